@@ -1,0 +1,47 @@
+PYTHON ?= python3
+UV_VERSION := 0.13.15
+UV := .tools/bin/uv
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+EXPORT := $(UV) export --quiet --frozen --no-dev --no-emit-project --no-hashes --no-header --no-annotate
+
+.PHONY: install demo test test-servers lint format lock bench
+
+install: $(INSTALLED)
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv==$(UV_VERSION)
+
+# Airflow starts several times faster from compiled bytecode.
+$(INSTALLED): pyproject.toml uv.lock | $(UV)
+	$(UV) sync --locked --compile-bytecode --python $(PYTHON)
+	touch $@
+
+demo: install
+	$(BIN)/crowdtrace demo
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-servers: install
+	tests/servers/install.sh
+	$(BIN)/pytest -m servers $(ARGS)
+
+lint: install | $(UV)
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(EXPORT) | diff requirements.txt - || { echo "requirements.txt is stale: run make lock"; exit 1; }
+
+format: install
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+lock: | $(UV)
+	$(UV) lock
+	$(EXPORT) > requirements.txt
+
+bench: install
+	for script in benchmarks/[a-z]*.py; do $(BIN)/python $$script || exit 1; done

@@ -1,0 +1,82 @@
+"""The Crowdtrace home: one folder with the settings, the store, the ledger and the staged batches."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Self, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from crowdtrace._errors import InputError, describe_invalid
+from crowdtrace._files import write_atomically
+from crowdtrace._settings import Settings, Source
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Home:
+    """Settings are read once, so each command, task and page makes its own Home."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().resolve()
+        self.settings_file = self.path / "crowdtrace.yaml"
+        self.store_file = self.path / "crowdtrace.duckdb"
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot use {self.path} as the home: {error.strerror}.") from error
+
+    @classmethod
+    def find(cls, path: Path | None = None) -> Self:
+        return cls(path or Path(os.environ.get("CROWDTRACE_HOME") or "crowdtrace-home"))
+
+    def folder(self, *names: str) -> Path:
+        path = self.path.joinpath(*names)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    @cached_property
+    def settings(self) -> Settings:
+        written = _read(self.settings_file, Settings) if self.settings_file.exists() else Settings()
+        saved = [_read(file, Source) for file in sorted(self.path.glob("sources/*.yaml"))]
+        try:
+            return Settings(**{**dict(written), "sources": written.sources + saved})
+        except ValidationError as error:
+            raise InputError(f"{self.settings_file} and sources/: {describe_invalid(error)}") from error
+
+    def source(self, name: str) -> Source:
+        for source in self.settings.sources:
+            if source.name.casefold() == name.casefold():
+                return source
+        known = ", ".join(source.name for source in self.settings.sources) or "none"
+        raise InputError(f"There is no source named {name!r}. Sources in {self.settings_file}: {known}.")
+
+    def save_source(self, source: Source) -> Source:
+        """Keep a source in a file of its own, which spares the comments in the user's settings.
+
+        Saving under the same name again adds the accounts to it.
+        """
+        file = self.folder("sources") / f"{source.name.casefold()}.yaml"
+        if file.exists():
+            saved = _read(file, Source)
+            accounts = list(dict.fromkeys(saved.accounts + source.accounts))
+            source = saved.model_copy(update={"accounts": accounts})
+        elif any(known.name.casefold() == source.name.casefold() for known in self.settings.sources):
+            raise InputError(f"{self.settings_file} already has a source {source.name!r}. Pick another name.")
+        with write_atomically(file) as draft:
+            YAML().dump(source.model_dump(mode="json", exclude_defaults=True), draft)
+        self.__dict__.pop("settings", None)
+        return source
+
+
+def _read(file: Path, model: type[Model]) -> Model:
+    try:
+        # ruamel refuses a repeated key, where PyYAML would silently drop the first list of sources.
+        return model.model_validate(YAML(typ="safe", pure=True).load(file.read_bytes()) or {})
+    except ValidationError as error:
+        raise InputError(f"{file}: {describe_invalid(error)}") from error
+    except (YAMLError, ValueError) as error:
+        hint = ' Put a handle that starts with @ in quotes: "@name".' if "'@'" in str(error) else ""
+        raise InputError(f"{file} is not valid YAML.{hint}\n{error}") from error

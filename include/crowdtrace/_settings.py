@@ -1,0 +1,153 @@
+"""What crowdtrace.yaml may say. Every default and every setting's description lives here."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from crowdtrace._time import Instant, Window
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _share(value: object) -> object:
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return float(value.strip()[:-1]) / 100
+    return value
+
+
+def _check_name(name: str) -> str:
+    if not (0 < len(name) <= 64 and name[0].isalnum() and all(c.isalnum() or c in "-_. " for c in name)):
+        raise ValueError(f"{name!r} must be up to 64 letters, digits, spaces, dots, hyphens or underscores")
+    return name
+
+
+def _check_server(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.username or parts.password or parts.query:
+        raise ValueError("a server address must hold no password, token or query")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"{url!r} is not an address like https://example.org")
+    return url.strip().rstrip("/")
+
+
+PolicyName = Literal["likes", "comments", "lifetime", "chronological", "random"]
+Policy = Annotated[PolicyName, BeforeValidator(_lower)]
+Severity = Literal["blocking", "warning"]
+Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
+SourceName = Annotated[str, AfterValidator(_check_name)]
+ServerUrl = Annotated[str, AfterValidator(_check_server)]
+
+
+class Strict(BaseModel):
+    """Refuses unknown keys, so that a misspelled one cannot pass unnoticed. An empty value is the default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {k: v for k, v in values.items() if v not in (None, "") or k not in cls.model_fields}
+
+
+class Period(Strict):
+    since: Instant | None = Field(None, description="Only posts from this date or time on.")
+    until: Instant | None = Field(None, description="Only posts before this date or time.")
+
+    @property
+    def window(self) -> Window:
+        return Window.between(self.since, self.until)
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if not self.window:
+            raise ValueError("`since` must be before `until`; the day named by `until` is not included")
+        return self
+
+
+class Source(Period):
+    name: SourceName = Field(description="How runs and pages refer to this source.")
+    platform: Annotated[Literal["bluesky"], BeforeValidator(_lower)] = Field(
+        "bluesky", description="Where the accounts are."
+    )
+    accounts: Annotated[list[str], BeforeValidator(_listed)] = Field(
+        [], description="Handles, @handles, DIDs or profile URLs."
+    )
+    accounts_file: str | None = Field(
+        None, description="A text or CSV file with more accounts, relative to the home."
+    )
+    harvest: bool = Field(True, description="Harvest in runs that name no source.")
+    crawl: bool = Field(True, description="Crawl in runs that name no source.")
+    watch: bool = Field(False, description="Reserved for the deletion watch; it has no effect yet.")
+    requests_per_second: float = Field(
+        5, gt=0, description="The pace of all runs together. Sources on one server share the lowest."
+    )
+    requests_per_day: int | None = Field(
+        None, ge=0, description="The cap on all runs, backfills and commands together, per UTC day."
+    )
+    include_replies: bool = Field(False, description="Count an account's replies as its posts.")
+    refresh_days: float = Field(
+        7, ge=0, le=36500, description="Each harvest reads again the counts of posts this recent."
+    )
+    min_age_hours: float = Field(24, ge=0, le=876000, description="A post is crawled once it is this old.")
+    rank_by: Policy = Field("likes", description="likes, comments, lifetime, chronological or random.")
+    seed: int = Field(0, description="Fixes the order of the random policy.")
+    coverage: Share | None = Field(
+        None, description="Stop when this share of each account's interactions is crawled."
+    )
+    pool_accounts: bool = Field(
+        False, description="Rank the source's posts in one list, so that large accounts take more."
+    )
+    recrawl_share: Share = Field(
+        0.2, description="The most of a run's budget that goes to posts whose counts have grown."
+    )
+    base_url: ServerUrl | None = Field(None, description="The API server, if not the public one.")
+    plc_url: ServerUrl | None = Field(None, description="Reserved for the deletion watch: the DID directory.")
+    labeler: str | None = Field(None, description="Reserved for the deletion watch: the labeler's DID.")
+    simulated: bool = Field(False, description="Label this source's data as simulated on every page.")
+
+
+class CheckSetting(Strict):
+    threshold: Annotated[float, BeforeValidator(_share)] | None = None
+    severity: Annotated[Severity, BeforeValidator(_lower)] | None = None
+
+
+def _threshold_alone(value: object) -> object:
+    return value if isinstance(value, dict | CheckSetting) else {"threshold": value}
+
+
+class Settings(Strict):
+    sources: list[Source] = Field([], description="The groups of accounts to collect.")
+    quality: dict[str, Annotated[CheckSetting, BeforeValidator(_threshold_alone)]] = Field(
+        {}, description="Your own threshold or severity for a check, by its name."
+    )
+    allow_private_addresses: bool = Field(
+        False, description="Follow addresses found in fetched content even when they are not public."
+    )
+    contact: str | None = Field(
+        None,
+        pattern=r"^[ -~]{1,200}$",
+        description="An e-mail address or URL for the User-Agent, so that operators can reach you.",
+    )
+    memory_limit_mb: int = Field(
+        1500, ge=200, description="What DuckDB may use in one step before it spills to disk."
+    )
+    store_wait_seconds: float = Field(
+        300, ge=0, description="How long to wait for the store while another program holds it."
+    )
+
+    @model_validator(mode="after")
+    def _check_unique(self) -> Self:
+        for name, count in Counter(source.name.casefold() for source in self.sources).items():
+            if count > 1:
+                raise ValueError(f"{count} sources are named {name!r}")
+        return self

@@ -1,0 +1,50 @@
+"""Instants and windows. All times are in UTC, and all windows are half-open."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+BEGINNING = datetime.min.replace(tzinfo=UTC)
+END = datetime.max.replace(tzinfo=UTC)
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+def to_instant(value: object) -> datetime:
+    """Read an ISO date or time. One without a zone is in UTC, whatever the machine's zone."""
+    if isinstance(value, date) and not isinstance(value, datetime):
+        value = datetime.combine(value, time())
+    try:
+        moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError(f"{value!r} is not a date like 2026-03-31 or 2026-03-31T14:00+02:00") from None
+
+
+Instant = Annotated[datetime, BeforeValidator(to_instant)]
+
+
+@dataclass(frozen=True)
+class Window:
+    since: datetime = BEGINNING
+    until: datetime = END
+
+    @classmethod
+    def between(cls, since: datetime | None, until: datetime | None) -> "Window":
+        return cls(since or BEGINNING, until or END)
+
+    def __contains__(self, moment: datetime) -> bool:
+        return self.since <= moment < self.until
+
+    def __and__(self, other: "Window") -> "Window":
+        return Window(max(self.since, other.since), min(self.until, other.until))
+
+    def __bool__(self) -> bool:
+        return self.since < self.until
+
+    def covers(self, other: "Window") -> bool:
+        return self.since <= other.since and other.until <= self.until

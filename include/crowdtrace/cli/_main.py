@@ -1,0 +1,41 @@
+"""The `crowdtrace` command. Results go to standard output; progress and messages to standard error.
+
+Each command imports what it needs when it runs, so that `--help` is quick.
+"""
+
+import logging
+import sys
+from pathlib import Path
+
+import click
+import duckdb
+from pydantic import ValidationError
+
+from crowdtrace._errors import CrowdtraceError, describe_invalid
+from crowdtrace._version import VERSION
+
+COMMANDS: list[click.Command] = []
+
+
+@click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--home",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for settings and data. [default: $CROWDTRACE_HOME, else ./crowdtrace-home]",
+)
+@click.version_option(VERSION)
+def crowdtrace(home: Path | None) -> None:
+    """Collect the social media posts that matter most, within a request budget."""
+
+
+def main() -> None:
+    log = logging.getLogger("crowdtrace")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        crowdtrace()
+    except ValidationError as error:
+        sys.exit(f"Error: {describe_invalid(error)}")
+    except (CrowdtraceError, duckdb.Error, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,1 @@
+"""The metadata harvest and the ranked crawl."""

@@ -1,0 +1,1 @@
+"""The checks, and the gate that decides whether a batch is published."""

@@ -1,0 +1,201 @@
+"""Every check, and the suite that each stage must pass.
+
+A check is one SQL measurement of the staged batch and a threshold. DuckDB takes the measurements, so a batch
+is never loaded into memory; Great Expectations judges them. A null measurement means it does not apply.
+"""
+
+from dataclasses import dataclass
+
+from crowdtrace._settings import Severity
+from crowdtrace.store._batch import Bound, Stage, Unit
+from crowdtrace.store._tables import TABLES
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    description: str
+    measure: str
+    bound: Bound = "at most"
+    threshold: float = 0
+    unit: Unit = "rows"
+    severity: Severity = "blocking"
+    # The store's own guarantees rest on it, so neither a setting nor a release can waive it.
+    essential: bool = False
+    # Only a warning on backfills and imports.
+    compares_runs: bool = False
+    # SQL for a higher default threshold in small batches. A user's own threshold is always exact.
+    leeway: str | None = None
+
+
+def _total(queries: list[str]) -> str:
+    return "SELECT " + " + ".join(f"({query})" for query in queries)
+
+
+def _count(tables: tuple[str, ...], condition: str = "true") -> list[str]:
+    return [f"SELECT count(*) FROM {table} WHERE {condition}" for table in tables]
+
+
+_KEYED = [table for table in TABLES.values() if not table.history_of]
+_CONTENT = ("posts", "comments", "likes")
+_GOOD = f"({_total(_count(_CONTENT))})"
+_FAULTY = "(SELECT count(*) FROM set_aside WHERE faulty)"
+
+KEYS_PRESENT = Check(
+    "keys_present",
+    "Rows that lack an id or the time they were observed",
+    _total(
+        [
+            f"SELECT count(*) FROM {table.name} WHERE observed_at IS NULL OR "
+            + " OR ".join(
+                f"coalesce({k}::VARCHAR, '') = ''" for k in table.key if k not in table.optional_key
+            )
+            for table in _KEYED
+        ]
+    ),
+    essential=True,
+)
+KEYS_UNIQUE = Check(
+    "keys_unique",
+    "Rows that repeat another row's id",
+    _total(
+        [
+            # Grouping hashes first keeps the ids themselves out of memory.
+            f"SELECT count(*) - count(DISTINCT ({key},)) FROM {name} WHERE hash({key}) IN "
+            f"(SELECT hash({key}) FROM {name} GROUP BY 1 HAVING count(*) > 1)"
+            for name, key in ((table.name, ", ".join(table.key)) for table in _KEYED)
+        ]
+    ),
+    essential=True,
+)
+COUNTS_IN_RANGE = Check(
+    "counts_in_range",
+    "Posts with a count below zero or above a billion",
+    "SELECT count(*) FROM posts WHERE least(like_count, comment_count, repost_count, quote_count) < 0 "
+    "OR greatest(like_count, comment_count, repost_count, quote_count) > 1e9",
+)
+DATES_PLAUSIBLE = Check(
+    "dates_plausible",
+    "Rows dated before 1990, or more than a day after they were observed",
+    _total(_count(_CONTENT, "created_at < '1990-01-01' OR created_at > observed_at + INTERVAL 1 DAY")),
+    severity="warning",
+)
+SET_ASIDE_SHARE = Check(
+    "set_aside_share",
+    "Share of the rows that were set aside as faulty",
+    f"SELECT {_FAULTY} / nullif({_FAULTY} + {_GOOD}, 0)",
+    threshold=0.05,
+    unit="share",
+    # Two bad rows never cost a batch in which the good ones are as many.
+    leeway=f"SELECT least(2, {_GOOD}) / nullif({_FAULTY} + {_GOOD}, 0)",
+)
+NOTHING_SET_ASIDE = Check(
+    "set_aside_rows", "Rows that were set aside as faulty", f"SELECT {_FAULTY}", severity="warning"
+)
+POSTS_HAVE_ACCOUNTS = Check(
+    "posts_have_accounts",
+    "Posts whose account is not in the batch",
+    "SELECT count(*) FROM posts ANTI JOIN accounts USING (platform, account_id)",
+)
+COMMENTS_HAVE_POSTS = Check(
+    "comments_have_posts",
+    "Comments whose post is not in the batch",
+    "SELECT count(*) FROM comments ANTI JOIN posts USING (platform, account_id, post_id)",
+)
+COUNTS_PRESENT = Check(
+    "counts_present",
+    "Share of the posts that have a like count or a comment count, which ranking needs",
+    "SELECT avg((coalesce(like_count, comment_count) IS NOT NULL)::INT) FROM posts",
+    "at least",
+    0.9,
+    "share",
+    "warning",
+)
+ACCOUNTS_READ = Check(
+    "accounts_failed",
+    "Accounts that could not be read",
+    "SELECT count(*) FROM source_accounts WHERE state IN ('failed', 'unavailable')",
+    severity="warning",
+)
+VOLUME = Check(
+    "volume",
+    "Posts listed, as a share of those that the last harvest found for the same days (if 50 or more)",
+    "SELECT sum(posts) / sum(expected_posts) FROM feed_walks WHERE finished AND expected_posts > 0 "
+    "HAVING sum(expected_posts) >= 50",
+    "at least",
+    0.1,
+    "share",
+    compares_runs=True,
+)
+FRESHNESS = Check(
+    "freshness",
+    "Hours from the batch's newest observation to this audit",
+    "SELECT greatest(epoch(now() - max(observed_at)), 0) / 3600 FROM "
+    "(SELECT observed_at FROM source_accounts UNION ALL SELECT observed_at FROM listings) "
+    "HAVING count(*) > 0",
+    threshold=24,
+    unit="hours",
+    severity="warning",
+)
+INTERACTIONS_HAVE_POSTS = Check(
+    "interactions_have_posts",
+    "Comments and likes whose post is not in the store",
+    _total(
+        [
+            f"SELECT count(*) FROM {table} ANTI JOIN planned_posts USING (account_id, post_id)"
+            for table in ("comments", "likes")
+        ]
+    ),
+)
+LIKES_HAVE_COMMENTS = Check(
+    "likes_have_comments",
+    "Likes of a comment that was never collected",
+    "SELECT count(*) FROM likes WHERE comment_id NOT IN "
+    "(SELECT comment_id FROM comments UNION ALL SELECT subject_id FROM planned_listings) "
+    "AND comment_id IS NOT NULL",
+)
+_FETCHED = (
+    "SELECT sum(least(fetched, advertised - known)) / sum(advertised - known) FROM listings "
+    "WHERE state = 'done' AND advertised > known"
+)
+FETCHED_SHARE = Check(
+    "fetched_share",
+    "Likes and comments that the platform listed, as a share of those it advertised (if 100 or more)",
+    f"{_FETCHED} HAVING sum(advertised - known) >= 100",
+    "at least",
+    0.5,
+    "share",
+)
+FETCHED_NEARLY_ALL = Check(
+    "fetched_nearly_all",
+    "Likes and comments that the platform listed, as a share of those it advertised",
+    _FETCHED,
+    "at least",
+    0.9,
+    "share",
+    "warning",
+)
+POSTS_READ = Check(
+    "posts_failed",
+    "Posts whose likes or comments could not be read",
+    "SELECT count(DISTINCT (account_id, post_id)) FROM listings WHERE problem IS NOT NULL",
+    severity="warning",
+)
+
+_ALWAYS = (KEYS_PRESENT, KEYS_UNIQUE, SET_ASIDE_SHARE, NOTHING_SET_ASIDE, DATES_PLAUSIBLE)
+_FOR_POSTS = (*_ALWAYS, COUNTS_IN_RANGE, COUNTS_PRESENT, POSTS_HAVE_ACCOUNTS)
+
+SUITES: dict[Stage, tuple[Check, ...]] = {
+    "harvest": (*_FOR_POSTS, ACCOUNTS_READ, VOLUME, FRESHNESS),
+    "crawl": (
+        *_ALWAYS,
+        INTERACTIONS_HAVE_POSTS,
+        LIKES_HAVE_COMMENTS,
+        FETCHED_SHARE,
+        FETCHED_NEARLY_ALL,
+        POSTS_READ,
+        FRESHNESS,
+    ),
+    "import": (*_FOR_POSTS, COMMENTS_HAVE_POSTS),
+}
+CHECKS = {check.name: check for suite in SUITES.values() for check in suite}

@@ -1,0 +1,61 @@
+"""The gate: the audit and publish steps of every stage, and an operator's say over held batches."""
+
+import logging
+from typing import Literal
+
+from crowdtrace._errors import BatchHeldError, CrowdtraceError, InputError
+from crowdtrace.quality._audit import describe, run_checks
+from crowdtrace.quality._checks import CHECKS
+from crowdtrace.store._batch import Audit, Batch
+from crowdtrace.store._publish import Decision, State, record
+from crowdtrace.store._sql import scalar
+from crowdtrace.store._store import reading
+
+log = logging.getLogger(__name__)
+
+
+def audit(batch: Batch) -> Audit:
+    """Check a collected batch against today's thresholds, and keep the report with it."""
+    if batch.seal is None:
+        raise CrowdtraceError(f"Batch {batch.id} was not collected to the end, so it cannot be audited.")
+    report = run_checks(batch)
+    batch.record_audit(report)
+    for result in report.results:
+        if not result.passed and result.severity == "warning":
+            log.warning("Warning: %s", describe(result))
+    return report
+
+
+def publish(batch: Batch) -> State:
+    """Publish an audited batch. One that failed a blocking check is recorded as held, and raises."""
+    report = batch.audit
+    state = record(batch, Decision("held" if report and report.blockers else "published"))
+    if report and state == "held":
+        raise held_error(batch, report)
+    return state
+
+
+def held_error(batch: Batch, report: Audit) -> BatchHeldError:
+    failures = "".join(f"\n  - {describe(result)}" for result in report.blockers)
+    return BatchHeldError(
+        f"Batch {batch.id} of {batch.manifest.source} is held, and none of it was published:{failures}\n"
+        f"See the Quality page, or `crowdtrace batches show {batch.id}`. You can change the threshold and "
+        "audit the batch again, release it, or reject it."
+    )
+
+
+def decide(batch: Batch, state: Literal["released", "rejected"], by: str, reason: str) -> None:
+    """Publish a held batch in spite of its audit, or give it up for good."""
+    if not reason.strip():
+        raise InputError("Give a reason. It is kept with the batch.")
+    with reading(batch.home) as con:
+        current = scalar(con, "SELECT state FROM batches WHERE batch_id = ?", [batch.id])
+    report = batch.audit
+    if current == "held" and report:
+        for result in report.blockers if state == "released" else ():
+            if CHECKS[result.check_name].essential:
+                raise InputError(f"Batch {batch.id} would damage the store. Reject it. {describe(result)}.")
+        current = record(batch, Decision(state, by, reason.strip()))
+        if current == state:
+            return
+    raise InputError(f"Only a held batch can be {state}, and {batch.id} is {current or 'not in the store'}.")

@@ -1,0 +1,53 @@
+"""Bringing in what dead runs left staged. It makes no requests, and passes the gate like any batch."""
+
+import logging
+from contextlib import ExitStack, suppress
+from datetime import timedelta
+
+from filelock import Timeout
+
+from crowdtrace._errors import BatchHeldError
+from crowdtrace._home import Home
+from crowdtrace._time import utc_now
+from crowdtrace.quality._gate import audit, publish
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._commands import is_command, taking_over
+from crowdtrace.store._journal import Journal
+from crowdtrace.store._ledger import Ledger
+
+log = logging.getLogger(__name__)
+
+# Between a DAG run's tasks nobody holds its batch, so only time tells that the run has died.
+ABANDONED_AFTER = timedelta(hours=1)
+
+
+def recover(home: Home) -> None:
+    for batch in Batch.unfinished(home):
+        with ExitStack() as held, suppress(Timeout):
+            run_id = batch.manifest.run_id
+            if is_command(run_id):
+                abandoned = held.enter_context(taking_over(home, run_id))
+            else:
+                abandoned = utc_now() - batch.last_active_at() > ABANDONED_AFTER
+            if abandoned:
+                held.enter_context(batch.lock.acquire(blocking=False))
+                _finish(batch)
+
+
+def _finish(batch: Batch) -> None:
+    if not batch.is_open():
+        return
+    if batch.seal is None:
+        if not batch.journal_file.exists():
+            batch.discard()
+            return
+        with Journal(batch) as journal, Ledger(batch.home) as ledger:
+            journal.write_rows()
+            requests = ledger.spent_by_batch(batch.id)
+        batch.finish_collecting("Its run was cut off. This is what it had collected.", requests)
+    try:
+        audit(batch)
+        publish(batch)
+        log.info("Published batch %s, which an earlier run left staged.", batch.id)
+    except BatchHeldError as held:
+        log.warning("%s", held)

@@ -1,0 +1,1 @@
+"""Starting Airflow, and what the DAG files share."""

@@ -1,0 +1,1 @@
+"""A simulated platform with known truth, for the demo, tests and benchmarks."""

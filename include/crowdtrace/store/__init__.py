@@ -1,0 +1,1 @@
+"""The DuckDB store, the staged batches that feed it, and the request ledger."""

@@ -1,0 +1,218 @@
+"""A staged batch: one folder that holds all that collecting, auditing and publishing need.
+
+manifest.json    what was planned, by which run and code
+plan/*.parquet   what `plan` copied out of the store
+journal.jsonl    each page as it arrived; removed once the batch is sealed
+rows/*.parquet   the collected rows, a file per table
+sealed.json      written last by `collect`; the rows never change after it
+audit.json       the latest audit
+"""
+
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from filelock import FileLock
+from pydantic import AwareDatetime, BaseModel
+
+from crowdtrace._errors import InputError
+from crowdtrace._files import write_atomically
+from crowdtrace._home import Home
+from crowdtrace._settings import Severity
+from crowdtrace._time import utc_now
+from crowdtrace._version import code_version
+from crowdtrace.store._schema import column_types
+from crowdtrace.store._sql import Connection, Parameters, literal, path_literal, scalar, scratch
+from crowdtrace.store._tables import REPORT_TABLES, TABLES
+
+Stage = Literal["harvest", "crawl", "import"]
+Bound = Literal["at most", "at least"]
+Unit = Literal["rows", "share", "hours"]
+
+STAGED_TABLES = (*(name for name, table in TABLES.items() if not table.history_of), *REPORT_TABLES)
+# Publishing fills these in.
+DERIVED_COLUMNS = ("batch_id", "first_seen_at", "carried_from")
+
+
+class Manifest(BaseModel):
+    format: int = 1
+    stage: Stage
+    source: str
+    run_id: str
+    parameters: dict[str, Any] = {}
+    inputs: list[dict[str, Any]] = []
+    simulated: bool = False
+    # A backfill or an import, whose volume says little about earlier runs.
+    historical: bool = False
+    # The stage's own instructions to `collect`.
+    job: dict[str, Any] = {}
+    code_version: str
+    created_at: AwareDatetime
+
+
+class Seal(BaseModel):
+    sealed_at: AwareDatetime
+    row_counts: dict[str, int]
+    requests: int
+    # What was done, and why it stopped, in plain words.
+    note: str
+    # Set when nothing at all could be collected. The batch records why, and the run fails.
+    failure: str | None = None
+
+
+class CheckResult(BaseModel):
+    check_name: str
+    severity: Severity
+    passed: bool
+    observed: float
+    bound: Bound
+    threshold: float
+    unit: Unit
+    description: str
+
+
+class Audit(BaseModel):
+    audited_at: AwareDatetime
+    results: list[CheckResult]
+
+    @property
+    def blockers(self) -> list[CheckResult]:
+        return [result for result in self.results if not result.passed and result.severity == "blocking"]
+
+
+class Batch:
+    def __init__(self, home: Home, batch_id: str) -> None:
+        if not re.fullmatch(r"[a-z0-9-]{1,80}", batch_id):
+            raise InputError(f"{batch_id!r} is not a batch id. `crowdtrace batches list` shows them.")
+        self.home = home
+        self.id = batch_id
+        self.path = home.path / "staging" / batch_id
+        self.journal_file = self.path / "journal.jsonl"
+        # Held by whichever process works on the batch; the system frees it if that process dies.
+        self.lock = FileLock(home.folder("locks", "batches") / batch_id)
+        self._open_marker = home.folder("staging", "_open") / batch_id
+
+    @classmethod
+    @contextmanager
+    def planning(cls, home: Home, stage: Stage, **manifest: Any) -> Iterator[Self]:
+        """Start a batch. Other steps see it only once the block, which writes its plan, has succeeded."""
+        now = utc_now()
+        batch = cls(home, f"{stage}-{now:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}")
+        batch.manifest = Manifest(stage=stage, code_version=code_version(), created_at=now, **manifest)
+        for folder in ("plan", "rows"):
+            (batch.path / folder).mkdir(parents=True)
+        try:
+            yield batch
+        except BaseException:
+            batch.discard()
+            raise
+        batch._write("manifest.json", batch.manifest)
+        batch._open_marker.touch()
+
+    @classmethod
+    def unfinished(cls, home: Home) -> list[Self]:
+        """The batches that are planned, but not yet published, held or rejected."""
+        batches = []
+        for marker in sorted(home.folder("staging", "_open").iterdir()):
+            batch = cls(home, marker.name)
+            # Another process may discard a batch at any moment.
+            with suppress(InputError):
+                batches.append((batch.manifest.created_at, batch.id, batch))
+        return [batch for *_, batch in sorted(batches)]
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        try:
+            return Manifest.model_validate_json((self.path / "manifest.json").read_bytes())
+        except FileNotFoundError:
+            raise InputError(f"There is no staged batch {self.id}.") from None
+
+    @property
+    def seal(self) -> Seal | None:
+        file = self.path / "sealed.json"
+        return Seal.model_validate_json(file.read_bytes()) if file.exists() else None
+
+    @property
+    def audit(self) -> Audit | None:
+        file = self.path / "audit.json"
+        return Audit.model_validate_json(file.read_bytes()) if file.exists() else None
+
+    def plan_file(self, name: str) -> Path:
+        return self.path / "plan" / f"{name}.parquet"
+
+    def write_plan(self, con: Connection, name: str, query: str, parameters: Parameters = None) -> None:
+        con.execute(f"COPY ({query}) TO {literal(self.plan_file(name))} (FORMAT parquet)", parameters)
+
+    def write_rows(self, con: Connection, table: str, query: str) -> None:
+        """Stage a query's result as this batch's rows of `table`. Columns that it lacks are null."""
+        types = staged_columns(table)
+        given = [row[0] for row in con.execute(f"DESCRIBE {query}").fetchall()]
+        columns = ", ".join(f'"{name}"::{types[name]} AS "{name}"' for name in given)
+        with write_atomically(self._rows_file(table)) as draft:
+            con.execute(f"COPY (SELECT {columns} FROM ({query})) TO {literal(draft)} (FORMAT parquet)")
+
+    def rows(self, table: str) -> str:
+        """SQL for this batch's rows of `table`, with the columns that the table has today."""
+        blank = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in staged_columns(table).items())
+        file = self._rows_file(table)
+        staged = f"UNION ALL BY NAME FROM {_parquet(file)}" if file.exists() else ""
+        return f"((SELECT {blank} WHERE false) {staged})"
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """A scratch database with a view of each staged table, and `planned_NAME` for each plan file."""
+        with scratch(self.home) as con:
+            for table in STAGED_TABLES:
+                con.execute(f"CREATE VIEW {table} AS FROM {self.rows(table)}")
+            for file in (self.path / "plan").glob("*.parquet"):
+                con.execute(f"CREATE VIEW planned_{file.stem} AS FROM {_parquet(file)}")
+            yield con
+
+    def finish_collecting(self, note: str, requests: int = 0, failure: str | None = None) -> None:
+        with scratch(self.home) as con:
+            counts = {
+                table: scalar(con, f"SELECT count(*) FROM {self.rows(table)}") for table in STAGED_TABLES
+            }
+        filled = {table: count for table, count in counts.items() if count}
+        seal = Seal(sealed_at=utc_now(), row_counts=filled, requests=requests, note=note, failure=failure)
+        self._write("sealed.json", seal)
+        self.journal_file.unlink(missing_ok=True)
+
+    def record_audit(self, audit: Audit) -> None:
+        self._write("audit.json", audit)
+
+    def is_open(self) -> bool:
+        return self._open_marker.exists()
+
+    def last_active_at(self) -> datetime:
+        files = (self.path, self.journal_file, self._open_marker)
+        return datetime.fromtimestamp(max((f.stat().st_mtime for f in files if f.exists()), default=0), UTC)
+
+    def close(self) -> None:
+        """Note that the store now knows this batch's fate."""
+        self._open_marker.unlink(missing_ok=True)
+
+    def discard(self) -> None:
+        self.close()
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def _rows_file(self, table: str) -> Path:
+        return self.path / "rows" / f"{table}.parquet"
+
+    def _write(self, name: str, content: BaseModel) -> None:
+        with write_atomically(self.path / name) as draft:
+            draft.write_text(content.model_dump_json(indent=1), encoding="utf-8")
+
+
+def staged_columns(table: str) -> dict[str, str]:
+    return {name: kind for name, kind in column_types()[table].items() if name not in DERIVED_COLUMNS}
+
+
+def _parquet(file: Path) -> str:
+    return f"read_parquet({path_literal(file)}, hive_partitioning = false)"

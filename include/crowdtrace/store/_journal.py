@@ -1,0 +1,107 @@
+"""Saving each page as it arrives, so that a killed `collect` resumes without paying for it again.
+
+A page's rows and the cursor after it go on one line. A line is whole or, after a kill, ignored.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from crowdtrace.store._batch import Batch, staged_columns
+from crowdtrace.store._sql import Connection, literal, path_literal, scalar, scratch
+from crowdtrace.store._tables import TABLES
+
+_LONGEST_SET_ASIDE_CHARACTERS = 10_000
+
+
+@dataclass
+class Entry:
+    """All that one reply adds to a batch."""
+
+    rows: dict[str, list[Mapping[str, Any]]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, table: str, row: Mapping[str, Any]) -> None:
+        self.rows[table].append(row)
+
+    def drop(self, reasons: Counter[str]) -> None:
+        for reason, count in (+reasons).items():
+            self.add("dropped_records", {"reason": reason, "records": count})
+
+    def set_aside(self, table: str, reason: str, location: str, record: str) -> None:
+        self.drop(Counter({f"set aside: {reason}": 1}))
+        row = {"table_name": table, "reason": reason, "faulty": True, "location": location}
+        self.add("set_aside", {**row, "record": record[:_LONGEST_SET_ASIDE_CHARACTERS]})
+
+
+class Journal(AbstractContextManager["Journal"]):
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+        self._file = batch.journal_file.open("a+b")
+        self._tables: set[str] = set()
+        self._longest_line = 0
+        whole = 0
+        for line in self._lines():
+            whole += len(line)
+            self._note(json.loads(line), line)
+        self._file.truncate(whole)
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def append(self, entry: Entry) -> None:
+        text = json.dumps(entry.rows, ensure_ascii=False, default=datetime.isoformat)
+        # JSON from outside can hold half a surrogate pair, which has no UTF-8 form.
+        line = text.encode(errors="replace") + b"\n"
+        self._file.write(line)
+        self._file.flush()
+        self._note(entry.rows, line)
+
+    def saved(self, table: str) -> Iterator[dict[str, Any]]:
+        """The rows of `table` so far, oldest first."""
+        for line in self._lines():
+            yield from json.loads(line).get(table, ())
+
+    def write_rows(self) -> None:
+        """Turn the journal into the batch's tables. Of rows with one key, the last stays."""
+        with scratch(self._batch.home) as con:
+            repeats = [self._write_table(con, table) for table in sorted(self._tables & set(TABLES))]
+            if "set_aside" in self._tables:
+                self._batch.write_rows(con, "set_aside", f"FROM {self._read('set_aside')}")
+            self._batch.write_rows(
+                con,
+                "dropped_records",
+                f"""SELECT reason, sum(records) AS records FROM (
+                        SELECT reason, records FROM {self._read("dropped_records")}
+                        UNION ALL SELECT 'listed twice', {sum(repeats)}
+                    ) WHERE records > 0 GROUP BY reason""",
+            )
+
+    def _write_table(self, con: Connection, name: str) -> int:
+        """Return how many observations were repeats. Rows of progress replace each other by design."""
+        table = TABLES[name]
+        con.execute(f"CREATE OR REPLACE TABLE given AS FROM {self._read(name)}")
+        last = f"SELECT max(rowid) FROM given GROUP BY {', '.join(table.key)}"
+        self._batch.write_rows(con, name, f"FROM given WHERE rowid IN ({last})")
+        repeats: int = scalar(
+            con, f"SELECT (SELECT count(*) FROM given) - count(*) FROM {self._batch.rows(name)}"
+        )
+        return repeats if table.newest == "field" else 0
+
+    def _read(self, table: str) -> str:
+        fields = ", ".join(f'"{name}" {kind}' for name, kind in staged_columns(table).items())
+        return f"""(SELECT unnest({table}, max_depth := 2) FROM read_json(
+            {path_literal(self._batch.journal_file)}, format = 'newline_delimited', hive_partitioning = false,
+            maximum_object_size = {max(2 * self._longest_line, 2**24)},
+            columns = {{{table}: {literal(f"STRUCT({fields})[]")}}}))"""
+
+    def _lines(self) -> Iterator[bytes]:
+        with self._batch.journal_file.open("rb") as file:
+            yield from (line for line in file if line.endswith(b"\n"))
+
+    def _note(self, rows: Mapping[str, object], line: bytes) -> None:
+        self._tables.update(rows)
+        self._longest_line = max(self._longest_line, len(line))

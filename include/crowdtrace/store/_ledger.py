@@ -1,0 +1,177 @@
+"""What all running steps share: requests spent, each host's next free moment, and who works on what.
+
+Every request is entered here before it is sent, in one SQLite transaction. So caps and pacing hold across
+any number of processes, a killed run has paid for all it sent, and no run sits on an unused allowance.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from typing import Any
+
+from filelock import FileLock
+
+from crowdtrace._errors import StopCollectingError
+from crowdtrace._home import Home
+from crowdtrace._time import utc_now
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS spending (
+    batch_id TEXT, day TEXT, source TEXT, run_id TEXT, requests INTEGER, PRIMARY KEY (batch_id, day)
+);
+CREATE INDEX IF NOT EXISTS spending_by_day ON spending (source, day);
+CREATE INDEX IF NOT EXISTS spending_by_run ON spending (run_id);
+CREATE TABLE IF NOT EXISTS hosts (
+    host TEXT PRIMARY KEY, free_at REAL DEFAULT 0, remaining INTEGER DEFAULT 0, resets_at REAL DEFAULT 0
+);
+CREATE TABLE IF NOT EXISTS claims (work TEXT PRIMARY KEY, batch_id TEXT, released_at REAL);
+CREATE INDEX IF NOT EXISTS claims_by_batch ON claims (batch_id);
+"""
+# A released claim stays this long, for the runs that were planned before its batch was published.
+_KEEP_CLAIMS_SECONDS = 7 * 86400
+
+
+class Ledger(AbstractContextManager["Ledger"]):
+    def __init__(self, home: Home) -> None:
+        # SQLite does not wait for its turn when it switches a new file to WAL.
+        with FileLock(home.folder("locks") / "ledger"):
+            self._db = sqlite3.connect(home.path / "ledger.sqlite", timeout=60, isolation_level=None)
+            self._db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_SCHEMA}")
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def spent_on(self, day: date, source: str) -> int:
+        return self._sum("source = ? AND day = ?", source.casefold(), day.isoformat())
+
+    def spent_by_run(self, run_id: str) -> int:
+        return self._sum("run_id = ?", run_id)
+
+    def spent_by_batch(self, batch_id: str) -> int:
+        return self._sum("batch_id = ?", batch_id)
+
+    def spent_by_day(self, since: date) -> list[tuple[date, str, int]]:
+        """Requests per UTC day and case-folded source name."""
+        query = "SELECT day, source, sum(requests) FROM spending WHERE day >= ? GROUP BY 1, 2 ORDER BY 1, 2"
+        rows = self._db.execute(query, [since.isoformat()])
+        return [(date.fromisoformat(day), source, requests) for day, source, requests in rows]
+
+    def charge(self, batch_id: str, day: date, source: str, run_id: str) -> None:
+        self._db.execute(
+            "INSERT INTO spending VALUES (?, ?, ?, ?, 1) "
+            "ON CONFLICT (batch_id, day) DO UPDATE SET requests = requests + 1",
+            [batch_id, day.isoformat(), source.casefold(), run_id],
+        )
+
+    def take_turn(self, host: str, now: float, interval_seconds: float) -> float:
+        """Take the host's next turn and return 0, or return the seconds until there is one."""
+        self._db.execute("INSERT OR IGNORE INTO hosts (host) VALUES (?)", [host])
+        free_at = self._one(
+            "SELECT max(free_at, iif(remaining > 0, 0, resets_at)) FROM hosts WHERE host = ?", host
+        )
+        if now < free_at:
+            return float(free_at - now)
+        self._db.execute(
+            "UPDATE hosts SET free_at = ?, remaining = remaining - 1 WHERE host = ?",
+            [now + interval_seconds, host],
+        )
+        return 0
+
+    def pause(self, host: str, until: float) -> None:
+        self._db.execute("UPDATE hosts SET free_at = max(free_at, ?) WHERE host = ?", [until, host])
+
+    def note_quota(self, host: str, remaining: int, resets_at: float, now: float) -> None:
+        # Replies arrive out of order, so within one period the count only goes down.
+        self._db.execute(
+            "UPDATE hosts SET remaining = iif(resets_at > ?4, min(remaining, ?2), ?2), resets_at = ?3 "
+            "WHERE host = ?1",
+            [host, remaining, resets_at, now],
+        )
+
+    def claim(self, work: str, batch_id: str, planned_at: datetime) -> bool:
+        """Take a piece of work, unless a batch that this one's plan could not know of has it."""
+        taken = self._db.execute(
+            "INSERT INTO claims VALUES (?1, ?2, NULL) ON CONFLICT (work) "
+            "DO UPDATE SET batch_id = ?2, released_at = NULL WHERE batch_id = ?2 OR released_at <= ?3",
+            [work, batch_id, planned_at.timestamp()],
+        )
+        return taken.rowcount == 1
+
+    def release_claims(self, batch_id: str) -> None:
+        now = utc_now().timestamp()
+        self._db.execute(
+            "UPDATE claims SET released_at = ? WHERE batch_id = ? AND released_at IS NULL", [now, batch_id]
+        )
+        self._db.execute("DELETE FROM claims WHERE released_at < ?", [now - _KEEP_CLAIMS_SECONDS])
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    def _sum(self, condition: str, *values: str) -> int:
+        return int(self._one(f"SELECT total(requests) FROM spending WHERE {condition}", *values))
+
+    def _one(self, query: str, *values: str) -> Any:
+        return self._db.execute(query, values).fetchone()[0]
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """One batch's right to send requests. It is the HTTP client's meter."""
+
+    ledger: Ledger
+    batch_id: str
+    source: str
+    run_id: str
+    batch_requests: int | None = None
+    run_requests: int | None = None
+    requests_per_day: int | None = None
+    deadline: datetime | None = None
+
+    def left(self, now: float) -> float:
+        """How many more requests may be sent today; infinity without a cap."""
+        return self._tightest_cap(_utc_day(now))[0]
+
+    def describe_cap(self, now: float) -> str:
+        return self._tightest_cap(_utc_day(now))[1]
+
+    def admit(self, host: str, now: float, interval_seconds: float) -> float:
+        day = _utc_day(now)
+        with self.ledger.transaction():
+            left, cap = self._tightest_cap(day)
+            if left <= 0:
+                raise StopCollectingError(f"{cap} is spent")
+            wait = self.ledger.take_turn(host, now, interval_seconds)
+            if self.deadline and now + wait >= self.deadline.timestamp():
+                raise StopCollectingError("the deadline has come")
+            if not wait:
+                self.ledger.charge(self.batch_id, day, self.source, self.run_id)
+            return wait
+
+    def pause(self, host: str, until: float) -> None:
+        self.ledger.pause(host, until)
+
+    def note_quota(self, host: str, remaining: int, resets_at: float, now: float) -> None:
+        self.ledger.note_quota(host, remaining, resets_at, now)
+
+    def _tightest_cap(self, day: date) -> tuple[float, str]:
+        caps: list[tuple[float, str]] = [(float("inf"), "")]
+        if self.requests_per_day is not None:
+            left = self.requests_per_day - self.ledger.spent_on(day, self.source)
+            caps.append((left, f"today's budget of {self.requests_per_day:,} requests"))
+        if self.run_requests is not None:
+            left = self.run_requests - self.ledger.spent_by_run(self.run_id)
+            caps.append((left, f"the run's budget of {self.run_requests:,} requests"))
+        if self.batch_requests is not None:
+            left = self.batch_requests - self.ledger.spent_by_batch(self.batch_id)
+            caps.append((left, "this source's part of the run's budget"))
+        tightest, name = min(caps, key=lambda cap: cap[0])
+        return max(tightest, 0), name
+
+
+def _utc_day(timestamp: float) -> date:
+    return datetime.fromtimestamp(timestamp, UTC).date()

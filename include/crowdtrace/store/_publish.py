@@ -1,0 +1,83 @@
+"""Recording a batch's fate, and with it its rows, in one transaction."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from crowdtrace._errors import CrowdtraceError
+from crowdtrace._time import utc_now
+from crowdtrace.store._batch import Audit, Batch, Seal
+from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._merge import merge
+from crowdtrace.store._sql import Connection, scalar
+from crowdtrace.store._store import writing
+from crowdtrace.store._tables import REPORT_TABLES, TABLES
+
+State = Literal["published", "held", "released", "rejected"]
+
+
+@dataclass(frozen=True)
+class Decision:
+    state: State
+    by: str | None = None
+    reason: str | None = None
+
+
+def record(batch: Batch, decision: Decision) -> State:
+    """Apply the decision, and return the batch's state. Only a held batch can change; replays do nothing."""
+    seal, audit = batch.seal, batch.audit
+    if seal is None or audit is None:
+        step = "audited" if seal else "collected to the end"
+        raise CrowdtraceError(
+            f"Batch {batch.id} was not {step}. It stays staged, and a later run takes it up."
+        )
+    with writing(batch.home) as con:
+        state: State | None = scalar(con, "SELECT state FROM batches WHERE batch_id = ?", [batch.id])
+        if state is None or state == "held":
+            state = decision.state
+            _write_report(con, batch, seal, audit, decision)
+            if state in ("published", "released"):
+                for table in TABLES.values():
+                    if (table.history_of or table.name) in seal.row_counts:
+                        merge(con, batch, table)
+    if state != "held":
+        with Ledger(batch.home) as ledger:
+            ledger.release_claims(batch.id)
+    batch.close()
+    return state
+
+
+def _write_report(con: Connection, batch: Batch, seal: Seal, audit: Audit, decision: Decision) -> None:
+    for table in ("batches", "quality_results", *REPORT_TABLES):
+        con.execute(f"DELETE FROM {table} WHERE batch_id = ?", [batch.id])
+    for table in REPORT_TABLES:
+        con.execute(
+            f"INSERT INTO {table} BY NAME SELECT *, ? AS batch_id FROM {batch.rows(table)}", [batch.id]
+        )
+    manifest = batch.manifest
+    identity = {"batch_id": batch.id, "stage": manifest.stage}
+    results = [
+        {**identity, **result.model_dump(), "audited_at": audit.audited_at} for result in audit.results
+    ]
+    _insert(con, "quality_results", results)
+    summary = {
+        **identity,
+        **manifest.model_dump(include={"source", "run_id", "code_version", "simulated", "created_at"}),
+        **seal.model_dump(include={"requests", "note"}),
+        "row_counts": {"key": list(seal.row_counts), "value": list(seal.row_counts.values())},
+        "parameters": json.dumps(manifest.parameters),
+        "inputs": json.dumps(manifest.inputs),
+        "state": decision.state,
+        "decided_at": utc_now(),
+        "decided_by": decision.by,
+        "reason": decision.reason,
+    }
+    _insert(con, "batches", [summary])
+
+
+def _insert(con: Connection, table: str, rows: list[dict[str, object]]) -> None:
+    names = list(rows[0])
+    values = ", ".join([f"({', '.join('?' * len(names))})"] * len(rows))
+    con.execute(
+        f"INSERT INTO {table} ({', '.join(names)}) VALUES {values}", [row[n] for row in rows for n in names]
+    )

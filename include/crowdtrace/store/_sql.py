@@ -1,0 +1,56 @@
+"""Opening DuckDB the same way everywhere, and getting Python values out of it."""
+
+import glob
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+
+from crowdtrace._home import Home
+
+Connection = duckdb.DuckDBPyConnection
+Parameters = Mapping[str, object] | Sequence[object] | None
+
+
+def connect(file: Path | None = None, *, read_only: bool = False) -> Connection:
+    # Connections to one file in one process must share their config, so all that varies is SET afterwards.
+    con = duckdb.connect(file or ":memory:", read_only, {"autoinstall_known_extensions": False})
+    con.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return con
+
+
+def limit_memory(con: Connection, home: Home) -> None:
+    con.execute(f"SET memory_limit = '{home.settings.memory_limit_mb}MB'")
+
+
+@contextmanager
+def scratch(home: Home) -> Iterator[Connection]:
+    """A private in-memory database that spills to disk past the memory limit."""
+    with TemporaryDirectory(dir=home.folder("tmp")) as spill, connect() as con:
+        limit_memory(con, home)
+        con.execute(f"SET temp_directory = {literal(spill)}")
+        yield con
+
+
+def literal(text: str | Path) -> str:
+    """Quote text for the statements that take no parameters, such as CREATE VIEW and COPY."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def path_literal(file: Path) -> str:
+    """Quote a path for DuckDB's readers, which would take [, * and ? in it for a pattern."""
+    return literal(glob.escape(str(file)))
+
+
+def records(con: Connection, query: str, parameters: Parameters = None) -> list[dict[str, Any]]:
+    result = con.execute(query, parameters)
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def scalar(con: Connection, query: str, parameters: Parameters = None) -> Any:
+    row = con.execute(query, parameters).fetchone()
+    return row[0] if row else None

@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from crowdtrace._home import Home
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CROWDTRACE_TEST_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipping is not allowed in this run. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def home(tmp_path):
+    return Home(tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public reference data, which is not part of the repository."""
+    default = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("CROWDTRACE_TEST_DATA", default))
+    if not folder.is_dir():
+        pytest.skip(f"The reference data is not at {folder}; set CROWDTRACE_TEST_DATA.")
+    return folder

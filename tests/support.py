@@ -1,0 +1,68 @@
+"""Helpers that tests of several parts share."""
+
+import json
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+from crowdtrace._home import Home
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._journal import Entry, Journal
+from crowdtrace.store._sql import records
+from crowdtrace.store._store import reading
+
+CROWDTRACE = str(Path(sys.executable).with_name("crowdtrace"))
+NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
+
+
+def configure(home, **settings):
+    """Write the settings, and return a Home that has not cached the old ones."""
+    home.settings_file.write_text(json.dumps(settings, default=str))
+    return Home(home.path)
+
+
+def query(home, sql, parameters=None):
+    with reading(home) as con:
+        return con.execute(sql, parameters).fetchall()
+
+
+def query_records(home, sql, parameters=None):
+    with reading(home) as con:
+        return records(con, sql, parameters)
+
+
+def cli(home, *arguments, check=True, **options):
+    """Run the installed command."""
+    command = [CROWDTRACE, "--home", str(home.path), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def post_row(post_id, **fields):
+    return {
+        "platform": "test",
+        "account_id": "a",
+        "post_id": str(post_id),
+        "created_at": NOON,
+        "like_count": 1,
+        "observed_at": NOON,
+        **fields,
+    }
+
+
+def stage(home, name="import", faulty=0, manifest=None, **tables):
+    """A sealed batch with these rows, an account for its posts, and `faulty` rows set aside."""
+    with Batch.planning(home, name, **{"source": "test", "run_id": "test", **(manifest or {})}) as batch:
+        pass
+    tables.setdefault("accounts", [{"platform": "test", "account_id": "a", "observed_at": NOON}])
+    entry = Entry({**tables, "set_aside": [], "dropped_records": []})
+    for line in range(faulty):
+        entry.set_aside("posts", "unreadable date", f"line {line}", "{}")
+    with Journal(batch) as journal:
+        journal.append(entry)
+        journal.write_rows()
+    batch.finish_collecting("Staged by a test.")
+    return batch
