@@ -13,8 +13,24 @@ from pydantic import ValidationError
 
 from crowdtrace._errors import CrowdtraceError, describe_invalid
 from crowdtrace._version import VERSION
+from crowdtrace.cli._batches import batches
+from crowdtrace.cli._collect import crawl, harvest
+from crowdtrace.cli._import import import_
+from crowdtrace.cli._serve import demo, up
+from crowdtrace.cli._setup import doctor, init
+from crowdtrace.cli._sql import sql
 
-COMMANDS: list[click.Command] = []
+COMMANDS: list[click.Command] = [
+    init,
+    up,
+    demo,
+    doctor,
+    harvest,
+    crawl,
+    batches,
+    import_,
+    sql,
+]
 
 
 @click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})

@@ -21,11 +21,16 @@ log = logging.getLogger(__name__)
 ABANDONED_AFTER = timedelta(hours=1)
 
 
-def recover(home: Home) -> None:
+def recover(home: Home, current_run_id: str = "") -> None:
+    """A run id may end in #N, where each N replaces the tries before it."""
     for batch in Batch.unfinished(home):
         with ExitStack() as held, suppress(Timeout):
             run_id = batch.manifest.run_id
-            if is_command(run_id):
+            if run_id == current_run_id:
+                continue
+            if run_id.partition("#")[0] == current_run_id.partition("#")[0]:
+                abandoned = True
+            elif is_command(run_id):
                 abandoned = held.enter_context(taking_over(home, run_id))
             else:
                 abandoned = utc_now() - batch.last_active_at() > ABANDONED_AFTER

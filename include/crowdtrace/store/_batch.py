@@ -28,7 +28,7 @@ from crowdtrace._settings import Severity
 from crowdtrace._time import utc_now
 from crowdtrace._version import code_version
 from crowdtrace.store._schema import column_types
-from crowdtrace.store._sql import Connection, Parameters, literal, path_literal, scalar, scratch
+from crowdtrace.store._sql import Connection, literal, path_literal, scalar, scratch
 from crowdtrace.store._tables import REPORT_TABLES, TABLES
 
 Stage = Literal["harvest", "crawl", "import"]
@@ -145,9 +145,6 @@ class Batch:
 
     def plan_file(self, name: str) -> Path:
         return self.path / "plan" / f"{name}.parquet"
-
-    def write_plan(self, con: Connection, name: str, query: str, parameters: Parameters = None) -> None:
-        con.execute(f"COPY ({query}) TO {literal(self.plan_file(name))} (FORMAT parquet)", parameters)
 
     def write_rows(self, con: Connection, table: str, query: str) -> None:
         """Stage a query's result as this batch's rows of `table`. Columns that it lacks are null."""

@@ -1,0 +1,155 @@
+"""Import simulated posts, and compare the time with a bare DuckDB load of the same file.
+
+Importing, auditing and publishing 1M posts must take at most 5 times the bare load, and 10M posts must stay
+under 3 GB, into an empty store and into the filled one. The larger run needs about 15 GB of temporary disk.
+"""
+
+import argparse
+import logging
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+MOST_RATIO = 5
+MOST_PEAK_GB = 3
+
+# Shaped like a Facebook scraper's export: quotes, line breaks and several scripts in the text, one repeated
+# id in 5,000 rows, and one unreadable date in 50,000.
+_SIMULATE = """
+COPY (
+    SELECT 'simulated-page-' || n % 150 AS page,
+        (100000000000 + n % 150) || '_' || (10154000000000000 + n * 7919 + hash(n) % 7919) AS status_id,
+        array_to_string(list_transform(range(5 + (hash(n, 1) % 40)::INT), lambda k: [
+            'the', 'vote', 'today,', '"quoted"', 'president', '北京', 'watch', 'live', 'new', 'economy', 'jobs',
+            'people', 'https://example.org/' || n, 'and', 'of', 'café'
+        ][1 + (hash(n * 64 + k) % 16)::INT]), ' ') || if(n % 7 = 0, chr(10) || 'Read more', '') AS status_message,
+        ['photo', 'link', 'video', 'status'][1 + n % 4] AS status_type,
+        'https://example.org/photos/' || hash(n) AS status_link,
+        if(i % 50000 = 777, 'yesterday', (TIMESTAMP '2016-01-01' + to_seconds(n * 7919 % 15000000))::VARCHAR)
+            AS status_published,
+        50000 // (1 + hash(n, 2) % 5000) AS num_reactions,
+        hash(n, 3) % 300 AS num_comments,
+        hash(n, 4) % 200 AS num_shares,
+        40000 // (1 + hash(n, 2) % 5000) AS num_likes
+    FROM (SELECT i, if(i % 5000 = 4999, i - 1000, i) AS n FROM range({rows}) t(i))
+) TO '{file}'
+"""
+_LOAD = "CREATE TABLE posts AS FROM '{file}'"
+_RUN_SQL = (
+    "import duckdb, sys; con = duckdb.connect(sys.argv[1]); "
+    "con.execute('SET enable_progress_bar = false'); con.execute(sys.argv[2]); con.close()"
+)
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    peak_gb: float = 0
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s CPU)"
+
+
+def run_process(*command: str | Path) -> Cost:
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(output.decode())
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes / 1e9)
+
+
+def run_here(work: Callable[[], object]) -> Cost:
+    started, cpu_started = time.perf_counter(), time.process_time()
+    work()
+    return Cost(time.perf_counter() - started, time.process_time() - cpu_started)
+
+
+def simulate(folder: Path, rows: int) -> Path:
+    file = folder / f"simulated-{rows}.csv"
+    run_process(sys.executable, "-c", _RUN_SQL, ":memory:", _SIMULATE.format(rows=rows, file=file))
+    print(f"{rows:,} simulated posts, {file.stat().st_size / 1e6:,.0f} MB of CSV", flush=True)
+    return file
+
+
+def import_command(home: Path, file: Path) -> Cost:
+    return run_process(Path(sys.executable).with_name("crowdtrace"), "--home", home, "import", "posts", file)
+
+
+def as_processes(folder: Path, file: Path) -> tuple[Cost, Cost]:
+    bare = run_process(sys.executable, "-c", _RUN_SQL, folder / "bare.duckdb", _LOAD.format(file=file))
+    return bare, import_command(folder / "home", file)
+
+
+def in_this_process(folder: Path, file: Path) -> tuple[Cost, Cost]:
+    import duckdb
+
+    from crowdtrace._home import Home
+    from crowdtrace.imports._options import ImportOptions
+    from crowdtrace.imports._run import run_import
+
+    import_module("great_expectations")
+    logging.disable()
+    bare = run_here(lambda: duckdb.connect(folder / "bare.duckdb").execute(_LOAD.format(file=file)).close())
+    return bare, run_here(lambda: run_import(Home(folder / "home"), "posts", file, ImportOptions()))
+
+
+def compare(label: str, measure: Callable[[Path, Path], tuple[Cost, Cost]], file: Path, rounds: int) -> float:
+    """The median ratio. The two sides take turns, so that a busy machine slows both."""
+    ratios = []
+    for _ in range(rounds):
+        with TemporaryDirectory() as folder:
+            bare, ours = measure(Path(folder), file)
+        ratios.append(ours.seconds / bare.seconds)
+        cpu_ratio = ours.cpu_seconds / bare.cpu_seconds
+        print(
+            f"  {label}: bare {bare}, import {ours}, ratio {ratios[-1]:.2f} ({cpu_ratio:.2f} CPU)", flush=True
+        )
+    return statistics.median(ratios)
+
+
+def check_memory(rows: int) -> bool:
+    with TemporaryDirectory() as folder:
+        file = simulate(Path(folder), rows)
+        peaks = []
+        for store in ("an empty store", "the filled store"):
+            cost = import_command(Path(folder, "home"), file)
+            peaks.append(cost.peak_gb)
+            print(f"  into {store}: {cost}, peak {cost.peak_gb:.2f} GB (limit {MOST_PEAK_GB})", flush=True)
+    return max(peaks) < MOST_PEAK_GB
+
+
+def check_speed(rows: int, rounds: int) -> bool:
+    with TemporaryDirectory() as folder:
+        file = simulate(Path(folder), rows)
+        whole = compare("whole processes", as_processes, file, rounds)
+        loaded = compare("libraries loaded", in_this_process, file, rounds)
+    print(f"  median ratio: {whole:.2f} (limit {MOST_RATIO}); with libraries loaded {loaded:.2f}")
+    return whole <= MOST_RATIO
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["speed", "memory"])
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    # A child's peak memory starts from its parent's, so that is measured while this process is still small.
+    lean = arguments.only == "speed" or check_memory(10_000_000)
+    quick = arguments.only == "memory" or check_speed(1_000_000, arguments.rounds)
+    if not (lean and quick):
+        sys.exit("A limit was exceeded.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+"""
+### Metadata harvest
+
+Fetches each account's posts with their like, comment, repost and quote counts. This is cheap: one request
+per account and one per 100 posts. `ranked_crawl` ranks by these counts.
+
+- **Scheduled and manual runs** fetch all that is new, and read recent posts' counts again.
+- **A backfill** fetches the posts created on each day, with their counts as of now.
+- **A red `audit`** means that the batch is held and nothing of it was published. The run's *Quality report*
+  tab says why. Change the threshold in `crowdtrace.yaml` and clear the task, or release or reject the batch.
+"""
+
+from airflow.sdk import dag
+
+from crowdtrace.runtime._forms import HARVEST_FORM
+from crowdtrace.runtime._tasks import DAG_DEFAULTS, daily_at, plan_harvest, through_the_gate
+
+
+@dag(schedule=daily_at(hour=0), params=HARVEST_FORM, doc_md=__doc__, **DAG_DEFAULTS)
+def metadata_harvest() -> None:
+    through_the_gate("harvest", plan_harvest("harvest"))
+
+
+metadata_harvest()

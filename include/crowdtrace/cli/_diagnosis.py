@@ -1,0 +1,93 @@
+"""What `doctor` looks at."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
+
+from crowdtrace._errors import CrowdtraceError, InputError, StopCollectingError
+from crowdtrace._home import Home
+from crowdtrace._settings import Source
+from crowdtrace.net._client import HttpClient
+from crowdtrace.net._errors import FetchError
+from crowdtrace.platforms._accounts import accounts_of
+from crowdtrace.platforms._records import Profile
+from crowdtrace.platforms._registry import CONNECTORS, manners_for, server_of
+from crowdtrace.quality._audit import check_thresholds
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._ledger import Allowance, Ledger
+from crowdtrace.store._schema import FORMAT_VERSION
+from crowdtrace.store._sql import scalar
+from crowdtrace.store._store import reading
+
+Finding = tuple[Literal["ok", "note", "problem"], str]
+
+
+def diagnose(home: Home) -> Iterator[Finding]:
+    check_thresholds(home)
+    if home.settings.sources:
+        yield "ok", f"The settings in {home.settings_file} are valid."
+    else:
+        yield "note", f"No source is set. `crowdtrace init` writes an example to {home.settings_file}."
+    try:
+        yield from _diagnose_store(home)
+    except CrowdtraceError as error:
+        yield "problem", str(error)
+    for source in home.settings.sources:
+        try:
+            yield from _diagnose_source(home, source)
+        except StopCollectingError as stop:
+            yield "note", f"{source.name} was not tried, as {stop}."
+        except CrowdtraceError as error:
+            yield "problem", f"{source.name}: {error}"
+
+
+def _diagnose_store(home: Home) -> Iterator[Finding]:
+    with reading(home, wait_seconds=10) as con:
+        posts = scalar(con, "SELECT count(*) FROM posts")
+        held = scalar(con, "SELECT count(*) FROM batches WHERE state = 'held'")
+    yield "ok", f"The store has format {FORMAT_VERSION}, and holds {posts:,} posts."
+    if held:
+        yield "note", f"Batches held by the quality gate: {held}. See `crowdtrace batches list`."
+    if staged := Batch.unfinished(home):
+        yield (
+            "note",
+            f"Batches under way or cut off: {len(staged)}. A later run finishes those that were cut off.",
+        )
+
+
+def _diagnose_source(home: Home, source: Source) -> Iterator[Finding]:
+    accounts = []
+    for given in accounts_of(source, home):
+        try:
+            accounts.append(CONNECTORS[source.platform].parse_account(given))
+        except InputError as error:
+            yield "problem", f"{source.name}: {error}."
+    if source.watch:
+        yield "note", f"{source.name}: `watch` has no effect, as this release has no deletion watch."
+    if not accounts:
+        yield "problem", f"{source.name} names no usable account."
+        return
+    try:
+        profile = asyncio.run(_look_up(home, source, accounts[0]))
+    except FetchError as error:
+        yield "problem", f"{source.name}: {accounts[0]}: {error}."
+        return
+    yield (
+        "ok",
+        f"{source.name}: {server_of(source)} knows {accounts[0]}, the first of {len(accounts)} accounts.",
+    )
+    if profile.opted_out:
+        yield (
+            "note",
+            f"{source.name}: {accounts[0]} has opted out of anonymous readers, and is not collected.",
+        )
+
+
+async def _look_up(home: Home, source: Source, account: str) -> Profile:
+    manners = replace(manners_for(source, home.settings), attempts=1, longest_wait_seconds=10)
+    with Ledger(home) as ledger:
+        name = f"doctor {source.name}"
+        allowance = Allowance(ledger, name, source.name, name, requests_per_day=source.requests_per_day)
+        async with HttpClient(allowance, manners) as client:
+            return await CONNECTORS[source.platform](client, server_of(source)).profile(account)

@@ -1,0 +1,101 @@
+"""`crowdtrace import`: users' own files, through the same gate as collected data."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+
+from crowdtrace._time import to_instant
+from crowdtrace.cli._context import current_home
+
+
+def _columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for pair in pairs:
+        field, equals, header = (part.strip() for part in pair.partition("="))
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not FIELD=HEADER, such as like_count=Hearts.")
+        if columns.setdefault(field, header) != header:
+            raise click.BadParameter(f"{field} is given twice.")
+    return columns
+
+
+def _instant(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        return None if text is None else to_instant(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _label(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not text.strip():
+        raise click.BadParameter("it is empty.")
+    return text and text.strip()
+
+
+def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.argument("path", type=click.Path(path_type=Path)),
+        click.option("--name", callback=_label, help="The account id, where the file has none."),
+        click.option(
+            "--timezone",
+            default="UTC",
+            show_default=True,
+            metavar="ZONE",
+            help="The zone of times that name none, such as Asia/Bangkok or +07:00.",
+        ),
+        click.option(
+            "--date-order",
+            type=click.Choice(["dmy", "mdy"], case_sensitive=False),
+            help="How to read dates like 3/4/2024, if the file does not show it.",
+        ),
+        click.option(
+            "--column",
+            "columns",
+            multiple=True,
+            callback=_columns,
+            metavar="FIELD=HEADER",
+            help="The column that holds a field. FIELD= leaves the field out. May be repeated.",
+        ),
+        click.option("--encoding", help="For text that is not Unicode, such as cp1252."),
+        click.option(
+            "--observed-at",
+            callback=_instant,
+            metavar="TIME",
+            help="When the counts were true. The newest observation of a post wins. [default: now]",
+        ),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.group("import")
+def import_() -> None:
+    """Bring in data that you already have."""
+
+
+@import_.command()
+@_shared_options
+@click.option("--platform", callback=_label, help="Where the posts are from. [default: told by the columns]")
+@click.option("--sheet", help="The sheet of a workbook that has several tables.")
+def posts(path: Path, platform: str | None, **options: Any) -> None:
+    """Import a table of posts: CSV, TSV, XLSX, JSON Lines or Parquet, gzipped or not."""
+    _run("posts", path, platform=platform and platform.lower(), **options)
+
+
+@import_.command()
+@_shared_options
+def stackexchange(path: Path, **options: Any) -> None:
+    """Import a Stack Exchange site, with its commenters, from a folder with Posts.xml and Comments.xml."""
+    _run("stackexchange", path, **options)
+
+
+def _run(kind: Literal["posts", "stackexchange"], path: Path, **options: Any) -> None:
+    from crowdtrace.imports._options import ImportOptions
+    from crowdtrace.imports._run import run_import
+
+    imported = run_import(current_home(), kind, path, ImportOptions(**options))
+    click.echo(f"Imported {imported.summary}. Batch {imported.batch.id} is published.")

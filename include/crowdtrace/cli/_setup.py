@@ -1,0 +1,34 @@
+"""`init` and `doctor`."""
+
+from pathlib import Path
+
+import click
+
+from crowdtrace._errors import CrowdtraceError
+from crowdtrace.cli._context import current_home
+from crowdtrace.cli._output import printable
+
+
+@click.command()
+def init() -> None:
+    """Write a commented crowdtrace.yaml."""
+    file = current_home().settings_file
+    if file.exists():
+        click.echo(f"{file} is already there, and was left as it is.", err=True)
+        return
+    file.write_bytes((Path(__file__).parent / "example.yaml").read_bytes())
+    click.echo(file)
+    click.echo("Name your accounts in it, then run `crowdtrace doctor`.", err=True)
+
+
+@click.command()
+def doctor() -> None:
+    """Check the settings, the store and each source. This costs one request per source."""
+    from crowdtrace.cli._diagnosis import diagnose
+
+    problems = 0
+    for verdict, text in diagnose(current_home()):
+        click.echo(f"{verdict:<8} {printable(text)}")
+        problems += verdict == "problem"
+    if problems:
+        raise CrowdtraceError(f"Found {problems} problem{'s' if problems > 1 else ''}; see above.")

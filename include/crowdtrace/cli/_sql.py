@@ -1,0 +1,46 @@
+"""`sql`."""
+
+import pickle
+from collections.abc import Iterator
+from tempfile import TemporaryFile
+from typing import IO
+
+import click
+import duckdb
+
+from crowdtrace._errors import InputError
+from crowdtrace.cli._context import current_home
+from crowdtrace.cli._output import FORMATS, Row, print_rows
+from crowdtrace.store._store import reading
+
+_READ_ONLY = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+
+
+@click.command()
+@click.argument("query")
+@click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), default="table")
+def sql(query: str, form: str) -> None:
+    """Run one read-only query on the store. Times are in UTC."""
+    home = current_home()
+    # The rows wait in a file, so that a slow reader of the output does not hold the store.
+    with TemporaryFile(dir=home.folder("tmp")) as spool:
+        with reading(home) as con:
+            statements = con.extract_statements(query)
+            if len(statements) != 1 or statements[0].type not in _READ_ONLY:
+                raise InputError("`sql` is read-only, and runs one SELECT, DESCRIBE, SHOW or SUMMARIZE.")
+            result = con.execute(query)
+            names = [column[0] for column in result.description]
+            if form == "json" and len(set(names)) < len(names):
+                raise InputError(
+                    "Two columns have the same name, so JSON would lose one. Rename one with AS."
+                )
+            while rows := result.fetchmany(10_000):
+                pickle.dump(rows, spool)
+        print_rows(names, _unspool(spool), form)
+
+
+def _unspool(spool: IO[bytes]) -> Iterator[Row]:
+    end = spool.tell()
+    spool.seek(0)
+    while spool.tell() < end:
+        yield from pickle.load(spool)

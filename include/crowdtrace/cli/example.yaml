@@ -1,0 +1,29 @@
+# Crowdtrace's settings. Each run reads them afresh. docs/settings.md lists them all.
+# To begin, remove the # from the lines of the first source, and put in your own accounts.
+
+sources:
+#  - name: newsrooms
+#    platform: bluesky
+#    accounts:                       # handles, "@handles" in quotes, DIDs or profile URLs
+#      - example.bsky.social
+#    requests_per_second: 5
+#    requests_per_day: 5000          # for all runs together; leave it out for no cap
+
+# A source can also say:
+#    accounts_file: newsrooms.csv    # a text or CSV file in this folder
+#    since: 2026-01-01               # the study period, in UTC; `until` is not included
+#    until: 2027-01-01
+#    include_replies: false          # count an account's replies as its posts
+#    rank_by: likes                  # or comments, lifetime, chronological, random
+#    coverage: 80%                   # stop at this share of each account's interactions
+
+# Sent with each request, so that a server's operators can reach you.
+# contact: you@example.org
+
+# Your own thresholds for the checks in docs/quality.md.
+# quality:
+#   set_aside_share: 10%
+#   fetched_share: {threshold: 0.3, severity: warning}
+
+# Addresses learned from fetched content, such as redirects, must be public unless this is true.
+allow_private_addresses: false

@@ -1,0 +1,57 @@
+"""What every importer works with while it fills a batch."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from crowdtrace._errors import InputError
+from crowdtrace.imports._options import ImportOptions
+from crowdtrace.imports._read import read_table
+from crowdtrace.imports._sorting import Sorter
+from crowdtrace.imports._table import Reading, TextTable
+from crowdtrace.imports._values import define_value_macros
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._sql import Connection, literal, scalar
+
+
+class Job:
+    def __init__(self, con: Connection, batch: Batch, options: ImportOptions) -> None:
+        self.con, self.options = con, options
+        self.sorter = Sorter(con)
+        self.observed_at = f"TIMESTAMPTZ {literal(str(options.observed_at or batch.manifest.created_at))}"
+        self.rows_read = 0
+        self.progress = "Starting"
+        self._batch = batch
+        define_value_macros(con)
+
+    def read(
+        self,
+        file: Path,
+        into: str,
+        knows: Callable[[str], bool],
+        xml_attributes: Sequence[str] = (),
+        may_be_empty: bool = False,
+    ) -> TextTable:
+        so_far = 0
+
+        def count_rows(rows: int) -> None:
+            nonlocal so_far
+            so_far += rows
+            self.progress = f"Reading {file.name}: {so_far:,} rows"
+
+        self.progress = f"Reading {file.name}"
+        reading = Reading(self.con, file, into, knows, self.options.encoding, self.options.sheet, count_rows)
+        table = read_table(reading, self._batch.home.folder("tmp"), xml_attributes)
+        rows = scalar(self.con, f"SELECT count(*) FROM {table.rows}")
+        if not (rows or may_be_empty):
+            raise InputError(f"{file} has no rows to import. Check that the export finished.")
+        self.rows_read += rows
+        self.progress = f"Checking {self.rows_read:,} rows"
+        return table
+
+    def write(self, table: str, query: str) -> None:
+        self.progress = f"Staging {table}"
+        self._batch.write_rows(self.con, table, query)
+
+    def record(self, **decisions: object) -> None:
+        """Keep what was decided about the file among the batch's parameters."""
+        self._batch.manifest.parameters.update(decisions)

@@ -1,0 +1,54 @@
+"""Parquet. A field of a struct is a column named by its dotted path."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+from duckdb.sqltypes import DuckDBPyType
+
+from crowdtrace._errors import InputError
+from crowdtrace.imports._table import Reading, TextTable, as_record, check_width
+from crowdtrace.imports._unpack import check_size
+from crowdtrace.store._sql import path_literal, scalar
+
+
+def read_parquet(reading: Reading, plain: Path) -> TextTable:
+    con, path = reading.con, path_literal(plain.resolve())
+    source = f"read_parquet({path}, hive_partitioning = false)"
+    try:
+        size = scalar(con, f"SELECT sum(total_uncompressed_size) FROM parquet_metadata({path})")
+        check_size(reading.file, size or 0)
+        described = con.execute(f"FROM {source} LIMIT 0").description
+        leaves = [leaf for name, kind, *_ in described for leaf in _leaves((name,), kind)]
+        check_width(reading.file, len(leaves))
+        cells = ", ".join(f"{_as_text(*leaf)} AS c{index}" for index, leaf in enumerate(leaves))
+        con.execute(f"CREATE TABLE {reading.into} AS SELECT {cells} FROM {source}")
+    except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+        raise
+    except duckdb.Error as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{reading.file} is not readable Parquet. Export it again. {cause}") from error
+    reading.count_rows(scalar(con, f"SELECT count(*) FROM {reading.into}"))
+    headers = [".".join(names) for names, _ in leaves]
+    rows = (
+        f"(SELECT rowid + 1 AS position, rowid + 1 AS line, NULL::VARCHAR AS problem, * FROM {reading.into})"
+    )
+    inexact = frozenset(index for index, (_, kind) in enumerate(leaves) if kind in ("float", "double"))
+    return TextTable(reading.file, headers, rows, as_record(headers), "row", inexact)
+
+
+def _leaves(names: tuple[str, ...], kind: DuckDBPyType) -> Iterator[tuple[tuple[str, ...], str]]:
+    if kind.id != "struct":
+        yield names, kind.id
+        return
+    for name, child in kind.children:
+        assert isinstance(child, DuckDBPyType)
+        yield from _leaves((*names, name), child)
+
+
+def _as_text(names: tuple[str, ...], kind: str) -> str:
+    column = ".".join('"' + name.replace('"', '""') + '"' for name in names)
+    if kind in ("float", "double"):
+        return f"nullif({column}, 'NaN')::VARCHAR"
+    # Older writers store text as plain bytes.
+    return f"coalesce(try(decode({column})), {column}::VARCHAR)" if kind == "blob" else f"{column}::VARCHAR"

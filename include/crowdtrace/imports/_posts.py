@@ -1,0 +1,174 @@
+"""Mapping a table of text to posts and their accounts."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from crowdtrace.imports._columns import Vocabulary, list_headers, missing_column
+from crowdtrace.imports._dates import decide_order, define_date_macros, refuse_unknown_zone
+from crowdtrace.imports._job import Job
+from crowdtrace.imports._post_names import NAMES, OTHER_REACTIONS, platform_of
+from crowdtrace.imports._table import TextTable, header_key
+from crowdtrace.imports._unpack import stem
+from crowdtrace.imports._values import UNREADABLE, count_sql, first_cell, refuse_mangled_ids
+from crowdtrace.store._sql import Connection, literal, scalar
+from crowdtrace.store._tables import POST_KEY
+
+log = logging.getLogger(__name__)
+
+_COUNTS = ("like_count", "comment_count", "repost_count", "quote_count", "view_count")
+_DATES = ("created_at", "last_activity_at", "observed_at")
+_OPTIONAL_IDS = ("author_id", "reply_to_id")
+_TIME_OF_DAY = r"'(?i)\s*\d\d?:\d\d(:[\d.]+)?\s*[a-z]*\s*'"
+
+
+def stage_posts(job: Job, file: Path) -> None:
+    con, options = job.con, job.options
+    vocabulary = Vocabulary(NAMES, options.columns)
+    table = job.read(file, "cells", vocabulary.knows)
+    columns = _choose_columns(job, table, vocabulary)
+
+    refuse_mangled_ids(
+        con, table, (columns[field] for field in ("post_id", "account_id") if field in columns)
+    )
+    for field in _OPTIONAL_IDS:
+        if field in columns and columns[field] != columns.get("account_id"):
+            refuse_mangled_ids(con, table, [columns[field]], f", or leave it out with --column {field}=")
+    order = decide_order(
+        con, table, [columns[field] for field in _DATES if field in columns], options.date_order
+    )
+    define_date_macros(con, options.timezone, order)
+    _describe(job, table, columns, order)
+
+    con.execute(f"CREATE TABLE parsed AS {_parsing(job, table, columns)}")
+    if (
+        scalar(con, "SELECT 1 FROM parsed WHERE problem = 'unreadable date' LIMIT 1")
+        and "created_at" in columns
+    ):
+        refuse_unknown_zone(con, table, columns["created_at"])
+    job.sorter.sift("parsed", table, "'posts'", POST_KEY)
+    kept = job.sorter.kept("parsed")
+    job.write("posts", f"SELECT * EXCLUDE (position, problem, handle), position AS input_row FROM {kept}")
+    job.write(
+        "accounts",
+        "SELECT platform, account_id, coalesce(arg_min(handle, position), account_id) AS handle, "
+        f"max(observed_at) AS observed_at FROM {kept} GROUP BY platform, account_id",
+    )
+
+
+def _choose_columns(job: Job, table: TextTable, vocabulary: Vocabulary) -> dict[str, int]:
+    con, chosen = job.con, job.options.columns
+    columns = vocabulary.match(table)
+    if "post_id" not in columns:
+        # CrowdTangle's exports have no id, and its users go by the post's address.
+        if "url" not in columns or "postcreated" not in map(header_key, table.headers):
+            raise missing_column(table, "post_id")
+        columns["post_id"] = columns["url"]
+    if "created_at" not in columns and "created_at" not in chosen:
+        raise missing_column(table, "created_at", ", or import without dates with --column created_at=")
+    if "time_of_day" in columns and "time_of_day" not in chosen:
+        timeless = "created_at" in columns and not first_cell(
+            con, table, columns["created_at"], "':' IN cell"
+        )
+        is_time = f"regexp_full_match(cell, {_TIME_OF_DAY})"
+        if not (timeless and first_cell(con, table, columns["time_of_day"], is_time)):
+            del columns["time_of_day"]
+    # Scrapers use `reactions` and `comments` for the things themselves as well as for their number.
+    for field in _COUNTS:
+        if field in columns and field not in chosen and _holds_lists(con, table, columns[field]):
+            headers = ["" if index == columns[field] else name for index, name in enumerate(table.headers)]
+            del columns[field]
+            if (other := vocabulary.match(replace(table, headers=headers)).get(field)) is not None:
+                columns[field] = other
+    likes = header_key(table.headers[columns["like_count"]]) if "like_count" in columns else ""
+    likes_alone = likes in ("likes", "numlikes") and "like_count" not in chosen
+    unused = [reaction for reaction in OTHER_REACTIONS if not (likes_alone or (likes and reaction in chosen))]
+    if job.options.platform:
+        unused.append("platform")
+    if job.options.observed_at:
+        unused.append("observed_at")
+    return {field: column for field, column in columns.items() if field not in unused}
+
+
+def _holds_lists(con: Connection, table: TextTable, column: int) -> bool:
+    first = scalar(con, f"SELECT c{column} FROM {table.rows} WHERE c{column} <> '' LIMIT 1")
+    return bool(first) and first.startswith(("[", "{"))
+
+
+def _describe(job: Job, table: TextTable, columns: dict[str, int], order: str | None) -> None:
+    used = {field: table.headers[column] for field, column in columns.items()}
+    for reaction in OTHER_REACTIONS:
+        if reaction in used:
+            used["like_count"] += f" + {used.pop(reaction)}"
+    job.record(columns_used=used, date_order=order)
+    log.info("Columns used: %s.", ", ".join(f"{field}={header}" for field, header in used.items()))
+    ignored = [header for column, header in enumerate(table.headers) if column not in columns.values()]
+    if any(ignored):
+        log.info("Columns ignored: %s.", list_headers(ignored))
+    if "account_id" in columns and job.options.name:
+        log.info("The file names its accounts, so --name is the account only of rows that have none.")
+    if order:
+        log.info("Dates have the %s first.", "day" if order == "dmy" else "month")
+
+
+def _parsing(job: Job, table: TextTable, columns: dict[str, int]) -> str:
+    """SQL for each row's fields, and the first reason, if any, why it cannot be a post."""
+    cell = {field: f"c{columns[field]}" if field in columns else "NULL::VARCHAR" for field in NAMES}
+    if "time_of_day" in columns:
+        cell["created_at"] = f"{cell['created_at']} || coalesce(' ' || bare({cell['time_of_day']}), '')"
+    counts = [field for field in (*_COUNTS, *OTHER_REACTIONS) if field in columns]
+    dates = [field for field in _DATES if field in columns]
+    platform = literal(job.options.platform or platform_of(table.headers))
+    padded = f"{cell['post_id']} ^@ ' ' OR ends_with({cell['post_id']}, ' ')"
+    fields = {
+        "platform": f"coalesce(lower(bare({cell['platform']})), {platform})"
+        if "platform" in columns
+        else platform,
+        "post_id": f"optional_id_of({cell['post_id']})",
+        "account_id": _account(job, table, columns),
+        "handle": f"nfc_normalize(bare({cell['handle']}))",
+        # Space around a text is the author's, unless the id shows that the file pads its cells.
+        "text": f"text_of(CASE WHEN {padded} THEN bare({cell['text']}) ELSE {cell['text']} END)",
+        "url": f"bare({cell['url']})",
+        **{field: f"optional_id_of({cell[field]})" for field in _OPTIONAL_IDS},
+        **{field: f"date_of({cell[field]})" for field in dates},
+        **{field: count_sql(job.con, table, columns[field]) for field in counts},
+    }
+    given = [field for field in fields if field in columns or field in (*POST_KEY, "handle")]
+
+    faults = {"missing id": "post_id IS NULL", "missing account": "account_id IS NULL"}
+    if "created_at" in columns:
+        faults["missing date"] = f"CASE WHEN created_at IS NULL THEN is_absent({cell['created_at']}) END"
+    if dates:
+        unread = (f"CASE WHEN {field} IS NULL THEN NOT is_absent({cell[field]}) END" for field in dates)
+        faults["unreadable date"] = " OR ".join(unread)
+    faults |= {
+        f"unreadable count ({table.headers[columns[field]]})": f"{field} = {UNREADABLE}" for field in counts
+    }
+
+    results = {field: field for field in given if field not in OTHER_REACTIONS}
+    if reactions := [field for field in OTHER_REACTIONS if field in columns]:
+        results["like_count"] = " + ".join(["like_count", *(f"coalesce({field}, 0)" for field in reactions)])
+    results["observed_at"] = (
+        f"coalesce(observed_at, {job.observed_at})" if "observed_at" in dates else job.observed_at
+    )
+    cases = " ".join(f"WHEN {condition} THEN {literal(reason)}" for reason, condition in faults.items())
+    return f"""
+        SELECT position, coalesce(problem, CASE {cases} END) AS problem,
+            {", ".join(f"{sql} AS {field}" for field, sql in results.items())}
+        FROM (SELECT *, {", ".join(f"{fields[field]} AS {field}" for field in given)} FROM {table.rows})
+    """
+
+
+def _account(job: Job, table: TextTable, columns: dict[str, int]) -> str:
+    name = job.options.name
+    if "account_id" in columns:
+        return (
+            f"coalesce(nfc_normalize(id_of(c{columns['account_id']})), {literal(name) if name else 'NULL'})"
+        )
+    if name:
+        return literal(name)
+    log.info("No column names the account, so it is the PAGE of PAGE_POST ids, or else the file's name.")
+    # Instagram's ids are MEDIA_USER, with 18 or 19 digits in front.
+    return rf"""CASE WHEN regexp_full_match(post_id, '\d{{1,17}}_\d+') THEN split_part(post_id, '_', 1)
+        ELSE {literal(stem(table.file))} END"""

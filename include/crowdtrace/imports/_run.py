@@ -1,0 +1,114 @@
+"""An import from end to end: stage a batch from the files, audit it, publish it."""
+
+import hashlib
+import io
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from crowdtrace._errors import CrowdtraceError, InputError
+from crowdtrace._home import Home
+from crowdtrace._progress import show_progress
+from crowdtrace.imports._dates import check_timezone
+from crowdtrace.imports._job import Job
+from crowdtrace.imports._options import ImportOptions
+from crowdtrace.imports._posts import stage_posts
+from crowdtrace.imports._stackexchange import dump_files, stage_stackexchange
+from crowdtrace.imports._unpack import check_size, stem
+from crowdtrace.quality._audit import check_thresholds
+from crowdtrace.quality._gate import audit, publish
+from crowdtrace.quality._recovery import recover
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._commands import command_run
+from crowdtrace.store._sql import scalar, scratch
+
+log = logging.getLogger(__name__)
+
+Kind = Literal["posts", "stackexchange"]
+
+
+@dataclass(frozen=True)
+class Imported:
+    batch: Batch
+    summary: str
+
+
+def run_import(home: Home, kind: Kind, path: Path, options: ImportOptions) -> Imported:
+    check_thresholds(home)
+    with command_run(home) as run_id:
+        recover(home)
+        imported = stage_import(home, run_id, kind, path, options)
+        with show_progress(lambda: "Auditing"):
+            audit(imported.batch)
+        with show_progress(lambda: "Publishing"):
+            publish(imported.batch)
+    return imported
+
+
+def stage_import(home: Home, run_id: str, kind: Kind, path: Path, options: ImportOptions) -> Imported:
+    """Read the files into a sealed batch. A file that is refused leaves no batch."""
+    _check_options(options)
+    files, source, stage = _plan(kind, path, options)
+    given = {name: value for name, value in asdict(options).items() if value}
+    manifest = {"source": source, "run_id": run_id, "parameters": {"kind": kind, **given}, "historical": True}
+    with (
+        Batch.planning(home, "import", **manifest) as batch,
+        ThreadPoolExecutor(1) as background,
+        scratch(home) as con,
+    ):
+        inputs = background.map(_fingerprint, files)
+        job = Job(con, batch, options)
+        with show_progress(lambda: job.progress):
+            stage(job)
+            dropped = job.sorter.write(batch)
+            batch.manifest.inputs.extend(inputs)
+        log.info("Times without a zone are read as %s, and all times are stored in UTC.", options.timezone)
+        posts, comments, accounts = (
+            scalar(con, f"SELECT count(*) FROM {batch.rows(table)}")
+            for table in ("posts", "comments", "accounts")
+        )
+        if job.rows_read != posts + comments + sum(dropped.values()):
+            raise CrowdtraceError(
+                f"Not all {job.rows_read:,} rows of {path} are accounted for. This is a bug."
+            )
+    kept = _count(posts, "post") + (f" and {_count(comments, 'comment')}" if comments else "")
+    summary = f"{kept} of {_count(accounts, 'account')} from {_count(job.rows_read, 'row')}"
+    if dropped:
+        summary += "; dropped " + ", ".join(f"{rows:,} ({reason})" for reason, rows in dropped.items())
+    batch.finish_collecting(f"Read {summary}.")
+    return Imported(batch, summary)
+
+
+def _plan(kind: Kind, path: Path, options: ImportOptions) -> tuple[list[Path], str, Callable[[Job], None]]:
+    """The files to read, the name of their source, and the importer."""
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}.")
+    if kind == "stackexchange":
+        files = dump_files(path)
+        site = options.name or files[0].parent.resolve().name
+        return files, site, lambda job: stage_stackexchange(job, files, site)
+    if not path.is_file():
+        raise InputError(f"{path} is not a plain file. Import the files of a folder one at a time.")
+    return [path], options.name or stem(path), lambda job: stage_posts(job, path)
+
+
+def _check_options(options: ImportOptions) -> None:
+    check_timezone(options.timezone)
+    try:
+        io.TextIOWrapper(io.BytesIO(), options.encoding or "utf-8")
+    except LookupError:
+        raise InputError(f"--encoding {options.encoding}: give one such as cp1252 or gb18030.") from None
+
+
+def _fingerprint(file: Path) -> dict[str, Any]:
+    check_size(file, file.stat().st_size)
+    with file.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+    return {"name": file.name, "bytes": file.stat().st_size, "sha256": digest}
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

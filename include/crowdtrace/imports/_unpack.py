@@ -1,0 +1,108 @@
+"""From a user's file to bytes or text, within limits."""
+
+import gzip
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TextIO
+
+from crowdtrace._errors import InputError
+
+MOST_BYTES = 50 * 10**9
+# Real tables expand 3 to 30 times. Small files may expand without this bound.
+MOST_EXPANSION = 250
+ANY_EXPANSION_BYTES = 50 * 10**6
+LONGEST_LINE_CHARACTERS = 4_000_000
+
+_BLOCK_CHARACTERS = 2_000_000
+
+
+def ending(file: Path) -> str:
+    """The ending that tells the format, so `.csv` for `Posts.CSV.gz`."""
+    return Path(file.name.lower().removesuffix(".gz")).suffix
+
+
+def stem(file: Path) -> str:
+    return Path(file.stem if file.suffix.lower() == ".gz" else file.name).stem
+
+
+def check_size(file: Path, unpacked_bytes: int) -> None:
+    most = min(MOST_BYTES, max(ANY_EXPANSION_BYTES, MOST_EXPANSION * file.stat().st_size))
+    if unpacked_bytes > most:
+        raise InputError(
+            f"{file} holds more than {most:,} bytes. The limit is {MOST_BYTES // 10**9} GB, and "
+            f"{MOST_EXPANSION} times the compressed size. Split it, or save it as plain CSV."
+        )
+
+
+@contextmanager
+def unpacked(file: Path, folder: Path) -> Iterator[Path]:
+    """Yield the file, or a copy in `folder` without its gzip. Damage thus shows before any row is read."""
+    check_size(file, file.stat().st_size)
+    if file.suffix.lower() != ".gz":
+        yield file
+        return
+    with TemporaryDirectory(dir=folder) as temporary:
+        plain = Path(temporary, "plain")
+        try:
+            with gzip.open(file) as packed, plain.open("wb") as copy:
+                while block := packed.read(2**22):
+                    copy.write(block)
+                    check_size(file, copy.tell())
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise InputError(
+                f"{file} is cut short, damaged or not gzip ({error}). Download or compress it again."
+            ) from error
+        yield plain
+
+
+class Text:
+    """Whole lines of text, each ending in \\n. Bytes that the encoding lacks arrive as lone surrogates."""
+
+    def __init__(self, file: Path, stream: TextIO) -> None:
+        self._file = file
+        self._stream = stream
+        self.lines_read = 0
+
+    def line(self) -> str:
+        return self._finish("")
+
+    def block(self) -> str:
+        block = self._stream.read(_BLOCK_CHARACTERS)
+        self.lines_read += block.count("\n")
+        return self._finish(block)
+
+    def _finish(self, start: str) -> str:
+        begun = len(start) - start.rfind("\n") - 1
+        rest = self._stream.readline(LONGEST_LINE_CHARACTERS + 1)
+        if not (begun or rest):
+            return start
+        self.lines_read += 1
+        rest = rest.removesuffix("\n")
+        if begun + len(rest) > LONGEST_LINE_CHARACTERS:
+            raise InputError(
+                f"{self._file}, line {self.lines_read}: the line is longer than the limit of "
+                f"{LONGEST_LINE_CHARACTERS:,} characters. Save the file with one record per line."
+            )
+        return f"{start}{rest}\n"
+
+
+@contextmanager
+def open_text(file: Path, plain: Path, encoding: str | None) -> Iterator[Text]:
+    with plain.open("rb") as start:
+        # Despite its home, this only tells the Unicode encodings apart, by their byte-order marks.
+        marked = json.detect_encoding(start.read(4))
+    chosen = encoding if encoding and marked == "utf-8" else marked
+    try:
+        with plain.open(encoding=chosen, errors="surrogateescape") as stream:
+            yield Text(file, stream)
+    except UnicodeError as error:
+        raise InputError(f"{file} is cut short or not {chosen} text. Name its --encoding.") from error
+
+
+def readable(text: str) -> str:
+    """The text with U+FFFD for each byte that could not be decoded."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")

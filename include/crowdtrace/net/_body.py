@@ -1,0 +1,33 @@
+"""Reading a reply's body within a size limit. httpx would inflate a gzip bomb before we could measure it."""
+
+import zlib
+
+import httpx
+
+from crowdtrace.net._errors import FetchError, PassingError
+
+ACCEPTED_ENCODING = "gzip"
+
+
+async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
+    too_large = FetchError(f"the reply is larger than {max_bytes:,} bytes")
+    sent = bytearray()
+    async for chunk in response.aiter_raw():
+        sent += chunk
+        if len(sent) > max_bytes:
+            raise too_large
+    encoding = response.headers.get("content-encoding", "").strip().lower()
+    if encoding in ("", "identity") or not sent:
+        return bytes(sent)
+    if encoding != ACCEPTED_ENCODING:
+        raise FetchError("the reply is in an encoding that we did not ask for")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
+    try:
+        body = inflater.decompress(sent, max_bytes + 1)
+    except zlib.error as error:
+        raise PassingError("the reply's compression is damaged") from error
+    if len(body) > max_bytes:
+        raise too_large
+    if not inflater.eof:
+        raise PassingError("the reply was cut short")
+    return body

@@ -1,0 +1,202 @@
+"""The one HTTP client. Each attempt, retry and redirect is paced and paid for before it is sent."""
+
+import asyncio
+import json
+import logging
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Protocol, TypeVar
+
+import httpx
+
+from crowdtrace._version import VERSION
+from crowdtrace.net import _rate_headers
+from crowdtrace.net._body import ACCEPTED_ENCODING, read_body
+from crowdtrace.net._clock import Clock
+from crowdtrace.net._errors import FetchError, HostTroubleError, PassingError
+from crowdtrace.net._guard import public_address
+
+log = logging.getLogger(__name__)
+# httpx would log every URL, query included.
+logging.getLogger("httpx").setLevel(logging.WARNING)
+
+T = TypeVar("T")
+
+# Requests reach the server a little unevenly, so pacing at the limit itself would sometimes pass it.
+_PACE_MARGIN = 1.05
+# No header may shut a host out for longer, in case it is nonsense.
+_LONGEST_PAUSE_SECONDS = 86400
+
+
+class Meter(Protocol):
+    """Budgets and pacing, shared with other processes. Times are Unix seconds."""
+
+    def admit(self, host: str, now: float, interval_seconds: float) -> float:
+        """Pay for one request and return 0, return the seconds to wait, or raise StopCollectingError."""
+
+    def pause(self, host: str, until: float) -> None: ...
+
+    def note_quota(self, host: str, remaining: int, resets_at: float, now: float) -> None: ...
+
+
+@dataclass(frozen=True)
+class Manners:
+    requests_per_second: float
+    contact: str | None = None
+    allow_private_addresses: bool = False
+    # For the whole exchange, so a reply that drips is cut off too.
+    timeout_seconds: float = 30
+    attempts: int = 4
+    max_bytes: int = 32 * 2**20
+    max_redirects: int = 5
+    longest_wait_seconds: float = 15 * 60
+    failures_before_giving_up: int = 20
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: httpx.Headers
+    body: bytes
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.body)
+        except (ValueError, RecursionError) as error:
+            kind = PassingError if self.status == 200 else FetchError
+            raise kind(f"the reply (HTTP {self.status}) is not readable JSON") from error
+
+
+class _ThrottledError(PassingError):
+    pass
+
+
+class HttpClient(AbstractAsyncContextManager["HttpClient"]):
+    def __init__(self, meter: Meter, manners: Manners, clock: Clock | None = None) -> None:
+        self._meter = meter
+        self._manners = manners
+        self._clock = clock or Clock()
+        self._tls = httpx.create_ssl_context()
+        # A pool per host: one large pool is slower, and would mix up hosts that share an address.
+        self._pools: dict[str, httpx.AsyncClient] = {}
+        self._queues: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._in_flight: Counter[str] = Counter()
+        self._failures_in_a_row: Counter[str] = Counter()
+
+    async def __aexit__(self, *_: object) -> None:
+        for pool in self._pools.values():
+            await pool.aclose()
+
+    async def get(
+        self, url: str, params: Mapping[str, Any], read: Callable[[Reply], T], *, learned: bool = False
+    ) -> T:
+        """Fetch `url` and return `read(reply)`, trying again if either meets a PassingError.
+
+        `learned` says that the address came from fetched content and not from the user.
+        """
+        target = httpx.URL(url).copy_merge_params(params)
+        host = _host(target)
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                result = read(await self._follow(target, learned))
+            except PassingError as error:
+                if attempt >= self._manners.attempts:
+                    raise self._give_up(host, error) from error
+                await self._clock.sleep(2 ** (attempt - 1) * random.uniform(0.5, 1))
+            else:
+                self._failures_in_a_row[host] = 0
+                return result
+
+    def _give_up(self, host: str, error: PassingError) -> Exception:
+        self._failures_in_a_row[host] += 1
+        message = f"{host} failed {self._manners.attempts} times: {error}"
+        hopeless = self._failures_in_a_row[host] >= self._manners.failures_before_giving_up
+        return (HostTroubleError if hopeless or isinstance(error, _ThrottledError) else FetchError)(message)
+
+    async def _follow(self, first: httpx.URL, learned: bool) -> Reply:
+        url = first
+        for _ in range(self._manners.max_redirects + 1):
+            reply = await self._send(url, learned or _host(url) != _host(first))
+            if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
+                return reply
+            try:
+                url = url.join(reply.headers["location"])
+            except httpx.InvalidURL as error:
+                raise FetchError("a redirect leads to an invalid address") from error
+        raise FetchError(f"there are more than {self._manners.max_redirects} redirects")
+
+    async def _send(self, url: httpx.URL, learned: bool) -> Reply:
+        if url.scheme not in ("http", "https") or not url.host:
+            raise FetchError("the address is not an http or https one")
+        host = _host(url)
+        pool = self._pool(host)
+        request = pool.build_request("GET", url)
+        if learned and not self._manners.allow_private_addresses:
+            request.extensions["sni_hostname"] = url.raw_host.decode()
+            request.url = url.copy_with(host=await public_address(url.raw_host.decode()))
+        await self._wait_turn(host)
+        self._in_flight[host] += 1
+        try:
+            async with asyncio.timeout(self._manners.timeout_seconds):
+                response = await pool.send(request, stream=True)
+                try:
+                    self._heed(host, response)
+                    body = await read_body(response, self._manners.max_bytes)
+                finally:
+                    await response.aclose()
+        except TimeoutError as error:
+            raise PassingError(f"no whole reply in {self._manners.timeout_seconds:g} seconds") from error
+        except httpx.HTTPError as error:
+            raise PassingError(f"the connection failed ({str(error) or type(error).__name__})") from error
+        finally:
+            self._in_flight[host] -= 1
+        return Reply(response.status_code, response.headers, body)
+
+    async def _wait_turn(self, host: str) -> None:
+        interval = _PACE_MARGIN / self._manners.requests_per_second
+        async with self._queues[host]:
+            while wait := self._meter.admit(host, self._clock.now(), interval):
+                if wait > max(self._manners.longest_wait_seconds, interval):
+                    until = datetime.fromtimestamp(self._clock.now() + wait, UTC)
+                    raise HostTroubleError(f"{host} asks for no requests until {until:%Y-%m-%d %H:%M} UTC")
+                if wait > interval + 5:
+                    log.info("Waiting %.0f seconds, as %s asks.", wait, host)
+                await self._clock.sleep(wait)
+
+    def _heed(self, host: str, response: httpx.Response) -> None:
+        now = self._clock.now()
+        latest = now + _LONGEST_PAUSE_SECONDS
+        status = response.status_code
+        retry_at = _rate_headers.retry_at(response.headers, now) if status >= 400 else None
+        if retry_at:
+            self._meter.pause(host, min(retry_at, latest))
+        if quota := _rate_headers.quota(response.headers, now):
+            # The host has not counted the other requests that are on their way to it.
+            remaining = quota[0] - (self._in_flight[host] - 1)
+            self._meter.note_quota(host, remaining, min(quota[1], latest), now)
+        if status == 429:
+            if not retry_at:
+                self._meter.pause(host, now + 2)
+            raise _ThrottledError("too many requests (HTTP 429)")
+        if status >= 500 or status == 408:
+            raise PassingError(f"HTTP {status}")
+
+    def _pool(self, host: str) -> httpx.AsyncClient:
+        if host not in self._pools:
+            contact = f"; {self._manners.contact}" if self._manners.contact else ""
+            headers = {
+                "User-Agent": f"Crowdtrace/{VERSION} (research crawler{contact})",
+                "Accept-Encoding": ACCEPTED_ENCODING,
+            }
+            self._pools[host] = httpx.AsyncClient(headers=headers, verify=self._tls, timeout=None)
+        return self._pools[host]
+
+
+def _host(url: httpx.URL) -> str:
+    return url.netloc.decode()

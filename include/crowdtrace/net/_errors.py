@@ -1,0 +1,15 @@
+"""How a request can fail. No message holds a query string, which may carry a token."""
+
+from crowdtrace._errors import CrowdtraceError, StopCollectingError
+
+
+class FetchError(CrowdtraceError):
+    """One request gave no usable reply. This is never evidence that the thing asked for is gone."""
+
+
+class PassingError(FetchError):
+    """A failure that another try may not meet."""
+
+
+class HostTroubleError(StopCollectingError):
+    """The host is down or turns us away, so asking again now would only waste the budget."""

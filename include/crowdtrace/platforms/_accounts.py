@@ -1,0 +1,117 @@
+"""A source's accounts, from its settings and its text or CSV file."""
+
+import csv
+import io
+import logging
+import re
+from pathlib import Path
+
+import charset_normalizer
+
+from crowdtrace._errors import InputError
+from crowdtrace._home import Home
+from crowdtrace._settings import Source
+from crowdtrace.platforms._protocol import Connector
+from crowdtrace.platforms._registry import CONNECTORS
+
+log = logging.getLogger(__name__)
+
+MAX_FILE_BYTES = 20 * 2**20
+# In order of preference: an id outlasts a handle.
+_HEADERS = (
+    "did",
+    "accountid",
+    "handle",
+    "account",
+    "username",
+    "screenname",
+    "user",
+    "profile",
+    "profileurl",
+    "profilelink",
+    "url",
+    "link",
+)
+
+Row = tuple[int, list[str]]
+
+
+def accounts_of(source: Source, home: Home) -> list[str]:
+    """Each account once, in its one spelling. A mistyped one stays as typed, for the harvest to report."""
+    connector = CONNECTORS[source.platform]
+    typed = list(source.accounts)
+    if source.accounts_file:
+        typed += read_accounts_file(home.path / Path(source.accounts_file).expanduser(), connector)
+    accounts = []
+    for text in typed:
+        parts = [_parsed(part, connector) for part in re.split(r"[\s,;]+", text) if part]
+        accounts += [part for part in parts if part] if all(parts) else [text.strip()]
+    return list(dict.fromkeys(accounts))
+
+
+def read_accounts_file(file: Path, connector: type[Connector]) -> list[str]:
+    rows = _read_rows(file)
+    start = next((i for i, (_, cells) in enumerate(rows) if any(_parsed(c, connector) for c in cells)), None)
+    if start is None:
+        raise InputError(f"{file} holds no handle like name.bsky.social, no DID and no profile URL.")
+    for header in reversed(range(start)):
+        columns = _named_columns(rows[header][1], rows[header + 1 :], connector)
+        if columns:
+            return [_best_cell(cells, columns, connector) for _, cells in rows[header + 1 :]]
+    for line, cells in rows[:start]:
+        log.warning("%s, line %d: %r is taken for a heading, not an account.", file, line, " ".join(cells))
+    return _without_header(file, rows[start:], connector)
+
+
+def _named_columns(header: list[str], body: list[Row], connector: type[Connector]) -> list[int]:
+    names = [re.sub(r"[^a-z]|bluesky|bsky|s$", "", cell.lower()) for cell in header]
+    named = [names.index(name) for name in _HEADERS if name in names]
+    return [column for column in named if _holds_accounts(body, column, connector)]
+
+
+def _without_header(file: Path, rows: list[Row], connector: type[Connector]) -> list[str]:
+    cells = [cell for _, row in rows for cell in row if cell]
+    width = max(len(row) for _, row in rows)
+    columns = [column for column in range(width) if _holds_accounts(rows, column, connector)]
+    if len(columns) == 1:
+        return [_best_cell(row, columns, connector) for _, row in rows]
+    if all(_parsed(cell, connector) for cell in cells) or len(rows) == 1:
+        return cells
+    raise InputError(
+        f"{file}: columns {columns[0] + 1} and {columns[1] + 1} could both be the accounts. "
+        "Add a header row that calls the right one `handle`."
+    )
+
+
+def _best_cell(row: list[str], columns: list[int], connector: type[Connector]) -> str:
+    cells = [row[column] for column in columns if column < len(row) and row[column]]
+    return next((cell for cell in cells if _parsed(cell, connector)), " ".join(cells or row).strip())
+
+
+def _holds_accounts(rows: list[Row], column: int, connector: type[Connector]) -> bool:
+    return any(_parsed(cell, connector) for _, row in rows for cell in row[column : column + 1])
+
+
+def _read_rows(file: Path) -> list[Row]:
+    try:
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{file} is larger than {MAX_FILE_BYTES // 2**20} MB, the limit for accounts.")
+        decoded = charset_normalizer.from_path(file).best()
+    except OSError as error:
+        raise InputError(f"Cannot read the accounts file {file}: {error.strerror}.") from error
+    if decoded is None:
+        raise InputError(f"{file} is not text. Save the accounts as a text or CSV file.")
+    text = re.sub(r"(?m)(^|[ \t])#([ \t][^\r\n\"]*)?(?=\r|$)|^#[^\r\n,;\t]*(?=\r|$)", "", str(decoded))
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=max(",;\t|", key=text.count), strict=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise InputError(f"{file}, line {reader.line_num}: {error}. Check its quotation marks.") from error
+    return [(line, cells) for line, cells in rows if any(cells)]
+
+
+def _parsed(text: str, connector: type[Connector]) -> str | None:
+    try:
+        return connector.parse_account(text)
+    except InputError:
+        return None

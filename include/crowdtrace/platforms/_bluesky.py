@@ -1,0 +1,95 @@
+"""Bluesky, through an AppView's public calls. Accounts are keyed by DID, and posts by their at:// URI."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+from urllib.parse import unquote
+
+from crowdtrace._errors import InputError
+from crowdtrace.net._client import HttpClient, Reply
+from crowdtrace.net._errors import PassingError
+from crowdtrace.platforms import _bluesky_views as views
+from crowdtrace.platforms._protocol import RefusedError, UnavailableError
+from crowdtrace.platforms._records import Comment, Like, Page, Post, Profile
+
+T = TypeVar("T")
+
+_PAGE_SIZE = 100
+# The most is 1,000, but Python's JSON parser cannot nest that deep. Deeper replies come as branches.
+_THREAD_DEPTH = 200
+_DID = re.compile(r"did:[a-z]+:[a-zA-Z0-9._:%-]{1,2000}")
+_HANDLE = re.compile(r"(?=.{3,253}$)([a-z0-9][a-z0-9-]*\.)+[a-z][a-z0-9-]*")
+_IN_ADDRESS = re.compile(r"(?:at://|(?:https?://)?[^/]+/profile/)([^/?#]+)", re.IGNORECASE)
+_UNAVAILABLE = {
+    "NotFound": "the platform does not show it",
+    "AccountTakedown": "the account is taken down or suspended",
+    "AccountDeactivated": "the account is deactivated",
+}
+
+
+class Bluesky:
+    public_url: ClassVar[str] = "https://public.api.bsky.app"
+    likes_per_page: ClassVar[int] = _PAGE_SIZE
+    comments_per_page: ClassVar[int | None] = None
+
+    def __init__(self, client: HttpClient, base_url: str) -> None:
+        self._client = client
+        self._base_url = base_url
+
+    @staticmethod
+    def parse_account(text: str) -> str:
+        # Bluesky's app wraps handles in invisible direction marks, and they come along when copied.
+        name = "".join(c for c in text if unicodedata.category(c) != "Cf").strip()
+        if in_address := _IN_ADDRESS.match(name):
+            name = unquote(in_address[1])
+        name = name.removeprefix("@")
+        if name.lower().startswith("did:plc:") or _HANDLE.fullmatch(name.lower()):
+            name = name.lower()
+        if _DID.fullmatch(name) or _HANDLE.fullmatch(name):
+            return name
+        raise InputError(f"{text[:100]!r} is not a handle like name.bsky.social, a DID or a profile URL")
+
+    async def profile(self, account: str) -> Profile:
+        return await self._call("app.bsky.actor.getProfile", views.profile, actor=account)
+
+    async def feed(self, account_id: str, cursor: str | None, with_replies: bool) -> Page[Post]:
+        return await self._call(
+            "app.bsky.feed.getAuthorFeed",
+            lambda body: views.feed(body, account_id, with_replies),
+            actor=account_id,
+            filter="posts_with_replies" if with_replies else "posts_no_replies",
+            limit=_PAGE_SIZE,
+            cursor=cursor,
+        )
+
+    async def likes(self, subject_id: str, cursor: str | None) -> Page[Like]:
+        return await self._call(
+            "app.bsky.feed.getLikes", views.likes, uri=subject_id, limit=_PAGE_SIZE, cursor=cursor
+        )
+
+    async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
+        return await self._call(
+            "app.bsky.feed.getPostThread", views.thread, uri=subject_id, depth=_THREAD_DEPTH, parentHeight=0
+        )
+
+    async def _call(self, method: str, parse: Callable[[Any], T], **params: object) -> T:
+        def read(reply: Reply) -> T:
+            body = reply.json()
+            try:
+                if reply.status != 200:
+                    raise _refusal(reply.status, str(body.get("error")), str(body.get("message")))
+                return parse(body)
+            except views.MALFORMED as error:
+                raise PassingError(f"the reply to {method} is malformed: {views.fault(error)}") from error
+
+        given = {name: value for name, value in params.items() if value is not None}
+        return await self._client.get(f"{self._base_url}/xrpc/{method}", given, read)
+
+
+def _refusal(status: int, error: str, message: str) -> RefusedError:
+    if status == 400 and error in _UNAVAILABLE:
+        return UnavailableError(_UNAVAILABLE[error])
+    if status == 400 and message == "Profile not found":
+        return UnavailableError("there is no such account")
+    return RefusedError(f"the server refused with HTTP {status}: {f'{error}: {message}'[:200]!r}")

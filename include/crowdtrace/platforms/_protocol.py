@@ -1,0 +1,39 @@
+"""What a connector must do. Each call is one request; paging, budgets and retries are not its business."""
+
+from typing import ClassVar, Protocol
+
+from crowdtrace.net._client import HttpClient
+from crowdtrace.net._errors import FetchError
+from crowdtrace.platforms._records import Comment, Like, Page, Post, Profile
+
+
+class RefusedError(FetchError):
+    """The platform understood the request and turned it down."""
+
+
+class UnavailableError(RefusedError):
+    """The platform does not show this account or post. That alone does not say who removed it, if anyone."""
+
+
+class Connector(Protocol):
+    public_url: ClassVar[str]
+    likes_per_page: ClassVar[int]
+    # None where one request returns a whole thread.
+    comments_per_page: ClassVar[int | None]
+
+    def __init__(self, client: HttpClient, base_url: str) -> None: ...
+
+    @staticmethod
+    def parse_account(text: str) -> str:
+        """The one spelling of an account as a user typed it. Raises InputError if it names none."""
+
+    async def profile(self, account: str) -> Profile: ...
+
+    async def feed(self, account_id: str, cursor: str | None, with_replies: bool) -> Page[Post]:
+        """The account's own posts, newest first, without its reposts."""
+
+    async def likes(self, subject_id: str, cursor: str | None) -> Page[Like]:
+        """Who liked a post or a comment, newest first."""
+
+    async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
+        """The replies below a post or a comment, at every depth."""

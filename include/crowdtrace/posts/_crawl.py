@@ -1,0 +1,151 @@
+"""Collecting a crawl: several posts at once, but never at the cost of a better-ranked one."""
+
+import asyncio
+import math
+from collections import Counter
+
+from crowdtrace._errors import StopCollectingError
+from crowdtrace._progress import show_progress
+from crowdtrace._time import utc_now
+from crowdtrace.net._errors import HostTroubleError
+from crowdtrace.platforms._protocol import Connector
+from crowdtrace.posts._crawl_plan import CrawlJob
+from crowdtrace.posts._crawl_post import PostCrawl
+from crowdtrace.posts._job import CONCURRENT_REQUESTS, Collecting, collect_with
+from crowdtrace.posts._listing import PostWork
+from crowdtrace.posts._queue import CrawlQueue, coverage_of
+from crowdtrace.posts._ranking import Backlog
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._ledger import Allowance
+
+# After this many failed posts in a row, an account waits for the next run, or it could drain the budget.
+_FAILURES_PER_ACCOUNT = 3
+
+
+def collect_crawl(batch: Batch) -> None:
+    job = CrawlJob.model_validate(batch.manifest.job)
+    collect_with(batch, job, lambda collecting: _Crawl(collecting, job).run())
+
+
+class _Crawl:
+    def __init__(self, collecting: Collecting, job: CrawlJob) -> None:
+        self._collecting = collecting
+        self._job = job
+        self._backlog = Backlog.load(collecting.batch, job.source)
+        self._coverage = coverage_of(self._backlog)
+        self._running: dict[asyncio.Task[None], PostWork] = {}
+        self._failures: Counter[str] = Counter()
+        self._outcomes: dict[tuple[str, str], str] = {}
+
+    async def run(self) -> None:
+        job, collecting = self._job, self._collecting
+        with show_progress(lambda: f"{job.source.name}: {self._describe()}"):
+            # Recrawls go first, so their cap is simply a cap on what the batch has spent.
+            caps = [cap for cap in (job.recrawl_requests, job.requests) if cap is not None]
+            await self._drain(True, collecting.allowance(min(caps, default=None)), job.recrawl_requests)
+            if not isinstance(collecting.stopped, HostTroubleError):
+                collecting.stopped = None
+                await self._drain(False, collecting.allowance(job.requests), job.single_run_requests)
+        got_anything = any(row["started_at"] for row in collecting.journal.saved("listings"))
+        collecting.seal(self._describe(), got_anything)
+
+    def _describe(self) -> str:
+        counts = Counter(list(self._outcomes.values()))
+        others = "".join(
+            f", {count:,} {outcome}" for outcome, count in counts.items() if outcome != "complete"
+        )
+        accounts = self._coverage.values()
+        total = sum(account.interactions for account in accounts)
+        share = sum(account.covered for account in accounts) / total if total else 1
+        return f"Crawled {counts['complete']:,} posts in full{others}. Coverage is {share:.1%}."
+
+    async def _drain(self, recrawl: bool, allowance: Allowance, single_run: int | None) -> None:
+        queue = CrawlQueue()
+        queue.add(self._backlog, self._coverage, recrawl, list(self._collecting.journal.saved("listings")))
+        async with self._collecting.connected(allowance) as connector, asyncio.TaskGroup() as group:
+            with self._collecting.until_stopped():
+                while work := await self._next(queue):
+                    left = await self._wait_for_room(work, allowance)
+                    pages = queue.grant(work, left, math.inf if single_run is None else single_run)
+                    if not pages:
+                        self._note(work, "passed over for lack of budget")
+                        continue
+                    queue.credit(work, work.interactions)
+                    if not self._claim(work):
+                        self._note(work, "left to another run")
+                        continue
+                    self._running[group.create_task(self._crawl(work, connector, queue, pages))] = work
+                    if pages != math.inf:
+                        # What the slice achieves decides whose turn is next.
+                        await self._wait_for_one()
+        self._running.clear()
+
+    async def _next(self, queue: CrawlQueue) -> PostWork | None:
+        while True:
+            work = queue.next()
+            if work and not work.todo:
+                # An earlier try of this batch finished it.
+                self._settle(work, queue)
+            elif work or not self._running:
+                return work
+            else:
+                # A post that fails can bring its account below the target again.
+                await self._wait_for_one()
+
+    async def _wait_for_room(self, work: PostWork, allowance: Allowance) -> float:
+        """Wait until the posts under way cannot need the requests that this one does. Return what is left."""
+        while True:
+            if self._collecting.stopped:
+                raise self._collecting.stopped
+            now = utc_now().timestamp()
+            left = allowance.left(now)
+            reserved = sum(map(_most_likely_needed, self._running.values()))
+            if self._running and (len(self._running) >= CONCURRENT_REQUESTS or left - reserved < work.cost):
+                await self._wait_for_one()
+            elif left:
+                return left
+            else:
+                raise StopCollectingError(f"{allowance.describe_cap(now)} is spent")
+
+    async def _wait_for_one(self) -> None:
+        done, _ = await asyncio.wait(self._running, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            del self._running[task]
+
+    def _claim(self, work: PostWork) -> bool:
+        name = f"crawl {work.source.platform} {work.post.account_id} {work.post.post_id}"
+        return self._collecting.ledger.claim(name, self._collecting.batch.id, self._job.planned_at)
+
+    async def _crawl(self, work: PostWork, connector: Connector, queue: CrawlQueue, pages: float) -> None:
+        crawl = PostCrawl(work, connector, self._collecting.journal.append)
+        with self._collecting.until_stopped():
+            await crawl.run(pages)
+        account_id = work.post.account_id
+        self._failures[account_id] = self._failures[account_id] + 1 if crawl.problems else 0
+        if self._failures[account_id] >= _FAILURES_PER_ACCOUNT:
+            self._coverage[account_id].given_up = True
+        for problem in crawl.problems:
+            self._collecting.report(problem)
+        self._settle(work, queue)
+        if work.todo and not crawl.problems:
+            queue.put_back(work)
+
+    def _settle(self, work: PostWork, queue: CrawlQueue) -> None:
+        listings = work.listings.values()
+        if work.unavailable:
+            queue.forget(work)
+            self._note(work, "no longer available")
+            return
+        queue.credit(work, work.interactions_covered)
+        if all(listing.state != "open" for listing in listings):
+            self._note(work, "complete")
+        elif any(listing.started_at or listing.problem for listing in listings):
+            self._note(work, "partial")
+
+    def _note(self, work: PostWork, outcome: str) -> None:
+        self._outcomes[work.post.account_id, work.post.post_id] = outcome
+
+
+def _most_likely_needed(work: PostWork) -> int:
+    """A thread that is not yet read can hold many liked replies below each one that its count shows."""
+    return work.cost + (max(100, 4 * work.unseen_comments) if work.unseen_comments else 0)

@@ -1,0 +1,116 @@
+"""Planning a crawl: each source's ranked backlog, and its part of the budget."""
+
+import logging
+import math
+from dataclasses import replace
+
+from pydantic import AwareDatetime
+
+from crowdtrace._home import Home
+from crowdtrace._settings import Source
+from crowdtrace._time import utc_now
+from crowdtrace.platforms._accounts import accounts_of
+from crowdtrace.platforms._registry import manners_for
+from crowdtrace.posts._estimate import Prospect, describe_dry_run, estimate, requests_per_comment
+from crowdtrace.posts._job import Job, already_planned, requests_left
+from crowdtrace.posts._ranking import read_backlog
+from crowdtrace.posts._run import Run, sources_of
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._store import reading
+
+log = logging.getLogger(__name__)
+
+
+class CrawlJob(Job):
+    # The store was read after this, so work that was published by then is not in the backlog.
+    planned_at: AwareDatetime
+    # A post that costs more than this can only be crawled in parts. Null stands for no limit.
+    single_run_requests: int | None
+    recrawl_requests: int | None
+
+
+def plan_crawl(home: Home, run: Run) -> list[Batch]:
+    """One batch per source that has something to crawl and something to spend."""
+    planned_at = utc_now()
+    batches, sources = [], []
+    for source in sources_of(home, run):
+        planned = already_planned(home, run, "crawl", source)
+        batches += planned or []
+        sources += [source] if planned is None else []
+    prospects = []
+    for prospect in _prospects(home, run, sources):
+        if prospect.backlog.posts.is_empty():
+            source = prospect.backlog.source
+            log.info("%s: no post older than %g hours is left to crawl.", source.name, source.min_age_hours)
+        elif prospect.requests:
+            prospects.append(prospect)
+    parts = _split_budget(prospects, _run_requests_left(home, run))
+    for prospect in prospects:
+        backlog = prospect.backlog
+        job = CrawlJob(
+            **Job.fields_for(home, run, backlog.source),
+            planned_at=planned_at,
+            requests=parts.get(backlog.source.name),
+            single_run_requests=_finite(prospect.requests),
+            recrawl_requests=_finite(prospect.recrawl_requests),
+        )
+        with job.planning(home, "crawl") as batch:
+            backlog.save(batch)
+        batches.append(batch)
+    return batches
+
+
+def dry_run(home: Home, run: Run) -> str:
+    """What the crawl would cost and reach, from the counts in the store. It sends no request."""
+    sources = sources_of(home, run)
+    prospects = _prospects(home, run, sources)
+    paces = {source.name: manners_for(source, home.settings).requests_per_second for source in sources}
+    if minutes := run.options.minutes:
+        prospects = [
+            replace(p, requests=min(p.requests, minutes * 60 * paces[p.backlog.source.name]))
+            for p in prospects
+        ]
+    estimates = estimate(prospects, _run_requests_left(home, run))
+    lines = ["Dry run: no request was sent."]
+    for prospect in prospects:
+        name = prospect.backlog.source.name
+        if prospect.backlog.accounts.is_empty():
+            lines.append(f"{name} has no harvested account, so its cost is unknown. Harvest it first.")
+        else:
+            lines.append(describe_dry_run(prospect, estimates[name], run.options.requests, paces[name]))
+    return "\n".join(lines)
+
+
+def _prospects(home: Home, run: Run, sources: list[Source]) -> list[Prospect]:
+    prospects = []
+    for source in sources:
+        given = accounts_of(source, home)
+        with reading(home) as con:
+            backlog = read_backlog(con, source, given, run.window(source))
+            per_comment = requests_per_comment(con, source.name)
+        requests = requests_left(home, run, source)
+        own_part = min(requests, _run_requests_left(home, run) / len(sources))
+        recrawls = source.recrawl_share * own_part if source.recrawl_share else 0
+        prospects.append(Prospect(backlog, requests, recrawls, per_comment))
+    return prospects
+
+
+def _split_budget(prospects: list[Prospect], run_requests: float) -> dict[str, int]:
+    """Give each source what an even rise of all accounts needs. Any surplus is open to all."""
+    if len(prospects) < 2 or run_requests == math.inf:
+        return {}
+    estimates = estimate(prospects, run_requests)
+    surplus = run_requests - sum(part.requests for part in estimates.values())
+    return {name: math.ceil(part.requests + surplus) for name, part in estimates.items()}
+
+
+def _run_requests_left(home: Home, run: Run) -> float:
+    if run.options.requests is None:
+        return math.inf
+    with Ledger(home) as ledger:
+        return max(run.options.requests - ledger.spent_by_run(run.id), 0)
+
+
+def _finite(requests: float) -> int | None:
+    return None if requests == math.inf else int(requests)

@@ -1,0 +1,150 @@
+"""Collecting a harvest: each account's profile, then its posts with their counts."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from crowdtrace._errors import InputError
+from crowdtrace._progress import show_progress
+from crowdtrace._time import utc_now
+from crowdtrace.net._errors import FetchError
+from crowdtrace.platforms._paging import CursorTrail
+from crowdtrace.platforms._protocol import Connector, RefusedError, UnavailableError
+from crowdtrace.platforms._registry import server_of
+from crowdtrace.posts._harvest_plan import AccountPlan, HarvestJob
+from crowdtrace.posts._job import CONCURRENT_REQUESTS, Collecting, collect_with, entry_for
+from crowdtrace.posts._shared_pages import SeenPage, read_shared
+from crowdtrace.posts._walks import Walk
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._journal import Entry
+
+
+def collect_harvest(batch: Batch) -> None:
+    job = HarvestJob.model_validate(batch.manifest.job)
+    collect_with(batch, job, lambda collecting: _Harvest(collecting, job).run())
+
+
+class _Harvest:
+    def __init__(self, collecting: Collecting, job: HarvestJob) -> None:
+        self._collecting = collecting
+        self._journal = journal = collecting.journal
+        self._job = job
+        self._states = {row["given_as"]: row for row in journal.saved("source_accounts")}
+        self._walks = {
+            (row["account_id"], row["walk_id"]): Walk(**row) for row in journal.saved("feed_walks")
+        }
+        self._posts = sum(1 for _ in journal.saved("posts"))
+        self._begun: set[str] = set()
+        self._accounts_read = 0
+
+    async def run(self) -> None:
+        allowance = self._collecting.allowance(self._job.requests)
+        # With a small budget, many accounts at once would spend it all on their profiles.
+        workers = int(max(1, min(CONCURRENT_REQUESTS, allowance.left(utc_now().timestamp()) / 10)))
+        waiting = iter(self._job.accounts)
+        with show_progress(lambda: f"{self._job.source.name}: {self._describe()}"):
+            async with self._collecting.connected(allowance) as connector, asyncio.TaskGroup() as group:
+                for _ in range(workers):
+                    group.create_task(self._work(connector, waiting))
+        got_anything = bool(self._accounts_read or self._posts or self._job.up_to_date_accounts)
+        self._collecting.seal(self._describe(), got_anything)
+
+    def _describe(self) -> str:
+        accounts = f"{self._accounts_read} of {len(self._job.accounts)} accounts"
+        return f"Harvested {self._posts:,} posts from {accounts}."
+
+    async def _work(self, connector: Connector, waiting: Iterator[AccountPlan]) -> None:
+        with self._collecting.until_stopped():
+            for plan in waiting:
+                try:
+                    await self._read_account(connector, plan)
+                    self._accounts_read += 1
+                except (FetchError, InputError) as error:
+                    self._collecting.report(f"{plan.given_as}: {error}")
+                    state = "unavailable" if isinstance(error, UnavailableError | InputError) else "failed"
+                    self._save_state(Entry(), plan, state, str(error))
+
+    async def _read_account(self, connector: Connector, plan: AccountPlan) -> None:
+        saved = self._states.get(plan.given_as, {})
+        plan.account_id = saved.get("account_id") or plan.account_id
+        if saved.get("state") not in ("ok", "opted out"):
+            await self._read_profile(connector, plan)
+        if self._states[plan.given_as]["state"] == "opted out":
+            self._collecting.report(f"{plan.given_as} has opted out of being shown to anonymous readers")
+        # Two spellings can turn out to be one account.
+        elif plan.account_id and plan.account_id not in self._begun:
+            self._begun.add(plan.account_id)
+            for walk in plan.walks:
+                await self._walk(
+                    connector, plan.account_id, self._walks.get((plan.account_id, walk.walk_id), walk)
+                )
+
+    async def _read_profile(self, connector: Connector, plan: AccountPlan) -> None:
+        profile = await connector.profile(plan.account_id or connector.parse_account(plan.given_as))
+        plan.account_id = profile.account_id
+        entry = Entry()
+        kept = profile.model_dump(include={"account_id", "opted_out"} if profile.opted_out else None)
+        entry.add("accounts", {**kept, "platform": self._job.source.platform, "observed_at": utc_now()})
+        self._save_state(entry, plan, "opted out" if profile.opted_out else "ok")
+
+    def _save_state(self, entry: Entry, plan: AccountPlan, state: str, problem: str | None = None) -> None:
+        row = self._states[plan.given_as] = {
+            "source": self._job.source.name,
+            "platform": self._job.source.platform,
+            "given_as": plan.given_as,
+            "account_id": plan.account_id,
+            "state": state,
+            "problem": problem,
+            "observed_at": utc_now(),
+        }
+        entry.add("source_accounts", row)
+        self._journal.append(entry)
+
+    async def _walk(self, connector: Connector, account_id: str, walk: Walk) -> None:
+        account = {"platform": self._job.source.platform, "account_id": account_id}
+        trail = CursorTrail()
+        while not walk.finished:
+            asked = walk.cursor
+            try:
+                seen = await read_shared(
+                    self._collecting.batch.home,
+                    f"{server_of(self._job.source)} {account_id} {walk.with_replies}",
+                    asked,
+                    self._job.shared_since,
+                    lambda: connector.feed(account_id, walk.cursor, walk.with_replies),
+                )
+            except RefusedError:
+                # The cursor may have expired, so the next run starts this walk from the top.
+                if asked:
+                    walk.cursor, walk.posts = None, 0
+                    self._save_walk(Entry(), account, walk)
+                raise
+            self._save_walk(self._take_page(seen, account, walk), account, walk)
+            if not walk.finished:
+                trail.check(asked, seen.page)
+
+    def _take_page(self, seen: SeenPage, account: dict[str, str], walk: Walk) -> Entry:
+        page = seen.page
+        kept = [post for post in page.items if post.listed_at in walk.window]
+        if page.reached and page.reached >= walk.until and not kept:
+            entry = Entry()
+            entry.drop(Counter({"outside the period": page.counted}))
+        else:
+            entry = entry_for(page, "posts", f"the feed of {account['account_id']}")
+            entry.drop(Counter({"outside the period": len(page.items) - len(kept)}))
+        for post in kept:
+            key: dict[str, Any] = {**account, "post_id": post.post_id, "observed_at": seen.observed_at}
+            entry.add("posts", {**key, **post.model_dump(exclude={"media"})})
+            for position, media in enumerate(post.media, 1):
+                entry.add("post_media", {**key, "position": position, **media.model_dump()})
+        self._posts += len(kept)
+        walk.posts += sum(post.listed_at >= walk.down_to for post in kept)
+        walk.started_at = walk.started_at or seen.observed_at
+        walk.finished = page.cursor is None or (page.reached is not None and page.reached < walk.down_to)
+        walk.cursor = None if walk.finished else page.cursor
+        return entry
+
+    def _save_walk(self, entry: Entry, account: dict[str, str], walk: Walk) -> None:
+        entry.add("feed_walks", {**account, **walk.model_dump(), "observed_at": utc_now()})
+        self._journal.append(entry)

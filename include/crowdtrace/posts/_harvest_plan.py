@@ -1,0 +1,159 @@
+"""Planning a harvest: which accounts to read, and how far down each feed."""
+
+import logging
+from collections import defaultdict
+from datetime import datetime, timedelta
+from uuid import uuid4
+
+from pydantic import AwareDatetime, BaseModel
+
+from crowdtrace._home import Home
+from crowdtrace._settings import Source
+from crowdtrace._time import BEGINNING, utc_now
+from crowdtrace.platforms._accounts import accounts_of
+from crowdtrace.posts._job import Job, already_planned, requests_left
+from crowdtrace.posts._run import Run, sources_of
+from crowdtrace.posts._shared_pages import clear_expired
+from crowdtrace.posts._walks import STALE_AFTER, Walk, is_harvested, last_start, walks_to_make
+from crowdtrace.quality._audit import check_thresholds
+from crowdtrace.quality._recovery import recover
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._sql import Connection, records, scalar
+from crowdtrace.store._store import reading
+
+log = logging.getLogger(__name__)
+
+
+class AccountPlan(BaseModel):
+    given_as: str
+    # Once known, the id is asked for: a handle can change hands.
+    account_id: str | None
+    walks: list[Walk]
+
+
+class HarvestJob(Job):
+    accounts: list[AccountPlan]
+    # Those that a crawl's own harvest could leave out.
+    up_to_date_accounts: int
+    # Pages that other runs have fetched since this moment are as good as our own.
+    shared_since: AwareDatetime
+
+
+def plan_harvest(home: Home, run: Run) -> list[Batch]:
+    """One batch per source. For a crawl, only what the crawl cannot do without."""
+    check_thresholds(home)
+    if run.options.dry_run:
+        return []
+    recover(home, run.id)
+    clear_expired(home)
+    batches = []
+    for source in sources_of(home, run):
+        if source.harvest or run.options.source:
+            planned = already_planned(home, run, "harvest", source)
+            batches += _plan_source(home, run, source) if planned is None else planned
+    return batches
+
+
+def _plan_source(home: Home, run: Run, source: Source) -> list[Batch]:
+    given = accounts_of(source, home)
+    if not given:
+        log.warning(
+            "%s names no accounts. Add them under `accounts:` in %s.", source.name, home.settings_file
+        )
+    elif not run.window(source):
+        log.info("%s: the dates of this run are outside the study period.", source.name)
+    else:
+        with reading(home) as con:
+            accounts = _plan_accounts(con, run, source, given)
+            shared_since = _shared_since(con, run, source)
+        if accounts and requests_left(home, run, source):
+            job = HarvestJob(
+                **Job.fields_for(home, run, source),
+                accounts=accounts,
+                up_to_date_accounts=len(given) - len(accounts),
+                shared_since=shared_since,
+            )
+            with job.planning(home, "harvest") as batch:
+                return [batch]
+    return []
+
+
+def _plan_accounts(con: Connection, run: Run, source: Source, given: list[str]) -> list[AccountPlan]:
+    now, window = utc_now(), run.window(source)
+    known = {
+        row["given_as"]: row
+        for row in records(
+            con, "FROM source_accounts WHERE source = ? AND platform = ?", [source.name, source.platform]
+        )
+    }
+    whole = Walk(
+        walk_id=uuid4().hex,
+        with_replies=source.include_replies,
+        dated=run.dated,
+        since=window.since,
+        until=window.until,
+        down_to=window.since,
+    )
+    earlier = _earlier_walks(con, source)
+    plans = []
+    for given_as in given:
+        last = known.get(given_as, {})
+        walks = earlier[last.get("account_id", "")]
+        closed = last.get("state") in ("opted out", "unavailable") and last["observed_at"] > now - STALE_AFTER
+        if run.kind == "harvest" or not (closed or is_harvested(walks, whole, now)):
+            to_make = walks_to_make(walks, whole.model_copy(), timedelta(days=source.refresh_days))
+            plans.append(AccountPlan(given_as=given_as, account_id=last.get("account_id"), walks=to_make))
+    _expect_volume(con, source, plans, earlier)
+    # When the budget runs out part way, the next run starts with the accounts that waited longest.
+    return sorted(plans, key=lambda plan: known.get(plan.given_as, {}).get("observed_at", BEGINNING))
+
+
+def _earlier_walks(con: Connection, source: Source) -> dict[str, list[Walk]]:
+    query = """
+        FROM internal.feed_walks
+        SEMI JOIN (FROM source_accounts WHERE source = ?) USING (platform, account_id)
+        QUALIFY NOT finished OR started_at = max(started_at) OVER (
+            PARTITION BY platform, account_id, with_replies, dated, since, until)
+        ORDER BY started_at
+    """
+    walks = defaultdict(list)
+    for row in records(con, query, [source.name]):
+        walks[row["account_id"]].append(Walk(**row))
+    return walks
+
+
+def _expect_volume(
+    con: Connection, source: Source, plans: list[AccountPlan], earlier: dict[str, list[Walk]]
+) -> None:
+    """Note on each new walk how many posts the walk before it saw in the same stretch."""
+    repeated = [
+        (walk, {"account_id": plan.account_id, "down_to": walk.down_to, "until": walk.until, "seen": started})
+        for plan in plans
+        for walk in plan.walks
+        if not walk.started_at and (started := last_start(earlier[plan.account_id or ""], walk)) != BEGINNING
+    ]
+    if repeated:
+        query = """
+            SELECT account_id, count(*) FROM posts
+            JOIN (SELECT unnest($walks, recursive := true)) USING (account_id)
+            WHERE platform = $platform AND listed_at >= down_to AND listed_at < until AND observed_at >= seen
+                AND ($replies OR reply_to_id IS NULL)
+            GROUP BY account_id
+        """
+        stretches = list({stretch["account_id"]: stretch for _, stretch in repeated}.values())
+        values = {"walks": stretches, "platform": source.platform, "replies": source.include_replies}
+        counts = dict(con.execute(query, values).fetchall())
+        for walk, stretch in repeated:
+            walk.expected_posts = counts.get(stretch["account_id"], 0)
+
+
+def _shared_since(con: Connection, run: Run, source: Source) -> datetime:
+    """A page must be newer than the window, and than the last harvest of any part of that window."""
+    window = run.window(source)
+    query = """
+        SELECT max(decided_at) FROM batches WHERE stage = 'harvest' AND source = ?
+            AND coalesce((parameters->>'since')::TIMESTAMPTZ < ?, true)
+            AND coalesce((parameters->>'until')::TIMESTAMPTZ > ?, true)
+    """
+    harvested_at = scalar(con, query, [source.name, window.until, window.since]) or BEGINNING
+    return min(utc_now(), max(window.until, harvested_at))

@@ -1,0 +1,168 @@
+"""What harvest and crawl batches share: how one is planned, and how it gets its client and its journal."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel
+
+from crowdtrace._errors import StopCollectingError
+from crowdtrace._home import Home
+from crowdtrace._settings import Source
+from crowdtrace._time import utc_now
+from crowdtrace.net._client import HttpClient, Manners
+from crowdtrace.net._errors import HostTroubleError
+from crowdtrace.platforms._protocol import Connector
+from crowdtrace.platforms._records import Item, Page
+from crowdtrace.platforms._registry import CONNECTORS, manners_for, server_of
+from crowdtrace.posts._run import Run
+from crowdtrace.store._batch import Batch, Stage
+from crowdtrace.store._commands import is_command
+from crowdtrace.store._journal import Entry, Journal
+from crowdtrace.store._ledger import Allowance, Ledger
+from crowdtrace.store._sql import scalar
+from crowdtrace.store._store import reading
+
+log = logging.getLogger(__name__)
+
+# Enough to keep a usual pace despite latency. The pace itself is the ledger's business.
+CONCURRENT_REQUESTS = 8
+
+
+class Job(BaseModel):
+    run: Run
+    source: Source
+    manners: Manners
+    # This batch's part of a run's budget that several sources share.
+    requests: int | None = None
+
+    @classmethod
+    def fields_for(cls, home: Home, run: Run, source: Source) -> dict[str, Any]:
+        return {"run": run, "source": source, "manners": manners_for(source, home.settings)}
+
+    def planning(self, home: Home, stage: Stage) -> AbstractContextManager[Batch]:
+        settings = self.source.model_dump(mode="json", exclude={"accounts", "name"}, exclude_none=True)
+        return Batch.planning(
+            home,
+            stage,
+            source=self.source.name,
+            run_id=self.run.id,
+            parameters={
+                **self.run.options.model_dump(mode="json", exclude_defaults=True),
+                "settings": settings,
+            },
+            inputs=[{"server": server_of(self.source)}],
+            simulated=self.source.simulated,
+            historical=self.run.dated,
+            job=self.model_dump(mode="json"),
+        )
+
+
+def allowance_for(
+    ledger: Ledger, run: Run, source: Source, batch_id: str = "", cap: int | None = None
+) -> Allowance:
+    return Allowance(
+        ledger,
+        batch_id,
+        source.name,
+        run.id,
+        cap,
+        run.options.requests,
+        source.requests_per_day,
+        run.deadline,
+    )
+
+
+def requests_left(home: Home, run: Run, source: Source) -> float:
+    """What the source may still spend in this run. Says so if that is nothing."""
+    with Ledger(home) as ledger:
+        allowance, now = allowance_for(ledger, run, source), utc_now().timestamp()
+        left = allowance.left(now)
+        if not left:
+            log.warning(
+                "%s: %s is spent. A later run goes on from here.", source.name, allowance.describe_cap(now)
+            )
+        return left
+
+
+def already_planned(home: Home, run: Run, stage: Stage, source: Source) -> list[Batch] | None:
+    """What an earlier try of this run left to do for the source, or None if it has to be planned."""
+    identity = (run.id, stage, source.name)
+    staged = [
+        b
+        for b in Batch.unfinished(home)
+        if (b.manifest.run_id, b.manifest.stage, b.manifest.source) == identity
+    ]
+    if staged:
+        return staged
+    # A resumed command does not repeat its finished sources; a DAG run that a user clears does.
+    if is_command(run.id):
+        with reading(home) as con:
+            if scalar(con, "SELECT 1 FROM batches WHERE (run_id, stage, source) = (?, ?, ?)", identity):
+                return []
+    return None
+
+
+@dataclass
+class Collecting:
+    """One try at collecting a batch."""
+
+    batch: Batch
+    job: Job
+    journal: Journal
+    ledger: Ledger
+    stopped: StopCollectingError | None = None
+    problems: list[str] = field(default_factory=list)
+
+    def allowance(self, cap: int | None) -> Allowance:
+        return allowance_for(self.ledger, self.job.run, self.job.source, self.batch.id, cap)
+
+    @asynccontextmanager
+    async def connected(self, allowance: Allowance) -> AsyncIterator[Connector]:
+        async with HttpClient(allowance, self.job.manners) as client:
+            yield CONNECTORS[self.job.source.platform](client, server_of(self.job.source))
+
+    @contextmanager
+    def until_stopped(self) -> Iterator[None]:
+        """End a piece of work when the budget, the deadline or the host says so. Others in flight land."""
+        try:
+            yield
+        except StopCollectingError as stop:
+            self.stopped = self.stopped or stop
+
+    def report(self, problem: str) -> None:
+        log.warning("%s: %s", self.job.source.name, problem)
+        self.problems.append(problem)
+
+    def seal(self, note: str, got_anything: bool) -> None:
+        self.journal.write_rows()
+        requests = self.ledger.spent_by_batch(self.batch.id)
+        note = f"{note} {requests:,} requests."
+        if self.stopped:
+            note += f" Stopped because {self.stopped}; a later run goes on from here."
+        if isinstance(self.stopped, HostTroubleError):
+            self.problems.append(str(self.stopped))
+        failure = self.problems[0] if self.problems and not got_anything else None
+        self.batch.finish_collecting(note, requests, failure)
+
+
+def collect_with(batch: Batch, job: Job, work: Callable[[Collecting], Coroutine[Any, Any, None]]) -> None:
+    with batch.lock:
+        if batch.seal is None:
+            with Journal(batch) as journal, Ledger(batch.home) as ledger:
+                try:
+                    asyncio.run(work(Collecting(batch, job, journal, ledger)))
+                except ExceptionGroup as group:
+                    raise group.exceptions[0] from None
+
+
+def entry_for(page: Page[Item], table: str, location: str) -> Entry:
+    """A journal entry that accounts for all that the page listed and we do not keep."""
+    entry = Entry()
+    entry.drop(page.skipped)
+    for faulty in page.faulty:
+        entry.set_aside(table, faulty.reason, location, faulty.record)
+    return entry

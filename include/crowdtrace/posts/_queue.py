@@ -1,0 +1,126 @@
+"""Which post comes next. The crawl and its dry run both choose with this."""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from crowdtrace.posts._listing import PostWork
+from crowdtrace.posts._ranking import Backlog
+
+
+@dataclass
+class Coverage:
+    """How many of an account's advertised likes and comments belong to what has been crawled."""
+
+    interactions: int
+    covered: float
+    target: float | None
+    given_up: bool = False
+
+    @property
+    def share(self) -> float:
+        return self.covered / self.interactions if self.interactions else 1
+
+    @property
+    def closed(self) -> bool:
+        return self.given_up or (
+            self.target is not None and self.interactions > 0 and self.share >= self.target
+        )
+
+
+def coverage_of(backlog: Backlog) -> dict[str, Coverage]:
+    return {
+        row["account_id"]: Coverage(row["interactions"], row["interactions_covered"], backlog.source.coverage)
+        for row in backlog.accounts.iter_rows(named=True)
+    }
+
+
+@dataclass
+class _Lane:
+    accounts: dict[str, Coverage]
+    posts: Iterator[PostWork]
+    returned: list[PostWork] = field(default_factory=list)
+    covered: float = field(init=False)
+    interactions: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.covered = sum(account.covered for account in self.accounts.values())
+        self.interactions = sum(account.interactions for account in self.accounts.values())
+
+    @property
+    def share(self) -> float:
+        return self.covered / self.interactions if self.interactions else 1
+
+    def next(self) -> PostWork | None:
+        while work := self.returned.pop() if self.returned else next(self.posts, None):
+            account = self.accounts[work.post.account_id]
+            if not account.closed or (work.partial and not account.given_up):
+                return work
+            if all(account.closed for account in self.accounts.values()):
+                self.returned.append(work)
+                break
+        return None
+
+
+class CrawlQueue:
+    """Serves the best post of whichever account has the lowest coverage, so that all rise together."""
+
+    def __init__(self) -> None:
+        self._lanes: list[_Lane] = []
+        self._open: set[int] = set()
+        # An entry counts only while its share is still the lane's; a change pushes a new one.
+        self._heap: list[tuple[float, int]] = []
+
+    def add(
+        self, backlog: Backlog, coverage: dict[str, Coverage], recrawl: bool, saved: list[dict[str, Any]]
+    ) -> None:
+        for account_ids, posts in backlog.lanes(recrawl, saved):
+            self._lanes.append(_Lane({account_id: coverage[account_id] for account_id in account_ids}, posts))
+            self._offer(len(self._lanes) - 1)
+
+    def next(self) -> PostWork | None:
+        while self._heap:
+            share, index = self._heap[0]
+            if share == self._lanes[index].share:
+                if work := self._lanes[index].next():
+                    work.lane = index
+                    return work
+                self._open.discard(index)
+            heapq.heappop(self._heap)
+        return None
+
+    def grant(self, work: PostWork, left: float, single_run: float) -> float:
+        """How many requests the post may take now: without limit, a slice, or none if it is passed over."""
+        if work.cost <= left:
+            return math.inf
+        if work.partial or work.cost > single_run:
+            return min(left, max(1, left // max(len(self._open), 1)))
+        return 0
+
+    def credit(self, work: PostWork, interactions: float) -> None:
+        """Count this many of the post's interactions as covered, in place of any earlier figure."""
+        lane, gain = self._lanes[work.lane], interactions - work.credited
+        work.credited = interactions
+        lane.covered += gain
+        lane.accounts[work.post.account_id].covered += gain
+        if gain:
+            self._offer(work.lane)
+
+    def forget(self, work: PostWork) -> None:
+        """Leave out of the coverage a post that can no longer be crawled."""
+        self.credit(work, 0)
+        lane = self._lanes[work.lane]
+        lane.interactions -= work.interactions
+        lane.accounts[work.post.account_id].interactions -= work.interactions
+        self._offer(work.lane)
+
+    def put_back(self, work: PostWork) -> None:
+        work.partial = True
+        self._lanes[work.lane].returned.append(work)
+        self._offer(work.lane)
+
+    def _offer(self, index: int) -> None:
+        self._open.add(index)
+        heapq.heappush(self._heap, (self._lanes[index].share, index))

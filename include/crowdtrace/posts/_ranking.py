@@ -1,0 +1,120 @@
+"""Ranking posts by metadata, as in User-guided Social Media Crawling (Erlandsson et al., Algorithm 1)."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Self
+
+import polars as pl
+
+from crowdtrace._settings import PolicyName, Source
+from crowdtrace._time import Window, utc_now
+from crowdtrace.posts._listing import Candidate, Listing, PostWork
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._sql import Connection
+
+_FRAMES = ("accounts", "posts", "listings")
+_ORDER: dict[PolicyName, str] = {
+    "likes": "like_count DESC",
+    "comments": "comment_count DESC",
+    "lifetime": "epoch(coalesce(last_activity_at, getvariable('now'))) - epoch(created_at) DESC",
+    "chronological": "created_at",
+    "random": "md5(getvariable('seed') || post_id)",
+}
+
+
+def rank_order(policy: PolicyName) -> str:
+    """SQL's ORDER BY for a policy. Ties go to the older post, then to the earlier row of an import."""
+    return f"{_ORDER[policy]}, created_at, input_row, account_id, post_id"
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """What is left to crawl for one source, copied out of the store."""
+
+    source: Source
+    # account_id, name, posts, interactions, interactions_covered
+    accounts: pl.DataFrame
+    # The fields of Candidate and `recrawl`, best first.
+    posts: pl.DataFrame
+    listings: pl.DataFrame
+
+    def save(self, batch: Batch) -> None:
+        for name in _FRAMES:
+            getattr(self, name).write_parquet(batch.plan_file(name))
+
+    @classmethod
+    def load(cls, batch: Batch, source: Source) -> Self:
+        return cls(source, *(pl.read_parquet(batch.plan_file(name).read_bytes()) for name in _FRAMES))
+
+    def lanes(self, recrawl: bool, saved: list[dict[str, Any]]) -> list[tuple[list[str], Iterator[PostWork]]]:
+        """The posts in rank order: a lane per account, or one for all. `saved` holds newer listings."""
+        listings: dict[tuple[str, str], list[Listing]] = defaultdict(list)
+        for row in (*self.listings.iter_rows(named=True), *saved):
+            listings[row["account_id"], row["post_id"]].append(Listing(**row))
+
+        def works(posts: pl.DataFrame) -> Iterator[PostWork]:
+            for row in posts.iter_rows():
+                post = Candidate(*row)
+                yield PostWork(post, listings.get((post.account_id, post.post_id), []), self.source)
+
+        posts = self.posts.filter(recrawl=recrawl).drop("recrawl")
+        if self.source.pool_accounts:
+            return [(self.accounts["account_id"].to_list(), works(posts))]
+        return [([part["account_id"][0]], works(part)) for part in posts.partition_by("account_id")]
+
+
+def read_backlog(con: Connection, source: Source, given: list[str], window: Window) -> Backlog:
+    now = utc_now()
+    con.execute("SET VARIABLE now = ?", [now])
+    con.execute("SET VARIABLE seed = ?", [str(source.seed)])
+    con.execute(
+        """CREATE OR REPLACE TEMP TABLE crawlable AS
+        SELECT platform, account_id, coalesce(handle, account_id) AS name FROM accounts
+        SEMI JOIN (
+            FROM source_accounts WHERE source = $source AND list_contains($given, given_as)
+                AND state != 'unavailable'
+        ) USING (platform, account_id)
+        WHERE platform = $platform AND opted_out IS NOT true""",
+        {"source": source.name, "given": given, "platform": source.platform},
+    )
+    con.execute(
+        """CREATE OR REPLACE TEMP TABLE ranked AS
+        SELECT platform, account_id, post_id, like_count, comment_count, created_at, input_row,
+            last_activity_at, interactions, interactions_covered, state
+        FROM posts JOIN post_coverage USING (platform, account_id, post_id)
+        SEMI JOIN crawlable USING (platform, account_id)
+        WHERE coalesce(listed_at, created_at) >= $since AND coalesce(listed_at, created_at) < $until
+            AND ($replies OR reply_to_id IS NULL) AND state != 'unavailable'""",
+        {
+            "since": window.since,
+            "until": min(window.until, now - timedelta(hours=source.min_age_hours)),
+            "replies": source.include_replies,
+        },
+    )
+    outstanding = (
+        "(FROM ranked WHERE state IN ('uncrawled', 'partial') OR interactions_covered < interactions)"
+    )
+    accounts = """
+        SELECT account_id, name, count(post_id) AS posts,
+            coalesce(sum(interactions), 0)::BIGINT AS interactions,
+            coalesce(sum(interactions_covered), 0)::BIGINT AS interactions_covered
+        FROM crawlable LEFT JOIN ranked USING (account_id) GROUP BY account_id, name ORDER BY name
+    """
+    posts = f"""
+        SELECT account_id, post_id, like_count, comment_count, interactions_covered,
+            coalesce(only_recrawls, state = 'complete') AS recrawl
+        FROM {outstanding} LEFT JOIN (
+            SELECT platform, account_id, post_id, bool_and(recrawl) AS only_recrawls
+            FROM internal.listings WHERE state = 'open' GROUP BY ALL
+        ) USING (platform, account_id, post_id)
+        ORDER BY state = 'partial' DESC, {rank_order(source.rank_by)}
+    """
+    # A post that was unavailable is outstanding only if it has been seen since, so its listings open again.
+    listings = f"""
+        SELECT * REPLACE (if(state = 'unavailable' AND subject_id = post_id, 'open', state) AS state)
+        FROM internal.listings SEMI JOIN {outstanding} USING (platform, account_id, post_id)
+        ORDER BY depth, kind, subject_id
+    """
+    return Backlog(source, *(con.sql(query).pl() for query in (accounts, posts, listings)))

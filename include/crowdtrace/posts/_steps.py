@@ -1,0 +1,74 @@
+"""The harvest and the crawl as steps. The DAGs show them as tasks; the command line runs them in turn."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from crowdtrace._errors import CrowdtraceError, StoreError
+from crowdtrace._home import Home
+from crowdtrace._time import END, utc_now
+from crowdtrace.posts._crawl import collect_crawl
+from crowdtrace.posts._crawl_plan import plan_crawl
+from crowdtrace.posts._harvest import collect_harvest
+from crowdtrace.posts._harvest_plan import plan_harvest
+from crowdtrace.posts._run import Options, Run, RunKind
+from crowdtrace.quality import _gate
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._commands import command_run, is_command, taking_over
+
+log = logging.getLogger(__name__)
+
+# After this, the same command starts afresh, and what the killed one collected is published as it stands.
+_RESUME_WITHIN = timedelta(hours=12)
+
+
+def collect(batch: Batch) -> None:
+    (collect_harvest if batch.manifest.stage == "harvest" else collect_crawl)(batch)
+
+
+def publish(batch: Batch) -> str:
+    """Publish through the gate, and say what the batch holds."""
+    state = _gate.publish(batch)
+    seal, manifest = batch.seal, batch.manifest
+    name = f"{manifest.source} (simulated)" if manifest.simulated else manifest.source
+    if seal and seal.failure:
+        raise CrowdtraceError(f"Nothing could be collected for {name}. {seal.failure}.")
+    return f"{name}: {seal.note if seal else ''} Batch {batch.id} is {state}."
+
+
+def run_command(home: Home, kind: RunKind, options: Options) -> Iterator[str]:
+    """Run every step with no scheduler, and yield a line per batch. One source's failure stops no other."""
+    failures = []
+    with _resumed_or_new(home, kind, options) as run:
+        for plan in (plan_harvest, plan_crawl) if kind == "crawl" else (plan_harvest,):
+            for batch in plan(home, run):
+                try:
+                    collect(batch)
+                    _gate.audit(batch)
+                    yield publish(batch)
+                except StoreError:
+                    raise
+                except CrowdtraceError as error:
+                    failures.append(str(error))
+    if failures:
+        raise CrowdtraceError("\n".join(failures))
+
+
+@contextmanager
+def _resumed_or_new(home: Home, kind: RunKind, options: Options) -> Iterator[Run]:
+    """The same command after a kill is the same run, with what is left of its budget."""
+    now = utc_now()
+    for batch in Batch.unfinished(home):
+        if "run" not in batch.manifest.job or not is_command(batch.manifest.run_id):
+            continue
+        run = Run.model_validate(batch.manifest.job["run"])
+        recent = now - batch.last_active_at() < _RESUME_WITHIN and now < (run.deadline or END)
+        if recent and (run.kind, run.options) == (kind, options):
+            with taking_over(home, run.id) as dead:
+                if dead:
+                    log.info("Resuming the run of %s UTC.", f"{run.started_at:%Y-%m-%d %H:%M}")
+                    yield run
+                    return
+    with command_run(home) as run_id:
+        yield Run(id=run_id, kind=kind, started_at=now, options=options)

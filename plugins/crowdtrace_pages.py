@@ -1,0 +1,1 @@
+"""Puts Crowdtrace's pages in Airflow's side bar."""
