@@ -27,9 +27,10 @@ COPY (
     SELECT 'simulated-page-' || n % 150 AS page,
         (100000000000 + n % 150) || '_' || (10154000000000000 + n * 7919 + hash(n) % 7919) AS status_id,
         array_to_string(list_transform(range(5 + (hash(n, 1) % 40)::INT), lambda k: [
-            'the', 'vote', 'today,', '"quoted"', 'president', '北京', 'watch', 'live', 'new', 'economy', 'jobs',
-            'people', 'https://example.org/' || n, 'and', 'of', 'café'
-        ][1 + (hash(n * 64 + k) % 16)::INT]), ' ') || if(n % 7 = 0, chr(10) || 'Read more', '') AS status_message,
+            'the', 'vote', 'today,', '"quoted"', 'president', '北京', 'watch', 'live', 'new', 'economy',
+            'jobs', 'people', 'https://example.org/' || n, 'and', 'of', 'café'
+        ][1 + (hash(n * 64 + k) % 16)::INT]), ' ')
+            || if(n % 7 = 0, chr(10) || 'Read more', '') AS status_message,
         ['photo', 'link', 'video', 'status'][1 + n % 4] AS status_type,
         'https://example.org/photos/' || hash(n) AS status_link,
         if(i % 50000 = 777, 'yesterday', (TIMESTAMP '2016-01-01' + to_seconds(n * 7919 % 15000000))::VARCHAR)

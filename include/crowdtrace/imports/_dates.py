@@ -91,7 +91,8 @@ END;
 
 CREATE MACRO date_of(cell) AS CASE
     WHEN regexp_full_match(cell, '{iso}') THEN from_local(try_cast(cell AS TIMESTAMP))
-    WHEN regexp_full_match(cell, '{iso}(?:Z|[-+](?:0\d|1[0-4])(?::?[0-5]\d)?)') THEN try_cast(cell AS TIMESTAMPTZ)
+    WHEN regexp_full_match(cell, '{iso}(?:Z|[-+](?:0\d|1[0-4])(?::?[0-5]\d)?)')
+        THEN try_cast(cell AS TIMESTAMPTZ)
     WHEN regexp_full_match(cell, '\d\d?/\d\d?/\d{{4}} \d\d?:\d\d(?::\d\d)?')
         THEN from_local(try_strptime(cell, ['{slashed}/%Y %H:%M', '{slashed}/%Y %H:%M:%S']))
     WHEN regexp_full_match(cell, '1\d{{9}}') THEN make_timestamptz(cell::BIGINT * 1000000)
@@ -183,8 +184,8 @@ def decide_order(
         (line, cell), (other_line, other) = first["dmy"], first["mdy"]
         table.refuse(
             line,
-            f"the date {cell} has the day first, but {other} ({table.unit} {other_line}) has the month first. "
-            "Correct them, or give --date-order dmy or mdy to set aside the rows that do not fit.",
+            f"the date {cell} has the day first, but {other} ({table.unit} {other_line}) has the month "
+            "first. Correct them, or give --date-order dmy or mdy to set aside the rows that do not fit.",
         )
     if not proven and "either" in first:
         line, cell = first["either"]

@@ -40,7 +40,8 @@ def read_json_lines(reading: Reading, plain: Path) -> TextTable:
             coalesce(problem, CASE WHEN found IS NULL THEN '{NOT_AN_OBJECT}' END) AS problem {cells}
         FROM (
             SELECT rowid + 1 AS position, line, problem, c0 AS raw,
-                CASE WHEN c0 ^@ '{{' AND json_valid(c0) THEN json_extract_string(c0, [{pointers}]) END AS found
+                CASE WHEN c0 ^@ '{{' AND json_valid(c0) THEN json_extract_string(c0, [{pointers}]) END
+                    AS found
             FROM {lines}
         )
         """

@@ -77,8 +77,9 @@ def stage_stackexchange(job: Job, files: list[Path], site: str) -> None:
     job.write(
         "posts",
         f"""
-        SELECT {account}, id AS post_id, created_at, text, author_id, like_count, view_count, last_activity_at,
-            coalesce(answers + comments, answers, comments) AS comment_count, position AS input_row
+        SELECT {account}, id AS post_id, created_at, text, author_id, like_count, view_count,
+            last_activity_at, coalesce(answers + comments, answers, comments) AS comment_count,
+            position AS input_row
         FROM {questions}
         """,
     )
@@ -161,7 +162,8 @@ def _parse(job: Job, into: str, table: TextTable, cell: Cells, fields: str, faul
                 {faults}
             END) AS problem
         FROM (
-            SELECT *, {fields}, optional_id_of({cell["Id"]}) AS id, date_of({cell["CreationDate"]}) AS created_at,
+            SELECT *, {fields}, optional_id_of({cell["Id"]}) AS id,
+                date_of({cell["CreationDate"]}) AS created_at,
                 CASE WHEN regexp_full_match({score}, '-\d[\d.,]*') THEN 0 ELSE count_of({score}, false) END
                     AS like_count,
                 -- The ids from 0 down stand for the site's own bots.

@@ -33,7 +33,8 @@ CREATE MACRO optional_id_of(cell) AS CASE WHEN NOT is_absent(cell) THEN id_of(ce
 
 CREATE MACRO is_mangled(cell) AS regexp_full_match(
     cell,
-    '[\s\pZ]*-?(\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{{{_EXACT_DIGITS + 1},}}[.,]0+|\d{{1,3}}([,.\pZ]\d{{3}}){{5,}}([.,]0+)?)[\s\pZ]*'
+    '[\s\pZ]*-?(\d([.,]\d+[eE]\+?|[eE]\+)\d+|\d{{{_EXACT_DIGITS + 1},}}[.,]0+'
+        || '|\d{{1,3}}([,.\pZ]\d{{3}}){{5,}}([.,]0+)?)[\s\pZ]*'
 );
 
 CREATE MACRO whole(number) AS
@@ -41,8 +42,9 @@ CREATE MACRO whole(number) AS
 
 CREATE MACRO spelled_count(cell, three_decimals) AS CASE
     WHEN three_decimals AND regexp_full_match(cell, '\d+[.,]000') THEN whole(cell[:-5]::DOUBLE)
-    WHEN regexp_full_match(cell, '[1-9]\d{{0,2}}((,\d{{3}})+|(\.\d{{3}})+|([\pZ''’]\d{{3}})+|(,\d\d)+,\d{{3}})([.,]00?)?')
-        THEN whole(regexp_replace(cell, '[.,]00?$|\D', '', 'g')::DOUBLE)
+    WHEN regexp_full_match(
+        cell, '[1-9]\d{{0,2}}((,\d{{3}})+|(\.\d{{3}})+|([\pZ''’]\d{{3}})+|(,\d\d)+,\d{{3}})([.,]00?)?'
+    ) THEN whole(regexp_replace(cell, '[.,]00?$|\D', '', 'g')::DOUBLE)
     WHEN regexp_full_match(cell, '\+?\d+([.,]\d*)?([eE][-+]?\d\d?)?')
         THEN whole(try_cast(replace(cell, ',', '.') AS DOUBLE))
     ELSE {UNREADABLE}
@@ -51,7 +53,8 @@ END;
 CREATE MACRO count_of(cell, three_decimals) AS CASE
     WHEN regexp_full_match(cell, '\d{{1,{_EXACT_DIGITS}}}(\.0)?') THEN try_cast(cell AS BIGINT)
     WHEN NOT is_absent(cell) THEN list_transform(
-        [translate(bare(cell), '０１２３４５６７８９', '0123456789')], lambda it: spelled_count(it, three_decimals)
+        [translate(bare(cell), '０１２３４５６７８９', '0123456789')],
+        lambda it: spelled_count(it, three_decimals)
     )[1]
 END;
 
