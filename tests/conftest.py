@@ -5,6 +5,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from crowdtrace._home import Home
+from crowdtrace.sandbox._server import Sandbox
+from crowdtrace.sandbox._world import World
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -34,3 +36,28 @@ def real_data():
     if not folder.is_dir():
         pytest.skip(f"The reference data is not at {folder}; set CROWDTRACE_TEST_DATA.")
     return folder
+
+
+@pytest.fixture
+def world():
+    return World()
+
+
+@pytest.fixture
+def sandbox(world):
+    with Sandbox(world) as running:
+        yield running
+
+
+@pytest.fixture
+def paper(world):
+    return world.person("paper.test")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--backfill-days", type=int, default=3, help="How many days the backfill tests span.")
+
+
+@pytest.fixture
+def backfill_days(request):
+    return request.config.getoption("--backfill-days")

@@ -1,0 +1,307 @@
+import pytest
+
+from crowdtrace._errors import CrowdtraceError
+from crowdtrace._home import Home
+from crowdtrace._time import utc_now
+from crowdtrace.posts._crawl_plan import dry_run
+from crowdtrace.posts._run import Options, Run
+from tests.simulation import (
+    NOW,
+    add_likes,
+    add_post,
+    calls,
+    crawl,
+    days_ago,
+    dropped,
+    follow,
+    harvest,
+    in_state,
+    source_on,
+    stored,
+    truth,
+    uris,
+)
+from tests.support import configure, query
+
+
+def harvested(home, sandbox, *accounts, **settings):
+    follow(home, sandbox, *accounts, **settings)
+    harvest(home)
+    calls(sandbox)
+
+
+def coverage(home):
+    shares = "SELECT account_id, sum(interactions_covered) / sum(interactions) FROM post_coverage GROUP BY 1"
+    return dict(query(home, shares))
+
+
+def test_without_a_budget_it_stores_exactly_the_truth_and_a_repeat_asks_nothing(home, sandbox, world):
+    accounts = [world.populate(f"{name}.test", 40, 30, 12, days_ago(2)) for name in ("a", "b")]
+    follow(home, sandbox, *accounts)
+    crawl(home)
+    assert stored(home) == truth(*accounts)
+    calls(sandbox)
+    crawl(home)
+    assert not calls(sandbox)
+    assert stored(home) == truth(*accounts)
+
+
+def test_a_zero_count_costs_no_request(home, sandbox, world, paper):
+    add_post(world, paper)
+    add_post(world, paper, likes=200)
+    add_likes(world, add_post(world, paper, comments=3).replies[0], 1, NOW)
+    harvested(home, sandbox, paper)
+    crawl(home)
+    assert calls(sandbox) == {"getLikes": 3, "getPostThread": 1}
+
+
+def test_replies_below_the_servers_depth_cap_are_fetched(home, sandbox, world, paper):
+    parent = add_post(world, paper)
+    for depth in range(25):
+        parent = world.post(world.person("talker.test"), f"Depth {depth + 1}", days_ago(1), parent)
+    add_likes(world, parent, 2, NOW)
+    harvested(home, sandbox, paper)
+    crawl(home)
+    assert stored(home) == truth(paper)
+    assert query(home, "SELECT count(*) FROM comments WHERE text = 'Depth ' || depth") == [(25,)]
+
+
+@pytest.mark.parametrize(
+    ("policy", "best"), [("likes", 1), ("comments", 2), ("chronological", 3), ("lifetime", 3)]
+)
+def test_the_policy_decides_which_post_comes_first(home, sandbox, world, paper, policy, best):
+    shapes = [(2, 5, 2), (3, 90, 1), (4, 6, 9), (5, 1, 1)]
+    posts = [add_post(world, paper, *shape) for shape in shapes]
+    harvested(home, sandbox, paper)
+    crawl(home, requests=2, rank_by=policy)
+    assert in_state(home, "complete") == {posts[best].uri}
+
+
+def test_the_random_policy_follows_its_seed(tmp_path, sandbox, world, paper):
+    for _ in range(40):
+        add_post(world, paper, likes=1)
+    samples = []
+    for number, seed in enumerate((1, 1, 2)):
+        home = Home(tmp_path / str(number))
+        harvested(home, sandbox, paper, rank_by="random", seed=seed)
+        crawl(home, requests=10)
+        samples.append(in_state(home, "complete"))
+    assert samples[0] == samples[1] != samples[2]
+
+
+def test_a_budget_takes_the_top_posts(home, sandbox, world, paper):
+    posts = [add_post(world, paper, likes=likes, comments=1) for likes in range(60, 0, -1)]
+    harvested(home, sandbox, paper)
+    crawl(home, requests=30)
+    assert calls(sandbox).total() == 30
+    assert in_state(home, "complete") == uris(posts[:15])
+    assert not in_state(home, "partial")
+
+
+def test_the_harvest_before_a_crawl_comes_out_of_its_budget(home, sandbox, world, paper):
+    posts = [add_post(world, paper, likes=likes) for likes in range(20, 0, -1)]
+    follow(home, sandbox, paper)
+    crawl(home, requests=7)
+    assert calls(sandbox) == {"getProfile": 1, "getAuthorFeed": 1, "getLikes": 5}
+    assert in_state(home, "complete") == uris(posts[:5])
+
+
+def test_young_posts_and_those_outside_the_study_period_wait(home, sandbox, world, paper):
+    posts = [add_post(world, paper, days, likes=3) for days in (0.5, 2, 20)]
+    harvested(home, sandbox, paper)
+    follow(home, sandbox, paper, since=days_ago(10))
+    crawl(home)
+    assert in_state(home, "complete") == {posts[1].uri}
+    follow(home, sandbox, paper, min_age_hours=6)
+    crawl(home)
+    assert in_state(home, "complete") == uris(posts)
+
+
+def large_and_small(world):
+    large, small = world.person("large.test"), world.person("small.test")
+    for _ in range(20):
+        add_post(world, large, likes=90), add_post(world, small, likes=2)
+    return large, small
+
+
+def test_accounts_rise_evenly(home, sandbox, world):
+    large, small = large_and_small(world)
+    harvested(home, sandbox, large, small)
+    crawl(home, requests=10)
+    assert coverage(home) == {large.did: 0.25, small.did: 0.25}
+
+
+def test_accounts_of_different_sources_rise_evenly(home, sandbox, world):
+    large, small = large_and_small(world)
+    configure(home, sources=[source_on(sandbox, large), source_on(sandbox, small, name="more")])
+    harvest(home)
+    crawl(home, requests=10)
+    assert coverage(home) == {large.did: 0.25, small.did: 0.25}
+
+
+def test_pooled_accounts_share_one_ranking(home, sandbox, world):
+    large, small = large_and_small(world)
+    harvested(home, sandbox, large, small)
+    crawl(home, requests=10, pool_accounts=True)
+    assert coverage(home) == {large.did: 0.5, small.did: 0}
+
+
+def test_it_stops_at_each_accounts_coverage_target(home, sandbox, world):
+    large, small = large_and_small(world)
+    harvested(home, sandbox, large, small)
+    crawl(home, coverage="38%")
+    assert coverage(home) == {large.did: 0.4, small.did: 0.4}
+    assert calls(sandbox).total() == 16
+
+
+def test_it_stops_at_the_deadline(home, sandbox, world, paper):
+    add_post(world, paper, likes=1), add_post(world, paper, likes=2)
+    harvested(home, sandbox, paper)
+    follow(home, sandbox, paper, requests_per_second=1 / 600)
+    assert "the deadline has come" in crawl(home, minutes=5)
+    assert calls(sandbox).total() == 1
+
+
+def test_the_days_budget_caps_all_runs_together(home, sandbox, world, paper, caplog):
+    for _ in range(20):
+        add_post(world, paper, likes=1)
+    follow(home, sandbox, paper, requests_per_day=9)
+    for _ in range(3):
+        crawl(home, requests=6)
+    assert calls(sandbox).total() == 9
+    assert "today's budget of 9 requests is spent" in caplog.text
+
+
+def test_a_retry_counts_against_the_budget_and_leaves_a_partial_post(home, sandbox, world, paper):
+    post = add_post(world, paper, likes=450)
+    harvested(home, sandbox, paper)
+
+    def fail_once(_, answer):
+        answer.status = 503 if len(sandbox.calls) == 2 else answer.status
+
+    sandbox.tamper = fail_once
+    crawl(home, requests=5)
+    assert calls(sandbox).total() == 5
+    assert in_state(home, "partial") == {post.uri}
+    assert len(stored(home)["likes"]) == 400
+    crawl(home, requests=5)
+    assert calls(sandbox).total() == 1
+    assert stored(home) == truth(paper)
+
+
+def test_a_post_that_does_not_fit_what_is_left_is_passed_over(home, sandbox, world, paper):
+    first, second, third = (add_post(world, paper, likes=likes) for likes in (300, 290, 150))
+    harvested(home, sandbox, paper)
+    crawl(home, requests=5)
+    assert in_state(home, "complete") == uris([first, third])
+    assert in_state(home, "uncrawled") == {second.uri}
+
+
+def test_a_post_too_large_for_any_run_is_finished_over_several(home, sandbox, world, paper):
+    post = add_post(world, paper, likes=750, comments=2)
+    harvested(home, sandbox, paper)
+    for _ in range(2):
+        crawl(home, requests=3)
+        assert in_state(home, "partial") == {post.uri}
+    crawl(home, requests=3)
+    assert calls(sandbox).total() == 9
+    assert stored(home) == truth(paper)
+
+
+def test_only_grown_posts_are_crawled_again_and_only_their_new_likes(home, sandbox, world, paper):
+    grown, _ = add_post(world, paper, likes=350, comments=1), add_post(world, paper, likes=5, comments=1)
+    follow(home, sandbox, paper)
+    crawl(home)
+    add_likes(world, grown, 30, utc_now())
+    harvested(home, sandbox, paper)
+    crawl(home)
+    assert calls(sandbox) == {"getLikes": 1}
+    world.post(paper, "A late reply", NOW, grown)
+    harvested(home, sandbox, paper)
+    crawl(home)
+    assert calls(sandbox) == {"getPostThread": 1}
+    assert stored(home) == truth(paper)
+
+
+def test_recrawls_keep_to_their_share_of_the_budget(home, sandbox, world, paper):
+    old = [add_post(world, paper, likes=50) for _ in range(10)]
+    follow(home, sandbox, paper)
+    crawl(home)
+    for post in old:
+        add_likes(world, post, 1, utc_now())
+    for _ in range(10):
+        add_post(world, paper, likes=1)
+    harvested(home, sandbox, paper, recrawl_share=0.3)
+    crawl(home, requests=10)
+    asked = [call.query["uri"] for call in sandbox.calls]
+    assert (len(asked), len(set(asked) & uris(old))) == (10, 3)
+
+
+def test_hidden_likes_do_not_cause_endless_recrawls(home, sandbox, world, paper):
+    post = add_post(world, paper, likes=10)
+    post.likes[0][0].active = False
+    post.likes[1][0].opted_out = True
+    follow(home, sandbox, paper)
+    crawl(home)
+    assert len(stored(home)["likes"]) == 8
+    assert list(dropped(home).values()) == [1]
+    harvested(home, sandbox, paper)
+    crawl(home)
+    assert not calls(sandbox)
+
+
+def test_a_post_that_went_after_the_harvest_is_marked_and_not_asked_again(home, sandbox, world, paper):
+    gone, kept = add_post(world, paper, likes=9, comments=1), add_post(world, paper, likes=2)
+    harvested(home, sandbox, paper)
+    world.delete(gone)
+    crawl(home)
+    crawl(home)
+    assert calls(sandbox) == {"getPostThread": 1, "getLikes": 1}
+    assert (in_state(home, "unavailable"), in_state(home, "complete")) == ({gone.uri}, {kept.uri})
+
+
+def test_a_refused_post_stays_partial_and_the_rest_publishes(home, sandbox, world, paper):
+    refused, _ = add_post(world, paper, likes=9), add_post(world, paper, likes=2)
+    harvested(home, sandbox, paper)
+
+    def refuse(call, answer):
+        answer.status = 403 if call.query.get("uri") == refused.uri else answer.status
+
+    sandbox.tamper = refuse
+    crawl(home)
+    assert in_state(home, "partial") == {refused.uri}
+    sandbox.tamper = lambda *_: None
+    crawl(home)
+    assert stored(home) == truth(paper)
+
+
+def test_a_server_that_lists_far_less_than_it_advertises_is_held(home, sandbox, world, paper):
+    for _ in range(4):
+        add_post(world, paper, likes=50)
+    harvested(home, sandbox, paper)
+    sandbox.tamper = lambda _, answer: answer.body.update(likes=answer.body["likes"][:5])
+    with pytest.raises(CrowdtraceError, match=r"10%, expected at least 50% \(fetched_share\)"):
+        crawl(home)
+    assert not stored(home)["likes"]
+
+
+def test_an_account_that_opts_out_later_is_no_longer_crawled(home, sandbox, world, paper):
+    add_post(world, paper, likes=3)
+    other = world.person("other.test")
+    harvested(home, sandbox, paper, other)
+    paper.opted_out = True
+    harvested(home, sandbox, paper, other)
+    crawl(home)
+    assert not calls(sandbox)
+
+
+def test_a_dry_run_sends_nothing_and_foretells_the_run(home, sandbox, world):
+    large, small = large_and_small(world)
+    harvested(home, sandbox, large, small)
+    options = Options(requests=10, dry_run=True)
+    told = dry_run(Home(home.path), Run(id="dry", kind="crawl", started_at=NOW, options=options))
+    assert not calls(sandbox)
+    assert "This run: 10 posts, about 10 requests" in told
+    assert told.count("0.0% ->  25.0%") == 2
+    assert "everything outstanding: 40 posts, about 40 requests" in told
+    assert f"Finishes on {days_ago(-3):%Y-%m-%d}" in told

@@ -1,0 +1,164 @@
+"""Killed, overlapping and reordered runs give what one undisturbed run gives."""
+
+import random
+import shutil
+import signal
+import threading
+from bisect import bisect_left
+
+import pytest
+
+from crowdtrace._home import Home
+from crowdtrace._time import utc_now
+from crowdtrace.posts._crawl_plan import plan_crawl
+from crowdtrace.posts._harvest_plan import plan_harvest
+from crowdtrace.posts._run import Options, Run
+from crowdtrace.posts._steps import collect, publish
+from crowdtrace.quality._gate import audit
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._tables import TABLES
+from tests.processes import exit_code, start
+from tests.simulation import (
+    add_likes,
+    add_post,
+    calls,
+    crawl,
+    days_ago,
+    follow,
+    harvest,
+    in_state,
+    stored,
+    truth,
+)
+from tests.support import query
+
+KILLED = -signal.SIGKILL
+BATCH = "crowdtrace.store._batch.Batch"
+
+
+@pytest.mark.parametrize(
+    "moment",
+    [
+        ("crowdtrace.posts._steps.plan_harvest", 1),
+        ("crowdtrace.store._journal.Journal.append", 2),
+        ("crowdtrace.store._publish.merge", 2),
+        ("crowdtrace.posts._ranking.Backlog.save", 1),
+        ("crowdtrace.store._journal.Journal.append", 12),
+        ("crowdtrace.store._journal.Journal.write_rows", 2),
+        (f"{BATCH}.finish_collecting", 2),
+        (f"{BATCH}.record_audit", 2),
+        ("crowdtrace.store._publish._write_report", 2),
+        ("crowdtrace.store._ledger.Ledger.release_claims", 2),
+    ],
+    ids=lambda moment: f"{moment[0].rpartition('.')[2]}-{moment[1]}",
+)
+def test_a_run_killed_in_any_step_ends_with_the_same_tables(home, sandbox, world, moment):
+    paper = world.populate("paper.test", 25, days=20, median_likes=10, now=days_ago(2))
+    follow(home, sandbox, paper)
+    assert exit_code(start(home, "crawl", moment)) == KILLED
+    crawl(home)
+    assert stored(home) == truth(paper)
+    assert query(home, "SELECT count(*) FROM post_counts") == [(25,)]
+    assert query(home, "SELECT stage, state FROM batches ORDER BY created_at") == [
+        ("harvest", "published"),
+        ("crawl", "published"),
+    ]
+    assert not Batch.unfinished(home)
+    asked = [(call.method, *call.query.values()) for call in sandbox.calls]
+    # Only the requests that were in flight are sent again.
+    assert len(asked) - len(set(asked)) <= (8 if moment[0].endswith("append") else 0)
+
+
+def test_a_kill_after_page_three_of_five_costs_at_most_one_page(home, sandbox, world, paper):
+    add_post(world, paper, likes=500)
+    follow(home, sandbox, paper)
+    harvest(home)
+    calls(sandbox)
+    asked_for_fourth, killed = threading.Event(), threading.Event()
+
+    def stall(*_):
+        if len(sandbox.calls) == 4:
+            asked_for_fourth.set()
+            killed.wait(60)
+
+    sandbox.tamper = stall
+    process = start(home, "crawl")
+    assert asked_for_fourth.wait(120)
+    process.kill()
+    assert exit_code(process) == KILLED
+    killed.set()
+    crawl(home)
+    assert len(sandbox.calls) == 6
+    crawl(home)
+    assert len(sandbox.calls) == 6
+    assert stored(home) == truth(paper)
+
+
+def test_a_killed_run_and_its_retry_share_one_budget(home, sandbox, world, paper):
+    for _ in range(30):
+        add_post(world, paper, likes=1)
+    follow(home, sandbox, paper)
+    killed = start(home, "crawl", ("crowdtrace.store._journal.Journal.append", 8), requests=20)
+    assert exit_code(killed) == KILLED
+    crawl(home, requests=20)
+    assert 12 < calls(sandbox).total() <= 20
+
+
+def test_another_command_publishes_what_a_killed_one_collected(home, sandbox, world, paper):
+    add_post(world, paper, likes=500)
+    follow(home, sandbox, paper)
+    assert exit_code(start(home, "crawl", ("crowdtrace.store._journal.Journal.append", 4))) == KILLED
+    harvest(home)
+    assert len(stored(home)["likes"]) == 200
+    calls(sandbox)
+    crawl(home, requests=50)
+    assert calls(sandbox) == {"getLikes": 3}
+    assert stored(home) == truth(paper)
+
+
+def test_ten_overlapping_runs_with_one_killed_keep_to_the_budget_and_the_rate(home, sandbox, world, paper):
+    for likes in range(400):
+        add_post(world, paper, likes=1 + likes % 7)
+    follow(home, sandbox, paper, requests_per_day=155, requests_per_second=10)
+    harvest(home)
+    doomed = start(home, "crawl", ("crowdtrace.store._journal.Journal.append", 2), requests=40)
+    others = [start(home, "crawl", requests=20 + number) for number in range(9)]
+    assert [exit_code(process) for process in (doomed, *others)] == [KILLED] + [0] * 9
+
+    with Ledger(home) as ledger:
+        assert ledger.spent_on(utc_now().date(), "news") == 155
+    assert 147 <= len(sandbox.calls) <= 155
+    arrivals = sorted(call.received_at for call in sandbox.calls)
+    # A busy machine can hold up a request after its turn, so the rate is counted over ten seconds.
+    assert max(bisect_left(arrivals, at + 10) - index for index, at in enumerate(arrivals)) <= 10 * 10
+    liked = [call.query["uri"] for call in sandbox.calls if "uri" in call.query]
+    assert len(liked) - len(set(liked)) <= 8
+    harvest(home)
+    assert len(in_state(home, "complete")) >= 140
+
+
+def test_batches_published_in_any_order_give_the_same_tables(tmp_path, home, sandbox, world):
+    paper = world.populate("paper.test", 12, days=4, median_likes=10, now=days_ago(2))
+    follow(home, sandbox, paper)
+    batch_ids = []
+    for number in range(3):
+        for kind, plan in (("harvest", plan_harvest), ("crawl", plan_crawl)):
+            run = Run(id=f"{kind} {number}", kind=kind, started_at=utc_now(), options=Options())
+            [batch] = plan(home, run)
+            collect(batch), audit(batch), publish(batch)
+            batch_ids.append(batch.id)
+        paper.posts[number].text = "Edited"
+        paper.posts[number].image_alt = None
+        add_likes(world, paper.posts[number], 120, utc_now())
+        add_post(world, paper, likes=4, comments=2)
+
+    def everything(home):
+        return {name: query(home, f"FROM {t.schema}.{name} ORDER BY ALL") for name, t in TABLES.items()}
+
+    for seed in range(3):
+        shuffled = Home(tmp_path / f"shuffled-{seed}")
+        shutil.copytree(home.path / "staging", shuffled.path / "staging")
+        for batch_id in random.Random(seed).sample(batch_ids * 2, len(batch_ids) * 2):
+            publish(Batch(shuffled, batch_id))
+        assert everything(shuffled) == everything(home)

@@ -1,0 +1,47 @@
+"""Commands in processes of their own, which a test can kill or run side by side."""
+
+import multiprocessing
+import os
+import pkgutil
+import signal
+from itertools import count
+
+from crowdtrace._home import Home
+from crowdtrace.posts._run import Options
+from crowdtrace.posts._steps import run_command
+
+# Forking from a server that has done the imports saves seconds per process.
+_context = multiprocessing.get_context("forkserver")
+_context.set_forkserver_preload(["great_expectations", "crowdtrace.posts._steps"])
+
+
+def start(home, kind, die_after=None, **options):
+    """`die_after` is (dotted name, n): the process kills itself when that function's nth call returns."""
+    process = _context.Process(target=_run, args=(home.path, kind, die_after, options), daemon=True)
+    process.start()
+    return process
+
+
+def exit_code(process):
+    process.join(240)
+    return process.exitcode
+
+
+def _run(path, kind, die_after, options):
+    if die_after:
+        _arm(*die_after)
+    list(run_command(Home(path), kind, Options(**options)))
+
+
+def _arm(dotted_name, fatal_call):
+    owner_name, _, name = dotted_name.rpartition(".")
+    owner, calls = pkgutil.resolve_name(owner_name), count(1)
+    original = getattr(owner, name)
+
+    def fatal(*arguments, **keywords):
+        result = original(*arguments, **keywords)
+        if next(calls) == fatal_call:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return result
+
+    setattr(owner, name, fatal)
