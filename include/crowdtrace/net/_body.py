@@ -1,5 +1,7 @@
 """Reading a reply's body within a size limit. httpx would inflate a gzip bomb before we could measure it."""
 
+import gzip
+import io
 import zlib
 
 import httpx
@@ -21,13 +23,13 @@ async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
         return bytes(sent)
     if encoding != ACCEPTED_ENCODING:
         raise FetchError("the reply is in an encoding that we did not ask for")
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 16)
     try:
-        body = inflater.decompress(sent, max_bytes + 1)
-    except zlib.error as error:
+        with gzip.GzipFile(fileobj=io.BytesIO(sent)) as inflated:
+            body = inflated.read(max_bytes + 1)
+    except EOFError as error:
+        raise PassingError("the reply was cut short") from error
+    except (gzip.BadGzipFile, zlib.error) as error:
         raise PassingError("the reply's compression is damaged") from error
     if len(body) > max_bytes:
         raise too_large
-    if not inflater.eof:
-        raise PassingError("the reply was cut short")
     return body

@@ -6,7 +6,7 @@ import logging
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Protocol, TypeVar
@@ -98,7 +98,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
 
         `learned` says that the address came from fetched content and not from the user.
         """
-        target = httpx.URL(url).copy_merge_params(params)
+        target = _web_address(url).copy_merge_params(params)
         host = _host(target)
         attempt = 0
         while True:
@@ -125,15 +125,10 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             reply = await self._send(url, learned or _host(url) != _host(first))
             if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
                 return reply
-            try:
-                url = url.join(reply.headers["location"])
-            except httpx.InvalidURL as error:
-                raise FetchError("a redirect leads to an invalid address") from error
+            url = _web_address(reply.headers["location"], url)
         raise FetchError(f"there are more than {self._manners.max_redirects} redirects")
 
     async def _send(self, url: httpx.URL, learned: bool) -> Reply:
-        if url.scheme not in ("http", "https") or not url.host:
-            raise FetchError("the address is not an http or https one")
         host = _host(url)
         pool = self._pool(host)
         request = pool.build_request("GET", url)
@@ -181,7 +176,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             remaining = quota[0] - (self._in_flight[host] - 1)
             self._meter.note_quota(host, remaining, min(quota[1], latest), now)
         if status == 429:
-            if not retry_at:
+            if not retry_at or retry_at <= now:
                 self._meter.pause(host, now + 2)
             raise _ThrottledError("too many requests (HTTP 429)")
         if status >= 500 or status == 408:
@@ -194,8 +189,27 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
                 "User-Agent": f"Crowdtrace/{VERSION} (research crawler{contact})",
                 "Accept-Encoding": ACCEPTED_ENCODING,
             }
-            self._pools[host] = httpx.AsyncClient(headers=headers, verify=self._tls, timeout=None)
+            self._pools[host] = httpx.AsyncClient(
+                headers=headers, verify=self._tls, timeout=None, event_hooks={"response": [_check_redirect]}
+            )
         return self._pools[host]
+
+
+def _web_address(text: str, base: httpx.URL | None = None) -> httpx.URL:
+    # Reading the host decodes it, which fails on a malformed international name.
+    with suppress(httpx.InvalidURL, ValueError):
+        url = base.join(text) if base else httpx.URL(text)
+        # httpx escapes what cannot be in a host's name instead of refusing it.
+        named = url.host and "%" not in url.host
+        if url.scheme in ("http", "https") and named and 0 <= (url.port or 0) < 2**16:
+            return url
+    raise FetchError(f"{'a redirect leads to' if base else 'this is'} no valid http or https address")
+
+
+async def _check_redirect(response: httpx.Response) -> None:
+    """httpx reads a redirect even when it is not to follow it, and fails in many ways on a bad one."""
+    if response.has_redirect_location:
+        _web_address(response.headers["location"], response.url)
 
 
 def _host(url: httpx.URL) -> str:

@@ -1,0 +1,43 @@
+import asyncio
+from contextlib import ExitStack
+
+import pytest
+
+from crowdtrace.net._client import HttpClient, Manners, Reply
+from crowdtrace.store._ledger import Allowance, Ledger
+from tests.net.scripted import FakeClock, ScriptedServer, reply
+
+
+@pytest.fixture
+def clock():
+    return FakeClock()
+
+
+@pytest.fixture
+def ledger(home):
+    with Ledger(home) as ledger:
+        yield ledger
+
+
+@pytest.fixture
+def serve(clock):
+    with ExitStack() as servers:
+        yield lambda *steps: servers.enter_context(ScriptedServer(clock, steps or [reply()]))
+
+
+@pytest.fixture
+def fetch(ledger, clock):
+    """Get the URLs through one new client, in turn or all at once, and return their JSON."""
+
+    def fetch(*urls, at_once=False, learned=False, caps=None, requests_per_second=1000, **manners):
+        async def run():
+            allowance = Allowance(ledger, "batch", "source", "run", **(caps or {}))
+            async with HttpClient(allowance, Manners(requests_per_second, **manners), clock) as client:
+                calls = (client.get(url, {}, Reply.json, learned=learned) for url in urls)
+                if at_once:
+                    return await asyncio.gather(*calls, return_exceptions=True)
+                return [await call for call in calls]
+
+        return asyncio.run(run())
+
+    return fetch
