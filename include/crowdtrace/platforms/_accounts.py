@@ -1,7 +1,6 @@
 """A source's accounts, from its settings and its text or CSV file."""
 
 import csv
-import io
 import logging
 import re
 from pathlib import Path
@@ -17,6 +16,7 @@ from crowdtrace.platforms._registry import CONNECTORS
 log = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 20 * 2**20
+_SAMPLE_LINES = 1000
 # In order of preference: an id outlasts a handle.
 _HEADERS = (
     "did",
@@ -42,22 +42,19 @@ def accounts_of(source: Source, home: Home) -> list[str]:
     typed = list(source.accounts)
     if source.accounts_file:
         typed += read_accounts_file(home.path / Path(source.accounts_file).expanduser(), connector)
-    accounts = []
-    for text in typed:
-        parts = [_parsed(part, connector) for part in re.split(r"[\s,;]+", text) if part]
-        accounts += [part for part in parts if part] if all(parts) else [text.strip()]
-    return list(dict.fromkeys(accounts))
+    accounts = [account for text in typed for account in _parsed(text, connector) or [text.strip()]]
+    return list(dict.fromkeys(filter(None, accounts)))
 
 
 def read_accounts_file(file: Path, connector: type[Connector]) -> list[str]:
-    rows = _read_rows(file)
+    rows = _read_rows(file, connector)
     start = next((i for i, (_, cells) in enumerate(rows) if any(_parsed(c, connector) for c in cells)), None)
     if start is None:
         raise InputError(f"{file} holds no handle like name.bsky.social, no DID and no profile URL.")
     for header in reversed(range(start)):
         columns = _named_columns(rows[header][1], rows[header + 1 :], connector)
         if columns:
-            return [_best_cell(cells, columns, connector) for _, cells in rows[header + 1 :]]
+            return _with_header(file, rows[header][1], rows[header + 1 :], columns, connector)
     for line, cells in rows[:start]:
         log.warning("%s, line %d: %r is taken for a heading, not an account.", file, line, " ".join(cells))
     return _without_header(file, rows[start:], connector)
@@ -69,14 +66,29 @@ def _named_columns(header: list[str], body: list[Row], connector: type[Connector
     return [column for column in named if _holds_accounts(body, column, connector)]
 
 
+def _with_header(
+    file: Path, header: list[str], body: list[Row], columns: list[int], connector: type[Connector]
+) -> list[str]:
+    for column, name in enumerate(header):
+        if column not in columns and _holds_accounts(body, column, connector):
+            log.warning("%s: column %d (%r) may hold accounts too, but is not read.", file, column + 1, name)
+    accounts = []
+    for _, row in body:
+        accounts.append(_best_cell(row, columns, connector))
+        accounts += [cell for cell in row[len(header) :] if _parsed(cell, connector)]
+    return accounts
+
+
 def _without_header(file: Path, rows: list[Row], connector: type[Connector]) -> list[str]:
     cells = [cell for _, row in rows for cell in row if cell]
     width = max(len(row) for _, row in rows)
     columns = [column for column in range(width) if _holds_accounts(rows, column, connector)]
-    if len(columns) == 1:
-        return [_best_cell(row, columns, connector) for _, row in rows]
     if all(_parsed(cell, connector) for cell in cells) or len(rows) == 1:
         return cells
+    if len(columns) == 1:
+        if len(cells) > len(rows):
+            log.warning("%s has no header, and only column %d is taken for accounts.", file, columns[0] + 1)
+        return [_best_cell(row, columns, connector) for _, row in rows]
     raise InputError(
         f"{file}: columns {columns[0] + 1} and {columns[1] + 1} could both be the accounts. "
         "Add a header row that calls the right one `handle`."
@@ -92,7 +104,7 @@ def _holds_accounts(rows: list[Row], column: int, connector: type[Connector]) ->
     return any(_parsed(cell, connector) for _, row in rows for cell in row[column : column + 1])
 
 
-def _read_rows(file: Path) -> list[Row]:
+def _read_rows(file: Path, connector: type[Connector]) -> list[Row]:
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{file} is larger than {MAX_FILE_BYTES // 2**20} MB, the limit for accounts.")
@@ -101,17 +113,41 @@ def _read_rows(file: Path) -> list[Row]:
         raise InputError(f"Cannot read the accounts file {file}: {error.strerror}.") from error
     if decoded is None:
         raise InputError(f"{file} is not text. Save the accounts as a text or CSV file.")
-    text = re.sub(r"(?m)(^|[ \t])#([ \t][^\r\n\"]*)?(?=\r|$)|^#[^\r\n,;\t]*(?=\r|$)", "", str(decoded))
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=max(",;\t|", key=text.count), strict=True)
+    lines = [_without_comment(line, connector) + "\n" for line in re.split(r"\r\n?|\n", str(decoded))]
+    reader = csv.reader(lines, delimiter=_delimiter(lines, connector), skipinitialspace=True, strict=True)
+    rows, first_line = [], 1
     try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        for row in reader:
+            rows.append((first_line, [cell.strip() for cell in row]))
+            first_line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{file}, line {reader.line_num}: {error}. Check its quotation marks.") from error
+        raise InputError(f"{file}, line {first_line}: {error}. Check its quotation marks.") from error
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
-def _parsed(text: str, connector: type[Connector]) -> str | None:
+def _without_comment(line: str, connector: type[Connector]) -> str:
+    """A # also begins hashtags, ranks and column names, so in a table's row it is left alone."""
+    if re.fullmatch(r"\s*#( .*|(?!\d)[^,;|\t]*)", line):
+        return ""
+    before, found, _ = line.partition(" # ")
+    return before if found and _parsed(before, connector) else line
+
+
+def _delimiter(lines: list[str], connector: type[Connector]) -> str:
+    """The one that sets most accounts apart. The commonest may be a decimal comma, or part of the notes."""
+    sample = [line for line in lines if line.strip()][:_SAMPLE_LINES]
+
+    def merit(delimiter: str) -> tuple[int, int]:
+        rows = [line.split(delimiter) for line in sample]
+        found = sum(bool(_parsed(cell.strip('" \n'), connector)) for row in rows for cell in row)
+        return found, sum(len(row) > 1 for row in rows)
+
+    return max(",;\t|", key=merit)
+
+
+def _parsed(text: str, connector: type[Connector]) -> list[str]:
+    """The accounts that the text lists, or none if any part of it is something else."""
     try:
-        return connector.parse_account(text)
+        return [connector.parse_account(part) for part in re.split(r"[\s,;]+", text) if part]
     except InputError:
-        return None
+        return []

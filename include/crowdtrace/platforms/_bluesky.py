@@ -20,7 +20,10 @@ _PAGE_SIZE = 100
 _THREAD_DEPTH = 200
 _DID = re.compile(r"did:[a-z]+:[a-zA-Z0-9._:%-]{1,2000}")
 _HANDLE = re.compile(r"(?=.{3,253}$)([a-z0-9][a-z0-9-]*\.)+[a-z][a-z0-9-]*")
-_IN_ADDRESS = re.compile(r"(?:at://|(?:https?://)?[^/]+/profile/)([^/?#]+)", re.IGNORECASE)
+_IN_ADDRESS = re.compile(
+    r"(?:at://|(?:https?://)?[\w.:-]+/profile/|https?://(?=[\w-]+\.bsky\.social/?$))([^/?#]+)\S*",
+    re.IGNORECASE,
+)
 _UNAVAILABLE = {
     "NotFound": "the platform does not show it",
     "AccountTakedown": "the account is taken down or suspended",
@@ -41,7 +44,7 @@ class Bluesky:
     def parse_account(text: str) -> str:
         # Bluesky's app wraps handles in invisible direction marks, and they come along when copied.
         name = "".join(c for c in text if unicodedata.category(c) != "Cf").strip()
-        if in_address := _IN_ADDRESS.match(name):
+        if in_address := _IN_ADDRESS.fullmatch(name):
             name = unquote(in_address[1])
         name = name.removeprefix("@")
         if name.lower().startswith("did:plc:") or _HANDLE.fullmatch(name.lower()):

@@ -83,26 +83,39 @@ def thread(body: Json) -> Page[Comment]:
         raise UnavailableError(OPTED_OUT)
     direct = _listed(root.get("replies") or [])
     page = Page[Comment](counted=len(direct))
-    waiting: list[tuple[Json, str | None, int]] = [(node, root["post"]["uri"], 1) for node in direct]
+    # With each reply go its parent's id and its nearest ancestor that may be asked for.
+    waiting: list[tuple[Any, str | None, Branch | None, int]] = [
+        (node, root["post"]["uri"], None, 1) for node in direct
+    ]
+    branches: dict[str, Branch] = {}
     while waiting:
-        node, parent_id, depth = waiting.pop()
-        # The replies below a faulty comment are not faulty.
-        with _setting_aside(page, node.get("post", node) if isinstance(node, dict) else node):
+        node, parent_id, entrance, depth = waiting.pop()
+        parts = node if isinstance(node, dict) else {}
+        own_id = None
+        with _setting_aside(page, {k: v for k, v in parts.items() if k != "replies"} or node):
             if _hidden(node):
                 page.skipped["a reply that the platform hides"] += 1
                 continue
             view = node["post"]
             opted_out = _opted_out(view.get("author") or {})
-            replies = node.get("replies")
-            waiting += [(reply, None if opted_out else view["uri"], depth + 1) for reply in replies or ()]
-            if replies is None and view.get("replyCount"):
-                page.branches.append(
-                    Branch(comment_id=view["uri"], depth=depth, reply_count=view["replyCount"])
+            if not opted_out:
+                entrance = Branch(
+                    comment_id=view["uri"], depth=depth, reply_count=view.get("replyCount") or 1
                 )
+                own_id = entrance.comment_id
+            if node.get("replies") is None and view.get("replyCount"):
+                if entrance:
+                    branches[entrance.comment_id] = entrance
+                else:
+                    page.skipped["a reply that only opted-out replies lead to"] += view["replyCount"]
             if opted_out:
                 page.skipped[OPTED_OUT] += 1
             else:
                 page.items.append(_comment(view, parent_id, depth))
+        # The replies below a faulty comment are not faulty.
+        with _setting_aside(page, parts.get("replies")):
+            waiting += [(reply, own_id, entrance, depth + 1) for reply in _listed(parts.get("replies") or [])]
+    page.branches = list(branches.values())
     return page
 
 

@@ -51,7 +51,7 @@ class Post(BaseModel):
 
 class Comment(BaseModel):
     comment_id: Id
-    # Null where the parent's author has opted out.
+    # Null where the parent's author has opted out, or the parent's id is unreadable.
     parent_id: Id | None
     # 1 for a direct reply to what was asked for.
     depth: int
@@ -74,7 +74,7 @@ class Faulty(BaseModel):
 
 
 class Branch(BaseModel):
-    """A comment whose replies the server left out. Ask for them with its id."""
+    """A comment below which the server left replies out. Asking with its id may repeat some replies."""
 
     comment_id: Id
     depth: int

@@ -66,7 +66,8 @@ class AppView:
         return {"feed": feed, **paging}
 
     def _likes(self, query: Query) -> Json:
-        post = self.world.posts.get(query["uri"])
+        # The likes are other people's records, so they outlive the post.
+        post = self.world.posts.get(query["uri"]) or self.world.deleted.get(query["uri"])
         shown, paging = _page([(at, fan.did, (fan, at)) for fan, at in post.likes] if post else [], query)
         likes = [
             {"actor": _actor(fan), "createdAt": _stamp(at), "indexedAt": _stamp(at)}

@@ -74,6 +74,7 @@ class World:
     def __init__(self) -> None:
         self.people: dict[str, Person] = {}
         self.posts: dict[str, Post] = {}
+        self.deleted: dict[str, Post] = {}
         self._keys = 0
 
     def person(self, handle: str) -> Person:
@@ -99,7 +100,7 @@ class World:
         post.reposts += 1
 
     def delete(self, post: Post) -> None:
-        del self.posts[post.uri]
+        self.deleted[post.uri] = self.posts.pop(post.uri)
         post.author.posts.remove(post)
         if post.parent:
             post.parent.replies.remove(post)

@@ -1,0 +1,63 @@
+"""A connector's calls made in turn, through the real client, with every page and branch followed."""
+
+import asyncio
+from contextlib import contextmanager
+
+from crowdtrace.net._client import HttpClient, Manners
+from crowdtrace.platforms._paging import CursorTrail
+from crowdtrace.store._ledger import Allowance, Ledger
+from tests.net.scripted import FakeClock
+
+
+@contextmanager
+def reader_of(connector, url, home):
+    with Ledger(home) as ledger, asyncio.Runner() as runner:
+        client = HttpClient(Allowance(ledger, "batch", "source", "run"), Manners(1000), FakeClock())
+        try:
+            yield Reader(connector(client, url), runner.run)
+        finally:
+            runner.run(client.__aexit__())
+
+
+class Reader:
+    def __init__(self, connector, run):
+        self._connector = connector
+        self._run = run
+
+    def profile(self, name):
+        return self._run(self._connector.profile(self._connector.parse_account(name)))
+
+    def feed(self, account_id, with_replies=False):
+        return self._pages(lambda cursor: self._connector.feed(account_id, cursor, with_replies))
+
+    def likes(self, subject_id):
+        return self._pages(lambda cursor: self._connector.likes(subject_id, cursor))
+
+    def comments(self, subject_id):
+        return self._pages(lambda cursor: self._connector.comments(subject_id, cursor))
+
+    def tree(self, subject_id, depth=0):
+        """The id, parent and depth of each comment, however far down."""
+        found = []
+        for page in self.comments(subject_id):
+            found += [(item.comment_id, item.parent_id, depth + item.depth) for item in page.items]
+            for branch in page.branches:
+                found += self.tree(branch.comment_id, depth + branch.depth)
+        return found
+
+    def _pages(self, fetch):
+        pages, cursor, trail = [], None, CursorTrail()
+        while cursor or not pages:
+            pages.append(self._run(fetch(cursor)))
+            trail.check(cursor, pages[-1])
+            cursor = pages[-1].cursor
+        return pages
+
+
+def items(pages):
+    assert [faulty for page in pages for faulty in page.faulty] == []
+    return [item for page in pages for item in page.items]
+
+
+def skipped(pages):
+    return sum(page.skipped.total() for page in pages)
