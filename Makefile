@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 EXPORT := $(UV) export --quiet --frozen --no-dev --no-emit-project --no-hashes --no-header --no-annotate
 
-.PHONY: install demo test test-servers lint format lock bench
+.PHONY: install demo test test-servers lint format lock docs bench
 
 install: $(INSTALLED)
 
@@ -42,6 +42,9 @@ format: install
 lock: | $(UV)
 	$(UV) lock
 	$(EXPORT) > requirements.txt
+
+docs: install
+	$(BIN)/python docs/generate.py
 
 bench: install
 	for script in benchmarks/[a-z]*.py; do $(BIN)/python $$script || exit 1; done

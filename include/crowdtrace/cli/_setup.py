@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from crowdtrace._errors import CrowdtraceError
+from crowdtrace._words import counted
 from crowdtrace.cli._context import current_home
 from crowdtrace.cli._output import printable
 
@@ -31,4 +32,4 @@ def doctor() -> None:
         click.echo(f"{verdict:<8} {printable(text)}")
         problems += verdict == "problem"
     if problems:
-        raise CrowdtraceError(f"Found {problems} problem{'s' if problems > 1 else ''}; see above.")
+        raise CrowdtraceError(f"Found {counted(problems, 'problem')}; see above.")

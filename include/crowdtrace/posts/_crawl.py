@@ -7,6 +7,7 @@ from collections import Counter
 from crowdtrace._errors import StopCollectingError
 from crowdtrace._progress import show_progress
 from crowdtrace._time import utc_now
+from crowdtrace._words import counted
 from crowdtrace.net._errors import HostTroubleError
 from crowdtrace.platforms._protocol import Connector
 from crowdtrace.posts._crawl_plan import CrawlJob
@@ -57,7 +58,7 @@ class _Crawl:
         accounts = self._coverage.values()
         total = sum(account.interactions for account in accounts)
         share = sum(account.covered for account in accounts) / total if total else 1
-        return f"Crawled {counts['complete']:,} posts in full{others}. Coverage is {share:.1%}."
+        return f"Crawled {counted(counts['complete'], 'post')} in full{others}. Coverage is {share:.1%}."
 
     async def _drain(self, recrawl: bool, allowance: Allowance, single_run: int | None) -> None:
         queue = CrawlQueue()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from crowdtrace._time import utc_now
+from crowdtrace._words import counted
 from crowdtrace.posts._queue import Coverage, CrawlQueue, coverage_of
 from crowdtrace.posts._ranking import Backlog
 from crowdtrace.store._sql import Connection
@@ -108,4 +109,4 @@ def describe_dry_run(
 
 def _describe_cost(cost: Estimate) -> str:
     requests = f"about {cost.requests:,.0f} requests (at least {cost.fewest_requests:,.0f})"
-    return f"{len(cost.posts):,} posts, {requests}"
+    return f"{counted(len(cost.posts), 'post')}, {requests}"

@@ -8,6 +8,7 @@ from typing import Any
 from crowdtrace._errors import InputError
 from crowdtrace._progress import show_progress
 from crowdtrace._time import utc_now
+from crowdtrace._words import counted
 from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms._paging import CursorTrail
 from crowdtrace.platforms._protocol import Connector, RefusedError, UnavailableError
@@ -52,7 +53,7 @@ class _Harvest:
 
     def _describe(self) -> str:
         accounts = f"{self._accounts_read} of {len(self._job.accounts)} accounts"
-        return f"Harvested {self._posts:,} posts from {accounts}."
+        return f"Harvested {counted(self._posts, 'post')} from {accounts}."
 
     async def _work(self, connector: Connector, waiting: Iterator[AccountPlan]) -> None:
         with self._collecting.until_stopped():

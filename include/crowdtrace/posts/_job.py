@@ -13,6 +13,7 @@ from crowdtrace._errors import StopCollectingError
 from crowdtrace._home import Home
 from crowdtrace._settings import Source
 from crowdtrace._time import utc_now
+from crowdtrace._words import counted
 from crowdtrace.net._client import HttpClient, Manners
 from crowdtrace.net._errors import HostTroubleError
 from crowdtrace.platforms._protocol import Connector
@@ -140,7 +141,7 @@ class Collecting:
     def seal(self, note: str, got_anything: bool) -> None:
         self.journal.write_rows()
         requests = self.ledger.spent_by_batch(self.batch.id)
-        note = f"{note} {requests:,} requests."
+        note = f"{note} {counted(requests, 'request')}."
         if self.stopped:
             note += f" Stopped because {self.stopped}; a later run goes on from here."
         if isinstance(self.stopped, HostTroubleError):

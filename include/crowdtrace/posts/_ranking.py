@@ -1,4 +1,4 @@
-"""Ranking posts by metadata, as in User-guided Social Media Crawling (Erlandsson et al., Algorithm 1)."""
+"""Ranking posts by metadata, as in Algorithm 1 of Erlandsson et al. (doi:10.3390/e19120686)."""
 
 from collections import defaultdict
 from collections.abc import Iterator

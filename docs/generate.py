@@ -1,0 +1,72 @@
+"""Rewrite the reference tables in these pages from the code."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from crowdtrace._settings import Settings, Source
+from crowdtrace.quality._audit import format_measure
+from crowdtrace.quality._checks import CHECKS, SUITES
+from crowdtrace.store._schema import migrate
+from crowdtrace.store._sql import connect
+
+PAGES = sorted(Path(__file__).parent.glob("*.md"))
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+
+
+def _settings(model: type[BaseModel]) -> str:
+    rows = []
+    for name, field in sorted(model.model_fields.items(), key=lambda item: not item[1].is_required()):
+        plain = isinstance(field.default, int | float | str)
+        default = "`{}`".format(json.dumps(field.default).strip('"')) if plain else ""
+        rows.append((f"`{name}`", "required" if field.is_required() else default, field.description or ""))
+    return _table(("Setting", "Default", "Meaning"), rows)
+
+
+def _checks() -> str:
+    rows = [
+        (
+            f"`{name}`",
+            ", ".join(stage for stage, suite in SUITES.items() if check in suite),
+            check.description,
+            f"{check.bound} {format_measure(check.threshold, check.unit)}",
+            "fixed" if check.essential else check.severity,
+        )
+        for name, check in CHECKS.items()
+    ]
+    return _table(("Check", "Stages", "Measures", "Expected", "Severity"), rows)
+
+
+def _columns() -> str:
+    with connect() as con:
+        migrate(con)
+        rows = con.execute(
+            """SELECT '`' || table_name || '`', string_agg(column_name, ', ' ORDER BY column_index)
+            FROM duckdb_columns() WHERE schema_name = 'main' AND NOT internal GROUP BY 1 ORDER BY 1"""
+        ).fetchall()
+    return _table(("Table or view", "Columns"), rows)
+
+
+def current_text(page: Path) -> str:
+    makers = {
+        "settings": lambda: _settings(Settings),
+        "source": lambda: _settings(Source),
+        "checks": _checks,
+        "columns": _columns,
+    }
+    return re.sub(
+        r"(?s)(<!-- generated: (\w+) -->\n).*?(<!-- end -->)",
+        lambda block: block[1] + makers[block[2]]() + block[3],
+        page.read_text(encoding="utf-8"),
+    )
+
+
+if __name__ == "__main__":
+    for file in PAGES:
+        file.write_text(current_text(file), encoding="utf-8")

@@ -1,0 +1,32 @@
+import signal
+import subprocess
+from itertools import takewhile
+
+import psutil
+
+from crowdtrace._home import Home
+from tests.support import CROWDTRACE, cli, query
+
+
+def test_the_demo_fills_the_store_listens_on_loopback_and_stops_on_ctrl_c(home):
+    command = [CROWDTRACE, "--home", home.path, "demo", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            said = "".join(takewhile(lambda line: "Query it" not in line, demo.stdout))
+            assert "The demo is ready" in said
+            assert "Password" in said
+            family = [psutil.Process(demo.pid), *psutil.Process(demo.pid).children(recursive=True)]
+            ours = {process.pid for process in family}
+            listening = [c for c in psutil.net_connections() if c.pid in ours and c.status == "LISTEN"]
+            assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+            assert "already running" in cli(home, "demo", "--check", check=False).stderr
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert demo.returncode == 0
+    assert not [process for process in family if process.is_running() and process.status() != "zombie"]
+    states = "SELECT DISTINCT stage, state, simulated FROM batches"
+    assert set(query(Home(home.path / "demo"), states)) >= {
+        ("harvest", "published", True),
+        ("harvest", "held", True),
+        ("crawl", "published", True),
+    }

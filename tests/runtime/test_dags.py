@@ -1,0 +1,162 @@
+"""The DAGs under a real scheduler. The tests share one Airflow, and each has a source of its own."""
+
+import time
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from crowdtrace._home import Home
+from crowdtrace.runtime._airflow import running_airflow
+from crowdtrace.sandbox._server import Sandbox
+from crowdtrace.sandbox._world import World
+from tests.simulation import add_likes, add_post, calls, source_on, truth
+from tests.support import configure, query
+
+FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return Home(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="module")
+def api(home):
+    with running_airflow(home, 0) as airflow, airflow.api() as client:
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def first_runs(api):
+    return wait_for(api, 2, run_type="scheduled")
+
+
+def wait_for(api, count, dag_id="~", **filters):
+    for _ in range(1200):
+        listed = api.get(f"/api/v2/dags/{dag_id}/dagRuns", params={"limit": 100, **filters})
+        states = [run["state"] for run in listed.raise_for_status().json()["dag_runs"]]
+        if len(states) == count and set(states) <= {"success", "failed"}:
+            return Counter(states)
+        time.sleep(1.5)
+    raise AssertionError(states)
+
+
+def trigger(api, dag_id, run_id, **conf):
+    asked = {"dag_run_id": run_id, "logical_date": None, "conf": conf}
+    api.post(f"/api/v2/dags/{dag_id}/dagRuns", json=asked).raise_for_status()
+    [state] = wait_for(api, 1, dag_id, run_id_pattern=run_id)
+    return state
+
+
+def backfill(api, dag_id, days, hour=0, **conf):
+    for _ in range(100):
+        first = FIRST_DAY + timedelta(hours=hour)
+        asked = {
+            "dag_id": dag_id,
+            "from_date": first.isoformat(),
+            "to_date": (first + timedelta(days=days - 1)).isoformat(),
+            "reprocess_behavior": "completed",
+            "dag_run_conf": conf,
+        }
+        reply = api.post("/api/v2/backfills", json=asked)
+        # The scheduler takes a while to note that the last backfill is over.
+        if reply.status_code != 409:
+            break
+        time.sleep(1.5)
+    reply.raise_for_status()
+    return wait_for(api, days, dag_id, run_type="backfill")
+
+
+def log_of(api, dag_id, run_id, task_id, map_index=-1):
+    path = f"/api/v2/dags/{dag_id}/dagRuns/{run_id}/taskInstances/{task_id}/logs/1"
+    return api.get(path, params={"map_index": map_index}).raise_for_status().text
+
+
+def rows_of(home, *accounts):
+    mine = "WHERE list_contains($1, account_id)"
+    queries = {
+        "posts": "SELECT post_id, text, created_at, like_count, comment_count FROM posts",
+        "comments": "SELECT post_id, comment_id, parent_id, author_id, text FROM comments",
+        "likes": "SELECT post_id, coalesce(comment_id, post_id), user_id FROM likes",
+    }
+    ids = [[account.did for account in accounts]]
+    return {table: sorted(query(home, f"{asked} {mine}", ids)) for table, asked in queries.items()}
+
+
+def test_the_dags_load_and_succeed_with_nothing_configured(api, first_runs):
+    dags = api.get("/api/v2/dags").json()["dags"]
+    assert {dag["dag_id"]: dag["is_paused"] for dag in dags} == {
+        "metadata_harvest": False,
+        "ranked_crawl": False,
+    }
+    assert api.get("/api/v2/importErrors").json()["import_errors"] == []
+    assert first_runs == {"success": 2}
+    [run] = api.get("/api/v2/dags/metadata_harvest/dagRuns").json()["dag_runs"]
+    assert "crowdtrace init" in log_of(api, "metadata_harvest", run["dag_run_id"], "plan_harvest")
+
+
+def test_a_misspelled_parameter_fails_the_run(api):
+    assert trigger(api, "ranked_crawl", "misspelled", reqests=5) == "failed"
+    assert "reqests: there is no such setting" in log_of(api, "ranked_crawl", "misspelled", "plan_harvest")
+
+
+def test_a_held_batch_is_audited_again_with_no_new_requests(api, home, sandbox, world):
+    faulty = world.person("faulty.test")
+    for number in range(20):
+        add_post(world, faulty).garbled = number < 8
+    sources = [source_on(sandbox, faulty, name="faulty")]
+    configure(home, sources=sources)
+    assert trigger(api, "metadata_harvest", "held") == "failed"
+    [(batch_id, state)] = query(home, "SELECT batch_id, state FROM batches WHERE source = 'faulty'")
+    assert (state, rows_of(home, faulty)["posts"]) == ("held", [])
+    assert f"/crowdtrace/quality/{batch_id}" in log_of(api, "metadata_harvest", "held", "harvest.audit", 0)
+
+    calls(sandbox)
+    configure(home, sources=sources, quality={"set_aside_share": "50%"})
+    clear = {"dry_run": False, "dag_run_id": "held", "only_failed": True}
+    api.post("/api/v2/dags/metadata_harvest/clearTaskInstances", json=clear).raise_for_status()
+    assert wait_for(api, 1, "metadata_harvest", run_id_pattern="held") == {"success": 1}
+    assert len(rows_of(home, faulty)["posts"]) == 12
+    assert not calls(sandbox)
+
+
+def history(handles, days):
+    """Posts on every day of the period and on some days before and after it, with the edges exact."""
+    world = World()
+    accounts = [world.person(handle) for handle in handles]
+    for account in accounts:
+        for hours in range(-48, (days + 5) * 24, 3):
+            post = world.post(account, f"Hour {hours}", FIRST_DAY + timedelta(hours=hours))
+            add_likes(world, post, hours % 4, post.created_at)
+            if hours % 24 == 6:
+                world.post(world.person("reader.test"), "A comment", post.created_at, post)
+    return world, accounts
+
+
+def within(days, rows):
+    inside = {row[0] for row in rows["posts"] if FIRST_DAY <= row[2] < FIRST_DAY + timedelta(days=days)}
+    return {table: [row for row in rows[table] if row[0] in inside] for table in rows}
+
+
+def test_a_harvest_backfill_is_one_pass_and_a_repeat_adds_nothing(api, home, backfill_days):
+    world, accounts = history(["one.test", "two.test"], backfill_days)
+    one_pass = sum(-(-len(account.posts) // 100) for account in accounts)
+    with Sandbox(world) as sandbox:
+        configure(home, sources=[source_on(sandbox, *accounts, name="harvested")])
+        for _ in range(2):
+            assert backfill(api, "metadata_harvest", backfill_days) == {"success": backfill_days}
+            assert rows_of(home, *accounts)["posts"] == within(backfill_days, truth(*accounts))["posts"]
+            sent = calls(sandbox).total()
+            print(f"{sent} requests; one pass is {one_pass}")
+            assert 0 < sent <= one_pass + 2 * len(accounts) * backfill_days
+
+
+def test_a_crawl_backfill_covers_every_window_and_a_repeat_adds_nothing(api, home, backfill_days):
+    world, accounts = history(["three.test"], backfill_days)
+    with Sandbox(world) as sandbox:
+        configure(home, sources=[source_on(sandbox, *accounts, name="crawled")])
+        for repeat in (False, True):
+            assert backfill(api, "ranked_crawl", backfill_days, hour=2) == {"success": backfill_days}
+            assert rows_of(home, *accounts) == within(backfill_days, truth(*accounts))
+            assert bool(calls(sandbox)) != repeat

@@ -1,0 +1,24 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from crowdtrace.cli._main import COMMANDS
+from docs.generate import PAGES, current_text
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+def test_a_page_is_current_and_its_links_lead_somewhere(page):
+    text = page.read_text(encoding="utf-8")
+    assert text == current_text(page), "Run `make docs`."
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / target).exists(), target
+
+
+def test_every_command_and_table_is_described():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [c.name for c in COMMANDS if not re.search(rf"`(crowdtrace )?{c.name}\b", manual)] == []
+    described, _, generated = (ROOT / "docs" / "tables.md").read_text().partition("<!-- generated")
+    assert [name for name in re.findall(r"`\w+`", generated) if f"| {name} |" not in described] == []
