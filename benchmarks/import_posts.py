@@ -5,15 +5,13 @@ under 3 GB, into an empty store and into the filled one. The larger run needs ab
 """
 
 import argparse
-import logging
+import json
 import os
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -42,6 +40,7 @@ COPY (
     FROM (SELECT i, if(i % 5000 = 4999, i - 1000, i) AS n FROM range({rows}) t(i))
 ) TO '{file}'
 """
+_CROWDTRACE = Path(sys.executable).with_name("crowdtrace")
 _LOAD = "CREATE TABLE posts AS FROM '{file}'"
 _RUN_SQL = (
     "import duckdb, sys; con = duckdb.connect(sys.argv[1]); "
@@ -53,7 +52,7 @@ _RUN_SQL = (
 class Cost:
     seconds: float
     cpu_seconds: float
-    peak_gb: float = 0
+    peak_gb: float
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s CPU)"
@@ -71,73 +70,59 @@ def run_process(*command: str | Path) -> Cost:
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes / 1e9)
 
 
-def run_here(work: Callable[[], object]) -> Cost:
-    started, cpu_started = time.perf_counter(), time.process_time()
-    work()
-    return Cost(time.perf_counter() - started, time.process_time() - cpu_started)
+def run_sql(database: str | Path, sql: str) -> Cost:
+    return run_process(sys.executable, "-c", _RUN_SQL, database, sql)
 
 
 def simulate(folder: Path, rows: int) -> Path:
     file = folder / f"simulated-{rows}.csv"
-    run_process(sys.executable, "-c", _RUN_SQL, ":memory:", _SIMULATE.format(rows=rows, file=file))
+    run_sql(":memory:", _SIMULATE.format(rows=rows, file=file))
     print(f"{rows:,} simulated posts, {file.stat().st_size / 1e6:,.0f} MB of CSV", flush=True)
     return file
 
 
-def import_command(home: Path, file: Path) -> Cost:
-    return run_process(Path(sys.executable).with_name("crowdtrace"), "--home", home, "import", "posts", file)
+def import_command(home: Path, file: Path, *options: str) -> Cost:
+    return run_process(_CROWDTRACE, "--home", home, "import", "posts", file, *options)
 
 
-def as_processes(folder: Path, file: Path) -> tuple[Cost, Cost]:
-    bare = run_process(sys.executable, "-c", _RUN_SQL, folder / "bare.duckdb", _LOAD.format(file=file))
-    return bare, import_command(folder / "home", file)
-
-
-def in_this_process(folder: Path, file: Path) -> tuple[Cost, Cost]:
-    import duckdb
-
-    from crowdtrace._home import Home
-    from crowdtrace.imports._options import ImportOptions
-    from crowdtrace.imports._run import run_import
-
-    import_module("great_expectations")
-    logging.disable()
-    bare = run_here(lambda: duckdb.connect(folder / "bare.duckdb").execute(_LOAD.format(file=file)).close())
-    return bare, run_here(lambda: run_import(Home(folder / "home"), "posts", file, ImportOptions()))
-
-
-def compare(label: str, measure: Callable[[Path, Path], tuple[Cost, Cost]], file: Path, rounds: int) -> float:
-    """The median ratio. The two sides take turns, so that a busy machine slows both."""
-    ratios = []
-    for _ in range(rounds):
-        with TemporaryDirectory() as folder:
-            bare, ours = measure(Path(folder), file)
-        ratios.append(ours.seconds / bare.seconds)
-        cpu_ratio = ours.cpu_seconds / bare.cpu_seconds
-        print(
-            f"  {label}: bare {bare}, import {ours}, ratio {ratios[-1]:.2f} ({cpu_ratio:.2f} CPU)", flush=True
-        )
-    return statistics.median(ratios)
+def check_published(home: Path, rows: int) -> None:
+    command = [_CROWDTRACE, "--home", home, "sql", "SELECT count(*) AS posts FROM posts", "--format", "json"]
+    posts = json.loads(subprocess.check_output(list(map(str, command))))[0]["posts"]
+    if posts != (sound := rows - rows // 5000 - rows // 50_000):
+        sys.exit(f"The store has {posts:,} posts, and should have {sound:,}.")
 
 
 def check_memory(rows: int) -> bool:
     with TemporaryDirectory() as folder:
         file = simulate(Path(folder), rows)
         peaks = []
-        for store in ("an empty store", "the filled store"):
-            cost = import_command(Path(folder, "home"), file)
+        # A later observation makes the second import update every post, where a repeat would do nothing.
+        for store, observed_at in (("an empty store", "2017-01-01"), ("the filled store", "2018-01-01")):
+            cost = import_command(Path(folder, "home"), file, "--observed-at", observed_at)
+            check_published(Path(folder, "home"), rows)
             peaks.append(cost.peak_gb)
             print(f"  into {store}: {cost}, peak {cost.peak_gb:.2f} GB (limit {MOST_PEAK_GB})", flush=True)
     return max(peaks) < MOST_PEAK_GB
 
 
 def check_speed(rows: int, rounds: int) -> bool:
+    """Time whole processes, start-up included. The two sides take turns, so a busy machine slows both."""
+    ratios, cpu_ratios = [], []
     with TemporaryDirectory() as folder:
         file = simulate(Path(folder), rows)
-        whole = compare("whole processes", as_processes, file, rounds)
-        loaded = compare("libraries loaded", in_this_process, file, rounds)
-    print(f"  median ratio: {whole:.2f} (limit {MOST_RATIO}); with libraries loaded {loaded:.2f}")
-    return whole <= MOST_RATIO
+        for _ in range(rounds):
+            with TemporaryDirectory() as empty:
+                bare = run_sql(Path(empty, "bare.duckdb"), _LOAD.format(file=file))
+                ours = import_command(Path(empty, "home"), file)
+                check_published(Path(empty, "home"), rows)
+            ratios.append(ours.seconds / bare.seconds)
+            cpu_ratios.append(ours.cpu_seconds / bare.cpu_seconds)
+            print(f"  bare {bare}, import {ours}, load average {os.getloadavg()[0]:.1f}", flush=True)
+    ratio = statistics.median(ratios)
+    print(
+        f"  median ratio: {ratio:.2f} (limit {MOST_RATIO}); in CPU time {statistics.median(cpu_ratios):.2f}"
+    )
+    return ratio <= MOST_RATIO
 
 
 def main() -> None:
@@ -145,7 +130,6 @@ def main() -> None:
     parser.add_argument("--only", choices=["speed", "memory"])
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    # A child's peak memory starts from its parent's, so that is measured while this process is still small.
     lean = arguments.only == "speed" or check_memory(10_000_000)
     quick = arguments.only == "memory" or check_speed(1_000_000, arguments.rounds)
     if not (lean and quick):

@@ -1,5 +1,6 @@
 """`crowdtrace import`: users' own files, through the same gate as collected data."""
 
+import gc
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -97,5 +98,15 @@ def _run(kind: Literal["posts", "stackexchange"], path: Path, **options: Any) ->
     from crowdtrace.imports._options import ImportOptions
     from crowdtrace.imports._run import run_import
 
+    # An import makes few cycles, and searching Great Expectations' objects for them, while it loads and
+    # again at exit, takes two seconds.
+    gc.disable()
     imported = run_import(current_home(), kind, path, ImportOptions(**options))
-    click.echo(f"Imported {imported.summary}. Batch {imported.batch.id} is published.")
+    gc.freeze()
+    if imported.repeated:
+        click.echo(
+            f"Nothing to add: batch {imported.batch.id} already imported {path} with the same options. "
+            "To read it again as a new observation, give --observed-at."
+        )
+    else:
+        click.echo(f"Imported {imported.summary}. Batch {imported.batch.id} is published.")

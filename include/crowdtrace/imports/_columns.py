@@ -1,6 +1,6 @@
 """Deciding which column holds which field."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,11 +22,6 @@ class Vocabulary:
     # The user's own choices. An empty header leaves the field out.
     chosen: Mapping[str, str]
 
-    def __post_init__(self) -> None:
-        for field in self.chosen:
-            if field not in self.names:
-                raise InputError(f"--column {field}=…: the fields are {', '.join(self.names)}.")
-
     @cached_property
     def _ranks(self) -> dict[str, dict[str, tuple[int, int]]]:
         return {
@@ -47,8 +42,10 @@ class Vocabulary:
     def knows(self, header: str) -> bool:
         return len(header) < 500 and _key(header) in self._keys
 
-    def match(self, table: TextTable) -> dict[str, int]:
-        """The index of each field's column."""
+    def match(
+        self, table: TextTable, is_usable: Callable[[int], bool] = lambda column: True
+    ) -> dict[str, int]:
+        """The index of each field's column. A column that is not usable gives way to the next name."""
         chosen = {field: _find(table, field, header) for field, header in self.chosen.items() if header}
         keys = {index: _key(header) for index, header in enumerate(table.headers)}
         found = {}
@@ -57,7 +54,12 @@ class Vocabulary:
                 found[field] = chosen[field]
             if field in self.chosen:
                 continue
-            fitting = {i: ranks[key] for i, key in keys.items() if key in ranks and i not in chosen.values()}
+            # twarc has both author_id and author.id. The less nested one is the post's own.
+            fitting = {
+                index: (*ranks[key], table.headers[index].count("."))
+                for index, key in keys.items()
+                if key in ranks and index not in chosen.values() and is_usable(index)
+            }
             best = [index for index, rank in fitting.items() if rank == min(fitting.values())]
             if len(best) > 1:
                 first, second = (table.headers[index] for index in best[:2])
@@ -68,10 +70,16 @@ class Vocabulary:
         return found
 
 
+def check_fields(chosen: Iterable[str], fields: Collection[str]) -> None:
+    for field in chosen:
+        if field not in fields:
+            raise InputError(f"--column {field}=…: the fields are {', '.join(fields)}.")
+
+
 def missing_column(table: TextTable, field: str, more: str = "") -> InputError:
     return InputError(
-        f"{table.file} has no column that is known as {field}. Name it with --column {field}=HEADER{more}. "
-        f"The columns are: {list_headers(table.headers)}."
+        f"{table.file} has no filled column that is known as {field}. "
+        f"Name it with --column {field}=HEADER{more}. The columns are: {list_headers(table.headers)}."
     )
 
 

@@ -18,7 +18,7 @@ _ABBREVIATIONS = {
     **{"sgt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13},
 }
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]* *)?"
-_DAY_AND_MONTH = rf"(?i)^[\s\pZ]*{_WEEKDAY}(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d\d)?\d\d(?:[^\d:]|$)"
+_DAY_AND_MONTH = rf"(?i)^[\s\pZ]*{_WEEKDAY}(\d\d?)[-/. ]+(\d\d?)[-/. ]+((?:\d\d)?\d\d)(?:[^\d:]|$)"
 _ISO = r"[12]\d{3}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.\d+)?"
 _SPELLED = (
     rf"^{_WEEKDAY}(.+?)"
@@ -46,7 +46,7 @@ END;
 CREATE MACRO day_words(text) AS trim(regexp_replace(
     regexp_replace(
         text,
-        '(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?'
+        '(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|y|ust|tember|t|ober|ember|e)?'
         || '|(\d)(?:st|nd|rd|th)',
         '\2 \1 ', 'g'
     ),
@@ -194,7 +194,27 @@ def decide_order(
             f"the date {cell} could have the day or the month first, and no other date settles it. "
             "Give --date-order dmy or --date-order mdy.",
         )
+    if proven == ["dmy"]:
+        _refuse_year_first(con, table, cells)
     return proven[0] if proven else None
+
+
+def _refuse_year_first(con: Connection, table: TextTable, cells: str) -> None:
+    """Refuse dates like 16-06-23 if their last number varies more than their first, as days do."""
+    found = con.execute(
+        f"""
+        SELECT min(line), arg_min(trim(cell), line)
+        FROM (SELECT *, regexp_extract(cell, '{_DAY_AND_MONTH}', ['a', 'b', 'c']) AS parts FROM ({cells}))
+        WHERE parts['a'] <> ''
+        HAVING max(parts['c']::INT) <= 31 AND count(DISTINCT parts['c']) > count(DISTINCT parts['a'])
+        """
+    ).fetchone()
+    if found:
+        table.refuse(
+            found[0],
+            f"the date {found[1]} could have the day or the year first. "
+            "Save the dates with four-digit years, or give --date-order dmy.",
+        )
 
 
 def refuse_unknown_zone(con: Connection, table: TextTable, column: int) -> None:

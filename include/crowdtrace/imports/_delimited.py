@@ -17,6 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from crowdtrace._errors import InputError
 from crowdtrace.imports._table import (
@@ -81,6 +82,13 @@ def _find_header(reading: Reading, lines: list[str]) -> tuple[str, int]:
     return found
 
 
+def _count_line_breaks(cells: pa.StringArray) -> NDArray[np.intp]:
+    # Several times as fast as Arrow's count_substring, which takes the cells one by one.
+    _, offsets, content = cells.buffers()
+    breaks = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+    return np.diff(breaks.searchsorted(np.frombuffer(offsets, np.int32, len(cells) + 1)))
+
+
 class _Parser:
     def __init__(self, file: Path, text: Text, separator: str, sample: list[str]) -> None:
         """`text` and `sample` both start at the header."""
@@ -138,13 +146,13 @@ class _Parser:
         )
         heights = np.ones(table.num_rows, np.int64)
         for column in table.columns:
-            if b"\n" not in column.chunk(0).buffers()[2].to_pybytes():
+            breaks = _count_line_breaks(column.chunk(0))
+            if not breaks.any():
                 continue
-            breaks = pc.count_substring(column, "\n").to_numpy()
             heights += breaks
             tall = column.filter(breaks > 0)
-            crowded = pc.count_substring(tall, self._separator).to_numpy() >= self._width - 1
-            if any(map(self._holds_rows, tall.filter(crowded).to_pylist())):
+            dated = pc.match_substring_regex(tall, self._date_cell.pattern)
+            if any(map(self._holds_rows, tall.filter(dated).to_pylist())):
                 return None
         return pa.array(first_line + heights.cumsum() - heights), table.columns
 
@@ -204,6 +212,9 @@ class _Parser:
         return any(self._fits(self._parse(iter([line])) or []) for line in lines[1:])
 
     def _holds_rows(self, cell: str) -> bool:
-        breaks = cell.count("\n")
-        crowded = breaks > 0 and cell.count(self._separator) >= breaks * (self._width - 1)
-        return crowded and bool(self._date_cell.search(cell))
+        """Whether a cell is exactly the end of one row, any whole rows, and the start of another."""
+        if "\n" not in cell or not self._date_cell.search(cell):
+            return False
+        first, *whole, last = cell.split("\n")
+        rows = [last + first, *filter(None, whole)]
+        return all(row.count(self._separator) == self._width - 1 for row in rows)

@@ -6,7 +6,7 @@ from pathlib import Path
 from crowdtrace._errors import InputError
 from crowdtrace.imports._options import ImportOptions
 from crowdtrace.imports._read import read_table
-from crowdtrace.imports._sorting import Sorter
+from crowdtrace.imports._sorting import REMEDIES, Sorter
 from crowdtrace.imports._table import Reading, TextTable
 from crowdtrace.imports._values import define_value_macros
 from crowdtrace.store._batch import Batch
@@ -44,6 +44,9 @@ class Job:
         rows = scalar(self.con, f"SELECT count(*) FROM {table.rows}")
         if not (rows or may_be_empty):
             raise InputError(f"{file} has no rows to import. Check that the export finished.")
+        if rows and not scalar(self.con, f"SELECT 1 FROM {table.rows} WHERE problem IS NULL LIMIT 1"):
+            line, problem = self.con.execute(f"SELECT line, problem FROM {table.rows} LIMIT 1").fetchall()[0]
+            table.refuse(line, f"{problem}, and no row can be read. {REMEDIES.get(problem, '')}".strip())
         self.rows_read += rows
         self.progress = f"Checking {self.rows_read:,} rows"
         return table

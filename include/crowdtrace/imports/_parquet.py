@@ -33,8 +33,7 @@ def read_parquet(reading: Reading, plain: Path) -> TextTable:
     rows = (
         f"(SELECT rowid + 1 AS position, rowid + 1 AS line, NULL::VARCHAR AS problem, * FROM {reading.into})"
     )
-    inexact = frozenset(index for index, (_, kind) in enumerate(leaves) if kind in ("float", "double"))
-    return TextTable(reading.file, headers, rows, as_record(headers), "row", inexact)
+    return TextTable(reading.file, headers, rows, as_record(headers), "row")
 
 
 def _leaves(names: tuple[str, ...], kind: DuckDBPyType) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -49,6 +48,9 @@ def _leaves(names: tuple[str, ...], kind: DuckDBPyType) -> Iterator[tuple[tuple[
 def _as_text(names: tuple[str, ...], kind: str) -> str:
     column = ".".join('"' + name.replace('"', '""') + '"' for name in names)
     if kind in ("float", "double"):
-        return f"nullif({column}, 'NaN')::VARCHAR"
+        # A number too large to be exact is written with an exponent, so that it cannot pass for an id.
+        exact_below = 2**24 if kind == "float" else 10**15
+        number = f"nullif({column}, 'NaN')::DOUBLE"
+        return f"if(abs({number}) < {exact_below}, {number}::VARCHAR, printf('%.14E', {number}))"
     # Older writers store text as plain bytes.
     return f"coalesce(try(decode({column})), {column}::VARCHAR)" if kind == "blob" else f"{column}::VARCHAR"

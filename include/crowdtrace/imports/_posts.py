@@ -1,14 +1,15 @@
 """Mapping a table of text to posts and their accounts."""
 
 import logging
-from dataclasses import replace
+import re
+from functools import cache, partial
 from pathlib import Path
 
-from crowdtrace.imports._columns import Vocabulary, list_headers, missing_column
+from crowdtrace.imports._columns import Vocabulary, check_fields, list_headers, missing_column
 from crowdtrace.imports._dates import decide_order, define_date_macros, refuse_unknown_zone
 from crowdtrace.imports._job import Job
-from crowdtrace.imports._post_names import NAMES, OTHER_REACTIONS, platform_of
-from crowdtrace.imports._table import TextTable, header_key
+from crowdtrace.imports._post_names import NAMES, OTHER_REACTIONS, is_crowdtangle, lacks_total, platform_of
+from crowdtrace.imports._table import TextTable
 from crowdtrace.imports._unpack import stem
 from crowdtrace.imports._values import UNREADABLE, count_sql, first_cell, refuse_mangled_ids
 from crowdtrace.store._sql import Connection, literal, scalar
@@ -19,11 +20,13 @@ log = logging.getLogger(__name__)
 _COUNTS = ("like_count", "comment_count", "repost_count", "quote_count", "view_count")
 _DATES = ("created_at", "last_activity_at", "observed_at")
 _OPTIONAL_IDS = ("author_id", "reply_to_id")
+_STRUCTURE = re.compile(r"""\[\]|\{\}|\[?\{["'].*\}\]?|\[["'].*["']\]""", re.DOTALL)
 _TIME_OF_DAY = r"'(?i)\s*\d\d?:\d\d(:[\d.]+)?\s*[a-z]*\s*'"
 
 
 def stage_posts(job: Job, file: Path) -> None:
     con, options = job.con, job.options
+    check_fields(options.columns, NAMES)
     vocabulary = Vocabulary(NAMES, options.columns)
     table = job.read(file, "cells", vocabulary.knows)
     columns = _choose_columns(job, table, vocabulary)
@@ -34,18 +37,15 @@ def stage_posts(job: Job, file: Path) -> None:
     for field in _OPTIONAL_IDS:
         if field in columns and columns[field] != columns.get("account_id"):
             refuse_mangled_ids(con, table, [columns[field]], f", or leave it out with --column {field}=")
-    order = decide_order(
-        con, table, [columns[field] for field in _DATES if field in columns], options.date_order
-    )
+    dates = [columns[field] for field in _DATES if field in columns]
+    order = decide_order(con, table, dates, options.date_order)
     define_date_macros(con, options.timezone, order)
     _describe(job, table, columns, order)
 
     con.execute(f"CREATE TABLE parsed AS {_parsing(job, table, columns)}")
-    if (
-        scalar(con, "SELECT 1 FROM parsed WHERE problem = 'unreadable date' LIMIT 1")
-        and "created_at" in columns
-    ):
-        refuse_unknown_zone(con, table, columns["created_at"])
+    if scalar(con, "SELECT 1 FROM parsed WHERE problem = 'unreadable date' LIMIT 1"):
+        for column in dates:
+            refuse_unknown_zone(con, table, column)
     job.sorter.sift("parsed", table, "'posts'", POST_KEY)
     kept = job.sorter.kept("parsed")
     job.write("posts", f"SELECT * EXCLUDE (position, problem, handle), position AS input_row FROM {kept}")
@@ -58,10 +58,10 @@ def stage_posts(job: Job, file: Path) -> None:
 
 def _choose_columns(job: Job, table: TextTable, vocabulary: Vocabulary) -> dict[str, int]:
     con, chosen = job.con, job.options.columns
-    columns = vocabulary.match(table)
+    columns = vocabulary.match(table, cache(partial(_holds_values, con, table)))
     if "post_id" not in columns:
         # CrowdTangle's exports have no id, and its users go by the post's address.
-        if "url" not in columns or "postcreated" not in map(header_key, table.headers):
+        if "url" not in columns or not is_crowdtangle(table.headers):
             raise missing_column(table, "post_id")
         columns["post_id"] = columns["url"]
     if "created_at" not in columns and "created_at" not in chosen:
@@ -73,16 +73,13 @@ def _choose_columns(job: Job, table: TextTable, vocabulary: Vocabulary) -> dict[
         is_time = f"regexp_full_match(cell, {_TIME_OF_DAY})"
         if not (timeless and first_cell(con, table, columns["time_of_day"], is_time)):
             del columns["time_of_day"]
-    # Scrapers use `reactions` and `comments` for the things themselves as well as for their number.
-    for field in _COUNTS:
-        if field in columns and field not in chosen and _holds_lists(con, table, columns[field]):
-            headers = ["" if index == columns[field] else name for index, name in enumerate(table.headers)]
-            del columns[field]
-            if (other := vocabulary.match(replace(table, headers=headers)).get(field)) is not None:
-                columns[field] = other
-    likes = header_key(table.headers[columns["like_count"]]) if "like_count" in columns else ""
-    likes_alone = likes in ("likes", "numlikes") and "like_count" not in chosen
-    unused = [reaction for reaction in OTHER_REACTIONS if not (likes_alone or (likes and reaction in chosen))]
+    unused = [reaction for reaction in OTHER_REACTIONS if reaction not in chosen]
+    if "like_count" not in columns:
+        unused = list(OTHER_REACTIONS)
+    elif "like_count" not in chosen and lacks_total(table.headers[columns["like_count"]], columns):
+        unused = []
+    if "text" in chosen and "long_text" not in chosen:
+        unused.append("long_text")
     if job.options.platform:
         unused.append("platform")
     if job.options.observed_at:
@@ -90,9 +87,11 @@ def _choose_columns(job: Job, table: TextTable, vocabulary: Vocabulary) -> dict[
     return {field: column for field, column in columns.items() if field not in unused}
 
 
-def _holds_lists(con: Connection, table: TextTable, column: int) -> bool:
-    first = scalar(con, f"SELECT c{column} FROM {table.rows} WHERE c{column} <> '' LIMIT 1")
-    return bool(first) and first.startswith(("[", "{"))
+def _holds_values(con: Connection, table: TextTable, column: int) -> bool:
+    """Scrapers leave columns empty, and use `reactions` or `user` for the things themselves, as JSON."""
+    cells = f"SELECT c{column} AS cell FROM {table.rows}"
+    first = con.execute(f"FROM ({cells}) WHERE NOT is_absent(cell) LIMIT 100").fetchall()
+    return not all(_STRUCTURE.fullmatch(cell) for (cell,) in first)
 
 
 def _describe(job: Job, table: TextTable, columns: dict[str, int], order: str | None) -> None:
@@ -116,6 +115,8 @@ def _parsing(job: Job, table: TextTable, columns: dict[str, int]) -> str:
     cell = {field: f"c{columns[field]}" if field in columns else "NULL::VARCHAR" for field in NAMES}
     if "time_of_day" in columns:
         cell["created_at"] = f"{cell['created_at']} || coalesce(' ' || bare({cell['time_of_day']}), '')"
+    if "long_text" in columns:
+        cell["text"] = f"coalesce(nullif({cell['long_text']}, ''), {cell['text']})"
     counts = [field for field in (*_COUNTS, *OTHER_REACTIONS) if field in columns]
     dates = [field for field in _DATES if field in columns]
     platform = literal(job.options.platform or platform_of(table.headers))
@@ -134,7 +135,7 @@ def _parsing(job: Job, table: TextTable, columns: dict[str, int]) -> str:
         **{field: f"date_of({cell[field]})" for field in dates},
         **{field: count_sql(job.con, table, columns[field]) for field in counts},
     }
-    given = [field for field in fields if field in columns or field in (*POST_KEY, "handle")]
+    given = [field for field in fields if field in columns or field in (*POST_KEY, "handle", "text")]
 
     faults = {"missing id": "post_id IS NULL", "missing account": "account_id IS NULL"}
     if "created_at" in columns:

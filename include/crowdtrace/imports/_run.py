@@ -1,13 +1,16 @@
 """An import from end to end: stage a batch from the files, audit it, publish it."""
 
-import hashlib
 import io
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
+
+from pydantic_core import to_jsonable_python
 
 from crowdtrace._errors import CrowdtraceError, InputError
 from crowdtrace._home import Home
@@ -16,8 +19,9 @@ from crowdtrace.imports._dates import check_timezone
 from crowdtrace.imports._job import Job
 from crowdtrace.imports._options import ImportOptions
 from crowdtrace.imports._posts import stage_posts
+from crowdtrace.imports._repeats import find_same_import, fingerprint
 from crowdtrace.imports._stackexchange import dump_files, stage_stackexchange
-from crowdtrace.imports._unpack import check_size, stem
+from crowdtrace.imports._unpack import stem
 from crowdtrace.quality._audit import check_thresholds
 from crowdtrace.quality._gate import audit, publish
 from crowdtrace.quality._recovery import recover
@@ -29,22 +33,28 @@ log = logging.getLogger(__name__)
 
 Kind = Literal["posts", "stackexchange"]
 
+_LARGE_BYTES = 50 * 10**6
+
 
 @dataclass(frozen=True)
 class Imported:
     batch: Batch
     summary: str
+    # An earlier import did the same, and this is its batch.
+    repeated: bool = False
 
 
 def run_import(home: Home, kind: Kind, path: Path, options: ImportOptions) -> Imported:
     check_thresholds(home)
     with command_run(home) as run_id:
         recover(home)
-        imported = stage_import(home, run_id, kind, path, options)
-        with show_progress(lambda: "Auditing"):
-            audit(imported.batch)
-        with show_progress(lambda: "Publishing"):
-            publish(imported.batch)
+        with _loading_the_gate(path):
+            imported = stage_import(home, run_id, kind, path, options)
+        if not imported.repeated:
+            with show_progress(lambda: "Auditing"):
+                audit(imported.batch)
+            with show_progress(lambda: "Publishing"):
+                publish(imported.batch)
     return imported
 
 
@@ -52,19 +62,19 @@ def stage_import(home: Home, run_id: str, kind: Kind, path: Path, options: Impor
     """Read the files into a sealed batch. A file that is refused leaves no batch."""
     _check_options(options)
     files, source, stage = _plan(kind, path, options)
-    given = {name: value for name, value in asdict(options).items() if value}
-    manifest = {"source": source, "run_id": run_id, "parameters": {"kind": kind, **given}, "historical": True}
+    inputs = [fingerprint(file) for file in files]
+    given = to_jsonable_python({name: value for name, value in asdict(options).items() if value})
+    if earlier := find_same_import(home, source, inputs, given):
+        return Imported(Batch(home, earlier), "nothing", repeated=True)
+    manifest = {"source": source, "run_id": run_id, "inputs": inputs, "historical": True}
     with (
-        Batch.planning(home, "import", **manifest) as batch,
-        ThreadPoolExecutor(1) as background,
+        Batch.planning(home, "import", parameters={"kind": kind, "options": given}, **manifest) as batch,
         scratch(home) as con,
     ):
-        inputs = background.map(_fingerprint, files)
         job = Job(con, batch, options)
         with show_progress(lambda: job.progress):
             stage(job)
             dropped = job.sorter.write(batch)
-            batch.manifest.inputs.extend(inputs)
         log.info("Times without a zone are read as %s, and all times are stored in UTC.", options.timezone)
         posts, comments, accounts = (
             scalar(con, f"SELECT count(*) FROM {batch.rows(table)}")
@@ -80,6 +90,17 @@ def stage_import(home: Home, run_id: str, kind: Kind, path: Path, options: Impor
         summary += "; dropped " + ", ".join(f"{rows:,} ({reason})" for reason, rows in dropped.items())
     batch.finish_collecting(f"Read {summary}.")
     return Imported(batch, summary)
+
+
+@contextmanager
+def _loading_the_gate(path: Path) -> Iterator[None]:
+    """Load Great Expectations, which takes seconds, on the core that reading a large file leaves idle."""
+    with ThreadPoolExecutor(1) as background:
+        if path.is_file() and path.stat().st_size > _LARGE_BYTES:
+            # Arrow loads pandas too, and two threads that both did could meet in an import cycle.
+            import_module("pandas")
+            background.submit(import_module, "great_expectations")
+        yield
 
 
 def _plan(kind: Kind, path: Path, options: ImportOptions) -> tuple[list[Path], str, Callable[[Job], None]]:
@@ -101,13 +122,6 @@ def _check_options(options: ImportOptions) -> None:
         io.TextIOWrapper(io.BytesIO(), options.encoding or "utf-8")
     except LookupError:
         raise InputError(f"--encoding {options.encoding}: give one such as cp1252 or gb18030.") from None
-
-
-def _fingerprint(file: Path) -> dict[str, Any]:
-    check_size(file, file.stat().st_size)
-    with file.open("rb") as content:
-        digest = hashlib.file_digest(content, "sha256").hexdigest()
-    return {"name": file.name, "bytes": file.stat().st_size, "sha256": digest}
 
 
 def _count(number: int, noun: str) -> str:

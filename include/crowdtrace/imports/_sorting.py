@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 REPEATED = "repeated id"
 
 _LONGEST_RECORD_CHARACTERS = 10_000
-_REMEDIES = {
+REMEDIES = {
     UNDECODABLE: "If the file is not UTF-8, name its --encoding, such as cp1252.",
     WRONG_WIDTH: "A cell that holds the separator must be in quotes.",
     STRAY_QUOTE: "A quote inside a quoted cell must be doubled.",
@@ -88,6 +88,6 @@ class Sorter:
             others = f" (and {rows - 1:,} more)" if rows > 1 else ""
             place = self._sources[parsed].place(line)
             log.warning(
-                "Set aside %s%s: %s. %s\n  %r", place, others, reason, _REMEDIES.get(reason, ""), record
+                "Set aside %s%s: %s. %s\n  %r", place, others, reason, REMEDIES.get(reason, ""), record
             )
         return dict(con.execute(reasons).fetchall())

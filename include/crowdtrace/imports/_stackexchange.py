@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from crowdtrace._errors import InputError
-from crowdtrace.imports._columns import Vocabulary, missing_column
+from crowdtrace.imports._columns import Vocabulary, check_fields, missing_column
 from crowdtrace.imports._dates import decide_order, define_date_macros
 from crowdtrace.imports._job import Job
 from crowdtrace.imports._table import TextTable
@@ -44,8 +44,7 @@ def dump_files(path: Path) -> list[Path]:
 
 
 def stage_stackexchange(job: Job, files: list[Path], site: str) -> None:
-    chosen = job.options.columns
-    Vocabulary({field: () for fields in _FIELDS.values() for field in fields}, chosen)
+    check_fields(job.options.columns, dict.fromkeys(_FIELDS["Posts"] + _FIELDS["Comments"]))
     (posts, post_columns), (comments, comment_columns) = (
         _read(job, file, name) for file, name in zip(files, _FIELDS, strict=True)
     )
@@ -110,10 +109,7 @@ def _read(job: Job, file: Path, name: str) -> tuple[TextTable, dict[str, int]]:
     for field in fields:
         if field in _REQUIRED and field not in columns:
             raise missing_column(table, field)
-    ids = [
-        column for field, column in columns.items() if field.endswith("Id") and column not in table.inexact
-    ]
-    refuse_mangled_ids(job.con, table, ids)
+    refuse_mangled_ids(job.con, table, (column for field, column in columns.items() if field.endswith("Id")))
     return table, columns
 
 

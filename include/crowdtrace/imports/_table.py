@@ -57,8 +57,6 @@ class TextTable:
     record: str
     # What `line` counts.
     unit: str = "line"
-    # The columns that were stored as floating-point numbers.
-    inexact: frozenset[int] = frozenset()
 
     def place(self, line: int) -> str:
         return f"{self.file}, {self.unit} {line}"

@@ -80,16 +80,12 @@ def first_cell(con: Connection, table: TextTable, column: int, condition: str) -
 
 def refuse_mangled_ids(con: Connection, table: TextTable, columns: Iterable[int], remedy: str = "") -> None:
     for column in dict.fromkeys(columns):
-        if column in table.inexact:
-            cause, found = "is stored as a float", first_cell(con, table, column, "cell IS NOT NULL")
-        else:
-            cause = "has lost digits, as happens in a spreadsheet"
-            found = first_cell(con, table, column, "is_mangled(cell)") or _zeroed(con, table, column)
-        if found:
+        if found := first_cell(con, table, column, "is_mangled(cell)") or _zeroed(con, table, column):
             table.refuse(
                 found[0],
-                f"the id {found[1]} in column {table.headers[column]!r} {cause}. Import the original file, "
-                f"or export it again with that column as text{remedy}.",
+                f"the id {found[1]} in column {table.headers[column]!r} has lost digits, as happens in a "
+                "spreadsheet or a float. Import the original file, or export it again with that column as "
+                f"text{remedy}.",
             )
 
 

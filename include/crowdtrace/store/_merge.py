@@ -13,6 +13,8 @@ _NEWER = "(new.observed_at, new.batch_id) > (old.observed_at, old.batch_id)"
 
 
 def merge(con: Connection, batch: Batch, table: Table) -> None:
+    # To keep their order, DuckDB would compress the new rows once more when it checkpoints.
+    con.execute("SET preserve_insertion_order = false")
     columns = list(staged_columns(table.name))
     fields = [name for name in columns if name not in (*table.key, "observed_at", *DERIVED_COLUMNS)]
     selected = [*(f'"{name}"' for name in columns), f"{literal(batch.id)} AS batch_id"]
