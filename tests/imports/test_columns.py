@@ -40,7 +40,8 @@ TABLES = {
         ("twitter", "9", "1"),
     ),
     "twint": (
-        "id,date,time,user_id,username,tweet,replies_count,likes_count\n1,2021-03-04,10:00:00,9,x,hello,3,7",
+        "id,date,time,timezone,user_id,username,tweet,replies_count,likes_count\n"
+        "1,2021-03-04,15:30:00,+0530,9,x,hello,3,7",
         ("unknown", "9", "1"),
     ),
 }
@@ -111,6 +112,17 @@ def test_long_and_short_tweets_both_keep_their_text(staged):
         "short",
         "the whole",
     ]
+
+
+def test_a_time_column_replaces_the_midnight_that_pandas_adds(staged):
+    assert staged("id,date,time\n1,2021-03-04 00:00:00,10:00").values("created_at") == [MOMENT]
+
+
+def test_a_field_that_is_sometimes_an_object_is_still_read(staged):
+    posts = [{"id": 1, "date": ISO, "likes": 4}, {"id": 2, "date": ISO, "likes": {"hidden": True}}]
+    result = staged("\n".join(map(json.dumps, posts)), "a.jsonl")
+    assert result.values("like_count") == [4]
+    assert result.set_aside() == [("a.jsonl, line 2", "unreadable count (likes)")]
 
 
 def test_a_lone_emotion_is_not_added_to_the_likes(staged):

@@ -103,16 +103,14 @@ def _find_paths(reading: Reading) -> list[FieldPath]:
             f"{reading.file} has no line that is one JSON object. "
             "To turn a JSON array into JSON Lines, run: jq -c '.[]' FILE"
         )
-    # A field that is null in one record and an object in another is not a column itself.
-    parents = {path[:length] for path in paths for length in range(1, len(path))}
-    return [path for path in paths if path not in parents]
+    return list(paths)
 
 
 def _leaves(shape: dict[str, Any], parent: FieldPath = ()) -> Iterator[FieldPath]:
     for key, value in shape.items():
         if isinstance(value, dict):
             yield from _leaves(value, (*parent, key))
-        else:
+        elif value != "NULL":
             yield (*parent, key)
 
 

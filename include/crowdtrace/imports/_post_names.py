@@ -54,6 +54,7 @@ NAMES: dict[str, tuple[str, ...]] = {
         "indexed_at",
     ),
     "time_of_day": ("post_created_time", "time"),
+    "utc_offset": ("timezone",),
     # Only long tweets have it, and their `text` is cut short.
     "long_text": ("extended_tweet.full_text note_tweet.text note_tweet.note_tweet_results.result.text",),
     "text": (
@@ -106,8 +107,8 @@ NAMES: dict[str, tuple[str, ...]] = {
 }
 
 _TELLTALES = {
-    "facebook": "status_published num_reactions facebook_id likes_at_posting statistics.reaction_count "
-    "reactions_count_fb reactions.summary.total_count",
+    "facebook": "status_published num_reactions facebook_id likes_at_posting page_likes_at_posting "
+    "statistics.reaction_count reactions_count_fb reactions.summary.total_count",
     "instagram": "taken_at data.taken_at",
     "bluesky": "author.did post.author.did",
     "mastodon": "reblogs_count account.acct",
@@ -117,7 +118,7 @@ _TELLTALES = {
 
 
 def is_crowdtangle(headers: list[str]) -> bool:
-    return not {"postcreated", "likesatposting", "followersatposting"}.isdisjoint(map(header_key, headers))
+    return any(key == "postcreated" or key.endswith("atposting") for key in map(header_key, headers))
 
 
 def lacks_total(likes_header: str, fields: Collection[str]) -> bool:

@@ -21,6 +21,8 @@ _COUNTS = ("like_count", "comment_count", "repost_count", "quote_count", "view_c
 _DATES = ("created_at", "last_activity_at", "observed_at")
 _OPTIONAL_IDS = ("author_id", "reply_to_id")
 _STRUCTURE = re.compile(r"""\[\]|\{\}|\[?\{["'].*\}\]?|\[["'].*["']\]""", re.DOTALL)
+# What pandas and spreadsheets add to a day.
+_MIDNIGHT = r"'[ T]0?0:00(:00(\.0+)?)?$'"
 _TIME_OF_DAY = r"'(?i)\s*\d\d?:\d\d(:[\d.]+)?\s*[a-z]*\s*'"
 
 
@@ -66,13 +68,12 @@ def _choose_columns(job: Job, table: TextTable, vocabulary: Vocabulary) -> dict[
         columns["post_id"] = columns["url"]
     if "created_at" not in columns and "created_at" not in chosen:
         raise missing_column(table, "created_at", ", or import without dates with --column created_at=")
-    if "time_of_day" in columns and "time_of_day" not in chosen:
-        timeless = "created_at" in columns and not first_cell(
-            con, table, columns["created_at"], "':' IN cell"
-        )
-        is_time = f"regexp_full_match(cell, {_TIME_OF_DAY})"
-        if not (timeless and first_cell(con, table, columns["time_of_day"], is_time)):
-            del columns["time_of_day"]
+    if "time_of_day" in columns and "time_of_day" not in chosen and not _has_time_apart(con, table, columns):
+        del columns["time_of_day"]
+    if "utc_offset" in columns and "utc_offset" not in chosen:
+        other = r"NOT regexp_full_match(cell, '[-+]\d\d:?\d\d|UTC|')"
+        if "time_of_day" not in columns or first_cell(con, table, columns["utc_offset"], other):
+            del columns["utc_offset"]
     unused = [reaction for reaction in OTHER_REACTIONS if reaction not in chosen]
     if "like_count" not in columns:
         unused = list(OTHER_REACTIONS)
@@ -85,6 +86,13 @@ def _choose_columns(job: Job, table: TextTable, vocabulary: Vocabulary) -> dict[
     if job.options.observed_at:
         unused.append("observed_at")
     return {field: column for field, column in columns.items() if field not in unused}
+
+
+def _has_time_apart(con: Connection, table: TextTable, columns: dict[str, int]) -> bool:
+    timed = f"':' IN cell AND NOT regexp_matches(cell, {_MIDNIGHT})"
+    if "created_at" not in columns or first_cell(con, table, columns["created_at"], timed):
+        return False
+    return bool(first_cell(con, table, columns["time_of_day"], f"regexp_full_match(cell, {_TIME_OF_DAY})"))
 
 
 def _holds_values(con: Connection, table: TextTable, column: int) -> bool:
@@ -114,7 +122,10 @@ def _parsing(job: Job, table: TextTable, columns: dict[str, int]) -> str:
     """SQL for each row's fields, and the first reason, if any, why it cannot be a post."""
     cell = {field: f"c{columns[field]}" if field in columns else "NULL::VARCHAR" for field in NAMES}
     if "time_of_day" in columns:
-        cell["created_at"] = f"{cell['created_at']} || coalesce(' ' || bare({cell['time_of_day']}), '')"
+        cell["created_at"] = f"regexp_replace({cell['created_at']}, {_MIDNIGHT}, '')"
+    for part in ("time_of_day", "utc_offset"):
+        if part in columns:
+            cell["created_at"] += f" || coalesce(' ' || bare({cell[part]}), '')"
     if "long_text" in columns:
         cell["text"] = f"coalesce(nullif({cell['long_text']}, ''), {cell['text']})"
     counts = [field for field in (*_COUNTS, *OTHER_REACTIONS) if field in columns]
