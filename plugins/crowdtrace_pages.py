@@ -1,1 +1,68 @@
 """Puts Crowdtrace's pages in Airflow's side bar."""
+
+import asyncio
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from airflow.plugins_manager import AirflowPlugin
+from airflow.sdk import conf
+
+from crowdtrace.ui._navigation import PAGES
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
+
+# Not empty when Airflow is served under a path, as in https://example.org/airflow.
+_AIRFLOW_PATH = urlsplit(conf.get("api", "base_url", fallback="") or "").path.rstrip("/")
+_ROOT = f"{_AIRFLOW_PATH}/crowdtrace"
+
+
+class LazyPages:
+    """Every task's process loads the plugins, so the app is imported only when a page is asked for."""
+
+    def __init__(self) -> None:
+        self._app: ASGIApp | None = None
+        self._loading = asyncio.Lock()
+
+    async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
+        async with self._loading:
+            if self._app is None:
+                # Running tasks report to this same server, which must go on answering meanwhile.
+                self._app = await asyncio.to_thread(self._load)
+        await self._app(scope, receive, send)
+
+    @staticmethod
+    def _load() -> "ASGIApp":
+        from crowdtrace.runtime._pages import create_airflow_app
+
+        return create_airflow_app(_AIRFLOW_PATH)
+
+
+_APPS = [{"name": "Crowdtrace", "app": LazyPages(), "url_prefix": "/crowdtrace"}]
+_SIDE_BAR = [
+    {
+        "name": page.title,
+        "href": f"{_ROOT}/{page.slug}",
+        "url_route": f"crowdtrace-{page.slug}",
+        "destination": "nav",
+        "nav_top_level": True,
+        "icon": page.icon("#27272a"),
+        "icon_dark_mode": page.icon("#e4e4e7"),
+    }
+    for page in PAGES
+]
+_TABS = [
+    {
+        "name": "Quality report",
+        "href": f"{_ROOT}/quality?run={{DAG_ID}}/{{RUN_ID}}",
+        "url_route": f"crowdtrace-{name}-report",
+        "destination": destination,
+    }
+    for name, destination in (("run", "dag_run"), ("task", "task_instance"))
+]
+
+
+class CrowdtracePages(AirflowPlugin):
+    name = "crowdtrace"
+    fastapi_apps = _APPS
+    external_views = _SIDE_BAR + _TABS

@@ -1,0 +1,27 @@
+"""The list of pages. Every Airflow process reads it, so it imports nothing heavy."""
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+
+@dataclass(frozen=True)
+class Page:
+    # The page is at /crowdtrace/SLUG, and its routes are the `router` of the module ui/_SLUG.py.
+    slug: str
+    title: str
+    # An SVG path, drawn as a line on a grid of 24 by 24.
+    outline: str
+
+    def icon(self, colour: str) -> str:
+        return "data:image/svg+xml," + quote(
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" stroke="{colour}" '
+            f'stroke-width="2" stroke-linecap="round" stroke-linejoin="round">'
+            f'<path d="{self.outline}"/></svg>'
+        )
+
+
+PAGES = (
+    Page("overview", "Overview", "M3 3v18h18M7 16c1.5-6 5-9 13-9.5"),
+    Page("posts", "Posts", "M4 4h16v13H9l-5 4zM8 9h8M8 12.5h5"),
+    Page("quality", "Quality", "M12 2.5l8 3v6c0 5-3.5 8.5-8 10-4.5-1.5-8-5-8-10v-6zM8.5 12l2.5 2.5 4.5-5"),
+)

@@ -1,0 +1,54 @@
+"""The Overview: sources, freshness, budget and coverage."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import PositiveInt
+
+from crowdtrace._time import utc_now
+from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._store import reading
+from crowdtrace.ui._context import CurrentHome, Parameters
+from crowdtrace.ui._overview_charts import concentration_chart, coverage_chart, requests_chart
+from crowdtrace.ui._overview_queries import read_summary
+from crowdtrace.ui._overview_sources import current_problems, source_statuses
+from crowdtrace.ui._paging import page_of
+from crowdtrace.ui._render import render
+
+router = APIRouter()
+
+_DAYS_SHOWN = 14
+
+
+class Places(Parameters):
+    sources_page: PositiveInt = 1
+    accounts_page: PositiveInt = 1
+    problems_page: PositiveInt = 1
+
+
+@router.get("")
+def overview(request: Request, home: CurrentHome, places: Annotated[Places, Query()]) -> Response:
+    with reading(home) as con:
+        summary = read_summary(con, places.accounts_page)
+    today = utc_now().date()
+    first_day = today - timedelta(days=_DAYS_SHOWN - 1)
+    with Ledger(home) as ledger:
+        spending = ledger.spent_by_day(first_day)
+    spent_today = {name: requests for day, name, requests in spending if day == today}
+    sources = source_statuses(home, summary.sources, spent_today)
+    return render(
+        request,
+        "overview.html",
+        summary=summary,
+        settings_file=home.settings_file,
+        sources=page_of(sources, places.sources_page, 10),
+        simulated=[source.name for source in sources if source.simulated],
+        capped=[source for source in sources if source.budget is not None],
+        spent_today=sum(spent_today.values()),
+        problems=page_of(current_problems(home, summary.troubled_accounts), places.problems_page, 10),
+        days_shown=_DAYS_SHOWN,
+        coverage_chart=coverage_chart(summary.largest_accounts),
+        concentration_chart=concentration_chart(sources, summary.curves),
+        requests_chart=requests_chart(sources, spending, first_day, today),
+    )

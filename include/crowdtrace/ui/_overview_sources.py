@@ -1,0 +1,69 @@
+"""Each source as the settings, the store and the ledger know it together."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from crowdtrace._errors import InputError
+from crowdtrace._home import Home
+from crowdtrace._settings import Source
+from crowdtrace._time import utc_now
+from crowdtrace.platforms._accounts import accounts_of
+from crowdtrace.ui._paging import Row
+
+# The harvest runs daily, so this is a missed run and not just a late one.
+_STALE_AFTER = timedelta(hours=48)
+
+
+@dataclass
+class SourceStatus:
+    name: str
+    imported: bool = False
+    # None for an import, and for a source that has left the settings.
+    settings: Source | None = None
+    # Empty until the source's first batch.
+    stored: Row = field(default_factory=dict)
+    spent_today: int = 0
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.stored.get("simulated") or (self.settings and self.settings.simulated))
+
+    @property
+    def budget(self) -> int | None:
+        return self.settings.requests_per_day if self.settings else None
+
+    @property
+    def left_today(self) -> int | None:
+        return None if self.budget is None else max(self.budget - self.spent_today, 0)
+
+    @property
+    def stale(self) -> bool:
+        last = self.stored.get("harvested_at")
+        return bool(self.settings and self.settings.harvest and last and utc_now() - last > _STALE_AFTER)
+
+
+def source_statuses(home: Home, stored: list[Row], spent_today: dict[str, int]) -> list[SourceStatus]:
+    """The configured sources in their order, then those that only the store knows."""
+    statuses = {(s.name.casefold(), False): SourceStatus(s.name, settings=s) for s in home.settings.sources}
+    for row in stored:
+        key = (row["name"].casefold(), row["imported"])
+        statuses.setdefault(key, SourceStatus(row["name"], row["imported"])).stored = row
+    for (name, imported), status in statuses.items():
+        status.spent_today = 0 if imported else spent_today.get(name, 0)
+    return list(statuses.values())
+
+
+def current_problems(home: Home, troubled: list[Row]) -> list[Row]:
+    """The problems of accounts that the settings still name, so that correcting a typo clears its line."""
+    problems: list[Row] = []
+    for source in home.settings.sources:
+        about = {"source": source.name, "simulated": source.simulated}
+        try:
+            named = set(accounts_of(source, home))
+        except InputError as error:
+            fault = {"given_as": source.accounts_file, "state": "unreadable", "problem": str(error)}
+            problems.append({**about, **fault, "observed_at": utc_now()})
+            continue
+        own = (row for row in troubled if row["source"].casefold() == source.name.casefold())
+        problems += [{**row, **about} for row in own if row["given_as"] in named]
+    return problems

@@ -1,0 +1,45 @@
+"""The Posts page: the ranked list, and each post down to its comments and likes."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+
+from crowdtrace.store._store import reading
+from crowdtrace.ui._charts import COUNT_AXIS, TIME_AXIS, Chart, chart, trace
+from crowdtrace.ui._context import CurrentHome
+from crowdtrace.ui._paging import Row
+from crowdtrace.ui._post_queries import PostAddress, read_post
+from crowdtrace.ui._posts_queries import PostFilters, read_choices, read_ranked
+from crowdtrace.ui._render import render
+
+router = APIRouter()
+
+
+@router.get("")
+def ranked(request: Request, home: CurrentHome, filters: Annotated[PostFilters, Query()]) -> Response:
+    seeds = {source.name.casefold(): source.seed for source in home.settings.sources}
+    with reading(home) as con:
+        posts = read_ranked(con, filters, seeds.get((filters.source or "").casefold(), 0))
+        choices = read_choices(con)
+    return render(request, "posts.html", posts=posts, filters=filters, choices=choices)
+
+
+@router.get("/post")
+def post(request: Request, home: CurrentHome, address: Annotated[PostAddress, Query()]) -> Response:
+    with reading(home) as con:
+        details = read_post(con, address)
+    if details is None:
+        raise HTTPException(
+            404, f"The store has no such {'post or comment' if address.likes_of else 'post'}."
+        )
+    return render(request, "post.html", details=details, history_chart=_history_chart(details.trend))
+
+
+def _history_chart(counts: list[Row]) -> Chart | None:
+    if len(counts) < 2:
+        return None
+    lines = [
+        trace("scatter", f"{kind.title()}s", [(row["observed_at"], row[f"{kind}_count"]) for row in counts])
+        for kind in ("like", "comment", "repost", "quote")
+    ]
+    return chart(lines, TIME_AXIS, COUNT_AXIS, hovermode="x unified")

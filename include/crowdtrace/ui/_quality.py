@@ -1,0 +1,89 @@
+"""The Quality page: every batch, its report, and an operator's say over those that are held."""
+
+from contextlib import suppress
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import PositiveInt
+
+from crowdtrace._errors import BatchHeldError, InputError
+from crowdtrace._home import Home
+from crowdtrace._time import utc_now
+from crowdtrace.quality import _gate
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._store import reading
+from crowdtrace.ui._access import CurrentVisitor
+from crowdtrace.ui._context import CurrentHome, Parameters
+from crowdtrace.ui._quality_charts import states_chart, trend_chart
+from crowdtrace.ui._quality_queries import BatchFilters, read_batches
+from crowdtrace.ui._render import link, render
+from crowdtrace.ui._report_queries import Report, read_report
+
+router = APIRouter()
+
+_DAYS_SHOWN = 30
+
+
+class ReportView(Parameters):
+    rows_page: PositiveInt = 1
+    audited: bool = False
+
+
+@router.get("")
+def batches(request: Request, home: CurrentHome, filters: Annotated[BatchFilters, Query()]) -> Response:
+    today = utc_now().date()
+    first_day = today - timedelta(days=_DAYS_SHOWN - 1)
+    # Listed before the store is read, a batch that is published meanwhile is in one of the two.
+    staged = Batch.unfinished(home)
+    with reading(home) as con:
+        listed = read_batches(con, staged, filters, first_day)
+    return render(
+        request,
+        "quality.html",
+        listed=listed,
+        filters=filters,
+        days_shown=_DAYS_SHOWN,
+        states_chart=states_chart(listed.per_day, first_day, today),
+        trend_chart=trend_chart(listed.trend),
+    )
+
+
+@router.get("/{batch_id}")
+def report(
+    request: Request, home: CurrentHome, batch_id: str, view: Annotated[ReportView, Query()]
+) -> Response:
+    return render(request, "report.html", report=_find(home, batch_id, view.rows_page), audited=view.audited)
+
+
+@router.post("/{batch_id}/decision")
+def decide(
+    request: Request,
+    home: CurrentHome,
+    visitor: CurrentVisitor,
+    batch_id: str,
+    state: Annotated[Literal["released", "rejected"], Form()],
+    reason: Annotated[str, Form(max_length=2000)] = "",
+) -> Response:
+    _gate.decide(Batch(home, batch_id), state, visitor.name, reason)
+    return RedirectResponse(link(request, f"quality/{batch_id}"), 303)
+
+
+@router.post("/{batch_id}/audit")
+def audit_again(request: Request, home: CurrentHome, batch_id: str) -> Response:
+    # Auditing any other would replace the report on which it was judged, or race with its run.
+    if (state := _find(home, batch_id).batch["state"]) != "held":
+        raise InputError(f"Only a held batch can be audited again, and {batch_id} is {state}.")
+    batch = Batch(home, batch_id)
+    _gate.audit(batch)
+    with suppress(BatchHeldError):
+        _gate.publish(batch)
+    return RedirectResponse(link(request, f"quality/{batch_id}", audited="yes"), 303)
+
+
+def _find(home: Home, batch_id: str, rows_page: int = 1) -> Report:
+    found = read_report(home, batch_id, rows_page)
+    if found is None:
+        raise HTTPException(404, f"There is no batch {batch_id}.")
+    return found

@@ -1,0 +1,39 @@
+// Living in Airflow's frame: its theme, and its ban on opening other windows.
+// This runs before the first paint, so that a dark page never flashes white.
+"use strict";
+{
+  const root = document.documentElement;
+  const airflow = window.frameElement?.ownerDocument.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)");
+
+  const followTheme = () => {
+    const chosen = ["dark", "light"].find((name) => airflow?.classList.contains(name));
+    const theme = chosen ?? (system.matches ? "dark" : "light");
+    if (root.dataset.theme !== theme) {
+      root.dataset.theme = theme;
+      dispatchEvent(new Event("themechange"));
+    }
+  };
+  followTheme();
+  system.addEventListener("change", followTheme);
+
+  if (airflow) {
+    root.classList.add("framed");
+    new MutationObserver(followTheme).observe(airflow, { attributeFilter: ["class"] });
+
+    // Following the link would load the other site in the frame, which most sites refuse.
+    addEventListener("click", async (event) => {
+      const link = event.target.closest("a[rel~=external]");
+      if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      const toast = document.querySelector(".toast");
+      try {
+        await navigator.clipboard.writeText(link.href);
+        toast.textContent = "Address copied. Paste it into a new tab: Airflow cannot open other sites here.";
+      } catch {
+        toast.textContent = "Airflow cannot open other sites here. Right-click the link to open a new tab.";
+      }
+      setTimeout(() => (toast.textContent = ""), 5000);
+    });
+  }
+}
