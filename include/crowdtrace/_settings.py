@@ -1,5 +1,6 @@
 """What crowdtrace.yaml may say. Every default and every setting's description lives here."""
 
+import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -11,6 +12,10 @@ from crowdtrace._time import Instant, Window
 
 def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _identifier(value: object) -> object:
+    return re.sub(r"[ -]", "_", value.strip().lower()) if isinstance(value, str) else value
 
 
 def _listed(value: object) -> object:
@@ -40,6 +45,7 @@ def _check_server(url: str) -> str:
 
 PolicyName = Literal["likes", "comments", "lifetime", "chronological", "random"]
 Policy = Annotated[PolicyName, BeforeValidator(_lower)]
+PollOrder = Literal["risk", "round_robin"]
 Severity = Literal["blocking", "warning"]
 Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
 SourceName = Annotated[str, AfterValidator(_check_name)]
@@ -87,7 +93,7 @@ class Source(Period):
     )
     harvest: bool = Field(True, description="Harvest in runs that name no source.")
     crawl: bool = Field(True, description="Crawl in runs that name no source.")
-    watch: bool = Field(False, description="Reserved for the deletion watch; it has no effect yet.")
+    watch: bool = Field(False, description="Watch for deletions in runs that name no source.")
     requests_per_second: float = Field(
         5, gt=0, description="The pace of all runs together. Sources on one server share the lowest."
     )
@@ -110,9 +116,24 @@ class Source(Period):
     recrawl_share: Share = Field(
         0.2, description="The most of a run's budget that goes to posts whose counts have grown."
     )
+    watch_posts: int = Field(
+        200, ge=1, le=5000, description="How many of a timeline's newest entries each poll reads."
+    )
+    watch_requests_per_hour: int | None = Field(
+        None, ge=8, description="The watch's budget per UTC hour. By default 24 per account, up to 3,000."
+    )
+    watch_share: Share = Field(0.5, description="The part of `requests_per_day` that only the watch spends.")
+    recheck_share: Annotated[Share, Field(le=0.9)] = Field(
+        0.1, description="The part of the watch's budget for older posts and for samples at their host."
+    )
+    poll_by: Annotated[PollOrder, BeforeValidator(_identifier)] = Field(
+        "risk", description="`risk`, or `round_robin`, which treats all accounts alike."
+    )
+    save_images: bool = Field(False, description="Keep a post's images when the watch first sees it.")
+    max_image_mb: float = Field(5, gt=0, le=100, description="A larger image is not kept.")
     base_url: ServerUrl | None = Field(None, description="The API server, if not the public one.")
-    plc_url: ServerUrl | None = Field(None, description="Reserved for the deletion watch: the DID directory.")
-    labeler: str | None = Field(None, description="Reserved for the deletion watch: the labeler's DID.")
+    plc_url: ServerUrl | None = Field(None, description="The DID directory, if not the public one.")
+    labeler: str | None = Field(None, description="The moderation service's DID, if not Bluesky's own.")
     simulated: bool = Field(False, description="Label this source's data as simulated on every page.")
 
 
@@ -129,6 +150,12 @@ class Settings(Strict):
     sources: list[Source] = Field([], description="The groups of accounts to collect.")
     quality: dict[str, Annotated[CheckSetting, BeforeValidator(_threshold_alone)]] = Field(
         {}, description="Your own threshold or severity for a check, by its name."
+    )
+    trending_min_followers: int = Field(
+        1000, ge=0, description="Trending leaves out smaller accounts. An unknown count passes."
+    )
+    muted_words: Annotated[list[str], BeforeValidator(_listed)] = Field(
+        [], description="Trending leaves out posts that hold any of these."
     )
     allow_private_addresses: bool = Field(
         False, description="Follow addresses found in fetched content even when they are not public."

@@ -31,7 +31,7 @@ from crowdtrace.store._schema import column_types
 from crowdtrace.store._sql import Connection, literal, path_literal, scalar, scratch
 from crowdtrace.store._tables import REPORT_TABLES, TABLES
 
-Stage = Literal["harvest", "crawl", "import"]
+Stage = Literal["harvest", "crawl", "import", "watch", "verdicts"]
 Bound = Literal["at most", "at least"]
 Unit = Literal["rows", "share", "hours"]
 

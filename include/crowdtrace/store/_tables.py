@@ -5,6 +5,7 @@ from typing import Literal
 
 ACCOUNT_KEY = ("platform", "account_id")
 POST_KEY = (*ACCOUNT_KEY, "post_id")
+EPISODE_KEY = (*POST_KEY, "episode")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,15 @@ TABLES = {
         Table("likes", (*POST_KEY, "comment_id", "user_id"), "field", optional_key=("comment_id",)),
         Table("feed_walks", (*ACCOUNT_KEY, "walk_id"), "row", schema="internal"),
         Table("listings", (*POST_KEY, "kind", "subject_id"), "row", schema="internal"),
+        Table("saved_images", (*POST_KEY, "position"), "row"),
+        Table("watched_accounts", ACCOUNT_KEY, "row"),
+        Table("account_events", (*ACCOUNT_KEY, "number"), "row"),
+        Table("lookups", (*EPISODE_KEY, "observed_at"), "row"),
+        Table("timelines", ACCOUNT_KEY, "row", schema="internal"),
+        Table("sightings", (*POST_KEY, "kind"), "row", schema="internal"),
+        Table("suspicions", EPISODE_KEY, "row", schema="internal"),
+        Table("verdicts", EPISODE_KEY, "row", schema="internal"),
+        Table("closed_gaps", (*ACCOUNT_KEY, "started_at"), "row", schema="internal"),
     )
 }
 

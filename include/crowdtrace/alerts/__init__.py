@@ -1,0 +1,1 @@
+"""Telling people about new deletions and held verdicts."""

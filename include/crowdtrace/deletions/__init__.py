@@ -1,0 +1,1 @@
+"""The deletion watch: polls, lookups, verdicts and gaps."""
