@@ -16,6 +16,7 @@ from crowdtrace._version import VERSION
 from crowdtrace.cli._batches import batches
 from crowdtrace.cli._collect import crawl, harvest
 from crowdtrace.cli._import import import_
+from crowdtrace.cli._search import search
 from crowdtrace.cli._serve import demo, up
 from crowdtrace.cli._setup import doctor, init
 from crowdtrace.cli._sql import sql
@@ -29,6 +30,7 @@ COMMANDS: list[click.Command] = [
     crawl,
     batches,
     import_,
+    search,
     sql,
 ]
 

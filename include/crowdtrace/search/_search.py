@@ -1,0 +1,78 @@
+"""Searching the posts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tantivy import Occur, Query
+
+from crowdtrace._errors import InputError
+from crowdtrace._home import Home
+from crowdtrace._time import Window
+from crowdtrace.search._accounts import resolve_accounts
+from crowdtrace.search._documents import ORDER_FIELD, containing, created_in, deleted_by, of_accounts, to_post
+from crowdtrace.search._index import current_searcher
+from crowdtrace.search._text import parse_terms
+
+CAUSES = ("author", "moderator", "unknown")
+FIELDS = (
+    "platform",
+    "account_id",
+    "post_id",
+    "handle",
+    "created_at",
+    "text",
+    "cause",
+    "certainty",
+    "simulated",
+)
+_ALL_TIME = Window()
+
+
+@dataclass(frozen=True)
+class Results:
+    # Every match, whatever the limit and offset.
+    total: int
+    # Each has the FIELDS. Its cause and certainty are None unless it is deleted now.
+    posts: list[dict[str, Any]]
+
+
+def search(
+    home: Home,
+    text: str,
+    *,
+    accounts: Sequence[str] = (),
+    window: Window = _ALL_TIME,
+    deleted: bool = False,
+    causes: Sequence[str] = (),
+    limit: int = 50,
+    offset: int = 0,
+) -> Results:
+    """The posts that contain every word and quoted phrase of `text`, in any case, newest first.
+
+    Blank text matches every post, `causes` implies `deleted`, and a limit of 0 means no limit. Call this
+    outside any `reading` or `writing` block: it may need a turn of its own at the store.
+    """
+    if limit < 0 or offset < 0:
+        raise InputError("The limit and the offset cannot be negative.")
+    if unknown := [cause for cause in causes if cause not in CAUSES]:
+        raise InputError(f"{unknown[0]!r} is not a cause of deletion. The causes are {', '.join(CAUSES)}.")
+    if not window:
+        raise InputError("The start of the period must be before its end, which is not included.")
+    conditions = [containing(term) for term in parse_terms(text)]
+    if accounts:
+        conditions.append(of_accounts(resolve_accounts(home, accounts)))
+    if window != _ALL_TIME:
+        conditions.append(created_in(window))
+    if deleted or causes:
+        conditions.append(deleted_by(causes or CAUSES))
+    query = Query.boolean_query([(Occur.Must, condition) for condition in conditions or [Query.all_query()]])
+
+    searcher = current_searcher(home)
+    # tantivy sets memory aside for the whole limit and offset, and refuses a limit of 0.
+    most = searcher.num_docs + 1
+    # Its type stubs lack the result's count.
+    found: Any = searcher.search(
+        query, min(limit or most, most), order_by_field=ORDER_FIELD, offset=min(offset, most)
+    )
+    return Results(found.count, [to_post(searcher.doc(address)) for _, address in found.hits])
