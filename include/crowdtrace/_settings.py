@@ -146,8 +146,53 @@ def _threshold_alone(value: object) -> object:
     return value if isinstance(value, dict | CheckSetting) else {"threshold": value}
 
 
+Cause = Literal["author", "moderator", "unknown"]
+
+
+class Alert(Strict):
+    name: SourceName = Field(description="How messages and commands refer to this alert.")
+    # The patterns refuse a pasted URL, and their message does not repeat it.
+    url_env: str | None = Field(
+        None, pattern=r"^[A-Za-z_]\w*$", description="The environment variable that holds the URL."
+    )
+    connection: str | None = Field(
+        None, pattern=r"^[\w.-]+$", description="Or the id of the Airflow Connection that holds it."
+    )
+    causes: Annotated[list[Annotated[Cause, BeforeValidator(_lower)]], BeforeValidator(_listed)] = Field(
+        [], description="Only these of `author`, `moderator` and `unknown`."
+    )
+    keywords: Annotated[list[Annotated[str, Field(pattern=r"\S")]], BeforeValidator(_listed)] = Field(
+        [], description="Only posts whose text holds one of these, in any case, even within a word."
+    )
+    sources: Annotated[list[str], BeforeValidator(_listed)] = Field(
+        [], description="Only the sources with these names."
+    )
+    include_author_text: bool = Field(False, description="Also quote text that its own author deleted.")
+    timeout_seconds: float = Field(20, gt=0, le=120, description="How long one delivery may take.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_destination(cls, values: Any) -> Any:
+        if isinstance(values, dict) and bool(values.get("url_env")) == bool(values.get("connection")):
+            raise ValueError(
+                "give either `url_env`, the name of an environment variable that holds the URL, or "
+                "`connection`, the id of an Airflow Connection. The URL is a secret, so it cannot go here"
+            )
+        return values
+
+
+def _check_alert_names(alerts: list[Alert]) -> list[Alert]:
+    for name, count in Counter(alert.name.casefold() for alert in alerts).items():
+        if count > 1:
+            raise ValueError(f"{count} alerts are named {name!r}")
+    return alerts
+
+
 class Settings(Strict):
     sources: list[Source] = Field([], description="The groups of accounts to collect.")
+    alerts: Annotated[list[Alert], AfterValidator(_check_alert_names)] = Field(
+        [], description="Where to send word of new deletions. See [Alerts](alerts.md)."
+    )
     quality: dict[str, Annotated[CheckSetting, BeforeValidator(_threshold_alone)]] = Field(
         {}, description="Your own threshold or severity for a check, by its name."
     )

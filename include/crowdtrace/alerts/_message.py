@@ -1,0 +1,156 @@
+"""An alert's news in words for a reader, and in fields for a program."""
+
+import re
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote
+
+from crowdtrace._settings import Alert
+from crowdtrace._words import counted
+from crowdtrace.alerts._news import Deletion, HeldBatch, News
+
+MOST_IN_WORDS = 20
+MOST_IN_FIELDS = 500
+_QUOTED_CHARACTERS = 300
+_NAMED_ACCOUNTS = 5
+
+_CAUSES = {
+    "author": "deleted by its author",
+    "moderator": "removed by a moderator",
+    "unknown": "gone, cause unknown",
+}
+_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+# Chat services share no way to escape markup and mentions, but none acts on the full-width forms.
+_FULL_WIDTH = {ord(mark): ord(mark) + 0xFEE0 for mark in "@<>[]*_~`|\\"}
+
+
+@dataclass(frozen=True)
+class Message:
+    title: str
+    body: str
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Medium:
+    """What a destination can show."""
+
+    most_characters: int
+    reads_markup: bool
+
+    def inert(self, collected: str) -> str:
+        """Collected text on one line, so that it cannot pose as an entry of its own."""
+        line = _BREAKS.sub(" ", collected).strip()
+        return line.translate(_FULL_WIDTH) if self.reads_markup else line
+
+
+def compose(alert: Alert, news: News, medium: Medium) -> Message:
+    title = _title(alert, news)
+    for shown in range(MOST_IN_WORDS, 0, -1):
+        body = _body(news, medium, shown)
+        if len(title) + len(body) <= medium.most_characters:
+            break
+    return Message(title, body, _fields(alert, news, test=False))
+
+
+def compose_test(alert: Alert, no_news: News) -> Message:
+    body = "This is a test. Word of new deletions will arrive the same way."
+    return Message(f"Crowdtrace ({alert.name}): test message", body, _fields(alert, no_news, test=True))
+
+
+def _title(alert: Alert, news: News) -> str:
+    """Titles become mail headers, so they hold nothing that was collected."""
+    parts = []
+    if news.corrections:
+        parts.append(counted(len(news.corrections), "correction"))
+    if news.held:
+        parts.append(f"{counted(sum(batch.verdicts for batch in news.held), 'verdict')} held")
+    if news.deletions:
+        parts.append(counted(len(news.deletions), "new deletion"))
+    simulated = [b.simulated for b in news.held] + [d.simulated for d in news.corrections + news.deletions]
+    label = "[Simulated] " if all(simulated) else "[Partly simulated] " if any(simulated) else ""
+    return f"{label}Crowdtrace ({alert.name}): {', '.join(parts)}"
+
+
+def _body(news: News, medium: Medium, shown: int) -> str:
+    corrections = news.corrections[:shown]
+    deletions = news.deletions[: shown - len(corrections)]
+    entries = [
+        *(_describe(deletion, medium) for deletion in corrections),
+        *(_describe_held(batch, medium) for batch in news.held),
+        *(_describe(deletion, medium) for deletion in deletions),
+    ]
+    left_out = {
+        "more correction": len(news.corrections) - len(corrections),
+        "more deletion": len(news.deletions) - len(deletions),
+    }
+    if cut := " and ".join(counted(number, noun) for noun, number in left_out.items() if number):
+        entries.append(f"Left out here: {cut}. The Deletions page lists them all.")
+    return "\n\n".join(entries)
+
+
+def _describe(deletion: Deletion, medium: Medium) -> str:
+    account = medium.inert(deletion.handle or deletion.account_id)
+    label = _label(deletion) + ("CORRECTION: " if deletion.reported_cause else "")
+    lines = [f"{label}Post by {account}: {_CAUSES[deletion.cause]} ({deletion.certainty})"]
+    if deletion.reported_cause and deletion.reported_cause != deletion.cause:
+        lines.append(f"An earlier alert said: {_CAUSES[deletion.reported_cause]}.")
+    if deletion.restored_at:
+        since = "restored since the earlier alert" if deletion.reported_cause else "already restored"
+        lines.append(f"The post is {since}: seen again {_when(deletion.restored_at)}.")
+    lines.append(
+        f"Last seen {_when(deletion.last_seen_at)}, first missing {_when(deletion.first_missing_at)}."
+    )
+    if deletion.basis:
+        lines.append(f"Basis: {medium.inert(deletion.basis)}")
+    if deletion.text_withheld:
+        lines.append("The text is left out, as its author deleted it.")
+    elif text := medium.inert(deletion.text or ""):
+        lines.append(f"Text: “{text[:_QUOTED_CHARACTERS]}{'…' if len(text) > _QUOTED_CHARACTERS else ''}”")
+    if deletion.url and deletion.url.startswith(("https://", "http://")):
+        lines.append(quote(deletion.url, safe=":/?=&%#+,"))
+    else:
+        lines.append(f"Post id: {medium.inert(deletion.post_id)}")
+    return "\n".join(lines)
+
+
+def _describe_held(batch: HeldBatch, medium: Medium) -> str:
+    accounts = [medium.inert(account) for account in batch.accounts[:_NAMED_ACCOUNTS]]
+    if others := len(batch.accounts) - len(accounts):
+        accounts.append(counted(others, "other account"))
+    return "\n".join(
+        [
+            f"{_label(batch)}HELD: {counted(batch.verdicts, 'verdict')} on {', '.join(accounts)} "
+            f"in {batch.source}. It may be a real purge, or a fault. None counts as a deletion yet.",
+            *(f"Failed check: {check}" for check in batch.failed_checks),
+            f"Look with: crowdtrace batches show {batch.batch_id}",
+            "Then decide on the Quality page, or put release or reject in place of show.",
+        ]
+    )
+
+
+def _label(item: Deletion | HeldBatch) -> str:
+    return "[Simulated] " if item.simulated else ""
+
+
+def _when(moment: datetime | None) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if moment else "at an unknown time"
+
+
+def _fields(alert: Alert, news: News, *, test: bool) -> dict[str, Any]:
+    lists = {"deletions": news.deletions, "corrections": news.corrections}
+    return {
+        "alert": alert.name,
+        "test": test,
+        **{name: [_record(deletion) for deletion in found[:MOST_IN_FIELDS]] for name, found in lists.items()},
+        "held": [asdict(batch) for batch in news.held],
+        "left_out": {name: max(len(found) - MOST_IN_FIELDS, 0) for name, found in lists.items()},
+    }
+
+
+def _record(deletion: Deletion) -> dict[str, Any]:
+    return {
+        name: value.astimezone(UTC).isoformat() if isinstance(value, datetime) else value
+        for name, value in asdict(deletion).items()
+    }

@@ -1,0 +1,148 @@
+"""What the store holds that an alert's readers have not been told."""
+
+import json
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from crowdtrace._home import Home
+from crowdtrace._settings import Alert
+from crowdtrace._time import utc_now
+from crowdtrace.alerts._state import AlertState, Told
+from crowdtrace.store._sql import records
+from crowdtrace.store._store import reading
+
+# Each look starts this long before the last one that was delivered. That takes in the round before an alert
+# was first seen, and survives a clock that was set back.
+LOOK_BACK = timedelta(hours=1)
+
+# A verdict changes with its own batch, and a restoration with the batch of its suspicion.
+_CHANGED = """
+WITH recent AS (SELECT batch_id FROM batches WHERE decided_at >= $since),
+changed AS (
+    SELECT platform, account_id, post_id, episode FROM internal.verdicts SEMI JOIN recent USING (batch_id)
+    UNION
+    SELECT platform, account_id, post_id, episode FROM internal.suspicions SEMI JOIN recent USING (batch_id)
+)
+SELECT decided_at, source, simulated, platform, account_id, handle, post_id, episode, cause, certainty, basis,
+    last_seen_at, first_missing_at, restored_at, url, text
+FROM changed
+JOIN deletions USING (platform, account_id, post_id, episode)
+JOIN batches USING (batch_id)
+LEFT JOIN posts USING (platform, account_id, post_id)
+LEFT JOIN accounts USING (platform, account_id)
+WHERE stage = 'verdicts'
+ORDER BY cause != 'moderator', cause != 'unknown', first_missing_at DESC, post_id, episode
+"""
+_HELD = """
+SELECT batch_id, source, simulated, coalesce(row_counts['verdicts'], 0) AS verdicts,
+    ARRAY(
+        SELECT coalesce(handle, account_id)
+        FROM (SELECT unnest((parameters->'accounts')::VARCHAR[]) AS account_id)
+        LEFT JOIN (FROM accounts WHERE platform = (parameters->>'platform')) USING (account_id)
+        ORDER BY 1
+    ) AS accounts,
+    ARRAY(
+        SELECT description FROM quality_results q
+        WHERE q.batch_id = batches.batch_id AND NOT passed AND severity = 'blocking' ORDER BY check_name
+    ) AS failed_checks
+FROM batches WHERE stage = 'verdicts' AND state = 'held' ORDER BY created_at, batch_id
+"""
+
+
+@dataclass(frozen=True)
+class Deletion:
+    source: str
+    simulated: bool
+    platform: str
+    account_id: str
+    handle: str | None
+    post_id: str
+    episode: int
+    cause: str
+    certainty: str
+    basis: str | None
+    last_seen_at: datetime | None
+    first_missing_at: datetime | None
+    restored_at: datetime | None
+    url: str | None
+    text: str | None
+    text_withheld: bool = False
+    # The cause that the readers were given before. Only a correction has one.
+    reported_cause: str | None = None
+
+    @property
+    def subject(self) -> str:
+        return json.dumps([self.platform, self.account_id, self.post_id, self.episode])
+
+    @property
+    def told(self) -> Told:
+        return Told(self.cause, self.restored_at is not None)
+
+
+@dataclass(frozen=True)
+class HeldBatch:
+    batch_id: str
+    source: str
+    simulated: bool
+    verdicts: int
+    accounts: list[str]
+    failed_checks: list[str]
+
+
+@dataclass(frozen=True)
+class News:
+    read_at: datetime
+    held: list[HeldBatch] = field(default_factory=list)
+    corrections: list[Deletion] = field(default_factory=list)
+    deletions: list[Deletion] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.held) + len(self.corrections) + len(self.deletions)
+
+    def told(self) -> Iterator[tuple[str, Told]]:
+        yield from ((batch.batch_id, Told("held")) for batch in self.held)
+        yield from ((deletion.subject, deletion.told) for deletion in self.corrections + self.deletions)
+
+
+def read_news(home: Home, state: AlertState, alert: Alert) -> News:
+    progress = state.progress(alert)
+    new_since = max(progress.added_at, progress.caught_up_at) - LOOK_BACK
+    news = News(read_at=utc_now())
+    with reading(home) as con:
+        changed = records(con, _CHANGED, {"since": progress.caught_up_at - LOOK_BACK})
+        held = [HeldBatch(**row) for row in records(con, _HELD)]
+    news.held.extend(b for b in held if _follows(alert, b.source) and not state.told(alert, b.batch_id))
+    for row in changed:
+        is_new = row.pop("decided_at") >= new_since
+        deletion = Deletion(**row)
+        if told := state.told(alert, deletion.subject):
+            # No filter applies: whoever was told of it may have published it.
+            if told != deletion.told:
+                news.corrections.append(replace(_discreet(alert, deletion), reported_cause=told.state))
+        elif is_new and _wants(alert, deletion):
+            news.deletions.append(_discreet(alert, deletion))
+    return news
+
+
+def _follows(alert: Alert, source: str) -> bool:
+    return not alert.sources or source.casefold() in map(str.casefold, alert.sources)
+
+
+def _wants(alert: Alert, deletion: Deletion) -> bool:
+    if not _follows(alert, deletion.source) or (alert.causes and deletion.cause not in alert.causes):
+        return False
+    text = _folded(deletion.text or "")
+    return not alert.keywords or any(_folded(keyword) in text for keyword in alert.keywords)
+
+
+def _folded(text: str) -> str:
+    """Chinese posts often write Latin letters and digits at full width."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _discreet(alert: Alert, deletion: Deletion) -> Deletion:
+    if deletion.cause == "author" and not alert.include_author_text:
+        return replace(deletion, text=None, text_withheld=True)
+    return deletion
