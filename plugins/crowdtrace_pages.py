@@ -46,7 +46,8 @@ _SIDE_BAR = [
         "url_route": f"crowdtrace-{page.slug}",
         "destination": "nav",
         "nav_top_level": True,
-        "icon": page.icon("#27272a"),
+        # An image cannot change colour, and this one shows on the pale bar and on the dark chosen entry.
+        "icon": page.icon("#5b8bd0"),
         "icon_dark_mode": page.icon("#e4e4e7"),
     }
     for page in PAGES

@@ -46,7 +46,7 @@ def explain_problems(app: FastAPI, login_url: str) -> None:
             f"This is usual while a large batch is published. The page tries again in {_RETRY_SECONDS} s."
         )
         if request.method != "GET":
-            return _page(request, 503, "The store is busy", str(error), "Nothing was changed. Try again.")
+            return _page(request, 503, "The store is busy", str(error), "Go back, and try again shortly.")
         response = _page(request, 503, "The store is busy", str(error), advice)
         response.headers["Refresh"] = response.headers["Retry-After"] = str(_RETRY_SECONDS)
         return response
