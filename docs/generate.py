@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from crowdtrace._settings import Settings, Source
+from crowdtrace._settings import Alert, Settings, Source
 from crowdtrace.quality._audit import format_measure
 from crowdtrace.quality._checks import CHECKS, SUITES
 from crowdtrace.store._schema import migrate
@@ -57,6 +57,7 @@ def current_text(page: Path) -> str:
     makers = {
         "settings": lambda: _settings(Settings),
         "source": lambda: _settings(Source),
+        "alert": lambda: _settings(Alert),
         "checks": _checks,
         "columns": _columns,
     }

@@ -124,8 +124,8 @@ def _describe_held(batch: HeldBatch, medium: Medium) -> str:
             f"{_label(batch)}HELD: {counted(batch.verdicts, 'verdict')} on {', '.join(accounts)} "
             f"in {batch.source}. It may be a real purge, or a fault. None counts as a deletion yet.",
             *(f"Failed check: {check}" for check in batch.failed_checks),
-            f"Look with: crowdtrace batches show {batch.batch_id}",
-            "Then decide on the Quality page, or put release or reject in place of show.",
+            "Decide on the Quality page, or with one of:",
+            *(f"crowdtrace batches {verb} {batch.batch_id}" for verb in ("release", "reject")),
         ]
     )
 

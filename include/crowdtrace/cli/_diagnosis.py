@@ -7,7 +7,8 @@ from typing import Literal
 
 from crowdtrace._errors import CrowdtraceError, InputError, StopCollectingError
 from crowdtrace._home import Home
-from crowdtrace._settings import Source
+from crowdtrace._settings import Alert, Source
+from crowdtrace.alerts._destination import DeliveryError, Destination, NeedsAirflowError, place_of
 from crowdtrace.net._client import HttpClient
 from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms._accounts import accounts_of
@@ -40,6 +41,24 @@ def diagnose(home: Home) -> Iterator[Finding]:
             yield "note", f"{source.name} was not tried, as {stop}."
         except CrowdtraceError as error:
             yield "problem", f"{source.name}: {error}"
+    for alert in home.settings.alerts:
+        yield from _diagnose_alert(home, alert)
+
+
+def _diagnose_alert(home: Home, alert: Alert) -> Iterator[Finding]:
+    for name in alert.sources:
+        try:
+            home.source(name)
+        except InputError as error:
+            yield "problem", f"Alert {alert.name}: {error}"
+    try:
+        Destination(alert)
+    except NeedsAirflowError as error:
+        yield "note", f"Alert {alert.name} was not checked, as {error}."
+    except DeliveryError as error:
+        yield "problem", f"Alert {alert.name}: {error}."
+    else:
+        yield "ok", f"Alert {alert.name}: {place_of(alert)} holds a URL. `crowdtrace alerts --test` tries it."
 
 
 def _diagnose_store(home: Home) -> Iterator[Finding]:
@@ -63,8 +82,6 @@ def _diagnose_source(home: Home, source: Source) -> Iterator[Finding]:
             accounts.append(CONNECTORS[source.platform].parse_account(given))
         except InputError as error:
             yield "problem", f"{source.name}: {error}."
-    if source.watch:
-        yield "note", f"{source.name}: `watch` has no effect, as this release has no deletion watch."
     if not accounts:
         yield "problem", f"{source.name} names no usable account."
         return

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from crowdtrace._errors import CrowdtraceError, describe_invalid
 from crowdtrace._version import VERSION
+from crowdtrace.cli._alerts import alerts
 from crowdtrace.cli._batches import batches
 from crowdtrace.cli._collect import crawl, harvest
 from crowdtrace.cli._import import import_
@@ -29,6 +30,7 @@ COMMANDS: list[click.Command] = [
     harvest,
     crawl,
     batches,
+    alerts,
     import_,
     search,
     sql,
