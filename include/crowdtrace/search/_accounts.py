@@ -1,36 +1,36 @@
-"""Finding the stored accounts that a user means by an id, a handle or a profile's address."""
+"""Finding the posts of the account that a user means by an id, a handle or a profile's address."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from urllib.parse import unquote
+
+from tantivy import Query, Searcher
 
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
+from crowdtrace.search._documents import of_account_ids, of_account_named
 from crowdtrace.store._store import reading
 
 _IN_ADDRESS = re.compile(r"(?:at://|(?:https?://)?[^/\s]+/profile/)([^/?#\s]+).*", re.IGNORECASE)
-# An exact id names that account alone: on some platforms, ids differ only in case.
-_MEANT = """
-WITH names AS (
-    SELECT platform, account_id, unnest([account_id, handle]) AS name FROM accounts
-    UNION ALL SELECT platform, account_id, given_as FROM source_accounts WHERE account_id IS NOT NULL
-)
-SELECT DISTINCT platform, account_id FROM names
-WHERE lower(ltrim(name, '@')) IN (lower(ltrim($typed, '@')), lower($bare))
-QUALIFY rank() OVER (ORDER BY account_id = $typed DESC, account_id = $bare DESC) = 1"""
+_KNOWN_AS = """
+SELECT account_id FROM accounts WHERE lower($name) IN (lower(account_id), lower(ltrim(handle, '@')))
+UNION SELECT account_id FROM source_accounts WHERE lower($name) = lower(given_as) AND account_id IS NOT NULL
+"""
 
 
-def resolve_accounts(home: Home, names: Sequence[str]) -> list[tuple[str, str]]:
-    """Each account's platform and id. An unknown name fails, as no results would look like an answer."""
-    accounts = []
+def of_account(home: Home, searcher: Searcher, typed: str) -> Query:
+    """An unknown account is an error, since an empty result would look like an answer."""
+    name = _bare(typed)
+    # An exact id comes first: on some platforms, ids differ only in case.
+    for query in (of_account_ids([typed, name]), of_account_named(name)):
+        if searcher.search(query, 1, count=False).hits:
+            return query
+    # It may have no posts, or have changed its handle since a source named it.
     with reading(home) as con:
-        for name in names:
-            found = con.execute(_MEANT, {"typed": name.strip(), "bare": _bare(name)}).fetchall()
-            if not found:
-                raise InputError(f"The store has no account with the id or handle {name[:100]!r}.")
-            accounts += found
-    return accounts
+        account_ids = [row[0] for row in con.execute(_KNOWN_AS, {"name": name}).fetchall()]
+    if not account_ids:
+        raise InputError(f"The store has no account with the id or handle {typed[:100]!r}.")
+    return of_account_ids(account_ids)
 
 
 def _bare(typed: str) -> str:

@@ -12,7 +12,7 @@ from crowdtrace._time import Window
 from crowdtrace.search._text import GRAM, all_trigrams, covering_trigrams, fold
 
 # Raise this with any change to what is indexed, or how. Existing indexes then rebuild themselves.
-FORMAT = 1
+FORMAT = 2
 ORDER_FIELD = "order"
 DIGEST_FIELD = "digest"
 
@@ -23,7 +23,8 @@ _SCHEMA = (
     .add_text_field("short", tokenizer_name="short", index_option="basic")
     .add_text_field("trigrams", tokenizer_name="whitespace")
     .add_text_field("key", tokenizer_name="raw", index_option="basic")
-    .add_text_field("account", tokenizer_name="raw", index_option="basic")
+    .add_text_field("account_id", tokenizer_name="raw", index_option="basic")
+    .add_text_field("account_names", tokenizer_name="raw", index_option="basic")
     .add_text_field("cause", tokenizer_name="raw", index_option="basic")
     .add_text_field(ORDER_FIELD, fast=True, tokenizer_name="raw", index_option="basic")
     .add_integer_field("created", fast=True)
@@ -35,7 +36,7 @@ _SCHEMA = (
 # The rows of an Entry, from a relation `found` that has the fields of a result.
 ENTRIES = """
 SELECT md5(json_array(platform, account_id, post_id)), md5_number(record)::UHUGEINT % (1::UHUGEINT << 64),
-    platform, account_id, post_id, epoch_us(created_at), text, cause, record
+    platform, account_id, post_id, handle, epoch_us(created_at), text, cause, record
 FROM (
     SELECT *, to_json({
         platform: platform, account_id: account_id, post_id: post_id, handle: handle,
@@ -52,6 +53,7 @@ class Entry(NamedTuple):
     platform: str
     account_id: str
     post_id: str
+    handle: str | None
     created_microseconds: int | None
     text: str | None
     cause: str | None
@@ -72,7 +74,9 @@ def to_document(entry: Entry) -> Document:
     document.add_text("short", folded)
     document.add_text("trigrams", all_trigrams(folded))
     document.add_text("key", entry.key)
-    document.add_text("account", _account_term(entry.platform, entry.account_id))
+    document.add_text("account_id", entry.account_id)
+    for name in filter(None, (entry.account_id, entry.handle)):
+        document.add_text("account_names", fold(name.removeprefix("@")))
     if entry.cause:
         document.add_text("cause", entry.cause)
     moment = 0
@@ -103,8 +107,12 @@ def with_keys(keys: Sequence[str]) -> Query:
     return Query.term_set_query(_SCHEMA, "key", keys)
 
 
-def of_accounts(accounts: Sequence[tuple[str, str]]) -> Query:
-    return Query.term_set_query(_SCHEMA, "account", [_account_term(*account) for account in accounts])
+def of_account_ids(account_ids: Sequence[str]) -> Query:
+    return Query.term_set_query(_SCHEMA, "account_id", account_ids)
+
+
+def of_account_named(id_or_handle: str) -> Query:
+    return Query.term_query(_SCHEMA, "account_names", fold(id_or_handle), "basic")
 
 
 def deleted_by(causes: Sequence[str]) -> Query:
@@ -114,7 +122,3 @@ def deleted_by(causes: Sequence[str]) -> Query:
 def created_in(window: Window) -> Query:
     since, until = ((moment - _EPOCH) // _MICROSECOND for moment in (window.since, window.until))
     return Query.range_query(_SCHEMA, "created", FieldType.Integer, since, until, include_upper=False)
-
-
-def _account_term(platform: str, account_id: str) -> str:
-    return f"{platform}\0{account_id}"

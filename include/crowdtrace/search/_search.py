@@ -9,8 +9,8 @@ from tantivy import Occur, Query
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
 from crowdtrace._time import Window
-from crowdtrace.search._accounts import resolve_accounts
-from crowdtrace.search._documents import ORDER_FIELD, containing, created_in, deleted_by, of_accounts, to_post
+from crowdtrace.search._accounts import of_account
+from crowdtrace.search._documents import ORDER_FIELD, containing, created_in, deleted_by, to_post
 from crowdtrace.search._index import current_searcher
 from crowdtrace.search._text import parse_terms
 
@@ -60,15 +60,17 @@ def search(
     if not window:
         raise InputError("The start of the period must be before its end, which is not included.")
     conditions = [containing(term) for term in parse_terms(text)]
+    searcher = current_searcher(home)
     if accounts:
-        conditions.append(of_accounts(resolve_accounts(home, accounts)))
+        conditions.append(
+            Query.boolean_query([(Occur.Should, of_account(home, searcher, name)) for name in accounts])
+        )
     if window != _ALL_TIME:
         conditions.append(created_in(window))
     if deleted or causes:
         conditions.append(deleted_by(causes or CAUSES))
     query = Query.boolean_query([(Occur.Must, condition) for condition in conditions or [Query.all_query()]])
 
-    searcher = current_searcher(home)
     # tantivy sets memory aside for the whole limit and offset, and refuses a limit of 0.
     most = searcher.num_docs + 1
     # Its type stubs lack the result's count.

@@ -1,0 +1,54 @@
+import pytest
+
+from crowdtrace._home import Home
+from crowdtrace.search import _index, _marker
+from tests.search.stores import account, episode, hours, put
+from tests.support import post_row, stage
+
+
+@pytest.fixture(autouse=True)
+def no_settling(monkeypatch):
+    """Trust the store's file times at once, so that the tests take the short cut that a quiet home does."""
+    monkeypatch.setattr(_marker, "SETTLE_SECONDS", 0)
+
+
+@pytest.fixture
+def indexed(monkeypatch):
+    """The ids of the posts that have been written to the index."""
+    written, to_document = [], _index.to_document
+
+    def noting(entry):
+        written.append(entry.post_id)
+        return to_document(entry)
+
+    monkeypatch.setattr(_index, "to_document", noting)
+    return written
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory):
+    """Post n was created n hours after noon. 1 and 2 are deleted, 3 was restored, and 4 went twice."""
+    home = Home(tmp_path_factory.mktemp("archive") / "a [home]'s")
+    owners = ["a", "a", "a", "a", "a", "did:plc:b", "uX", "ux"]
+    posts = [
+        post_row(n, account_id=a, text=f"北京 rain {n}", created_at=hours(n)) for n, a in enumerate(owners)
+    ]
+    accounts = [account("a", "Paper.test"), account("did:plc:b", "radio.test"), account("uX"), account("ux")]
+    named = {"source": "news", "given_as": "old.test", "state": "ok", "observed_at": hours(0)}
+    batch = stage(
+        home,
+        manifest={"simulated": True},
+        posts=posts,
+        accounts=[*accounts, account("silent", "silent.test")],
+        source_accounts=[{**named, "platform": "test", "account_id": "did:plc:b"}],
+        verdicts=[
+            episode(1, cause="moderator", certainty="confirmed"),
+            episode(2, cause="author", certainty="confirmed"),
+            episode(3, cause="moderator", certainty="confirmed"),
+            episode(4, cause="moderator", certainty="confirmed"),
+            episode(4, 2, cause="unknown", certainty="presumed"),
+        ],
+        suspicions=[episode(3, seen_again_at=hours(9)), episode(4, seen_again_at=hours(9))],
+    )
+    put(batch)
+    return home
