@@ -9,21 +9,20 @@ from crowdtrace.store._batch import DERIVED_COLUMNS, Batch, staged_columns
 from crowdtrace.store._sql import Connection, literal, scalar
 from crowdtrace.store._tables import Table
 
-_NEWER = "(new.observed_at, new.batch_id) > (old.observed_at, old.batch_id)"
+_NEWER = "(old.rowid IS NULL OR (new.observed_at, new.batch_id) > (old.observed_at, old.batch_id))"
 
 
 def merge(con: Connection, batch: Batch, table: Table) -> None:
     # To keep their order, DuckDB would compress the new rows once more when it checkpoints.
     con.execute("SET preserve_insertion_order = false")
     columns = list(staged_columns(table.name))
-    fields = [name for name in columns if name not in (*table.key, "observed_at", *DERIVED_COLUMNS)]
     selected = [*(f'"{name}"' for name in columns), f"{literal(batch.id)} AS batch_id"]
     if table.newest == "field":
         selected.append("observed_at AS first_seen_at")
-        update = f"THEN UPDATE SET {_by_field(fields)}"
+        fields = [name for name in columns if name not in (*table.key, "observed_at", *DERIVED_COLUMNS)]
+        result, wanted = ", ".join([*(f'new."{name}"' for name in table.key), *_by_field(fields)]), "true"
     else:
-        replaced = [*fields, "observed_at", "batch_id"]
-        update = f"AND {_NEWER} THEN UPDATE SET " + ", ".join(f'"{name}" = new."{name}"' for name in replaced)
+        result, wanted = "new.*", _NEWER
     incoming = f"SELECT {', '.join(selected)} FROM {batch.rows(table.history_of or table.name)}"
     target = f"{table.schema}.{table.name}"
     if scalar(con, f"SELECT 1 FROM {target} LIMIT 1") is None:
@@ -33,29 +32,34 @@ def merge(con: Connection, batch: Batch, table: Table) -> None:
         f'old."{name}" {"IS NOT DISTINCT FROM" if name in table.optional_key else "="} new."{name}"'
         for name in table.key
     )
+    # Rows are replaced, since DuckDB holds every updated value in memory until the commit.
     con.execute(
-        f"MERGE INTO {target} AS old USING ({incoming}) AS new ON {same_key} "
-        f"WHEN MATCHED {update} WHEN NOT MATCHED THEN INSERT BY NAME"
+        f"""
+        CREATE TEMP TABLE merged AS
+        SELECT old.rowid AS replaced, {result}
+        FROM ({incoming}) AS new LEFT JOIN {target} AS old ON {same_key} WHERE {wanted};
+        DELETE FROM {target} WHERE rowid IN (SELECT replaced FROM merged);
+        INSERT INTO {target} BY NAME SELECT * EXCLUDE (replaced) FROM merged;
+        DROP TABLE merged;
+        """
     )
 
 
-def _by_field(fields: list[str]) -> str:
+def _by_field(fields: list[str]) -> list[str]:
     newest = "greatest(old.observed_at, new.observed_at)"
-    assignments, carried = [], []
+    values, carried = [], []
     for name in fields:
         old, new = f'old."{name}"', f'new."{name}"'
         old_at = f"coalesce(old.carried_from['{name}'], old.observed_at)"
         new_wins = f"{new} IS NOT NULL AND ({old} IS NULL OR (new.observed_at, {new}) > ({old_at}, {old}))"
-        assignments.append(f'"{name}" = CASE WHEN {new_wins} THEN {new} ELSE {old} END')
+        values.append(f'CASE WHEN {new_wins} THEN {new} ELSE {old} END AS "{name}"')
         seen_at = f"CASE WHEN {new_wins} THEN new.observed_at WHEN {old} IS NOT NULL THEN {old_at} END"
         carried.append(f"('{name}', {seen_at})")
     older = f"list_filter([{', '.join(carried)}], lambda entry: entry[2] < {newest})"
-    return ", ".join(
-        [
-            *assignments,
-            f"carried_from = map_from_entries(nullif({older}, []))",
-            f"observed_at = {newest}",
-            "first_seen_at = least(old.first_seen_at, new.observed_at)",
-            f"batch_id = CASE WHEN {_NEWER} THEN new.batch_id ELSE old.batch_id END",
-        ]
-    )
+    return [
+        *values,
+        f"CASE WHEN old.rowid IS NOT NULL THEN map_from_entries(nullif({older}, [])) END AS carried_from",
+        f"{newest} AS observed_at",
+        "least(old.first_seen_at, new.observed_at) AS first_seen_at",
+        f"CASE WHEN {_NEWER} THEN new.batch_id ELSE old.batch_id END AS batch_id",
+    ]
