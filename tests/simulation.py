@@ -17,7 +17,7 @@ def days_ago(days):
 
 
 def source_on(sandbox, *accounts, **settings):
-    defaults = {"name": "news", "base_url": sandbox.url, "requests_per_second": 5000, "simulated": True}
+    defaults = {"name": "news", "requests_per_second": 5000, **sandbox.settings}
     return {**defaults, "accounts": [account.handle for account in accounts], **settings}
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from crowdtrace._home import Home
-from crowdtrace.runtime._airflow import running_airflow
+from crowdtrace.runtime._airflow import DAG_IDS, running_airflow
 from crowdtrace.sandbox._server import Sandbox
 from crowdtrace.sandbox._world import World
 from tests.simulation import add_likes, add_post, calls, source_on, truth
@@ -29,7 +29,7 @@ def api(home):
 
 @pytest.fixture(autouse=True)
 def first_runs(api):
-    return wait_for(api, 2, run_type="scheduled")
+    return sum((wait_for(api, 1, dag_id, run_type="scheduled", limit=1) for dag_id in DAG_IDS), Counter())
 
 
 def wait_for(api, count, dag_id="~", **filters):
@@ -89,9 +89,10 @@ def test_the_dags_load_and_succeed_with_nothing_configured(api, first_runs):
     assert {dag["dag_id"]: dag["is_paused"] for dag in dags} == {
         "metadata_harvest": False,
         "ranked_crawl": False,
+        "deletion_watch": False,
     }
     assert api.get("/api/v2/importErrors").json()["import_errors"] == []
-    assert first_runs == {"success": 2}
+    assert first_runs == {"success": 3}
     [run] = api.get("/api/v2/dags/metadata_harvest/dagRuns").json()["dag_runs"]
     assert "crowdtrace init" in log_of(api, "metadata_harvest", run["dag_run_id"], "plan_harvest")
 

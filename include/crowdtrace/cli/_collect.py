@@ -1,4 +1,4 @@
-"""`harvest` and `crawl`."""
+"""`harvest`, `crawl` and `watch`."""
 
 from collections.abc import Callable
 from typing import Any, get_args
@@ -58,4 +58,16 @@ def crawl(**given: Any) -> None:
         click.echo(dry_run(home, Run(id="dry run", kind="crawl", started_at=utc_now(), options=options)))
         return
     for line in run_command(home, "crawl", options):
+        click.echo(line)
+
+
+@click.command()
+@click.option("--source", metavar="NAME", help="One source from the settings. [default: all watched ones]")
+@click.option("--all", "poll_all", is_flag=True, help="Poll every account, whatever the schedule says.")
+def watch(**given: Any) -> None:
+    """Run one round of the deletion watch: poll timelines, look up what is missing, and send alerts."""
+    from crowdtrace.deletions._steps import run_round
+    from crowdtrace.posts._run import Options
+
+    for line in run_round(current_home(), Options(**given)):
         click.echo(line)

@@ -15,7 +15,7 @@ from crowdtrace._errors import CrowdtraceError, describe_invalid
 from crowdtrace._version import VERSION
 from crowdtrace.cli._alerts import alerts
 from crowdtrace.cli._batches import batches
-from crowdtrace.cli._collect import crawl, harvest
+from crowdtrace.cli._collect import crawl, harvest, watch
 from crowdtrace.cli._import import import_
 from crowdtrace.cli._search import search
 from crowdtrace.cli._serve import demo, up
@@ -29,6 +29,7 @@ COMMANDS: list[click.Command] = [
     doctor,
     harvest,
     crawl,
+    watch,
     batches,
     alerts,
     import_,

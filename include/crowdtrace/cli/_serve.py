@@ -42,18 +42,18 @@ def up(port: int | None) -> None:
 def demo(port: int | None, check: bool) -> None:
     """Run the DAGs on a simulated platform, in a home of their own, until Ctrl-C."""
     from crowdtrace.runtime._airflow import running_airflow
-    from crowdtrace.runtime._demo import BLOCKED, demo_home, run_demo
+    from crowdtrace.runtime._demo import BLOCKED, demo_home, run_demo, watch_the_past
 
     if port is None:
         port = 0 if check else _DEFAULT_PORT
     checked = False
     with (
         _until_interrupted(),
-        demo_home(current_home()) as (home, sandbox),
-        running_airflow(home, port) as airflow,
+        demo_home(current_home()) as prepared,
+        running_airflow(prepared.home, port, lambda: watch_the_past(prepared)) as airflow,
     ):
         _print_login(airflow)
-        run_demo(airflow, home, sandbox)
+        run_demo(airflow, prepared)
         checked = True
         if check:
             click.echo("The demo's check passed.")
@@ -62,9 +62,10 @@ def demo(port: int | None, check: bool) -> None:
             "The demo is ready. All of its data is simulated.\n"
             f"  Coverage and budget   {airflow.url}/plugin/crowdtrace-overview\n"
             f"  Ranked posts          {airflow.url}/plugin/crowdtrace-posts\n"
+            f"  Deleted posts         {airflow.url}/plugin/crowdtrace-deletions\n"
             f"  The quality gate      {airflow.url}/plugin/crowdtrace-quality\n"
             f"  The run `{BLOCKED}` is red on purpose: the gate holds its batch.\n"
-            f"  Query it              crowdtrace --home {home.path} sql 'FROM posts LIMIT 5'"
+            f"  Query it              crowdtrace --home {prepared.home.path} sql 'FROM posts LIMIT 5'"
         )
         _serve(airflow)
     if check and not checked:

@@ -6,13 +6,13 @@ import zlib
 
 import httpx
 
-from crowdtrace.net._errors import FetchError, PassingError
+from crowdtrace.net._errors import FetchError, PassingError, TooLargeError
 
 ACCEPTED_ENCODING = "gzip"
 
 
 async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
-    too_large = FetchError(f"the reply is larger than {max_bytes:,} bytes")
+    too_large = TooLargeError(f"the reply is larger than {max_bytes:,} bytes")
     sent = bytearray()
     async for chunk in response.aiter_raw():
         sent += chunk

@@ -62,6 +62,7 @@ class Reply:
     status: int
     headers: httpx.Headers
     body: bytes
+    received_at: datetime
 
     def json(self) -> Any:
         try:
@@ -151,7 +152,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             raise PassingError(f"the connection failed ({str(error) or type(error).__name__})") from error
         finally:
             self._in_flight[host] -= 1
-        return Reply(response.status_code, response.headers, body)
+        return Reply(response.status_code, response.headers, body, self._clock.moment())
 
     async def _wait_turn(self, host: str) -> None:
         interval = _PACE_MARGIN / self._manners.requests_per_second
@@ -179,7 +180,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             if not retry_at or retry_at <= now:
                 self._meter.pause(host, now + 2)
             raise _ThrottledError("too many requests (HTTP 429)")
-        if status >= 500 or status == 408:
+        if (status >= 500 and status != 501) or status == 408:
             raise PassingError(f"HTTP {status}")
 
     def _pool(self, host: str) -> httpx.AsyncClient:

@@ -7,6 +7,10 @@ class FetchError(CrowdtraceError):
     """One request gave no usable reply. This is never evidence that the thing asked for is gone."""
 
 
+class TooLargeError(FetchError):
+    pass
+
+
 class PassingError(FetchError):
     """A failure that another try may not meet."""
 

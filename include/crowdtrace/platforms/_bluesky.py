@@ -7,11 +7,10 @@ from typing import Any, ClassVar, TypeVar
 from urllib.parse import unquote
 
 from crowdtrace._errors import InputError
-from crowdtrace.net._client import HttpClient, Reply
-from crowdtrace.net._errors import PassingError
+from crowdtrace.net._client import HttpClient
 from crowdtrace.platforms import _bluesky_views as views
-from crowdtrace.platforms._protocol import RefusedError, UnavailableError
 from crowdtrace.platforms._records import Comment, Like, Page, Post, Profile
+from crowdtrace.platforms._xrpc import read_reply
 
 T = TypeVar("T")
 
@@ -24,11 +23,6 @@ _IN_ADDRESS = re.compile(
     r"(?:at://|(?:https?://)?[\w.:-]+/profile/|https?://(?=[\w-]+\.bsky\.social/?$))([^/?#]+)\S*",
     re.IGNORECASE,
 )
-_UNAVAILABLE = {
-    "NotFound": "the platform does not show it",
-    "AccountTakedown": "the account is taken down or suspended",
-    "AccountDeactivated": "the account is deactivated",
-}
 
 
 class Bluesky:
@@ -77,22 +71,6 @@ class Bluesky:
         )
 
     async def _call(self, method: str, parse: Callable[[Any], T], **params: object) -> T:
-        def read(reply: Reply) -> T:
-            body = reply.json()
-            try:
-                if reply.status != 200:
-                    raise _refusal(reply.status, str(body.get("error")), str(body.get("message")))
-                return parse(body)
-            except views.MALFORMED as error:
-                raise PassingError(f"the reply to {method} is malformed: {views.fault(error)}") from error
-
         given = {name: value for name, value in params.items() if value is not None}
-        return await self._client.get(f"{self._base_url}/xrpc/{method}", given, read)
-
-
-def _refusal(status: int, error: str, message: str) -> RefusedError:
-    if status == 400 and error in _UNAVAILABLE:
-        return UnavailableError(_UNAVAILABLE[error])
-    if status == 400 and message == "Profile not found":
-        return UnavailableError("there is no such account")
-    return RefusedError(f"the server refused with HTTP {status}: {f'{error}: {message}'[:200]!r}")
+        url = f"{self._base_url}/xrpc/{method}"
+        return await self._client.get(url, given, lambda reply: read_reply(reply, method, parse))

@@ -9,12 +9,24 @@ from pydantic import ValidationError
 
 from crowdtrace._time import to_instant
 from crowdtrace.platforms._protocol import UnavailableError
-from crowdtrace.platforms._records import Branch, Comment, Faulty, Item, Like, Media, Page, Post, Profile
+from crowdtrace.platforms._records import (
+    OPTED_OUT,
+    Branch,
+    Comment,
+    Faulty,
+    Item,
+    Like,
+    Media,
+    Page,
+    Post,
+    Profile,
+    Repost,
+)
+from crowdtrace.platforms._witness import Shown
 
 Json = dict[str, Any]
 
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError)
-OPTED_OUT = "its author has opted out of being shown to anonymous readers"
 
 
 def fault(error: Exception) -> str:
@@ -46,6 +58,11 @@ def feed(body: Json, account_id: str, with_replies: bool) -> Page[Post]:
                 # A repost has the original's dates, but stands at the time of reposting.
                 if "indexedAt" in reason:
                     page.reached = to_instant(reason["indexedAt"])
+                    if "uri" in reason:
+                        repost = Repost(
+                            repost_id=reason["uri"], original_id=view["uri"], listed_at=page.reached
+                        )
+                        page.reposts.append(repost)
                 page.skipped["a repost"] += 1
             elif _opted_out(view["author"]):
                 page.skipped[OPTED_OUT] += 1
@@ -57,6 +74,18 @@ def feed(body: Json, account_id: str, with_replies: bool) -> Page[Post]:
                 else:
                     page.items.append(post)
     return page
+
+
+def shown_posts(body: Json) -> Shown:
+    # An entry without an id fails the whole reply: it could be any of the posts that seem to be missing.
+    shown = Shown({_text(view["uri"]) for view in _listed(body["posts"])}, Page[Post]())
+    for view in body["posts"]:
+        with _setting_aside(shown.page, view):
+            if _opted_out(view["author"]):
+                shown.page.skipped[OPTED_OUT] += 1
+            else:
+                shown.page.items.append(_post(view))
+    return shown
 
 
 def likes(body: Json) -> Page[Like]:
@@ -173,6 +202,12 @@ def _hidden(node: Json) -> bool:
 
 def _listed(value: object) -> list[Any]:
     if not isinstance(value, list):
+        raise TypeError
+    return value
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
         raise TypeError
     return value
 

@@ -7,6 +7,8 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from crowdtrace._time import Instant
 
+OPTED_OUT = "its author has opted out of being shown to anonymous readers"
+
 
 def _storable(value: object) -> object:
     # JSON can hold half a surrogate pair, which has no UTF-8 form.
@@ -68,6 +70,12 @@ class Like(BaseModel):
     created_at: Instant | None
 
 
+class Repost(BaseModel):
+    repost_id: Id
+    original_id: Id
+    listed_at: Instant
+
+
 class Faulty(BaseModel):
     reason: str
     record: str
@@ -97,3 +105,5 @@ class Page(BaseModel, Generic[Item]):
     # In a list that runs from new to old, the time of the last entry that is in its proper place.
     reached: Instant | None = None
     branches: list[Branch] = []
+    # Those of a feed's skipped reposts that have an id of their own.
+    reposts: list[Repost] = []

@@ -3,9 +3,12 @@
 from crowdtrace._settings import Settings, Source
 from crowdtrace.net._client import Manners
 from crowdtrace.platforms._bluesky import Bluesky
+from crowdtrace.platforms._bluesky_witness import BlueskyWitness
 from crowdtrace.platforms._protocol import Connector
+from crowdtrace.platforms._witness import Witness
 
 CONNECTORS: dict[str, type[Connector]] = {"bluesky": Bluesky}
+WITNESSES: dict[str, type[Witness]] = {"bluesky": BlueskyWitness}
 
 
 def server_of(source: Source) -> str:

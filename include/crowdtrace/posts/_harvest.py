@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from crowdtrace._errors import InputError
 from crowdtrace._progress import show_progress
@@ -14,7 +13,7 @@ from crowdtrace.platforms._paging import CursorTrail
 from crowdtrace.platforms._protocol import Connector, RefusedError, UnavailableError
 from crowdtrace.platforms._registry import server_of
 from crowdtrace.posts._harvest_plan import AccountPlan, HarvestJob
-from crowdtrace.posts._job import CONCURRENT_REQUESTS, Collecting, collect_with, entry_for
+from crowdtrace.posts._job import CONCURRENT_REQUESTS, Collecting, add_post, collect_with, entry_for
 from crowdtrace.posts._shared_pages import SeenPage, read_shared
 from crowdtrace.posts._walks import Walk
 from crowdtrace.store._batch import Batch
@@ -135,10 +134,7 @@ class _Harvest:
             entry = entry_for(page, "posts", f"the feed of {account['account_id']}")
             entry.drop(Counter({"outside the period": len(page.items) - len(kept)}))
         for post in kept:
-            key: dict[str, Any] = {**account, "post_id": post.post_id, "observed_at": seen.observed_at}
-            entry.add("posts", {**key, **post.model_dump(exclude={"media"})})
-            for position, media in enumerate(post.media, 1):
-                entry.add("post_media", {**key, "position": position, **media.model_dump()})
+            add_post(entry, account["platform"], account["account_id"], post, seen.observed_at)
         self._posts += len(kept)
         walk.posts += sum(post.listed_at >= walk.down_to for post in kept)
         walk.started_at = walk.started_at or seen.observed_at

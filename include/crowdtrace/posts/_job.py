@@ -1,10 +1,11 @@
-"""What harvest and crawl batches share: how one is planned, and how it gets its client and its journal."""
+"""What batches from a platform share: how one is planned, and how it gets its client and its journal."""
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
@@ -15,9 +16,10 @@ from crowdtrace._settings import Source
 from crowdtrace._time import utc_now
 from crowdtrace._words import counted
 from crowdtrace.net._client import HttpClient, Manners
+from crowdtrace.net._clock import Clock
 from crowdtrace.net._errors import HostTroubleError
 from crowdtrace.platforms._protocol import Connector
-from crowdtrace.platforms._records import Item, Page
+from crowdtrace.platforms._records import Item, Page, Post
 from crowdtrace.platforms._registry import CONNECTORS, manners_for, server_of
 from crowdtrace.posts._run import Run
 from crowdtrace.store._batch import Batch, Stage
@@ -74,6 +76,9 @@ def allowance_for(
         run.options.requests,
         source.requests_per_day,
         run.deadline,
+        is_watch=run.kind == "watch",
+        watch_requests_per_day=source.watch_requests_per_day if source.watch or run.kind == "watch" else None,
+        watch_requests_per_hour=source.watch_requests_per_hour,
     )
 
 
@@ -115,6 +120,7 @@ class Collecting:
     job: Job
     journal: Journal
     ledger: Ledger
+    clock: Clock
     stopped: StopCollectingError | None = None
     problems: list[str] = field(default_factory=list)
 
@@ -123,7 +129,7 @@ class Collecting:
 
     @asynccontextmanager
     async def connected(self, allowance: Allowance) -> AsyncIterator[Connector]:
-        async with HttpClient(allowance, self.job.manners) as client:
+        async with HttpClient(allowance, self.job.manners, self.clock) as client:
             yield CONNECTORS[self.job.source.platform](client, server_of(self.job.source))
 
     @contextmanager
@@ -150,12 +156,17 @@ class Collecting:
         self.batch.finish_collecting(note, requests, failure)
 
 
-def collect_with(batch: Batch, job: Job, work: Callable[[Collecting], Coroutine[Any, Any, None]]) -> None:
+def collect_with(
+    batch: Batch,
+    job: Job,
+    work: Callable[[Collecting], Coroutine[Any, Any, None]],
+    clock: Clock | None = None,
+) -> None:
     with batch.lock:
         if batch.seal is None:
             with Journal(batch) as journal, Ledger(batch.home) as ledger:
                 try:
-                    asyncio.run(work(Collecting(batch, job, journal, ledger)))
+                    asyncio.run(work(Collecting(batch, job, journal, ledger, clock or Clock())))
                 except ExceptionGroup as group:
                     raise group.exceptions[0] from None
 
@@ -167,3 +178,16 @@ def entry_for(page: Page[Item], table: str, location: str) -> Entry:
     for faulty in page.faulty:
         entry.set_aside(table, faulty.reason, location, faulty.record)
     return entry
+
+
+def add_post(entry: Entry, platform: str, account_id: str, post: Post, observed_at: datetime) -> None:
+    key = {
+        "platform": platform,
+        "account_id": account_id,
+        "post_id": post.post_id,
+        "observed_at": observed_at,
+    }
+    row = {**vars(post), **key}
+    for position, media in enumerate(row.pop("media"), 1):
+        entry.add("post_media", {**key, "position": position, **vars(media)})
+    entry.add("posts", row)

@@ -13,7 +13,7 @@ from crowdtrace._time import Window
 
 log = logging.getLogger(__name__)
 
-RunKind = Literal["harvest", "crawl"]
+RunKind = Literal["harvest", "crawl", "watch"]
 UNNAMED_SOURCE = "unnamed"
 
 
@@ -27,6 +27,7 @@ class Options(Period):
     rank_by: Policy | None = None
     pool_accounts: bool = False
     dry_run: bool = False
+    poll_all: bool = False
 
 
 class Run(BaseModel):
@@ -58,7 +59,9 @@ def sources_of(home: Home, run: Run) -> list[Source]:
         chosen = [home.source(options.source)]
     else:
         chosen = [source for source in home.settings.sources if getattr(source, run.kind)]
-    if not chosen:
+    if not chosen and run.kind == "watch":
+        log.warning("No source is watched. Give one `watch: true` in %s.", home.settings_file)
+    elif not chosen:
         log.warning(
             "No source is set to %s. Add one under `sources:` in %s (`crowdtrace init` writes an example), "
             "or name some accounts in the trigger form or with --account.",
@@ -75,5 +78,7 @@ def _typed_source(home: Home, options: Options) -> Source:
     model = home.source(options.source) if options.source else Source(name=name)
     source = model.model_copy(update={"accounts": options.accounts, "accounts_file": None})
     if options.save_as and not options.dry_run:
-        return home.save_source(source.model_copy(update={"name": name, "harvest": True, "crawl": True}))
+        return home.save_source(
+            source.model_copy(update={"name": name, "harvest": True, "crawl": True, "watch": False})
+        )
     return source

@@ -1,7 +1,7 @@
 """The harvest and the crawl as steps. The DAGs show them as tasks; the command line runs them in turn."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -37,20 +37,28 @@ def publish(batch: Batch) -> str:
     return f"{name}: {seal.note if seal else ''} Batch {batch.id} is {state}."
 
 
+def pass_gate(
+    batches: list[Batch], failures: list[str], collector: Callable[[Batch], None] = collect
+) -> Iterator[str]:
+    """Collect, audit and publish each batch. A failure is added to `failures`, and stops no other batch."""
+    for batch in batches:
+        try:
+            if batch.seal is None:
+                collector(batch)
+            _gate.audit(batch)
+            yield publish(batch)
+        except StoreError:
+            raise
+        except CrowdtraceError as error:
+            failures.append(str(error))
+
+
 def run_command(home: Home, kind: RunKind, options: Options) -> Iterator[str]:
-    """Run every step with no scheduler, and yield a line per batch. One source's failure stops no other."""
-    failures = []
+    """Run every step with no scheduler, and yield a line per batch."""
+    failures: list[str] = []
     with _resumed_or_new(home, kind, options) as run:
         for plan in (plan_harvest, plan_crawl) if kind == "crawl" else (plan_harvest,):
-            for batch in plan(home, run):
-                try:
-                    collect(batch)
-                    _gate.audit(batch)
-                    yield publish(batch)
-                except StoreError:
-                    raise
-                except CrowdtraceError as error:
-                    failures.append(str(error))
+            yield from pass_gate(plan(home, run), failures)
     if failures:
         raise CrowdtraceError("\n".join(failures))
 

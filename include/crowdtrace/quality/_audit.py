@@ -32,6 +32,12 @@ def run_checks(batch: Batch) -> Audit:
     return Audit(audited_at=utc_now(), results=judged)
 
 
+def fixed_threshold(home: Home, check: Check) -> float:
+    """The threshold of a check that has no leeway."""
+    own = home.settings.quality.get(check.name, CheckSetting()).threshold
+    return check.threshold if own is None else own
+
+
 def format_measure(value: float, unit: Unit) -> str:
     if unit == "share":
         return f"{round(value * 100, 2):g}%"

@@ -181,6 +181,34 @@ POSTS_READ = Check(
     "SELECT count(DISTINCT (account_id, post_id)) FROM listings WHERE problem IS NOT NULL",
     severity="warning",
 )
+WATCH_FRESHNESS = Check(
+    "watch_freshness",
+    "Accounts in a gap: their poll failed, or was overdue",
+    "SELECT count(*) FROM (SELECT account_id FROM planned_overdue "
+    "UNION SELECT account_id FROM watched_accounts WHERE problem IS NOT NULL AND state = 'active')",
+    severity="warning",
+)
+LOOKUPS_ANSWERED = Check(
+    "lookups_failed",
+    "Missing posts that could not be looked up, and stay suspects",
+    "SELECT count(*) FROM suspicions WHERE problem IS NOT NULL",
+    severity="warning",
+)
+# Fewer deletions than this at once are never implausible.
+LEAST_BURST = 11
+DELETED_SHARE = Check(
+    "deleted_share",
+    f"Share of an account's watched posts that went missing at once (if {LEAST_BURST} or more)",
+    f"SELECT max(share) FROM planned_losses WHERE missing >= {LEAST_BURST}",
+    threshold=0.2,
+    unit="share",
+)
+VERDICTS_SUPPORTED = Check(
+    "verdicts_supported",
+    "Verdicts that lack evidence, or whose interval ends before it starts",
+    "SELECT count(*) FROM verdicts WHERE coalesce(json_array_length(evidence), 0) = 0 "
+    "OR NOT coalesce(last_seen_at <= first_missing_at, false)",
+)
 
 _ALWAYS = (KEYS_PRESENT, KEYS_UNIQUE, SET_ASIDE_SHARE, NOTHING_SET_ASIDE, DATES_PLAUSIBLE)
 _FOR_POSTS = (*_ALWAYS, COUNTS_IN_RANGE, COUNTS_PRESENT, POSTS_HAVE_ACCOUNTS)
@@ -197,5 +225,16 @@ SUITES: dict[Stage, tuple[Check, ...]] = {
         FRESHNESS,
     ),
     "import": (*_FOR_POSTS, COMMENTS_HAVE_POSTS),
+    # Nothing that a platform sends can hold back the sound observations of a round.
+    "watch": (
+        KEYS_PRESENT,
+        KEYS_UNIQUE,
+        NOTHING_SET_ASIDE,
+        DATES_PLAUSIBLE,
+        ACCOUNTS_READ,
+        WATCH_FRESHNESS,
+        LOOKUPS_ANSWERED,
+    ),
+    "verdicts": (KEYS_PRESENT, KEYS_UNIQUE, VERDICTS_SUPPORTED, DELETED_SHARE),
 }
 CHECKS = {check.name: check for suite in SUITES.values() for check in suite}

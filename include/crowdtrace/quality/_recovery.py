@@ -10,7 +10,7 @@ from crowdtrace._errors import BatchHeldError
 from crowdtrace._home import Home
 from crowdtrace._time import utc_now
 from crowdtrace.quality._gate import audit, publish
-from crowdtrace.store._batch import Batch
+from crowdtrace.store._batch import Batch, Stage
 from crowdtrace.store._commands import is_command, taking_over
 from crowdtrace.store._journal import Journal
 from crowdtrace.store._ledger import Ledger
@@ -21,12 +21,12 @@ log = logging.getLogger(__name__)
 ABANDONED_AFTER = timedelta(hours=1)
 
 
-def recover(home: Home, current_run_id: str = "") -> None:
+def recover(home: Home, current_run_id: str = "", only_stage: Stage | None = None) -> None:
     """A run id may end in #N, where each N replaces the tries before it."""
     for batch in Batch.unfinished(home):
         with ExitStack() as held, suppress(Timeout):
             run_id = batch.manifest.run_id
-            if run_id == current_run_id:
+            if run_id == current_run_id or only_stage not in (None, batch.manifest.stage):
                 continue
             if run_id.partition("#")[0] == current_run_id.partition("#")[0]:
                 abandoned = True

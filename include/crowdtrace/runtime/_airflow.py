@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 from base64 import urlsafe_b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -30,7 +30,7 @@ from crowdtrace._progress import show_progress
 
 log = logging.getLogger(__name__)
 
-DAG_IDS = ("metadata_harvest", "ranked_crawl")
+DAG_IDS = ("metadata_harvest", "ranked_crawl", "deletion_watch")
 _COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
 _START_SECONDS = 300
 _STOP_SECONDS = 15
@@ -68,8 +68,11 @@ def sole_user_of(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def running_airflow(home: Home, port: int) -> Iterator[Airflow]:
-    """Yield once the UI answers and the DAGs are loaded. Port 0 stands for any free one."""
+def running_airflow(home: Home, port: int, meanwhile: Callable[[], None] = lambda: None) -> Iterator[Airflow]:
+    """Yield once the UI answers and the DAGs are loaded. Port 0 stands for any free one.
+
+    `meanwhile` runs while Airflow starts, and before it schedules anything.
+    """
     folder = home.folder("airflow")
     folder.chmod(0o700)
     logs = home.folder("airflow", "logs")
@@ -106,6 +109,7 @@ def running_airflow(home: Home, port: int) -> Iterator[Airflow]:
                 running.callback(_stop, airflow.processes[name])
                 # Tasks report to the API server, so none may be scheduled before it answers.
                 if name == "dag-processor":
+                    meanwhile()
                     _wait_until_ready(airflow)
         yield airflow
 
@@ -114,7 +118,8 @@ def _environment(home: Home, folder: Path, port: int) -> dict[str, str]:
     keys = _kept_secrets(folder / "keys.json", "jwt", "api", "fernet", size=64)
     url = f"http://127.0.0.1:{port}"
     adjustable = {
-        "CORE__PARALLELISM": "8",
+        # Nine can go to collecting for harvests and crawls.
+        "CORE__PARALLELISM": "11",
         "CORE__LOAD_EXAMPLES": "False",
         "CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
         "API__INSTANCE_NAME": "Crowdtrace",

@@ -4,8 +4,9 @@ import logging
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import timedelta
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from ruamel.yaml import YAML
 
@@ -13,10 +14,14 @@ from crowdtrace._errors import CrowdtraceError, InputError
 from crowdtrace._home import Home
 from crowdtrace._progress import show_progress
 from crowdtrace._time import utc_now
+from crowdtrace.deletions._steps import run_round
+from crowdtrace.posts._run import Options
 from crowdtrace.runtime._airflow import DAG_IDS, Airflow, sole_user_of
+from crowdtrace.runtime._demo_check import verify
+from crowdtrace.sandbox._clock import FastClock
 from crowdtrace.sandbox._server import Sandbox
+from crowdtrace.sandbox._story import Story
 from crowdtrace.sandbox._world import World
-from crowdtrace.store._store import reading
 
 log = logging.getLogger(__name__)
 
@@ -31,21 +36,34 @@ _NEWSROOMS = (
 )
 _FAULTY = "faulty-clock.sandbox.test"
 _RUN_SECONDS = 600
+_WATCHED = "council"
+# The watch's simulated past: this many rounds, of which one meets an outage.
+_ROUNDS, _BETWEEN_ROUNDS, _OUTAGE = 11, timedelta(minutes=55), 5
+
+
+@dataclass(frozen=True)
+class Demo:
+    home: Home
+    sandbox: Sandbox
+    story: Story
+    started_at: datetime
 
 
 @contextmanager
-def demo_home(parent: Home) -> Iterator[tuple[Home, Sandbox]]:
+def demo_home(parent: Home) -> Iterator[Demo]:
     """A fresh home inside the user's, with settings that name only the sandbox."""
     folder = parent.path / "demo"
     marker = folder / "SIMULATED"
-    with sole_user_of(parent.folder("locks", "demo")), Sandbox(_world()) as sandbox:
+    world, now = _world(), utc_now()
+    story = Story(world, now - _ROUNDS * _BETWEEN_ROUNDS, now)
+    with sole_user_of(parent.folder("locks", "demo")), Sandbox(world) as sandbox:
         if marker.exists():
             shutil.rmtree(folder)
         elif folder.exists() and any(folder.iterdir()):
             raise InputError(f"{folder} holds files that the demo did not make. Move them, or use --home.")
         home = Home(folder)
         marker.write_text("All data here is simulated. Each start of the demo replaces this folder.\n")
-        shared = {"base_url": sandbox.url, "requests_per_second": 100, "simulated": True}
+        shared = {**sandbox.settings, "requests_per_second": 200}
         sources = [
             {
                 "name": "newsrooms",
@@ -53,13 +71,39 @@ def demo_home(parent: Home) -> Iterator[tuple[Home, Sandbox]]:
                 "requests_per_day": REQUESTS_PER_DAY,
             },
             {"name": BLOCKED, "accounts": [_FAULTY], "harvest": False, "crawl": False},
+            {
+                "name": _WATCHED,
+                "accounts": [account.handle for account in story.accounts],
+                **{"watch": True, "save_images": True, "harvest": False, "crawl": False},
+            },
         ]
-        YAML().dump({"sources": [{**source, **shared} for source in sources]}, home.settings_file)
-        yield home, sandbox
+        # The sandbox's PDS and images are on loopback.
+        settings = {"allow_private_addresses": True, "sources": [{**source, **shared} for source in sources]}
+        YAML().dump(settings, home.settings_file)
+        yield Demo(home, sandbox, story, now)
 
 
-def run_demo(airflow: Airflow, home: Home, sandbox: Sandbox) -> None:
+def watch_the_past(demo: Demo) -> None:
+    """Give the watch a history, on a fast clock. Its DAG then finds what went missing last."""
+    log.info("Watching a simulated half day.")
+    clock = FastClock(demo.started_at)
+    # Its lines would describe the outage as if it were happening.
+    logging.disable(logging.WARNING)
+    try:
+        for number in range(_ROUNDS):
+            clock.advance(demo.started_at - (_ROUNDS - number) * _BETWEEN_ROUNDS - clock.moment())
+            demo.story.play_until(clock.moment())
+            demo.sandbox.outages = {"appview"} if number == _OUTAGE else set()
+            with suppress(CrowdtraceError) if number == _OUTAGE else nullcontext():
+                list(run_round(demo.home, Options(poll_all=True), clock))
+    finally:
+        logging.disable(logging.NOTSET)
+    demo.story.play_until(demo.started_at)
+
+
+def run_demo(airflow: Airflow, demo: Demo) -> None:
     """Wait for each DAG's first run and for one that the gate must block, and verify what they stored."""
+    sandbox = demo.sandbox
     expected = {**{(dag_id, "scheduled"): "success" for dag_id in DAG_IDS}, (DAG_IDS[0], "manual"): "failed"}
     states = dict.fromkeys(expected, "waiting")
     with airflow.api() as api, show_progress(lambda: _describe(states, sandbox), every_seconds=6):
@@ -71,11 +115,11 @@ def run_demo(airflow: Airflow, home: Home, sandbox: Sandbox) -> None:
             time.sleep(2)
             airflow.check_alive()
             for run in api.get("/api/v2/dags/~/dagRuns").raise_for_status().json()["dag_runs"]:
-                if (run["dag_id"], run["run_type"]) in states:
+                if states.get((run["dag_id"], run["run_type"])) in ("waiting", "queued", "running"):
                     states[run["dag_id"], run["run_type"]] = run["state"]
     if states != expected:
         raise CrowdtraceError(f"The demo's runs went wrong. {_describe(states, sandbox)} See {airflow.logs}.")
-    _verify(home, sandbox)
+    verify(demo.home, sandbox.world, [row[0] for row in _NEWSROOMS], BLOCKED)
 
 
 def _world() -> World:
@@ -93,36 +137,3 @@ def _describe(states: dict[tuple[str, str], str], sandbox: Sandbox) -> str:
         f"{BLOCKED if kind == 'manual' else dag}: {state}" for (dag, kind), state in states.items()
     )
     return f"{runs}. {len(sandbox.calls):,} simulated requests."
-
-
-def _verify(home: Home, sandbox: Sandbox) -> None:
-    world = sandbox.world
-    with reading(home) as con:
-        posts = {row[0] for row in con.execute("SELECT post_id FROM posts").fetchall()}
-        crawled = con.execute(
-            """SELECT post_id,
-                (SELECT count(*) FROM comments c WHERE c.post_id = p.post_id),
-                (SELECT count(*) FROM likes l WHERE l.post_id = p.post_id)
-            FROM post_crawls p WHERE state = 'complete'"""
-        ).fetchall()
-        held = con.execute("SELECT source FROM batches WHERE state = 'held'").fetchall()
-
-    def truth(post_id: str) -> tuple[str, int, int]:
-        post = world.posts[post_id]
-        replies = list(post.thread())
-        return post_id, len(replies), sum(len(liked.likes) for liked in (post, *replies))
-
-    simulated = {post.uri for handle, *_ in _NEWSROOMS for post in world.person(handle).posts}
-    findings = {
-        "the stored posts are not the simulated ones": posts != simulated,
-        "no post was crawled": not crawled,
-        "a crawled post lacks likes or comments": any(row != truth(row[0]) for row in crawled),
-        "the gate did not hold exactly the faulty batch": held != [(BLOCKED,)],
-    }
-    if failed := [finding for finding, found in findings.items() if found]:
-        raise CrowdtraceError(f"The demo's check failed: {'; '.join(failed)}.")
-    log.info(
-        "Checked against the sandbox: %s posts harvested, %d crawled in full.",
-        f"{len(posts):,}",
-        len(crawled),
-    )

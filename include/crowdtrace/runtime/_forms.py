@@ -59,3 +59,12 @@ CRAWL_FORM = {
         description="Send nothing. The log of plan_crawl shows the cost, the coverage and the finish date.",
     ),
 }
+
+WATCH_FORM = {
+    "source": _optional(
+        "string", "Source", "A source from crowdtrace.yaml. Leave it empty for all watched ones."
+    ),
+    "poll_all": Param(
+        False, type="boolean", title="Poll all", description="Poll every account, whatever the schedule says."
+    ),
+}

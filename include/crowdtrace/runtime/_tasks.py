@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import CronDataIntervalTimetable, conf, get_current_context, task, task_group
+from airflow.sdk import CronDataIntervalTimetable, chain, conf, get_current_context, task, task_group
 from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 from pydantic import ValidationError
 
@@ -40,8 +40,8 @@ def daily_at(hour: int) -> CronDataIntervalTimetable:
 def plan_harvest(kind: "RunKind") -> list[str]:
     from crowdtrace.posts import _harvest_plan
 
-    with _explained():
-        run = _this_run(kind)
+    with explained():
+        run = this_run(kind)
         get_current_context()["ti"].xcom_push("run", run.model_dump_json())
         return [batch.id for batch in _harvest_plan.plan_harvest(Home.find(), run)]
 
@@ -55,19 +55,25 @@ def plan_crawl() -> list[str]:
     if not described:
         raise AirflowSkipException("The run's options were refused. The log of plan_harvest says why.")
     run = Run.model_validate_json(described)
-    with _explained():
+    with explained():
         if run.options.dry_run:
             log.info("%s", _crawl_plan.dry_run(Home.find(), run))
             return []
         return [batch.id for batch in _crawl_plan.plan_crawl(Home.find(), run)]
 
 
-@task(map_index_template="{{ source }}")
+# A harvest or a crawl can take hours, so their backfills must leave workers for the watch.
+@task(map_index_template="{{ source }}", max_active_tis_per_dag=3)
 def collect(batch_id: str) -> None:
-    from crowdtrace.posts import _steps
-
     with _working_on(batch_id) as batch:
-        _steps.collect(batch)
+        if batch.manifest.stage == "watch":
+            from crowdtrace.deletions._round import collect_round
+
+            collect_round(batch)
+        else:
+            from crowdtrace.posts import _steps
+
+            _steps.collect(batch)
 
 
 @task(map_index_template="{{ source }}")
@@ -92,17 +98,17 @@ def publish(batch_id: str) -> None:
         log.info("%s", _steps.publish(batch))
 
 
-def through_the_gate(name: str, batch_ids: Any) -> Any:
+def through_the_gate(name: str, batch_ids: Any, collected: bool = False) -> Any:
     """Collect, audit and publish each batch by itself, so that one source's failure stops no other."""
 
     @task_group(group_id=name)
     def steps(batch_id: str) -> None:
-        collect(batch_id) >> audit(batch_id) >> publish(batch_id)
+        chain(*([] if collected else [collect(batch_id)]), audit(batch_id), publish(batch_id))
 
     return steps.expand(batch_id=batch_ids)
 
 
-def _this_run(kind: "RunKind") -> "Run":
+def this_run(kind: "RunKind") -> "Run":
     from crowdtrace.posts._run import Options, Run
 
     context = get_current_context()
@@ -125,14 +131,14 @@ def _this_run(kind: "RunKind") -> "Run":
 def _working_on(batch_id: str) -> Iterator["Batch"]:
     from crowdtrace.store._batch import Batch
 
-    with _explained():
+    with explained():
         batch = Batch(Home.find(), batch_id)
         get_current_context()["source"] = batch.manifest.source  # type: ignore[typeddict-unknown-key]
         yield batch
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def explained() -> Iterator[None]:
     """Fail at once, with the message, where a retry could only meet the same fault."""
     try:
         yield

@@ -5,11 +5,14 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, TypeVar
 
-from crowdtrace.sandbox._world import Person, Post, World
+from crowdtrace.sandbox._world import Person, Post, World, repost_uri
 
 Json = dict[str, Any]
+# The values of a repeated parameter are joined by spaces.
 Query = Mapping[str, str]
 T = TypeVar("T")
+
+LABELER = "did:plc:simulatedmoderationteam"
 
 
 class XrpcError(Exception):
@@ -19,50 +22,59 @@ class XrpcError(Exception):
 
 
 class AppView:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, url: str) -> None:
         self.world = world
+        self._url = url
         # A real server may cap a thread's depth below what is asked for.
         self.max_thread_depth = 10
+        self.max_page_size = 100
+        # Deleted posts that it has not heard of yet.
+        self.stale: list[Post] = []
 
-    def answer(self, method: str, query: Query) -> Json:
-        methods: dict[str, Callable[[Query], Json]] = {
+    def methods(self) -> dict[str, Callable[[Query], Json]]:
+        return {
             "app.bsky.actor.getProfile": self._profile,
             "app.bsky.feed.getAuthorFeed": self._feed,
             "app.bsky.feed.getLikes": self._likes,
             "app.bsky.feed.getPostThread": self._thread,
+            "app.bsky.feed.getPosts": self._posts,
+            "com.atproto.label.queryLabels": self._labels,
         }
-        if method not in methods:
-            raise XrpcError("MethodNotImplemented", "Method Not Implemented", 501)
-        try:
-            return methods[method](query)
-        except (KeyError, ValueError) as error:
-            raise XrpcError("InvalidRequest", f"Invalid parameter: {error}") from error
 
     def _profile(self, query: Query) -> Json:
         person = self.world.people.get(query["actor"])
-        if person is None:
+        if person is None or person.fate == "deleted":
             raise XrpcError("InvalidRequest", "Profile not found")
+        if person.fate:
+            raise XrpcError("AccountTakedown", "Account has been suspended")
         if not person.active:
             raise XrpcError("AccountDeactivated", "Account is deactivated")
         return {**_actor(person), "followersCount": person.followers, "postsCount": len(person.posts)}
 
     def _feed(self, query: Query) -> Json:
         person = self.world.people.get(query["actor"])
-        if person is None or not person.active:
+        if person is None or not person.present:
             raise XrpcError("InvalidRequest", "Profile not found")
-        own = [
-            post for post in person.posts if not (post.parent and query.get("filter") == "posts_no_replies")
-        ]
+        known = [*person.posts, *(post for post in self.stale if post.author is person)]
+        own = [post for post in known if not (post.parent and query.get("filter") == "posts_no_replies")]
         entries = [(post.listed_at, post.uri, (post, None)) for post in own]
         reposts = [(at, f"repost {post.uri}", (post, at)) for post, at in person.reposts]
-        shown, paging = _page([*entries, *reposts], query)
-        feed = []
+        shown, paging = _page([*entries, *reposts], query, self.max_page_size)
+        pins = [] if "cursor" in query else filter(self._visible, person.pinned)
+        feed: list[Json] = [{"post": self._post_view(post)} for post in pins]
+        # Only the first pin is flagged, as on some other platforms.
+        for entry in feed[:1]:
+            entry["reason"] = {"$type": "app.bsky.feed.defs#reasonPin"}
         for post, reposted_at in shown:
-            if self._visible(post):
-                feed.append({"post": _post_view(post)})
+            if self._visible(post) and not post.unlisted:
+                feed.append({"post": self._post_view(post)})
                 if reposted_at:
                     reason = {"$type": "app.bsky.feed.defs#reasonRepost", "by": _actor(person)}
-                    feed[-1]["reason"] = {**reason, "indexedAt": _stamp(reposted_at)}
+                    feed[-1]["reason"] = {
+                        **reason,
+                        "uri": repost_uri(person, post),
+                        "indexedAt": _stamp(reposted_at),
+                    }
         return {"feed": feed, **paging}
 
     def _likes(self, query: Query) -> Json:
@@ -72,7 +84,7 @@ class AppView:
         likes = [
             {"actor": _actor(fan), "createdAt": _stamp(at), "indexedAt": _stamp(at)}
             for fan, at in shown
-            if fan.active
+            if fan.present
         ]
         return {"uri": query["uri"], "likes": likes, **paging}
 
@@ -82,21 +94,50 @@ class AppView:
             raise XrpcError("NotFound", f"Post not found: {query['uri']}")
         return {"thread": self._node(post, min(int(query.get("depth", 6)), self.max_thread_depth))}
 
+    def _posts(self, query: Query) -> Json:
+        uris = query["uris"].split()
+        if len(uris) > 25:
+            raise ValueError("uris")
+        found = (self.world.posts.get(uri) or self.world.deleted.get(uri) for uri in uris)
+        return {"posts": [self._post_view(post) for post in found if post and self._visible(post)]}
+
+    def _labels(self, query: Query) -> Json:
+        """A takedown's label outlives the post. A reversed one is simply gone."""
+        labels = []
+        for subject in query["uriPatterns"].split() if LABELER in query["sources"].split() else ():
+            post = self.world.posts.get(subject) or self.world.deleted.get(subject)
+            fate = person.fate if (person := self.world.people.get(subject)) else None
+            if (post and post.taken_down) or fate in ("taken down", "suspended"):
+                value = "!suspend" if fate == "suspended" else "!takedown"
+                labels.append(
+                    {"src": LABELER, "uri": subject, "val": value, "cts": "2026-01-01T00:00:00.000Z"}
+                )
+        return {"labels": labels}
+
     def _node(self, post: Post, depth: int) -> Json:
-        node: Json = {"$type": "app.bsky.feed.defs#threadViewPost", "post": _post_view(post)}
+        node: Json = {"$type": "app.bsky.feed.defs#threadViewPost", "post": self._post_view(post)}
         if depth:
             node["replies"] = [self._node(reply, depth - 1) for reply in post.replies if self._visible(reply)]
         return node
 
     def _visible(self, post: Post) -> bool:
-        return post.author.active and post.uri in self.world.posts
+        exists = post.uri in self.world.posts or post in self.stale
+        return exists and post.author.present and not (post.taken_down or post.hidden)
+
+    def _post_view(self, post: Post) -> Json:
+        view = _post_view(post)
+        if post.image_alt is not None:
+            image = {"fullsize": f"{self._url}/images/{post.uri[-13:]}.png", "alt": post.image_alt}
+            view["embed"] = {"$type": "app.bsky.embed.images#view", "images": [image]}
+        return view
 
 
-def _page(entries: list[tuple[datetime, str, T]], query: Query) -> tuple[list[T], Json]:
+def _page(entries: list[tuple[datetime, str, T]], query: Query, most: int = 100) -> tuple[list[T], Json]:
     """Newest first, behind an opaque cursor. Hidden entries are removed afterwards, so pages can be short."""
     limit = int(query.get("limit", 50))
     if not 1 <= limit <= 100:
         raise ValueError("limit")
+    limit = min(limit, most)
     if "cursor" in query:
         stamp, _, name = base64.urlsafe_b64decode(query["cursor"]).decode().partition("|")
         after = (datetime.fromisoformat(stamp), name)
@@ -122,7 +163,7 @@ def _post_view(post: Post) -> Json:
         while root.parent:
             root = root.parent
         record["reply"] = {"root": {"uri": root.uri}, "parent": {"uri": post.parent.uri}}
-    view = {
+    return {
         "uri": post.uri,
         "author": _actor(post.author),
         "record": record,
@@ -133,10 +174,6 @@ def _post_view(post: Post) -> Json:
         "indexedAt": _stamp(post.indexed_at),
         "labels": [],
     }
-    if post.image_alt is not None:
-        image = {"fullsize": f"https://images.sandbox.test/{post.uri[-13:]}.jpg", "alt": post.image_alt}
-        view["embed"] = {"$type": "app.bsky.embed.images#view", "images": [image]}
-    return view
 
 
 def _stamp(moment: datetime) -> str:

@@ -7,11 +7,15 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
-from urllib.parse import parse_qsl, urlsplit
+from typing import Any, Literal, Self
+from urllib.parse import parse_qs, urlsplit
 
-from crowdtrace.sandbox._appview import AppView, XrpcError
+from crowdtrace.sandbox._appview import LABELER, AppView, XrpcError
+from crowdtrace.sandbox._pds import Pds
+from crowdtrace.sandbox._picture import picture
 from crowdtrace.sandbox._world import World
+
+Service = Literal["appview", "pds", "directory"]
 
 
 @dataclass(frozen=True)
@@ -31,12 +35,20 @@ class Answer:
 class Sandbox(AbstractContextManager["Sandbox"]):
     def __init__(self, world: World) -> None:
         self.world = world
-        self.appview = AppView(world)
         self.calls: list[Call] = []
         # Sees each answer before it is sent. It may change it, or delay it, to play a fault.
         self.tamper: Callable[[Call, Answer], None] = lambda call, answer: None
         self._server = _Server(self)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.appview = AppView(world, self.url)
+        self.pds = Pds(world, self.url)
+        # Servers that answer 503.
+        self.outages: set[Service] = set()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What a source needs to use the sandbox, which is its AppView, PDS and DID directory in one."""
+        return {"base_url": self.url, "plc_url": self.url, "labeler": LABELER, "simulated": True}
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
@@ -48,14 +60,38 @@ class Sandbox(AbstractContextManager["Sandbox"]):
 
     def answer(self, target: str) -> Answer:
         url = urlsplit(target)
-        call = Call(url.path.removeprefix("/xrpc/"), dict(parse_qsl(url.query)), time.time())
+        query = {name: " ".join(values) for name, values in parse_qs(url.query).items()}
+        call = Call(url.path.removeprefix("/xrpc/"), query, time.time())
         self.calls.append(call)
         try:
-            answer = Answer(200, self.appview.answer(call.method, call.query))
+            answer = self._route(call)
         except XrpcError as error:
             answer = Answer(error.status, error.body)
+        except (KeyError, ValueError) as error:
+            answer = Answer(400, {"error": "InvalidRequest", "message": f"Invalid parameter: {error}"})
         self.tamper(call, answer)
         return answer
+
+    def _route(self, call: Call) -> Answer:
+        if call.method.startswith("/images/"):
+            return Answer(200, picture(call.method), {"Content-Type": "image/png"})
+        if call.method.startswith("/did:"):
+            self._check_up("directory")
+            return Answer(200, self.pds.document(call.method[1:]))
+        if method := self.appview.methods().get(call.method):
+            self._check_up("appview")
+            return Answer(200, method(call.query))
+        if host_method := self.pds.methods().get(call.method):
+            self._check_up("pds")
+            body = host_method(call.query)
+            return Answer(
+                200, body, {"Content-Type": "application/vnd.ipld.car"} if isinstance(body, bytes) else {}
+            )
+        raise XrpcError("MethodNotImplemented", "Method Not Implemented", 501)
+
+    def _check_up(self, service: Service) -> None:
+        if service in self.outages:
+            raise XrpcError("InternalServerError", "Simulated outage", 503)
 
 
 class _Server(ThreadingHTTPServer):
@@ -77,7 +113,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         answer = self.server.sandbox.answer(self.path)
-        body = json.dumps(answer.body).encode()
+        body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         self.send_response(answer.status)
         headers = {"Content-Type": "application/json", "Content-Length": str(len(body)), **answer.headers}
         for name, value in headers.items():

@@ -6,6 +6,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Literal
 
 _TOPICS = ("the harbour plan", "bus fares", "the school budget", "river floods", "the night market", "rents")
 _HEADLINES = (
@@ -33,6 +34,9 @@ class Person:
     opted_out: bool = False
     # A deactivated person's likes and replies still count, but are not listed.
     active: bool = True
+    # What has become of the account, if not its owner's deactivating it.
+    fate: Literal["suspended", "taken down", "deleted"] | None = None
+    pinned: list["Post"] = field(default_factory=list, repr=False)
     posts: list["Post"] = field(default_factory=list, repr=False)
     reposts: list[tuple["Post", datetime]] = field(default_factory=list, repr=False)
     did: str = field(init=False)
@@ -41,6 +45,10 @@ class Person:
         self.did = (
             "did:plc:" + base64.b32encode(hashlib.sha256(self.handle.encode()).digest())[:24].decode().lower()
         )
+
+    @property
+    def present(self) -> bool:
+        return self.active and not self.fate
 
 
 @dataclass(eq=False)
@@ -57,6 +65,12 @@ class Post:
     reposts: int = 0
     # The server garbles this post's date, to exercise the gate.
     garbled: bool = False
+    # By the platform's moderators, with a label; by the platform, without one; by the author's host.
+    taken_down: bool = False
+    hidden: bool = False
+    withheld: bool = False
+    # Feeds leave it out, though a lookup finds it.
+    unlisted: bool = False
 
     @property
     def listed_at(self) -> datetime:
@@ -68,6 +82,10 @@ class Post:
         while waiting:
             yield (reply := waiting.pop())
             waiting += reply.replies
+
+
+def repost_uri(by: Person, post: Post) -> str:
+    return f"at://{by.did}/app.bsky.feed.repost/{post.uri.rpartition('/')[2]}"
 
 
 class World:
@@ -104,6 +122,16 @@ class World:
         post.author.posts.remove(post)
         if post.parent:
             post.parent.replies.remove(post)
+
+    def restore(self, post: Post) -> None:
+        self.posts[post.uri] = self.deleted.pop(post.uri)
+        post.author.posts.append(post)
+        if post.parent:
+            post.parent.replies.append(post)
+
+    def undo_repost(self, by: Person, post: Post) -> None:
+        by.reposts = [repost for repost in by.reposts if repost[0] is not post]
+        post.reposts -= 1
 
     def populate(
         self, handle: str, posts: int, days: float, median_likes: float, now: datetime, seed: int = 0

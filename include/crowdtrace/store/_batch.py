@@ -13,7 +13,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -28,7 +28,7 @@ from crowdtrace._settings import Severity
 from crowdtrace._time import utc_now
 from crowdtrace._version import code_version
 from crowdtrace.store._schema import column_types
-from crowdtrace.store._sql import Connection, literal, path_literal, scalar, scratch
+from crowdtrace.store._sql import Connection, Parameters, literal, path_literal, scalar, scratch
 from crowdtrace.store._tables import REPORT_TABLES, TABLES
 
 Stage = Literal["harvest", "crawl", "import", "watch", "verdicts"]
@@ -126,6 +126,15 @@ class Batch:
                 batches.append((batch.manifest.created_at, batch.id, batch))
         return [batch for *_, batch in sorted(batches)]
 
+    @classmethod
+    def closed_before(cls, home: Home, stage: Stage, age: timedelta) -> list[Self]:
+        """A stage's batches of at least this age that are still staged, though the store knows their fate."""
+        newest = f"{stage}-{utc_now() - age:%Y%m%d-%H%M%S}"
+        old = [
+            cls(home, path.name) for path in home.folder("staging").glob(f"{stage}-*") if path.name < newest
+        ]
+        return [batch for batch in old if not batch.is_open()]
+
     @cached_property
     def manifest(self) -> Manifest:
         try:
@@ -145,6 +154,9 @@ class Batch:
 
     def plan_file(self, name: str) -> Path:
         return self.path / "plan" / f"{name}.parquet"
+
+    def write_plan(self, con: Connection, name: str, query: str, parameters: Parameters = None) -> None:
+        con.execute(f"COPY ({query}) TO {literal(self.plan_file(name))} (FORMAT parquet)", parameters)
 
     def write_rows(self, con: Connection, table: str, query: str) -> None:
         """Stage a query's result as this batch's rows of `table`. Columns that it lacks are null."""

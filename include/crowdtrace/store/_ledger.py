@@ -19,18 +19,24 @@ from crowdtrace._time import utc_now
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS spending (
-    batch_id TEXT, day TEXT, source TEXT, run_id TEXT, requests INTEGER, PRIMARY KEY (batch_id, day)
+    batch_id TEXT, day TEXT, source TEXT, run_id TEXT, watch_hour INTEGER, requests INTEGER,
+    PRIMARY KEY (batch_id, day, watch_hour)
 );
 CREATE INDEX IF NOT EXISTS spending_by_day ON spending (source, day);
 CREATE INDEX IF NOT EXISTS spending_by_run ON spending (run_id);
 CREATE TABLE IF NOT EXISTS hosts (
-    host TEXT PRIMARY KEY, free_at REAL DEFAULT 0, remaining INTEGER DEFAULT 0, resets_at REAL DEFAULT 0
+    host TEXT PRIMARY KEY, free_at REAL DEFAULT 0, remaining INTEGER DEFAULT 0, resets_at REAL DEFAULT 0,
+    kept_until REAL DEFAULT 0
 );
 CREATE TABLE IF NOT EXISTS claims (work TEXT PRIMARY KEY, batch_id TEXT, released_at REAL);
 CREATE INDEX IF NOT EXISTS claims_by_batch ON claims (batch_id);
 """
 # A released claim stays this long, for the runs that were planned before its batch was published.
 _KEEP_CLAIMS_SECONDS = 7 * 86400
+# The `watch_hour` of requests that are not the deletion watch's.
+_NOT_WATCH = -1
+# How long a host's turn is kept for the watch, beyond its pace.
+_RIGHT_OF_WAY_SECONDS = 0.5
 
 
 class Ledger(AbstractContextManager["Ledger"]):
@@ -46,6 +52,10 @@ class Ledger(AbstractContextManager["Ledger"]):
     def spent_on(self, day: date, source: str) -> int:
         return self._sum("source = ? AND day = ?", source.casefold(), day.isoformat())
 
+    def spent_watching(self, day: date, source: str, hour: int | None = None) -> int:
+        hours = f"!= {_NOT_WATCH}" if hour is None else f"= {hour:d}"
+        return self._sum(f"source = ? AND day = ? AND watch_hour {hours}", source.casefold(), day.isoformat())
+
     def spent_by_run(self, run_id: str) -> int:
         return self._sum("run_id = ?", run_id)
 
@@ -58,19 +68,30 @@ class Ledger(AbstractContextManager["Ledger"]):
         rows = self._db.execute(query, [since.isoformat()])
         return [(date.fromisoformat(day), source, requests) for day, source, requests in rows]
 
-    def charge(self, batch_id: str, day: date, source: str, run_id: str) -> None:
+    def charge(
+        self, batch_id: str, day: date, source: str, run_id: str, watch_hour: int = _NOT_WATCH
+    ) -> None:
         self._db.execute(
-            "INSERT INTO spending VALUES (?, ?, ?, ?, 1) "
-            "ON CONFLICT (batch_id, day) DO UPDATE SET requests = requests + 1",
-            [batch_id, day.isoformat(), source.casefold(), run_id],
+            "INSERT INTO spending VALUES (?, ?, ?, ?, ?, 1) "
+            "ON CONFLICT (batch_id, day, watch_hour) DO UPDATE SET requests = requests + 1",
+            [batch_id, day.isoformat(), source.casefold(), run_id, watch_hour],
         )
 
-    def take_turn(self, host: str, now: float, interval_seconds: float) -> float:
-        """Take the host's next turn and return 0, or return the seconds until there is one."""
+    def take_turn(self, host: str, now: float, interval_seconds: float, urgent: bool) -> float:
+        """Take the host's next turn and return 0, or return the seconds until there is one.
+
+        For as long as urgent requests keep coming, they get every turn.
+        """
         self._db.execute("INSERT OR IGNORE INTO hosts (host) VALUES (?)", [host])
-        free_at = self._one(
-            "SELECT max(free_at, iif(remaining > 0, 0, resets_at)) FROM hosts WHERE host = ?", host
-        )
+        free_at, kept_until = self._db.execute(
+            "SELECT max(free_at, iif(remaining > 0, 0, resets_at)), kept_until FROM hosts WHERE host = ?",
+            [host],
+        ).fetchone()
+        if urgent:
+            kept_until = max(free_at, now + interval_seconds) + _RIGHT_OF_WAY_SECONDS
+            self._db.execute("UPDATE hosts SET kept_until = ? WHERE host = ?", [kept_until, host])
+        else:
+            free_at = max(free_at, kept_until)
         if now < free_at:
             return float(free_at - now)
         self._db.execute(
@@ -131,25 +152,30 @@ class Allowance:
     run_requests: int | None = None
     requests_per_day: int | None = None
     deadline: datetime | None = None
+    # The deletion watch goes first at the host, and has a part of the day's budget to itself.
+    is_watch: bool = False
+    watch_requests_per_day: int | None = None
+    watch_requests_per_hour: int | None = None
 
     def left(self, now: float) -> float:
         """How many more requests may be sent today; infinity without a cap."""
-        return self._tightest_cap(_utc_day(now))[0]
+        return self._tightest_cap(now)[0]
 
     def describe_cap(self, now: float) -> str:
-        return self._tightest_cap(_utc_day(now))[1]
+        return self._tightest_cap(now)[1]
 
     def admit(self, host: str, now: float, interval_seconds: float) -> float:
-        day = _utc_day(now)
         with self.ledger.transaction():
-            left, cap = self._tightest_cap(day)
+            left, cap = self._tightest_cap(now)
             if left <= 0:
                 raise StopCollectingError(f"{cap} is spent")
-            wait = self.ledger.take_turn(host, now, interval_seconds)
+            wait = self.ledger.take_turn(host, now, interval_seconds, self.is_watch)
             if self.deadline and now + wait >= self.deadline.timestamp():
                 raise StopCollectingError("the deadline has come")
             if not wait:
-                self.ledger.charge(self.batch_id, day, self.source, self.run_id)
+                moment = datetime.fromtimestamp(now, UTC)
+                hour = moment.hour if self.is_watch else _NOT_WATCH
+                self.ledger.charge(self.batch_id, moment.date(), self.source, self.run_id, hour)
             return wait
 
     def pause(self, host: str, until: float) -> None:
@@ -158,11 +184,22 @@ class Allowance:
     def note_quota(self, host: str, remaining: int, resets_at: float, now: float) -> None:
         self.ledger.note_quota(host, remaining, resets_at, now)
 
-    def _tightest_cap(self, day: date) -> tuple[float, str]:
+    def _tightest_cap(self, now: float) -> tuple[float, str]:
+        moment = datetime.fromtimestamp(now, UTC)
+        day = moment.date()
         caps: list[tuple[float, str]] = [(float("inf"), "")]
         if self.requests_per_day is not None:
             left = self.requests_per_day - self.ledger.spent_on(day, self.source)
             caps.append((left, f"today's budget of {self.requests_per_day:,} requests"))
+            if self.watch_requests_per_day is not None:
+                kept = self.watch_requests_per_day - self.ledger.spent_watching(day, self.source)
+                if self.is_watch:
+                    caps.append((kept, "the watch's part of today's budget"))
+                else:
+                    caps.append((left - max(kept, 0), "the part of today's budget that is not the watch's"))
+        if self.is_watch and self.watch_requests_per_hour is not None:
+            left = self.watch_requests_per_hour - self.ledger.spent_watching(day, self.source, moment.hour)
+            caps.append((left, f"this hour's budget of {self.watch_requests_per_hour:,} requests"))
         if self.run_requests is not None:
             left = self.run_requests - self.ledger.spent_by_run(self.run_id)
             caps.append((left, f"the run's budget of {self.run_requests:,} requests"))
@@ -171,7 +208,3 @@ class Allowance:
             caps.append((left, "this source's part of the run's budget"))
         tightest, name = min(caps, key=lambda cap: cap[0])
         return max(tightest, 0), name
-
-
-def _utc_day(timestamp: float) -> date:
-    return datetime.fromtimestamp(timestamp, UTC).date()

@@ -12,6 +12,7 @@ from crowdtrace.store._merge import merge
 from crowdtrace.store._sql import Connection, scalar
 from crowdtrace.store._store import writing
 from crowdtrace.store._tables import REPORT_TABLES, TABLES
+from crowdtrace.store._versions import keep_versions
 
 State = Literal["published", "held", "released", "rejected"]
 
@@ -37,6 +38,9 @@ def record(batch: Batch, decision: Decision) -> State:
             state = decision.state
             _write_report(con, batch, seal, audit, decision)
             if state in ("published", "released"):
+                # An import's other text for a post is more likely another export's spelling than an edit.
+                if "posts" in seal.row_counts and batch.manifest.stage != "import":
+                    keep_versions(con, batch)
                 for table in TABLES.values():
                     if (table.history_of or table.name) in seal.row_counts:
                         merge(con, batch, table)

@@ -72,7 +72,8 @@ CREATE TABLE internal.timelines (
     batch_id VARCHAR
 );
 
--- When a post was last 'listed' in a timeline that it has left, and when its 'host' last served it.
+-- When a post was last 'listed', other than by the last poll; when its 'host' last served it; and when the
+-- host was last 'tried' in vain.
 CREATE TABLE internal.sightings (
     platform VARCHAR,
     account_id VARCHAR,

@@ -1,0 +1,171 @@
+"""Direct lookups: of suspects, of older posts, and of a sample at their host."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from crowdtrace.deletions._account import WatchedAccount
+from crowdtrace.deletions._suspicion import Finding, Suspicion
+from crowdtrace.net._errors import FetchError, HostTroubleError
+from crowdtrace.platforms._witness import Evidence, Witness
+from crowdtrace.posts._job import Collecting, add_post, entry_for
+from crowdtrace.store._journal import Entry
+
+# One author's host in trouble must not stop the round.
+_UNANSWERED = (FetchError, HostTroubleError)
+_FAILURES_PER_ACCOUNT = 2
+
+
+class Inquiry:
+    def __init__(self, collecting: Collecting, witness: Witness, most_suspects: int | None) -> None:
+        self._collecting = collecting
+        self._witness = witness
+        self._now = collecting.clock.moment
+        self._save = collecting.journal.append
+        self._suspects_left = math.inf if most_suspects is None else most_suspects
+        self._failures: Counter[str] = Counter()
+
+    async def check_account(self, account: WatchedAccount, evidence: Evidence) -> bool:
+        """Whether the account is there to be watched."""
+        replies: Evidence = []
+        standing, entry = await self._witness.standing(account.id, replies), Entry()
+        account.note_standing(entry, standing, replies, self._now())
+        self._save(entry)
+        evidence += replies
+        return account.state == "active"
+
+    async def examine(self, account: WatchedAccount) -> None:
+        """Settle what can be settled of the account's due suspects. The rest wait for a later round."""
+        while account.state == "active" and self._failures[account.id] < _FAILURES_PER_ACCOUNT:
+            waiting = [case for post_id, case in account.due.items() if post_id not in account.examined]
+            group = waiting[: int(min(self._witness.posts_per_lookup, self._suspects_left))]
+            if not group:
+                return
+            self._suspects_left -= len(group)
+            for case in group:
+                account.examined.add(account.due.pop(case.post_id).post_id)
+            try:
+                await self._examine_group(account, group)
+            except _UNANSWERED as error:
+                self._note_unanswered(account, [case for case in group if not case.seen_again_at], error)
+
+    async def recheck(self, posts: list[dict[str, Any]], accounts: Mapping[str, WatchedAccount]) -> None:
+        """Look up older posts. Those that are missing become suspects like any other."""
+        try:
+            shown = await self._look_up([post["post_id"] for post in posts], [])
+        except FetchError as error:
+            self._collecting.report(f"a lookup of older posts: {error}")
+            return
+        entry, now = Entry(), self._now()
+        for post in posts:
+            account, post_id = accounts[post["account_id"]], post["post_id"]
+            if post_id in shown:
+                account.seen(entry, post_id, now)
+                entry.add(
+                    "sightings",
+                    {**account.key, "post_id": post_id, "kind": "listed", "observed_at": shown[post_id]},
+                )
+            elif not account.suspect(entry, post_id, post["last_seen_at"], now):
+                account.suspicions[post_id].checked_at = now
+                account.save(entry, account.suspicions[post_id], now)
+        self._save(entry)
+
+    async def sample(self, account: WatchedAccount, post: Mapping[str, Any]) -> None:
+        """Ask the host for a post that is not missing, as its operator's takedown shows nowhere else."""
+        post_id, asked_at, entry = post["post_id"], self._now(), Entry()
+        case = account.suspicions.get(post_id)
+        if account.state != "active" or (case and not case.seen_again_at):
+            return
+        if self._failures[account.id] >= _FAILURES_PER_ACCOUNT or post_id in account.examined:
+            return
+        try:
+            served = await self._witness.host_serves(post_id, [])
+        except _UNANSWERED as error:
+            self._note_unanswered(account, [], error)
+            entry.add(
+                "sightings", {**account.key, "post_id": post_id, "kind": "tried", "observed_at": asked_at}
+            )
+        else:
+            if served:
+                entry.add(
+                    "sightings", {**account.key, "post_id": post_id, "kind": "host", "observed_at": asked_at}
+                )
+            else:
+                account.suspect(entry, post_id, post["last_seen_at"], self._now(), finding="refused")
+        self._save(entry)
+
+    async def _examine_group(self, account: WatchedAccount, group: list[Suspicion]) -> None:
+        evidence: Evidence = []
+        asked = list(dict.fromkeys(case.original_id or case.post_id for case in group))
+        own = {case.post_id for case in group}
+        shown = await self._look_up(asked, evidence, keep=own)
+        unsettled = []
+        for case in group:
+            if case.post_id in shown and not case.needs_the_host:
+                self._note(account, case, "present", evidence)
+            else:
+                unsettled.append(case)
+        # After the lookup, so that an account which has just gone is not taken for its posts.
+        if unsettled and not await self.check_account(account, evidence):
+            entry, now = Entry(), self._now()
+            for case in (*unsettled, *account.due.values()):
+                case.postpone(now)
+                account.save(entry, case, now)
+            self._save(entry)
+            return
+        missing = [case.post_id for case in unsettled if not case.original_id and case.post_id not in shown]
+        taken_down = await self._witness.taken_down(missing, evidence) if missing else set()
+        for case in unsettled:
+            replies = list(evidence)
+            if case.post_id in taken_down:
+                self._note(account, case, "takedown", replies)
+            elif self._failures[account.id] < _FAILURES_PER_ACCOUNT:
+                try:
+                    finding = await self._ask_host(case, (case.original_id or case.post_id) in shown, replies)
+                except _UNANSWERED as error:
+                    self._note_unanswered(account, [case], error)
+                else:
+                    self._note(account, case, finding, replies)
+
+    async def _ask_host(self, case: Suspicion, shown: bool, evidence: Evidence) -> Finding:
+        if await self._witness.host_serves(case.post_id, evidence):
+            return "present" if shown else "original gone" if case.original_id else "hidden"
+        if case.original_id:
+            return "repost erased"
+        if not shown:
+            return "erased"
+        # A platform that is behind also shows what its author has deleted.
+        lagging = case.conclusion == "erased" or await self._witness.proves_erasure(case.post_id, evidence)
+        return "refused" if lagging else "withheld"
+
+    async def _look_up(
+        self, post_ids: list[str], evidence: Evidence, keep: set[str] | None = None
+    ) -> dict[str, datetime]:
+        """The posts that the platform shows, with the time of asking. They are stored, or those in `keep`."""
+        asked_at = self._now()
+        shown = await self._witness.look_up(post_ids, evidence)
+        entry = entry_for(shown.page, "posts", "a lookup")
+        for post in shown.page.items:
+            if post.post_id in (post_ids if keep is None else keep):
+                add_post(entry, self._collecting.job.source.platform, post.author_id, post, asked_at)
+        self._save(entry)
+        return dict.fromkeys(shown.post_ids, asked_at)
+
+    def _note(self, account: WatchedAccount, case: Suspicion, finding: Finding, evidence: Evidence) -> None:
+        entry, now = Entry(), self._now()
+        if case.take(finding, now):
+            found = {"post_id": case.post_id, "episode": case.episode, "finding": finding}
+            entry.add("lookups", {**account.key, **found, "evidence": evidence, "observed_at": now})
+        account.save(entry, case, now)
+        self._save(entry)
+
+    def _note_unanswered(self, account: WatchedAccount, cases: list[Suspicion], error: Exception) -> None:
+        self._failures[account.id] += 1
+        self._collecting.report(f"a lookup for {account.id}: {error}")
+        entry, now = Entry(), self._now()
+        for case in cases:
+            case.problem, case.checked_at = str(error), now
+            account.save(entry, case, now)
+        self._save(entry)

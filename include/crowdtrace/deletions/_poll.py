@@ -1,0 +1,125 @@
+"""One poll of one account. A post that it misses is a suspect, and no more than that."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from crowdtrace.deletions._account import WatchedAccount
+from crowdtrace.deletions._images import ImageQueue
+from crowdtrace.deletions._inquiry import Inquiry
+from crowdtrace.deletions._timeline import Timeline
+from crowdtrace.net._errors import FetchError, HostTroubleError
+from crowdtrace.platforms._paging import CursorTrail
+from crowdtrace.platforms._protocol import Connector, UnavailableError
+from crowdtrace.platforms._records import OPTED_OUT
+from crowdtrace.posts._job import Collecting, add_post, entry_for
+from crowdtrace.store._journal import Entry
+
+# Hidden entries make pages a little short. A window that is this full is not worth another request.
+_FULL_ENOUGH = 0.9
+# A poll costs a bounded number of requests, however short the pages are.
+_LEAST_PAGE_SIZE = 10
+
+
+@dataclass
+class Poller:
+    collecting: Collecting
+    connector: Connector
+    inquiry: Inquiry
+    images: ImageQueue
+    polls: int = 0
+    posts: int = 0
+    missing: int = 0
+
+    async def poll(
+        self,
+        account: WatchedAccount,
+        planned: Mapping[str, Any],
+        last: Timeline | None,
+        unlisted: list[dict[str, Any]],
+    ) -> None:
+        entry, now = Entry(), self.collecting.clock.moment
+        try:
+            timeline = await self._read(account, last, planned["needs_profile"])
+        except (FetchError, HostTroubleError) as error:
+            self.collecting.report(f"{planned['given_as']}: {error}")
+            account.note_failure(entry, str(error), now())
+            self.collecting.journal.append(entry)
+            if isinstance(error, HostTroubleError):
+                raise
+            return
+        self.polls += 1
+        if timeline is None:
+            account.note_failure(entry, None, now())
+        else:
+            # One entry, so that no kill can replace the last timeline and lose what it was missing.
+            self._compare(entry, account, last, unlisted, timeline, now())
+            entry.add("timelines", {**account.key, **timeline.to_row()})
+            account.note_poll(entry, timeline.observed_at, planned["interval_seconds"], now())
+        self.collecting.journal.append(entry)
+
+    async def _read(
+        self, account: WatchedAccount, last: Timeline | None, needs_profile: bool
+    ) -> Timeline | None:
+        """None if the account is away."""
+        if (needs_profile or account.state != "active") and not await self.inquiry.check_account(account, []):
+            return None
+        try:
+            return await self._read_feed(account, last)
+        except UnavailableError:
+            if await self.inquiry.check_account(account, []):
+                raise
+            return None
+
+    async def _read_feed(self, account: WatchedAccount, last: Timeline | None) -> Timeline:
+        source, now = self.collecting.job.source, self.collecting.clock.moment
+        timeline, trail, cursor, listed = Timeline(now()), CursorTrail(), None, 0
+        for _ in range(math.ceil(source.watch_posts / _LEAST_PAGE_SIZE) + 2):
+            asked_at = now()
+            page = await self.connector.feed(account.id, cursor, source.include_replies)
+            if page.skipped[OPTED_OUT]:
+                raise UnavailableError(OPTED_OUT)
+            entry = entry_for(page, "posts", f"the feed of {account.id}")
+            for post in timeline.extend(page, last):
+                add_post(entry, source.platform, account.id, post, asked_at)
+                self.posts += 1
+                if post.media and (last is None or post.listed_at >= last.observed_at):
+                    self.images.add(account.id, post)
+            self.collecting.journal.append(entry)
+            listed += page.counted
+            if page.cursor is None or listed >= source.watch_posts * _FULL_ENOUGH:
+                break
+            trail.check(cursor, page)
+            cursor = page.cursor
+        return timeline
+
+    def _compare(
+        self,
+        entry: Entry,
+        account: WatchedAccount,
+        last: Timeline | None,
+        unlisted: list[dict[str, Any]],
+        timeline: Timeline,
+        now: datetime,
+    ) -> None:
+        for post_id in account.suspicions.keys() & timeline.entries.keys():
+            account.seen(entry, post_id, now)
+        gone: list[tuple[str, float, str | None, datetime]] = [
+            (p["post_id"], p["place"], None, p["last_seen_at"])
+            for p in unlisted
+            if p["post_id"] not in timeline.entries
+        ]
+        last = last or Timeline(now)
+        for post_id in sorted(last.entries.keys() - timeline.entries.keys()):
+            place, _, original_id = last.entries[post_id]
+            gone.append((post_id, place, original_id, last.observed_at))
+            if not original_id:
+                sighting = {"post_id": post_id, "kind": "listed", "observed_at": last.observed_at}
+                entry.add("sightings", {**account.key, **sighting})
+        for post_id, place, original_id, seen_at in gone:
+            if timeline.should_list(place) and account.suspect(
+                entry, post_id, seen_at, now, original_id=original_id
+            ):
+                self.missing += 1

@@ -1,0 +1,173 @@
+"""Collecting a round: polls with their suspects, then older posts and samples, then images."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+from crowdtrace._errors import InputError
+from crowdtrace._progress import show_progress
+from crowdtrace._words import counted
+from crowdtrace.deletions._account import WatchedAccount
+from crowdtrace.deletions._images import ImageQueue
+from crowdtrace.deletions._inquiry import Inquiry
+from crowdtrace.deletions._plan import WatchJob
+from crowdtrace.deletions._poll import Poller
+from crowdtrace.deletions._suspicion import Suspicion
+from crowdtrace.deletions._timeline import Timeline
+from crowdtrace.net._client import HttpClient
+from crowdtrace.net._clock import Clock
+from crowdtrace.net._errors import FetchError, HostTroubleError
+from crowdtrace.platforms._protocol import UnavailableError
+from crowdtrace.platforms._registry import CONNECTORS, WITNESSES, server_of
+from crowdtrace.platforms._witness import Standing
+from crowdtrace.posts._job import CONCURRENT_REQUESTS, Collecting, collect_with
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._journal import Entry
+from crowdtrace.store._sql import records
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+_PLANS = ("accounts", "timelines", "unlisted", "suspicions", "rechecks", "samples", "images", "watched")
+
+
+def collect_round(batch: Batch, clock: Clock | None = None) -> None:
+    job = WatchJob.model_validate(batch.manifest.job)
+    # Two looks within one round must not pass for two rounds that agree, and the next round is near.
+    cut_off = batch.journal_file.exists()
+
+    async def work(collecting: Collecting) -> None:
+        if cut_off:
+            collecting.seal("The round was cut off. This is what it had observed.", got_anything=True)
+        else:
+            await _Round(collecting, job).run()
+
+    collect_with(batch, job, work, clock)
+
+
+class _Round:
+    def __init__(self, collecting: Collecting, job: WatchJob) -> None:
+        self._collecting = collecting
+        self._job = job
+        with collecting.batch.connect() as con:
+            self._plan = {name: records(con, f"FROM planned_{name}") for name in _PLANS}
+        self._accounts = {
+            row["account_id"]: self._watched(row) for row in self._plan["accounts"] if row["account_id"]
+        }
+        self._watched_ids = {row["account_id"] for row in self._plan["watched"]} | self._accounts.keys()
+        self._timelines = {row["account_id"]: row for row in self._plan.pop("timelines")}
+        self._unlisted = defaultdict(list)
+        for row in self._plan["unlisted"]:
+            self._unlisted[row["account_id"]].append(row)
+        for row in self._plan["suspicions"]:
+            account, suspicion = self._accounts[row["account_id"]], Suspicion(**row)
+            account.suspicions[suspicion.post_id] = suspicion
+            if row["due"]:
+                account.due[suspicion.post_id] = suspicion
+
+    async def run(self) -> None:
+        collecting, job = self._collecting, self._job
+        images = ImageQueue(collecting, self._plan["images"])
+        left = collecting.allowance(None).left(collecting.clock.now())
+        cap = None if left == float("inf") else int(max(left - job.recheck_requests, left / 2))
+        async with self._connected(cap, job.suspects) as (client, inquiry):
+            connector = CONNECTORS[job.source.platform](client, server_of(job.source))
+            poller = Poller(collecting, connector, inquiry, images)
+            polls = [row for row in self._plan["accounts"] if row["turn"]]
+            polled = {row["account_id"] for row in polls}
+
+            def describe() -> str:
+                return (
+                    f"Polled {poller.polls:,} of {counted(len(polls), 'account')}: "
+                    f"{counted(poller.posts, 'post')} new or changed, {poller.missing:,} missing."
+                )
+
+            with show_progress(lambda: f"{job.source.name}: {describe()}"):
+                await self._for_each(
+                    [a for a in self._accounts.values() if a.due and a.id not in polled], inquiry.examine
+                )
+                await self._for_each(polls, lambda row: self._poll(poller, row))
+        if not isinstance(collecting.stopped, HostTroubleError):
+            stopped, collecting.stopped = collecting.stopped, None
+            async with self._connected(None, job.suspects) as (_, inquiry):
+                await self._recheck(inquiry)
+            collecting.stopped = collecting.stopped or stopped
+        with collecting.until_stopped():
+            await images.save()
+        # A round that only tried a mistyped name again has not failed.
+        collecting.seal(describe(), got_anything=bool(poller.polls or (self._accounts and polled <= {None})))
+
+    @asynccontextmanager
+    async def _connected(
+        self, cap: int | None, suspects: int | None
+    ) -> AsyncIterator[tuple[HttpClient, Inquiry]]:
+        collecting, source = self._collecting, self._job.source
+        async with HttpClient(collecting.allowance(cap), self._job.manners, collecting.clock) as client:
+            witness = WITNESSES[source.platform](client, server_of(source), source)
+            yield client, Inquiry(collecting, witness, suspects)
+
+    async def _poll(self, poller: Poller, planned: Row) -> None:
+        account = self._accounts.get(planned["account_id"])
+        if account is None:
+            account, planned = await self._identify(poller, planned), {**planned, "needs_profile": False}
+        if account:
+            row = self._timelines.pop(account.id, None)
+            await poller.poll(
+                account, planned, Timeline.from_row(row) if row else None, self._unlisted[account.id]
+            )
+            await poller.inquiry.examine(account)
+
+    async def _identify(self, poller: Poller, planned: Row) -> WatchedAccount | None:
+        """Find the id of an account that is new to the source. From then on, only the id is asked for."""
+        source, entry, account = self._job.source, Entry(), None
+        named = {"source": source.name, "platform": source.platform, "given_as": planned["given_as"]}
+        try:
+            profile = await poller.connector.profile(poller.connector.parse_account(planned["given_as"]))
+        except (FetchError, InputError) as error:
+            self._collecting.report(f"{planned['given_as']}: {error}")
+            state = "unavailable" if isinstance(error, UnavailableError | InputError) else "failed"
+            named |= {"state": state, "problem": str(error)}
+        else:
+            named |= {"state": "opted out" if profile.opted_out else "ok", "account_id": profile.account_id}
+            # One that is watched under another name has a history, which only the next plan can bring along.
+            if profile.account_id not in self._watched_ids:
+                self._watched_ids.add(profile.account_id)
+                account = self._watched({**planned, "account_id": profile.account_id})
+                account.note_standing(entry, Standing.of(profile), [], self._collecting.clock.moment())
+        entry.add("source_accounts", {**named, "observed_at": self._collecting.clock.moment()})
+        self._collecting.journal.append(entry)
+        return account
+
+    async def _recheck(self, inquiry: Inquiry) -> None:
+        def is_there(row: Row) -> bool:
+            return self._accounts[row["account_id"]].state == "active"
+
+        posts, size = (
+            list(filter(is_there, self._plan["rechecks"])),
+            WITNESSES[self._job.source.platform].posts_per_lookup,
+        )
+        groups = [posts[start : start + size] for start in range(0, len(posts), size)]
+        await self._for_each(groups, lambda group: inquiry.recheck(group, self._accounts))
+        await self._for_each(
+            self._plan["samples"], lambda row: inquiry.sample(self._accounts[row["account_id"]], row)
+        )
+        await self._for_each([account for account in self._accounts.values() if account.due], inquiry.examine)
+
+    async def _for_each(self, items: Iterable[T], handle: Callable[[T], Awaitable[None]]) -> None:
+        waiting = iter(items)
+
+        async def work() -> None:
+            with self._collecting.until_stopped():
+                for item in waiting:
+                    if self._collecting.stopped:
+                        return
+                    await handle(item)
+
+        async with asyncio.TaskGroup() as group:
+            for _ in range(CONCURRENT_REQUESTS):
+                group.create_task(work())
+
+    def _watched(self, planned: Row) -> WatchedAccount:
+        return WatchedAccount(self._job.source.name, planned, self._collecting.clock.moment())

@@ -1,0 +1,35 @@
+"""A round of the watch as steps. The DAG shows them as tasks; the command line runs them in turn."""
+
+import logging
+from collections.abc import Iterator
+from functools import partial
+
+from crowdtrace._errors import CrowdtraceError
+from crowdtrace._home import Home
+from crowdtrace.deletions._plan import plan_watch
+from crowdtrace.deletions._round import collect_round
+from crowdtrace.deletions._verdicts import plan_verdicts
+from crowdtrace.net._clock import Clock
+from crowdtrace.posts._run import Options, Run
+from crowdtrace.posts._steps import pass_gate
+from crowdtrace.store._commands import command_run
+
+log = logging.getLogger(__name__)
+
+
+def run_round(home: Home, options: Options, clock: Clock | None = None) -> Iterator[str]:
+    """Run every step with no scheduler, and yield a line per batch."""
+    clock = clock or Clock()
+    failures: list[str] = []
+    with command_run(home) as run_id:
+        run = Run(id=run_id, kind="watch", started_at=clock.moment(), options=options)
+        yield from pass_gate(plan_watch(home, run), failures, partial(collect_round, clock=clock))
+        yield from pass_gate(plan_verdicts(home, run_id), failures)
+    if home.settings.alerts:
+        # Loading Apprise takes a while.
+        from crowdtrace.alerts._send import send_alerts
+
+        for problem in send_alerts(home).problems:
+            log.warning("%s", problem)
+    if failures:
+        raise CrowdtraceError("\n".join(failures))

@@ -1,0 +1,63 @@
+"""Comparing what the demo stored with the simulation's truth."""
+
+import logging
+
+from crowdtrace._errors import CrowdtraceError
+from crowdtrace._home import Home
+from crowdtrace.sandbox._world import World
+from crowdtrace.store._store import reading
+
+log = logging.getLogger(__name__)
+
+
+def verify(home: Home, world: World, harvested: list[str], blocked_source: str) -> None:
+    with reading(home) as con:
+        posts = {
+            row[0]
+            for row in con.execute(
+                "SELECT post_id FROM posts ANTI JOIN watched_accounts USING (account_id)"
+            ).fetchall()
+        }
+        crawled = con.execute(
+            """SELECT post_id,
+                (SELECT count(*) FROM comments c WHERE c.post_id = p.post_id),
+                (SELECT count(*) FROM likes l WHERE l.post_id = p.post_id)
+            FROM post_crawls p WHERE state = 'complete'"""
+        ).fetchall()
+        held = con.execute("SELECT source FROM batches WHERE state = 'held'").fetchall()
+        deletions = con.execute(
+            """SELECT post_id, cause || ', ' || certainty, starts_with(run_id, 'deletion_watch/')
+            FROM deletions JOIN batches USING (batch_id) WHERE restored_at IS NULL"""
+        ).fetchall()
+
+    simulated = {post.uri for handle in harvested for post in world.person(handle).posts}
+    findings = {
+        "the stored posts are not the simulated ones": posts != simulated,
+        "no post was crawled": not crawled,
+        "a crawled post lacks likes or comments": any(
+            row[1:] != _interactions(world, row[0]) for row in crawled
+        ),
+        "the gate did not hold exactly the faulty batch": held != [(blocked_source,)],
+        "a verdict is wrong": any(verdict != _verdict(world, post_id) for post_id, verdict, _ in deletions),
+        "a kind of deletion was not found": len({row[1] for row in deletions}) != 4,
+        "the watch's DAG found no deletion": not any(row[2] for row in deletions),
+    }
+    if failed := [finding for finding, found in findings.items() if found]:
+        raise CrowdtraceError(f"The demo's check failed: {'; '.join(failed)}.")
+    counts = f"{len(posts):,} posts harvested, {len(crawled)} crawled in full, {len(deletions)} deletions"
+    log.info("Checked against the sandbox: %s.", counts)
+
+
+def _interactions(world: World, post_id: str) -> tuple[int, int]:
+    post = world.posts[post_id]
+    replies = list(post.thread())
+    return len(replies), sum(len(liked.likes) for liked in (post, *replies))
+
+
+def _verdict(world: World, post_id: str) -> str | None:
+    post = world.posts.get(post_id) or world.deleted[post_id]
+    if post.taken_down:
+        return "moderator, confirmed"
+    if post_id in world.deleted:
+        return "author, confirmed"
+    return "unknown, presumed" if post.hidden else "moderator, presumed" if post.withheld else None

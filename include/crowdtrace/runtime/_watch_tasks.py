@@ -1,0 +1,76 @@
+"""The deletion watch's own tasks. Like the others, each imports the library only when it runs."""
+
+import logging
+from datetime import timedelta
+from typing import Any
+
+from airflow.sdk import task
+from airflow.sdk.exceptions import AirflowFailException
+
+from crowdtrace._home import Home
+from crowdtrace._time import utc_now
+from crowdtrace.runtime._connections import connection_url
+from crowdtrace.runtime._tasks import DAG_DEFAULTS, explained, this_run
+
+log = logging.getLogger(__name__)
+
+# A scheduled round sends no request after this long, so that a slow server cannot hold up the next ones.
+_ROUND_MINUTES = 15
+
+WATCH_DAG: dict[str, Any] = {
+    **DAG_DEFAULTS,
+    "allowed_run_types": ["scheduled", "manual"],
+    "max_active_runs": 1,
+    "default_args": {
+        **DAG_DEFAULTS["default_args"],
+        "retry_delay": timedelta(seconds=5),
+        # Ahead of any harvest or crawl that waits for a worker.
+        "priority_weight": 1000,
+    },
+}
+
+
+@task
+def plan_watch() -> list[str]:
+    from crowdtrace.deletions import _plan
+
+    with explained():
+        run = this_run("watch")
+        options = (
+            run.options
+            if run.options.poll_all
+            else run.options.model_copy(update={"minutes": _ROUND_MINUTES})
+        )
+        run = run.model_copy(update={"started_at": utc_now(), "options": options})
+        return [batch.id for batch in _plan.plan_watch(Home.find(), run)]
+
+
+@task(trigger_rule="all_done")
+def plan_verdicts() -> list[str]:
+    from crowdtrace.deletions import _verdicts
+
+    with explained():
+        return [batch.id for batch in _verdicts.plan_verdicts(Home.find(), this_run("watch").id)]
+
+
+@task(trigger_rule="all_done", retries=0)
+def send_alerts() -> None:
+    with explained():
+        home = Home.find()
+        if not home.settings.alerts:
+            log.info("No alert is set. docs/alerts.md says how to add one to %s.", home.settings_file)
+            return
+        from crowdtrace.alerts import _send
+
+        outcome = _send.send_alerts(home, connection_url)
+    log.info("Alerts sent: %d.", outcome.sent)
+    if outcome.problems:
+        raise AirflowFailException(" ".join(outcome.problems))
+
+
+@task(trigger_rule="all_done")
+def update_search() -> None:
+    from crowdtrace.search._index import update_index
+
+    with explained():
+        update_index(Home.find())
