@@ -63,6 +63,7 @@ def test_a_page_comes_with_the_whole_total(archive, limit, offset, expected):
     ("options", "problem"),
     [
         ({"accounts": ["a", "papre.test"]}, "no account .* 'papre.test'"),
+        ({"accounts": ["\udcff"]}, "UTF-8"),
         ({"causes": ["censor"]}, "author, moderator, unknown"),
         ({"window": Window(hours(1), hours(1))}, "before its end"),
         ({"offset": -1}, "negative"),

@@ -9,6 +9,7 @@ from tantivy import Query, Searcher
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
 from crowdtrace.search._documents import of_account_ids, of_account_named
+from crowdtrace.search._text import check_unicode
 from crowdtrace.store._store import reading
 
 _IN_ADDRESS = re.compile(r"(?:at://|(?:https?://)?[^/\s]+/profile/)([^/?#\s]+).*", re.IGNORECASE)
@@ -20,6 +21,7 @@ UNION SELECT account_id FROM source_accounts WHERE lower($name) = lower(given_as
 
 def of_account(home: Home, searcher: Searcher, typed: str) -> Query:
     """An unknown account is an error, since an empty result would look like an answer."""
+    check_unicode(typed)
     name = _bare(typed)
     # An exact id comes first: on some platforms, ids differ only in case.
     for query in (of_account_ids([typed, name]), of_account_named(name)):

@@ -12,7 +12,7 @@ from crowdtrace._time import Window
 from crowdtrace.search._text import GRAM, all_trigrams, covering_trigrams, fold
 
 # Raise this with any change to what is indexed, or how. Existing indexes then rebuild themselves.
-FORMAT = 2
+FORMAT = 3
 ORDER_FIELD = "order"
 DIGEST_FIELD = "digest"
 
@@ -22,7 +22,7 @@ _SCHEMA = (
     SchemaBuilder()
     .add_text_field("short", tokenizer_name="short", index_option="basic")
     .add_text_field("trigrams", tokenizer_name="whitespace")
-    .add_text_field("key", tokenizer_name="raw", index_option="basic")
+    .add_text_field("key", stored=True, tokenizer_name="raw", index_option="basic")
     .add_text_field("account_id", tokenizer_name="raw", index_option="basic")
     .add_text_field("account_names", tokenizer_name="raw", index_option="basic")
     .add_text_field("cause", tokenizer_name="raw", index_option="basic")
@@ -95,6 +95,11 @@ def to_post(document: Document) -> dict[str, Any]:
     if post["created_at"] is not None:
         post["created_at"] = _EPOCH + post["created_at"] * _MICROSECOND
     return post
+
+
+def key_of(document: Document) -> str:
+    key: str = document["key"][0]
+    return key
 
 
 def containing(term: str) -> Query:

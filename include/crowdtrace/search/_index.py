@@ -14,7 +14,7 @@ from crowdtrace._errors import StoreError
 from crowdtrace._home import Home
 from crowdtrace._progress import show_progress
 from crowdtrace.search._changes import Changes, OtherStoreError, find_changes
-from crowdtrace.search._documents import DIGEST_FIELD, Entry, open_index, to_document, with_keys
+from crowdtrace.search._documents import DIGEST_FIELD, Entry, key_of, open_index, to_document, with_keys
 from crowdtrace.search._marker import read_marker, remove_marker, store_stamp, write_marker
 
 log = logging.getLogger(__name__)
@@ -110,7 +110,8 @@ def _work_folder(folder: Path) -> Iterator[Path]:
 
 def _apply(index: Index, changes: Changes) -> None:
     before = index.searcher()
-    chunks = filter(None, (_not_yet_indexed(before, chunk) for chunk in changes.entries()))
+    compared = (_compare(before, chunk) for chunk in changes.entries())
+    chunks = ((outdated, new) for outdated, new in compared if new)
     done = 0
     with show_progress(lambda: f"Updating the search index: {done:,} posts so far."):
         first = next(chunks, None)
@@ -119,12 +120,13 @@ def _apply(index: Index, changes: Changes) -> None:
         try:
             writer = index.writer(_WRITER_BYTES, _WRITER_THREADS)
             try:
-                for chunk in chain([first], chunks):
-                    if before.num_docs:
-                        writer.delete_documents_by_query(with_keys([entry.key for entry in chunk]))
-                    for entry in chunk:
+                for outdated, new in chain([first], chunks):
+                    # The writer keeps each deletion in memory, so new posts must not cost one.
+                    if outdated:
+                        writer.delete_documents_by_query(with_keys(outdated))
+                    for entry in new:
                         writer.add_document(to_document(entry))
-                    done += len(chunk)
+                    done += len(new)
                 writer.commit()
             finally:
                 # This also gives up tantivy's own lock, which a kept traceback would otherwise hold.
@@ -134,9 +136,11 @@ def _apply(index: Index, changes: Changes) -> None:
     index.reload()
 
 
-def _not_yet_indexed(searcher: Searcher, entries: list[Entry]) -> list[Entry]:
-    if not searcher.num_docs:
-        return entries
+def _compare(searcher: Searcher, entries: list[Entry]) -> tuple[list[str], list[Entry]]:
+    """The keys of the documents that these entries replace, and the entries that the index lacks."""
     hits = searcher.search(with_keys([entry.key for entry in entries]), len(entries), count=False).hits
-    indexed = set(searcher.fast_field_values(DIGEST_FIELD, [address for _, address in hits]))
-    return [entry for entry in entries if entry.digest not in indexed]
+    addresses = [address for _, address in hits]
+    indexed = dict(zip(searcher.fast_field_values(DIGEST_FIELD, addresses), addresses, strict=True))
+    current = {entry.digest for entry in entries}
+    outdated = [key_of(searcher.doc(address)) for digest, address in indexed.items() if digest not in current]
+    return outdated, [entry for entry in entries if entry.digest not in indexed]

@@ -26,9 +26,13 @@ def parse_terms(query: str) -> list[str]:
         raise InputError(
             f"A search can have at most {MAX_QUERY_CHARACTERS} characters, and this one has {len(query):,}."
         )
-    if _SURROGATE.search(query):
-        raise InputError("The search is not valid Unicode. Check that the terminal is set to UTF-8.")
+    check_unicode(query)
     return list(dict.fromkeys(fold("".join(groups)) for groups in _TERM.findall(query)))
+
+
+def check_unicode(typed: str) -> None:
+    if _SURROGATE.search(typed):
+        raise InputError(f"{typed[:100]!a} is not valid Unicode. Check that the terminal is set to UTF-8.")
 
 
 def fold(text: str) -> str:
