@@ -120,7 +120,7 @@ class Source(Period):
         200, ge=1, le=5000, description="How many of a timeline's newest entries each poll reads."
     )
     watch_requests_per_hour: int | None = Field(
-        None, ge=8, description="The watch's budget per UTC hour. By default 24 per account, up to 3,000."
+        None, ge=8, description="The watch's cap per UTC hour. Without it, polls are planned for 3,000."
     )
     watch_share: Share = Field(0.5, description="The part of `requests_per_day` that only the watch spends.")
     recheck_share: Annotated[Share, Field(le=0.9)] = Field(
@@ -135,6 +135,10 @@ class Source(Period):
     plc_url: ServerUrl | None = Field(None, description="The DID directory, if not the public one.")
     labeler: str | None = Field(None, description="The moderation service's DID, if not Bluesky's own.")
     simulated: bool = Field(False, description="Label this source's data as simulated on every page.")
+
+    @property
+    def watch_requests_per_day(self) -> int | None:
+        return None if self.requests_per_day is None else int(self.requests_per_day * self.watch_share)
 
 
 class CheckSetting(Strict):

@@ -1,5 +1,5 @@
 -- Schema `main` is public and documented in docs/tables.md. Schema `internal` is bookkeeping.
--- Keys are in _tables.py: without primary keys, MERGE is faster and the file is smaller.
+-- Keys are in _tables.py: without primary keys, merging is faster and the file is smaller.
 CREATE SCHEMA internal;
 
 CREATE TABLE internal.format (version INTEGER NOT NULL);
