@@ -1,3 +1,5 @@
+from xml.sax.saxutils import quoteattr
+
 import pytest
 
 from crowdtrace._errors import InputError
@@ -65,3 +67,17 @@ def test_a_dump_needs_its_comments(staged, site):
     (site / "Comments.xml").unlink()
     with pytest.raises(InputError, match=r"has no Comments\.xml"):
         staged(site, kind="stackexchange")
+
+
+def test_a_body_is_stored_as_readable_text(staged, site):
+    body = (
+        '<p>Is <a href="https://tea.example/?a=1&amp;b=2" rel="nofollow"><em>this</em></a> 5 &lt; 6?</p>\n\n'
+        "<ul>\n<li>caf&eacute;<br>\nnoir</li>\n<li><code>&lt;b&gt;&amp;amp;</code></li>\n</ul>\n<!-- note -->"
+        '<p><img alt="pot" src="https://tea.example/pot.png"> '
+        '<a href="https://tea.example">https://tea.example</a></p>\n'
+    )
+    (site / "Posts.xml").write_text(POSTS.replace('"&lt;p&gt;"', quoteattr(body)))
+    assert staged(site, kind="stackexchange").values("text") == [
+        "Why?\n\nIs this (https://tea.example/?a=1&b=2) 5 < 6?\n\n- café\nnoir\n- <b>&amp;\n\n"
+        "[image: https://tea.example/pot.png] https://tea.example"
+    ]

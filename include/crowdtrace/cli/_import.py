@@ -42,10 +42,10 @@ def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--name", callback=_label, help="The account id, where the file has none."),
         click.option(
             "--timezone",
-            default="UTC",
-            show_default=True,
+            callback=_label,
             metavar="ZONE",
-            help="The zone of times that name none, such as Asia/Bangkok or +07:00.",
+            help="The zone of times that name none, such as Asia/Bangkok or +07:00. "
+            "[default: UTC; for weiboscope, Asia/Shanghai]",
         ),
         click.option(
             "--date-order",
@@ -83,7 +83,7 @@ def import_() -> None:
 @click.option("--platform", callback=_label, help="Where the posts are from. [default: told by the columns]")
 @click.option("--sheet", help="The sheet of a workbook that has several tables.")
 def posts(path: Path, platform: str | None, **options: Any) -> None:
-    """Import a table of posts: CSV, TSV, XLSX, JSON Lines or Parquet, gzipped or not."""
+    """Import a table of posts: CSV, TSV, XLSX, JSON Lines or Parquet, plain, gzipped or zipped."""
     _run("posts", path, platform=platform and platform.lower(), **options)
 
 
@@ -94,7 +94,15 @@ def stackexchange(path: Path, **options: Any) -> None:
     _run("stackexchange", path, **options)
 
 
-def _run(kind: Literal["posts", "stackexchange"], path: Path, **options: Any) -> None:
+@import_.command()
+@_shared_options
+@click.option("--sheet", help="The sheet of a workbook that has several tables.")
+def weiboscope(path: Path, **options: Any) -> None:
+    """Import Weibo posts and their deletions from a Weiboscope CSV file, plain, gzipped or zipped."""
+    _run("weiboscope", path, **options)
+
+
+def _run(kind: Literal["posts", "stackexchange", "weiboscope"], path: Path, **options: Any) -> None:
     from crowdtrace.imports._options import ImportOptions
     from crowdtrace.imports._run import run_import
 

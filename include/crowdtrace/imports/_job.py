@@ -1,24 +1,29 @@
 """What every importer works with while it fills a batch."""
 
+import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from crowdtrace._errors import InputError
 from crowdtrace.imports._options import ImportOptions
 from crowdtrace.imports._read import read_table
 from crowdtrace.imports._sorting import REMEDIES, Sorter
-from crowdtrace.imports._table import Reading, TextTable
+from crowdtrace.imports._table import UNDECODABLE, Reading, TextTable
 from crowdtrace.imports._values import define_value_macros
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._sql import Connection, literal, scalar
 
+log = logging.getLogger(__name__)
+
 
 class Job:
-    def __init__(self, con: Connection, batch: Batch, options: ImportOptions) -> None:
-        self.con, self.options = con, options
+    def __init__(self, con: Connection, batch: Batch, options: ImportOptions, timezone: str) -> None:
+        self.con, self.options, self.timezone = con, options, timezone
         self.sorter = Sorter(con)
         self.observed_at = f"TIMESTAMPTZ {literal(str(options.observed_at or batch.manifest.created_at))}"
         self.rows_read = 0
+        self.remarks: list[str] = []
         self.progress = "Starting"
         self._batch = batch
         define_value_macros(con)
@@ -30,7 +35,9 @@ class Job:
         knows: Callable[[str], bool],
         xml_attributes: Sequence[str] = (),
         may_be_empty: bool = False,
+        keep_undecodable: bool = False,
     ) -> TextTable:
+        """With `keep_undecodable`, such rows are sound, and the column `replaced` tells them apart."""
         so_far = 0
 
         def count_rows(rows: int) -> None:
@@ -41,6 +48,13 @@ class Job:
         self.progress = f"Reading {file.name}"
         reading = Reading(self.con, file, into, knows, self.options.encoding, self.options.sheet, count_rows)
         table = read_table(reading, self._batch.home.folder("tmp"), xml_attributes)
+        if keep_undecodable:
+            mended = f"""(
+                SELECT * REPLACE (nullif(problem, '{UNDECODABLE}') AS problem),
+                    problem = '{UNDECODABLE}' AS replaced
+                FROM {table.rows}
+            )"""
+            table = replace(table, rows=mended)
         rows = scalar(self.con, f"SELECT count(*) FROM {table.rows}")
         if not (rows or may_be_empty):
             raise InputError(f"{file} has no rows to import. Check that the export finished.")
@@ -54,6 +68,11 @@ class Job:
     def write(self, table: str, query: str) -> None:
         self.progress = f"Staging {table}"
         self._batch.write_rows(self.con, table, query)
+
+    def remark(self, sentence: str) -> None:
+        """Warn of something now, and again in the batch's note."""
+        log.warning("%s", sentence)
+        self.remarks.append(sentence)
 
     def record(self, **decisions: object) -> None:
         """Keep what was decided about the file among the batch's parameters."""

@@ -110,7 +110,7 @@ def _leaves(shape: dict[str, Any], parent: FieldPath = ()) -> Iterator[FieldPath
     for key, value in shape.items():
         if isinstance(value, dict):
             yield from _leaves(value, (*parent, key))
-        elif value != "NULL":
+        else:
             yield (*parent, key)
 
 

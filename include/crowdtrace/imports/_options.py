@@ -11,7 +11,8 @@ DateOrder = Literal["dmy", "mdy"]
 class ImportOptions:
     name: str | None = None
     platform: str | None = None
-    timezone: str = "UTC"
+    # None stands for the importer's own default.
+    timezone: str | None = None
     date_order: DateOrder | None = None
     # A header for each field. An empty header leaves the field out.
     columns: dict[str, str] = field(default_factory=dict)

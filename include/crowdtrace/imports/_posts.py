@@ -12,6 +12,7 @@ from crowdtrace.imports._post_names import NAMES, OTHER_REACTIONS, is_crowdtangl
 from crowdtrace.imports._table import TextTable
 from crowdtrace.imports._unpack import stem
 from crowdtrace.imports._values import UNREADABLE, count_sql, first_cell, refuse_mangled_ids
+from crowdtrace.imports._weiboscope import refuse_weiboscope
 from crowdtrace.store._sql import Connection, literal, scalar
 from crowdtrace.store._tables import POST_KEY
 
@@ -31,6 +32,7 @@ def stage_posts(job: Job, file: Path) -> None:
     check_fields(options.columns, NAMES)
     vocabulary = Vocabulary(NAMES, options.columns)
     table = job.read(file, "cells", vocabulary.knows)
+    refuse_weiboscope(table)
     columns = _choose_columns(job, table, vocabulary)
 
     refuse_mangled_ids(
@@ -41,7 +43,7 @@ def stage_posts(job: Job, file: Path) -> None:
             refuse_mangled_ids(con, table, [columns[field]], f", or leave it out with --column {field}=")
     dates = [columns[field] for field in _DATES if field in columns]
     order = decide_order(con, table, dates, options.date_order)
-    define_date_macros(con, options.timezone, order)
+    define_date_macros(con, job.timezone, order)
     _describe(job, table, columns, order)
 
     con.execute(f"CREATE TABLE parsed AS {_parsing(job, table, columns)}")

@@ -8,7 +8,7 @@ from crowdtrace.imports._delimited import read_delimited
 from crowdtrace.imports._json_lines import read_json_lines
 from crowdtrace.imports._parquet import read_parquet
 from crowdtrace.imports._table import Reading, TextTable
-from crowdtrace.imports._unpack import ending, unpacked
+from crowdtrace.imports._unpack import format_of, unpacked
 from crowdtrace.imports._workbook import read_workbook
 from crowdtrace.imports._xml_rows import read_xml_rows
 
@@ -17,13 +17,13 @@ _READERS = {
     **dict.fromkeys((".xlsx", ".xlsm"), read_workbook),
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
 }
-_ARCHIVES = (".zip", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".rar")
+_ARCHIVES = (".zip", ".gz", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".rar")
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".xml")
 
 
 def read_table(reading: Reading, temporary: Path, xml_attributes: Sequence[str] = ()) -> TextTable:
     """XML has no header, so it is read only for an importer that names the attributes it wants."""
-    file, kind = reading.file, ending(reading.file)
+    file, kind = reading.file, format_of(reading.file)
     if kind in _ARCHIVES:
         raise InputError(f"{file} is an archive. Unpack it, and import what it holds.")
     with unpacked(file, temporary) as plain:

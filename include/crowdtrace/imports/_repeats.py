@@ -18,7 +18,7 @@ def fingerprint(file: Path) -> dict[str, Any]:
 
 
 def find_same_import(
-    home: Home, source: str, inputs: list[dict[str, Any]], options: dict[str, Any]
+    home: Home, kind: str, source: str, inputs: list[dict[str, Any]], options: dict[str, Any]
 ) -> str | None:
     """The batch that last published these files, if it had the same options. Other options correct it."""
     with reading(home) as con:
@@ -26,9 +26,10 @@ def find_same_import(
             """
             SELECT batch_id, parameters FROM batches
             WHERE stage = 'import' AND state IN ('published', 'released') AND source = ?
+                AND json_extract_string(parameters, 'kind') = ?
                 AND json_extract_string(inputs, '$[*].sha256') = ?
             ORDER BY created_at DESC LIMIT 1
             """,
-            [source, [file["sha256"] for file in inputs]],
+            [source, kind, [file["sha256"] for file in inputs]],
         ).fetchone()
     return latest[0] if latest and json.loads(latest[1])["options"] == options else None

@@ -22,6 +22,7 @@ from crowdtrace.imports._posts import stage_posts
 from crowdtrace.imports._repeats import find_same_import, fingerprint
 from crowdtrace.imports._stackexchange import dump_files, stage_stackexchange
 from crowdtrace.imports._unpack import stem
+from crowdtrace.imports._weiboscope import CHINA_STANDARD_TIME, stage_weiboscope
 from crowdtrace.quality._audit import check_thresholds
 from crowdtrace.quality._gate import audit, publish
 from crowdtrace.quality._recovery import recover
@@ -31,7 +32,7 @@ from crowdtrace.store._sql import scalar, scratch
 
 log = logging.getLogger(__name__)
 
-Kind = Literal["posts", "stackexchange"]
+Kind = Literal["posts", "stackexchange", "weiboscope"]
 
 _LARGE_BYTES = 50 * 10**6
 
@@ -60,35 +61,40 @@ def run_import(home: Home, kind: Kind, path: Path, options: ImportOptions) -> Im
 
 def stage_import(home: Home, run_id: str, kind: Kind, path: Path, options: ImportOptions) -> Imported:
     """Read the files into a sealed batch. A file that is refused leaves no batch."""
-    _check_options(options)
+    timezone = options.timezone or (CHINA_STANDARD_TIME if kind == "weiboscope" else "UTC")
+    check_timezone(timezone)
+    _check_encoding(options)
     files, source, stage = _plan(kind, path, options)
     inputs = [fingerprint(file) for file in files]
     given = to_jsonable_python({name: value for name, value in asdict(options).items() if value})
-    if earlier := find_same_import(home, source, inputs, given):
+    given["timezone"] = timezone
+    if earlier := find_same_import(home, kind, source, inputs, given):
         return Imported(Batch(home, earlier), "nothing", repeated=True)
     manifest = {"source": source, "run_id": run_id, "inputs": inputs, "historical": True}
     with (
         Batch.planning(home, "import", parameters={"kind": kind, "options": given}, **manifest) as batch,
         scratch(home) as con,
     ):
-        job = Job(con, batch, options)
+        job = Job(con, batch, options, timezone)
         with show_progress(lambda: job.progress):
             stage(job)
             dropped = job.sorter.write(batch)
-        log.info("Times without a zone are read as %s, and all times are stored in UTC.", options.timezone)
-        posts, comments, accounts = (
+        log.info("Times without a zone are read as %s, and all times are stored in UTC.", timezone)
+        posts, comments, accounts, deletions = (
             scalar(con, f"SELECT count(*) FROM {batch.rows(table)}")
-            for table in ("posts", "comments", "accounts")
+            for table in ("posts", "comments", "accounts", "verdicts")
         )
         if job.rows_read != posts + comments + sum(dropped.values()):
             raise CrowdtraceError(
                 f"Not all {job.rows_read:,} rows of {path} are accounted for. This is a bug."
             )
     kept = _count(posts, "post") + (f" and {_count(comments, 'comment')}" if comments else "")
+    if kind == "weiboscope":
+        kept += f" and {_count(deletions, 'deletion')}"
     summary = f"{kept} of {_count(accounts, 'account')} from {_count(job.rows_read, 'row')}"
     if dropped:
         summary += "; dropped " + ", ".join(f"{rows:,} ({reason})" for reason, rows in dropped.items())
-    batch.finish_collecting(f"Read {summary}.")
+    batch.finish_collecting(" ".join([f"Read {summary}.", *job.remarks]))
     return Imported(batch, summary)
 
 
@@ -113,11 +119,11 @@ def _plan(kind: Kind, path: Path, options: ImportOptions) -> tuple[list[Path], s
         return files, site, lambda job: stage_stackexchange(job, files, site)
     if not path.is_file():
         raise InputError(f"{path} is not a plain file. Import the files of a folder one at a time.")
-    return [path], options.name or stem(path), lambda job: stage_posts(job, path)
+    stage = stage_weiboscope if kind == "weiboscope" else stage_posts
+    return [path], options.name or stem(path), lambda job: stage(job, path)
 
 
-def _check_options(options: ImportOptions) -> None:
-    check_timezone(options.timezone)
+def _check_encoding(options: ImportOptions) -> None:
     try:
         io.TextIOWrapper(io.BytesIO(), options.encoding or "utf-8")
     except LookupError:

@@ -5,6 +5,7 @@ from pathlib import Path
 from crowdtrace._errors import InputError
 from crowdtrace.imports._columns import Vocabulary, check_fields, missing_column
 from crowdtrace.imports._dates import decide_order, define_date_macros
+from crowdtrace.imports._html import define_html_macro
 from crowdtrace.imports._job import Job
 from crowdtrace.imports._table import TextTable
 from crowdtrace.imports._unpack import ending, stem
@@ -50,7 +51,8 @@ def stage_stackexchange(job: Job, files: list[Path], site: str) -> None:
     )
     order = decide_order(job.con, posts, [post_columns["CreationDate"]], job.options.date_order)
     order = decide_order(job.con, comments, [comment_columns["CreationDate"]], order)
-    define_date_macros(job.con, job.options.timezone, order)
+    define_date_macros(job.con, job.timezone, order)
+    define_html_macro(job.con)
     _parse_posts(job, posts, post_columns)
     _parse_comments(job, comments, comment_columns)
 
@@ -124,6 +126,8 @@ def _parse_posts(job: Job, table: TextTable, columns: dict[str, int]) -> None:
         for field in ("AnswerCount", "CommentCount", "ViewCount")
     )
     title, body = f"text_of({cell['Title']})", f"text_of({cell['Body']})"
+    # Markup without words, such as an embedded video, is all that such a post has to show.
+    body = f"coalesce(words_of({body}), {body})"
     fields = f"""
         optional_id_of({cell["PostTypeId"]}) AS type, optional_id_of({cell["ParentId"]}) AS parent,
         nullif(concat_ws(chr(10) || chr(10), {title}, {body}), '') AS text,

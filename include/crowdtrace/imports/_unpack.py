@@ -2,12 +2,14 @@
 
 import gzip
 import json
+import re
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TextIO
+from typing import IO, TextIO
 
 from crowdtrace._errors import InputError
 
@@ -18,6 +20,7 @@ ANY_EXPANSION_BYTES = 50 * 10**6
 LONGEST_LINE_CHARACTERS = 4_000_000
 
 _BLOCK_CHARACTERS = 1_000_000
+_COMPRESSED = {".gz": "gzip", ".zip": "zip"}
 
 
 def ending(file: Path) -> str:
@@ -26,7 +29,7 @@ def ending(file: Path) -> str:
 
 
 def stem(file: Path) -> str:
-    return Path(file.stem if file.suffix.lower() == ".gz" else file.name).stem
+    return Path(file.stem if file.suffix.lower() in _COMPRESSED else file.name).stem
 
 
 def check_size(file: Path, unpacked_bytes: int) -> None:
@@ -38,25 +41,58 @@ def check_size(file: Path, unpacked_bytes: int) -> None:
         )
 
 
+def format_of(file: Path) -> str:
+    """The ending of the table that the file is, or holds."""
+    if file.suffix.lower() != ".zip":
+        return ending(file)
+    with _refusing_damage(file), zipfile.ZipFile(file) as archive:
+        return Path(_only_member(file, archive).lower()).suffix
+
+
 @contextmanager
 def unpacked(file: Path, folder: Path) -> Iterator[Path]:
-    """Yield the file, or a copy in `folder` without its gzip. Damage thus shows before any row is read."""
+    """Yield the file, or an uncompressed copy in `folder`. Damage thus shows before any row is read."""
     check_size(file, file.stat().st_size)
-    if file.suffix.lower() != ".gz":
+    if file.suffix.lower() not in _COMPRESSED:
         yield file
         return
     with TemporaryDirectory(dir=folder) as temporary:
         plain = Path(temporary, "plain")
-        try:
-            with gzip.open(file) as packed, plain.open("wb") as copy:
-                while block := packed.read(2**22):
-                    copy.write(block)
-                    check_size(file, copy.tell())
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise InputError(
-                f"{file} is cut short, damaged or not gzip ({error}). Download or compress it again."
-            ) from error
+        with _refusing_damage(file), _open_compressed(file) as packed, plain.open("wb") as copy:
+            while block := packed.read(2**22):
+                copy.write(block)
+                check_size(file, copy.tell())
         yield plain
+
+
+def _open_compressed(file: Path) -> gzip.GzipFile | IO[bytes]:
+    if file.suffix.lower() == ".gz":
+        return gzip.open(file)
+    # An open member outlives its archive.
+    with zipfile.ZipFile(file) as archive:
+        try:
+            return archive.open(_only_member(file, archive))
+        except RuntimeError as error:
+            raise InputError(f"{file}: {error}. Unpack it, and import what it holds.") from error
+
+
+def _only_member(file: Path, archive: zipfile.ZipFile) -> str:
+    # macOS adds hidden files of its own.
+    names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.[^/]*$", name)]
+    if len(names) != 1:
+        raise InputError(f"{file} holds {len(names):,} files. Unpack it, and import one table at a time.")
+    return names[0]
+
+
+@contextmanager
+def _refusing_damage(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{file} is cut short, damaged or not {_COMPRESSED[file.suffix.lower()]} ({error}). "
+            "Unpack it yourself, or download it again."
+        ) from error
 
 
 class Text:

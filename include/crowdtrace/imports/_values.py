@@ -1,4 +1,4 @@
-"""SQL macros that read ids, counts and text from cells, and the refusals that need a whole column.
+"""SQL macros that read ids, counts, flags and text from cells, and the refusals that need a whole column.
 
 Each macro tries the plain spelling first. DuckDB runs a CASE's later branches only on the rows left over.
 """
@@ -56,6 +56,13 @@ CREATE MACRO count_of(cell, three_decimals) AS CASE
         [translate(bare(cell), '０１２３４５６７８９', '0123456789')],
         lambda it: spelled_count(it, three_decimals)
     )[1]
+END;
+
+-- Null for a cell that says neither yes nor no. Spreadsheets write TRUE and FALSE in their own language.
+CREATE MACRO flag_of(cell) AS CASE
+    WHEN cell = '' OR is_absent(cell) THEN false
+    WHEN regexp_full_match(bare(cell), '(?i)t|true|y|yes|1([.,]0+)?|是|真|wahr|vrai|verdadero') THEN true
+    WHEN regexp_full_match(bare(cell), '(?i)f|false|n|no|0([.,]0+)?|否|假|falsch|faux|falso') THEN false
 END;
 
 CREATE MACRO text_of(cell) AS CASE

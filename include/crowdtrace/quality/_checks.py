@@ -105,11 +105,19 @@ COMMENTS_HAVE_POSTS = Check(
 COUNTS_PRESENT = Check(
     "counts_present",
     "Share of the posts that have a like count or a comment count, which ranking needs",
-    "SELECT avg((coalesce(like_count, comment_count) IS NOT NULL)::INT) FROM posts",
+    # Weiboscope's format has no counts.
+    "SELECT avg((coalesce(like_count, comment_count) IS NOT NULL)::INT) AS share FROM posts "
+    "HAVING share > 0 OR bool_or(platform != 'weibo')",
     "at least",
     0.9,
     "share",
     "warning",
+)
+TEXT_INTACT = Check(
+    "text_replaced",
+    "Posts kept with replacement characters, which stand for text that could not be decoded",
+    "SELECT count(*) FROM posts WHERE contains(text, chr(65533))",
+    severity="warning",
 )
 ACCOUNTS_READ = Check(
     "accounts_failed",
@@ -224,7 +232,7 @@ SUITES: dict[Stage, tuple[Check, ...]] = {
         POSTS_READ,
         FRESHNESS,
     ),
-    "import": (*_FOR_POSTS, COMMENTS_HAVE_POSTS),
+    "import": (*_FOR_POSTS, COMMENTS_HAVE_POSTS, TEXT_INTACT),
     # Nothing that a platform sends can hold back the sound observations of a round.
     "watch": (
         KEYS_PRESENT,
