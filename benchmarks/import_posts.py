@@ -10,10 +10,10 @@ import os
 import statistics
 import subprocess
 import sys
-import time
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from benchmarks._process import CROWDTRACE, Cost, run_process
 
 MOST_RATIO = 5
 MOST_PEAK_GB = 3
@@ -40,34 +40,11 @@ COPY (
     FROM (SELECT i, if(i % 5000 = 4999, i - 1000, i) AS n FROM range({rows}) t(i))
 ) TO '{file}'
 """
-_CROWDTRACE = Path(sys.executable).with_name("crowdtrace")
 _LOAD = "CREATE TABLE posts AS FROM '{file}'"
 _RUN_SQL = (
     "import duckdb, sys; con = duckdb.connect(sys.argv[1]); "
     "con.execute('SET enable_progress_bar = false'); con.execute(sys.argv[2]); con.close()"
 )
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    peak_gb: float
-
-    def __str__(self) -> str:
-        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s CPU)"
-
-
-def run_process(*command: str | Path) -> Cost:
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(output.decode())
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes / 1e9)
 
 
 def run_sql(database: str | Path, sql: str) -> Cost:
@@ -82,11 +59,11 @@ def simulate(folder: Path, rows: int) -> Path:
 
 
 def import_command(home: Path, file: Path, *options: str) -> Cost:
-    return run_process(_CROWDTRACE, "--home", home, "import", "posts", file, *options)
+    return run_process(CROWDTRACE, "--home", home, "import", "posts", file, *options)
 
 
 def check_published(home: Path, rows: int) -> None:
-    command = [_CROWDTRACE, "--home", home, "sql", "SELECT count(*) AS posts FROM posts", "--format", "json"]
+    command = [CROWDTRACE, "--home", home, "sql", "SELECT count(*) AS posts FROM posts", "--format", "json"]
     posts = json.loads(subprocess.check_output(list(map(str, command))))[0]["posts"]
     if posts != (sound := rows - rows // 5000 - rows // 50_000):
         sys.exit(f"The store has {posts:,} posts, and should have {sound:,}.")

@@ -1,7 +1,7 @@
 """Instants and windows. All times are in UTC, and all windows are half-open."""
 
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -16,8 +16,6 @@ def utc_now() -> datetime:
 
 def to_instant(value: object) -> datetime:
     """Read an ISO date or time. One without a zone is in UTC, whatever the machine's zone."""
-    if isinstance(value, date) and not isinstance(value, datetime):
-        value = datetime.combine(value, time())
     try:
         moment = value if isinstance(value, datetime) else datetime.fromisoformat(str(value).strip())
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crowdtrace.net._client import Reply
 from crowdtrace.net._errors import FetchError
+from crowdtrace.platforms import _bluesky_posts as posts
 from crowdtrace.platforms import _bluesky_views as views
 from crowdtrace.platforms._bluesky import Bluesky
 from crowdtrace.platforms._paging import MOST_EMPTY_PAGES_IN_A_ROW, PagingError
@@ -27,6 +29,10 @@ def view(name, **fields):
 
 def node(name, *replies, **fields):
     return {"post": view(name, **fields), "replies": list(replies)}
+
+
+def read_feed(body, *asked):
+    return posts.feed(Reply(200, {}, json.dumps(body).encode(), None).json_text(), *asked)
 
 
 def like(number):
@@ -72,7 +78,7 @@ def texts(pages):
 def test_every_entry_of_every_recording_is_kept_or_counted(real_data, recorded):
     names = [file.stem for file in (real_data / "responses" / "bluesky").glob("*.json")]
     parsers = {
-        "getAuthorFeed": lambda call: views.feed(call["body"], call["params"]["actor"], True),
+        "getAuthorFeed": lambda call: read_feed(call["body"], call["params"]["actor"], True),
         "getLikes": lambda call: views.likes(call["body"]),
     }
     pages = [
@@ -108,7 +114,7 @@ def test_a_recorded_self_repost_gives_one_post(recorded, replay):
 def test_a_recorded_opt_out_is_honoured(recorded):
     assert views.profile(recorded("traps", "getProfile")[0]["body"]).opted_out
     call = recorded("traps", "getAuthorFeed")[0]
-    page = views.feed(call["body"], call["params"]["actor"], True)
+    page = read_feed(call["body"], call["params"]["actor"], True)
     assert (page.items, page.skipped) == ([], {"a repost": 1, views.OPTED_OUT: 5})
 
 
@@ -177,32 +183,32 @@ def test_other_errors_do_not_say_that_the_account_is_gone(replay, status):
         ({}, "no post"),
         ({"post": view("bad", record={"createdAt": "yesterday"})}, "unreadable date"),
         ({"post": view("bad", record={})}, "no createdAt"),
-        ({"post": view("bad", likeCount=-1)}, "invalid like_count"),
-        ({"post": view("bad", replyCount=10**30)}, "invalid comment_count"),
-        ({"post": view("bad", uri="")}, "invalid post_id"),
+        ({"post": view("bad", likeCount=-1)}, "invalid likeCount"),
+        ({"post": view("bad", replyCount=10**30)}, "invalid replyCount"),
+        ({"post": view("bad", uri="")}, "invalid uri"),
     ],
 )
 def test_a_malformed_post_is_set_aside_alone(entry, reason):
-    page = views.feed({"feed": [{"post": view("first")}, entry, {"post": view("last")}]}, AUTHOR, True)
+    page = read_feed({"feed": [{"post": view("first")}, entry, {"post": view("last")}]}, AUTHOR, True)
     assert [post.text for post in page.items] == ["first", "last"]
     assert [(faulty.reason, json.loads(faulty.record)) for faulty in page.faulty] == [(reason, entry)]
 
 
 def test_a_missing_count_is_unknown_and_half_a_character_is_replaced():
-    entry = {"post": view("post", record={"text": "cut \ud83e", "createdAt": STAMP})}
-    [post] = views.feed({"feed": [entry]}, AUTHOR, True).items
-    assert (post.text, post.like_count) == ("cut ?", None)
+    entry = {"post": view("post", record={"text": "\\ud83e 🦋 cut \ud83e", "createdAt": STAMP})}
+    [post] = read_feed({"feed": [entry]}, AUTHOR, True).items
+    assert (post.text, post.like_count) == ("\\ud83e 🦋 cut \ufffd", None)
 
 
 def test_a_pin_does_not_say_how_far_the_feed_has_been_read():
     pin = {"post": view("pinned"), "reason": {"$type": "app.bsky.feed.defs#reasonPin"}}
-    page = views.feed({"feed": [pin]}, AUTHOR, True)
+    page = read_feed({"feed": [pin]}, AUTHOR, True)
     assert (texts([page]), page.reached) == (["pinned"], None)
 
 
 def test_a_video_is_its_playlist():
     embed = {"playlist": "https://video.invalid/list.m3u8", "alt": "A flood"}
-    [post] = views.feed({"feed": [{"post": view("post", embed=embed)}]}, AUTHOR, True).items
+    [post] = read_feed({"feed": [{"post": view("post", embed=embed)}]}, AUTHOR, True).items
     assert [media.model_dump() for media in post.media] == [
         {"kind": "video", "url": embed["playlist"], "alt_text": "A flood"}
     ]
@@ -235,7 +241,7 @@ def spoiled(data, entry):
 def test_no_spoiled_value_loses_an_entry_or_harms_another(data):
     whole = {"post": view("post", likeCount=1, replyCount=1, embed={"external": {"uri": "x"}})}
     entry = spoiled(data, whole)
-    feed = views.feed({"feed": [entry, whole]}, AUTHOR, True)
+    feed = read_feed({"feed": [entry, whole]}, AUTHOR, True)
     likes = views.likes({"likes": [spoiled(data, like(1)), like(2)]})
     thread = views.thread({"thread": node("root", {**entry, "replies": [node("below")]})})
     for page in (feed, likes, thread):

@@ -3,6 +3,7 @@
 Each command imports what it needs when it runs, so that `--help` is quick.
 """
 
+import gc
 import logging
 import sys
 from pathlib import Path
@@ -50,6 +51,8 @@ def crowdtrace(home: Path | None) -> None:
 
 
 def main() -> None:
+    # At the default, looking for cycles takes a fifth of a large round and of loading Great Expectations.
+    gc.set_threshold(100_000)
     log = logging.getLogger("crowdtrace")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

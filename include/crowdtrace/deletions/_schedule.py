@@ -11,10 +11,10 @@ ROUND_SECONDS = 300
 # Rates are learned from this much of the past.
 MEMORY_DAYS = 14
 # No account is polled less than this fraction as often as under round-robin.
-FLOOR = 0.15
+FLOOR = 0.2
 # Polling in proportion to the square root of the risk minimises the mean delay. A little steeper also serves
 # the median, and short-lived posts.
-_STEEPNESS = 0.6
+_STEEPNESS = 0.75
 
 
 def risks(posts: Floats, days: Floats, lost: Floats, exposed: Floats) -> Floats:

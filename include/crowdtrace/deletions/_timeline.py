@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from crowdtrace.platforms._records import Page, Post
 
@@ -12,13 +12,9 @@ from crowdtrace.platforms._records import Page, Post
 _BEFORE_ALL, _AFTER_ALL = -1e12, 1e12
 
 
-class Listed(NamedTuple):
-    # Where the feed files it, in Unix seconds.
-    place: float
-    # Of its text and counts, so that only a change is stored again.
-    fingerprint: int
-    # Set for a repost.
-    original_id: str | None
+# Where the feed files an entry, in Unix seconds; a fingerprint of its text and counts, so that only a change
+# is stored again; and, for a repost, its original's id.
+Listed = tuple[float, int, str | None]
 
 
 @dataclass
@@ -31,7 +27,7 @@ class Timeline:
 
     @classmethod
     def from_row(cls, row: dict[str, Any]) -> "Timeline":
-        listed = map(Listed._make, zip(row["places"], row["fingerprints"], row["original_ids"], strict=True))
+        listed = zip(row["places"], row["fingerprints"], row["original_ids"], strict=True)
         return cls(row["observed_at"], dict(zip(row["post_ids"], listed, strict=True)), row["covered_after"])
 
     def to_row(self) -> dict[str, Any]:
@@ -51,11 +47,11 @@ class Timeline:
         """Add a page, and yield its posts that are new or changed since the `last` poll."""
         known = last.entries if last else {}
         for post in page.items:
-            listed = self.entries[post.post_id] = Listed(post.listed_at.timestamp(), _fingerprint(post), None)
+            listed = self.entries[post.post_id] = (post.listed_at.timestamp(), _fingerprint(post), None)
             if known.get(post.post_id) != listed:
                 yield post
         for repost in page.reposts:
-            self.entries[repost.repost_id] = Listed(repost.listed_at.timestamp(), 0, repost.original_id)
+            self.entries[repost.repost_id] = (repost.listed_at.timestamp(), 0, repost.original_id)
         if page.cursor is None:
             self.covered_after = _BEFORE_ALL
         elif page.items:

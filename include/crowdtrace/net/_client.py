@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
@@ -30,6 +31,9 @@ T = TypeVar("T")
 _PACE_MARGIN = 1.05
 # No header may shut a host out for longer, in case it is nonsense.
 _LONGEST_PAUSE_SECONDS = 86400
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+# An escaped backslash or a whole pair, which stay; or else a half.
+_ESCAPE = re.compile(r"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 
 
 class Meter(Protocol):
@@ -64,9 +68,14 @@ class Reply:
     body: bytes
     received_at: datetime
 
+    def json_text(self) -> str:
+        """JSON can spell half a surrogate pair, which has no UTF-8 form. It becomes U+FFFD."""
+        text = self.body.decode("utf-8-sig")
+        return _ESCAPE.sub(lambda found: found[1] or "\ufffd", text) if _SURROGATE.search(text) else text
+
     def json(self) -> Any:
         try:
-            return json.loads(self.body)
+            return json.loads(self.json_text())
         except (ValueError, RecursionError) as error:
             kind = PassingError if self.status == 200 else FetchError
             raise kind(f"the reply (HTTP {self.status}) is not readable JSON") from error

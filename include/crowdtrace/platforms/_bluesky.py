@@ -3,14 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 from urllib.parse import unquote
 
 from crowdtrace._errors import InputError
-from crowdtrace.net._client import HttpClient
+from crowdtrace.net._client import HttpClient, Reply
+from crowdtrace.platforms import _bluesky_posts as posts
 from crowdtrace.platforms import _bluesky_views as views
 from crowdtrace.platforms._records import Comment, Like, Page, Post, Profile
-from crowdtrace.platforms._xrpc import read_reply
+from crowdtrace.platforms._xrpc import from_json, read_reply
 
 T = TypeVar("T")
 
@@ -48,12 +49,12 @@ class Bluesky:
         raise InputError(f"{text[:100]!r} is not a handle like name.bsky.social, a DID or a profile URL")
 
     async def profile(self, account: str) -> Profile:
-        return await self._call("app.bsky.actor.getProfile", views.profile, actor=account)
+        return await self._call("app.bsky.actor.getProfile", from_json(views.profile), actor=account)
 
     async def feed(self, account_id: str, cursor: str | None, with_replies: bool) -> Page[Post]:
         return await self._call(
             "app.bsky.feed.getAuthorFeed",
-            lambda body: views.feed(body, account_id, with_replies),
+            lambda reply: posts.feed(reply.json_text(), account_id, with_replies),
             actor=account_id,
             filter="posts_with_replies" if with_replies else "posts_no_replies",
             limit=_PAGE_SIZE,
@@ -62,15 +63,19 @@ class Bluesky:
 
     async def likes(self, subject_id: str, cursor: str | None) -> Page[Like]:
         return await self._call(
-            "app.bsky.feed.getLikes", views.likes, uri=subject_id, limit=_PAGE_SIZE, cursor=cursor
+            "app.bsky.feed.getLikes", from_json(views.likes), uri=subject_id, limit=_PAGE_SIZE, cursor=cursor
         )
 
     async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
         return await self._call(
-            "app.bsky.feed.getPostThread", views.thread, uri=subject_id, depth=_THREAD_DEPTH, parentHeight=0
+            "app.bsky.feed.getPostThread",
+            from_json(views.thread),
+            uri=subject_id,
+            depth=_THREAD_DEPTH,
+            parentHeight=0,
         )
 
-    async def _call(self, method: str, parse: Callable[[Any], T], **params: object) -> T:
+    async def _call(self, method: str, parse: Callable[[Reply], T], **params: object) -> T:
         given = {name: value for name, value in params.items() if value is not None}
         url = f"{self._base_url}/xrpc/{method}"
         return await self._client.get(url, given, lambda reply: read_reply(reply, method, parse))

@@ -11,9 +11,10 @@ from crowdtrace._time import END, to_instant
 from crowdtrace.net._client import HttpClient, Reply
 from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms import _bluesky_views as views
+from crowdtrace.platforms._bluesky_posts import shown_posts
 from crowdtrace.platforms._protocol import RefusedError
 from crowdtrace.platforms._witness import AccountState, Evidence, Shown, Standing
-from crowdtrace.platforms._xrpc import NO_SUCH_ACCOUNT, read_reply
+from crowdtrace.platforms._xrpc import NO_SUCH_ACCOUNT, from_json, read_reply
 
 T = TypeVar("T")
 
@@ -46,7 +47,14 @@ class BlueskyWitness:
         self._hosts: dict[str, str] = {}
 
     async def look_up(self, post_ids: list[str], evidence: Evidence) -> Shown:
-        return await self._call(None, "app.bsky.feed.getPosts", views.shown_posts, evidence, uris=post_ids)
+        method = "app.bsky.feed.getPosts"
+
+        def read(reply: Reply) -> Shown:
+            return read_reply(reply, method, lambda reply: shown_posts(reply.json_text()))
+
+        return await self._get(
+            f"{self._appview}/xrpc/{method}", {"uris": post_ids}, read, evidence, learned=False
+        )
 
     async def standing(self, account_id: str, evidence: Evidence) -> Standing:
         def seen(body: Any) -> Standing:
@@ -136,7 +144,7 @@ class BlueskyWitness:
         def read(reply: Reply) -> str:
             if reply.status == 410:
                 raise _TombstonedError("the account's DID has been given up")
-            return read_reply(reply, "the DID document", _pds_of)
+            return read_reply(reply, "the DID document", from_json(_pds_of))
 
         if did not in self._hosts:
             web = did.startswith("did:web:")
@@ -159,7 +167,7 @@ class BlueskyWitness:
         return await self._get(
             f"{host or self._appview}/xrpc/{method}",
             params,
-            lambda reply: read_reply(reply, method, parse, answers),
+            lambda reply: read_reply(reply, method, from_json(parse), answers),
             evidence,
             learned=host is not None,
         )

@@ -1,29 +1,28 @@
 """What connectors return. Ids are text and times are UTC instants."""
 
 from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, Generic, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, Field
 
 from crowdtrace._time import Instant
 
 OPTED_OUT = "its author has opted out of being shown to anonymous readers"
 
 
-def _storable(value: object) -> object:
-    # JSON can hold half a surrogate pair, which has no UTF-8 form.
-    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+MOST_ID_CHARACTERS = 2048
+MOST_COUNT = 10**12
 
-
-Text = Annotated[str, BeforeValidator(_storable)]
-Id = Annotated[str, Field(min_length=1, max_length=2048)]
-Count = Annotated[int, Field(ge=0, le=10**12)]
+Id = Annotated[str, Field(min_length=1, max_length=MOST_ID_CHARACTERS)]
+Count = Annotated[int, Field(ge=0, le=MOST_COUNT)]
 
 
 class Profile(BaseModel):
     account_id: Id
-    handle: Text | None
-    display_name: Text | None
+    handle: str | None
+    display_name: str | None
     follower_count: Count | None
     post_count: Count | None
     opted_out: bool
@@ -31,23 +30,25 @@ class Profile(BaseModel):
 
 class Media(BaseModel):
     kind: str
-    url: Text
-    alt_text: Text | None
+    url: str
+    alt_text: str | None
 
 
-class Post(BaseModel):
-    post_id: Id
-    author_id: Id
-    created_at: Instant
+# Posts and reposts are too many to validate twice, so that is left to the connector.
+@dataclass
+class Post:
+    post_id: str
+    author_id: str
+    created_at: datetime
     # Where the platform files the post in the feed. Unlike `created_at`, it is never in the future.
-    listed_at: Instant
-    text: Text | None
-    url: Text | None
-    reply_to_id: Id | None
-    like_count: Count | None
-    comment_count: Count | None
-    repost_count: Count | None
-    quote_count: Count | None
+    listed_at: datetime
+    text: str | None
+    url: str | None
+    reply_to_id: str | None
+    like_count: int | None
+    comment_count: int | None
+    repost_count: int | None
+    quote_count: int | None
     media: list[Media]
 
 
@@ -58,22 +59,23 @@ class Comment(BaseModel):
     # 1 for a direct reply to what was asked for.
     depth: int
     author_id: Id
-    author_handle: Text | None
+    author_handle: str | None
     created_at: Instant
-    text: Text | None
+    text: str | None
     like_count: Count | None
 
 
 class Like(BaseModel):
     user_id: Id
-    user_handle: Text | None
+    user_handle: str | None
     created_at: Instant | None
 
 
-class Repost(BaseModel):
-    repost_id: Id
-    original_id: Id
-    listed_at: Instant
+@dataclass
+class Repost:
+    repost_id: str
+    original_id: str
+    listed_at: datetime
 
 
 class Faulty(BaseModel):

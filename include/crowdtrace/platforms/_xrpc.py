@@ -19,13 +19,13 @@ _UNAVAILABLE = {
 
 
 def read_reply(
-    reply: Reply, method: str, parse: Callable[[Any], T], answers: dict[str, T] | None = None
+    reply: Reply, method: str, parse: Callable[[Reply], T], answers: dict[str, T] | None = None
 ) -> T:
     """Parse a reply. `answers` has the result for each error, by name or message, that is no failure."""
-    body = reply.json()
     try:
         if reply.status == 200:
-            return parse(body)
+            return parse(reply)
+        body = reply.json()
         error, message = str(body.get("error")), str(body.get("message"))
     except views.MALFORMED as fault:
         raise PassingError(f"the reply to {method} is malformed: {views.fault(fault)}") from fault
@@ -38,3 +38,7 @@ def read_reply(
         if message == NO_SUCH_ACCOUNT:
             raise UnavailableError("there is no such account")
     raise RefusedError(f"the server refused with HTTP {reply.status}: {f'{error}: {message}'[:200]!r}")
+
+
+def from_json(parse: Callable[[Any], T]) -> Callable[[Reply], T]:
+    return lambda reply: parse(reply.json())

@@ -1,6 +1,7 @@
 """The simulated world as Bluesky's AppView would answer for it, quirks included."""
 
 import base64
+import hashlib
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any, TypeVar
@@ -152,7 +153,12 @@ def _page(entries: list[tuple[datetime, str, T]], query: Query, most: int = 100)
 
 def _actor(person: Person) -> Json:
     labels = [{"src": person.did, "val": "!no-unauthenticated"}] if person.opted_out else []
-    return {"did": person.did, "handle": person.handle, "displayName": person.name, "labels": labels}
+    named = {"did": person.did, "handle": person.handle, "displayName": person.name}
+    return {
+        **named,
+        "associated": {"activitySubscription": {"allowSubscriptions": "followers"}},
+        "labels": labels,
+    }
 
 
 def _post_view(post: Post) -> Json:
@@ -165,8 +171,10 @@ def _post_view(post: Post) -> Json:
         record["reply"] = {"root": {"uri": root.uri}, "parent": {"uri": post.parent.uri}}
     return {
         "uri": post.uri,
+        "cid": "bafyrei" + hashlib.sha256(post.uri.encode()).hexdigest()[:52],
         "author": _actor(post.author),
         "record": record,
+        "bookmarkCount": 0,
         "likeCount": len(post.likes),
         "replyCount": len(post.replies),
         "repostCount": post.reposts,

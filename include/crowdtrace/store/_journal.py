@@ -3,13 +3,13 @@
 A page's rows and the cursor after it go on one line. A line is whole or, after a kill, ignored.
 """
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from datetime import datetime
 from typing import Any
+
+from msgspec import json
 
 from crowdtrace.store._batch import Batch, staged_columns
 from crowdtrace.store._sql import Connection, literal, path_literal, scalar, scratch
@@ -46,16 +46,14 @@ class Journal(AbstractContextManager["Journal"]):
         whole = 0
         for line in self._lines():
             whole += len(line)
-            self._note(json.loads(line), line)
+            self._note(json.decode(line), line)
         self._file.truncate(whole)
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
     def append(self, entry: Entry) -> None:
-        text = json.dumps(entry.rows, ensure_ascii=False, default=datetime.isoformat)
-        # JSON from outside can hold half a surrogate pair, which has no UTF-8 form.
-        line = text.encode(errors="replace") + b"\n"
+        line = json.encode(entry.rows) + b"\n"
         self._file.write(line)
         self._file.flush()
         self._note(entry.rows, line)
@@ -63,40 +61,53 @@ class Journal(AbstractContextManager["Journal"]):
     def saved(self, table: str) -> Iterator[dict[str, Any]]:
         """The rows of `table` so far, oldest first."""
         for line in self._lines():
-            yield from json.loads(line).get(table, ())
+            yield from json.decode(line).get(table, ())
 
     def write_rows(self) -> None:
         """Turn the journal into the batch's tables. Of rows with one key, the last stays."""
         with scratch(self._batch.home) as con:
+            self._load(con)
             repeats = [self._write_table(con, table) for table in sorted(self._tables & set(TABLES))]
             if "set_aside" in self._tables:
-                self._batch.write_rows(con, "set_aside", f"FROM {self._read('set_aside')}")
+                self._batch.write_rows(con, "set_aside", f"FROM {_rows('set_aside')}")
             self._batch.write_rows(
                 con,
                 "dropped_records",
                 f"""SELECT reason, sum(records) AS records FROM (
-                        SELECT reason, records FROM {self._read("dropped_records")}
+                        SELECT reason, records FROM {_rows("dropped_records")}
                         UNION ALL SELECT 'listed twice', {sum(repeats)}
                     ) WHERE records > 0 GROUP BY reason""",
             )
 
+    def _load(self, con: Connection) -> None:
+        def listed(table: str) -> str:
+            fields = ", ".join(f'"{name}" {kind}' for name, kind in staged_columns(table).items())
+            return f"{table}: {literal(f'STRUCT({fields})[]')}"
+
+        columns = ", ".join(map(listed, sorted({*self._tables, "dropped_records"})))
+        con.execute(
+            f"""CREATE TABLE entries AS FROM read_json(
+                {path_literal(self._batch.journal_file)}, format = 'newline_delimited',
+                columns = {{{columns}}},
+                hive_partitioning = false, maximum_object_size = {max(2 * self._longest_line, 2**24)})"""
+        )
+
     def _write_table(self, con: Connection, name: str) -> int:
         """Return how many observations were repeats. Rows of progress replace each other by design."""
         table = TABLES[name]
-        con.execute(f"CREATE OR REPLACE TABLE given AS FROM {self._read(name)}")
-        last = f"SELECT max(rowid) FROM given GROUP BY {', '.join(table.key)}"
-        self._batch.write_rows(con, name, f"FROM given WHERE rowid IN ({last})")
-        repeats: int = scalar(
-            con, f"SELECT (SELECT count(*) FROM given) - count(*) FROM {self._batch.rows(name)}"
+        key = ", ".join(table.key)
+        placed = f"""SELECT rowid AS line, generate_subscripts({name}, 1) AS nth,
+            unnest({name}, max_depth := 2) FROM entries"""
+        # Few keys repeat, and grouping hashes finds them without holding the ids in memory.
+        con.execute(
+            f"""CREATE OR REPLACE TABLE replaced AS SELECT line, nth FROM ({placed})
+            WHERE hash({key}) IN (SELECT hash({key}) FROM {_rows(name)} GROUP BY 1 HAVING count(*) > 1)
+            QUALIFY row_number() OVER (PARTITION BY {key} ORDER BY line DESC, nth DESC) > 1"""
         )
+        kept = f"SELECT * EXCLUDE (line, nth) FROM ({placed}) ANTI JOIN replaced USING (line, nth)"
+        self._batch.write_rows(con, name, kept)
+        repeats: int = scalar(con, "SELECT count(*) FROM replaced")
         return repeats if table.newest == "field" else 0
-
-    def _read(self, table: str) -> str:
-        fields = ", ".join(f'"{name}" {kind}' for name, kind in staged_columns(table).items())
-        return f"""(SELECT unnest({table}, max_depth := 2) FROM read_json(
-            {path_literal(self._batch.journal_file)}, format = 'newline_delimited', hive_partitioning = false,
-            maximum_object_size = {max(2 * self._longest_line, 2**24)},
-            columns = {{{table}: {literal(f"STRUCT({fields})[]")}}}))"""
 
     def _lines(self) -> Iterator[bytes]:
         with self._batch.journal_file.open("rb") as file:
@@ -105,3 +116,7 @@ class Journal(AbstractContextManager["Journal"]):
     def _note(self, rows: Mapping[str, object], line: bytes) -> None:
         self._tables.update(rows)
         self._longest_line = max(self._longest_line, len(line))
+
+
+def _rows(table: str) -> str:
+    return f"(SELECT unnest({table}, max_depth := 2) FROM entries)"

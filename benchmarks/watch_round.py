@@ -1,0 +1,97 @@
+"""A round of the watch over 2,500 simulated timelines of 200 posts, against fetching the same replies alone.
+
+Both sides are whole processes. The peer sends the round's own requests with httpx, as many at once, and
+parses each reply with `json`.
+"""
+
+import random
+import sys
+from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
+
+from ruamel.yaml import YAML
+
+from benchmarks._process import CROWDTRACE, run_process
+from crowdtrace._home import Home
+from crowdtrace._time import utc_now
+from crowdtrace.posts._job import CONCURRENT_REQUESTS
+from crowdtrace.sandbox._server import Call, Sandbox
+from crowdtrace.sandbox._world import Person, World
+from crowdtrace.store._sql import scalar
+from crowdtrace.store._store import reading
+
+ACCOUNTS, POSTS = int(sys.argv[1]) if sys.argv[1:] else 2500, 200
+MOST_RATIO, MOST_PEAK_GB = 2, 1.5
+_WORDS = ("the", "vote", "today", "council", "北京", "budget", "watch", "live", "people", "café", "and", "of")
+_PEER = f"""
+import asyncio, json, sys, httpx
+
+async def main(urls):
+    async def work(client):
+        for url in urls:
+            json.loads((await client.get(url)).content)
+    async with httpx.AsyncClient() as client:
+        await asyncio.gather(*(work(client) for _ in range({CONCURRENT_REQUESTS})))
+
+asyncio.run(main(iter(open(sys.argv[1]).read().split())))
+"""
+
+
+def say(world: World, account: Person, rng: random.Random, hours_ago: float) -> None:
+    text = " ".join(rng.choices(_WORDS, k=rng.randint(5, 45)))
+    post = world.post(account, text, utc_now() - timedelta(hours=hours_ago))
+    post.image_alt = "A simulated picture" if rng.random() < 0.2 else None
+
+
+def address(sandbox: Sandbox, call: Call) -> str:
+    path = call.method if call.method.startswith("/") else f"/xrpc/{call.method}"
+    return f"{sandbox.url}{path}?{urlencode({k: v.split() for k, v in call.query.items()}, doseq=True)}"
+
+
+def measure(label: str, home: Home, sandbox: Sandbox) -> bool:
+    sandbox.calls.clear()
+    ours = run_process(CROWDTRACE, "--home", home.path, "watch", "--all")
+    urls = [address(sandbox, call) for call in sandbox.calls]
+    (listed := home.path / "urls.txt").write_text("\n".join(urls))
+    peer = run_process(sys.executable, "-c", _PEER, listed)
+    ratio = ours.cpu_seconds / peer.cpu_seconds
+    print(
+        f"  {label}: {len(urls):,} requests, {ours.cpu_seconds:.1f} s CPU against {peer.cpu_seconds:.1f} s, "
+        f"{ratio:.2f} times; peak {ours.peak_gb:.2f} GB",
+        flush=True,
+    )
+    return ratio <= MOST_RATIO and ours.peak_gb < MOST_PEAK_GB
+
+
+def main() -> None:
+    world, rng = World(), random.Random(0)
+    accounts = [world.person(f"account{number}.sandbox.test") for number in range(ACCOUNTS)]
+    for account in accounts:
+        for age in range(POSTS, 0, -1):
+            say(world, account, rng, 2.4 * age)
+    print(f"{ACCOUNTS:,} simulated timelines of {POSTS} posts", flush=True)
+    with TemporaryDirectory() as folder, Sandbox(world) as sandbox:
+        home = Home(Path(folder))
+        source = {"name": "simulated", "accounts": [account.handle for account in accounts], "watch": True}
+        sources = [{**source, **sandbox.settings, "requests_per_second": 100_000}]
+        YAML().dump({"allow_private_addresses": True, "sources": sources}, home.settings_file)
+        held = [measure("the first round, in which every post is new", home, sandbox)]
+        for account in accounts:
+            say(world, account, rng, 0)
+            for post in account.posts[-10:]:
+                post.reposts += 1
+        for account in accounts[::50]:
+            world.delete(account.posts[-5])
+        held.append(measure("a later round, with 5% of the posts new or changed", home, sandbox))
+        with reading(home) as con:
+            found = scalar(con, "SELECT ((SELECT count(*) FROM posts), (SELECT count(*) FROM deletions))")
+    if found != (ACCOUNTS * (POSTS + 1), len(world.deleted)):
+        sys.exit(f"The store has the wrong number of posts and deletions: {found}.")
+    if not all(held):
+        sys.exit(f"A round should take at most {MOST_RATIO} times the CPU, and under {MOST_PEAK_GB} GB.")
+
+
+if __name__ == "__main__":
+    main()

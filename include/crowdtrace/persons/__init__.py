@@ -1,0 +1,1 @@
+"""Finding people in text, and who is named with whom."""
