@@ -192,8 +192,56 @@ def _check_alert_names(alerts: list[Alert]) -> list[Alert]:
     return alerts
 
 
+def _check_pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
+    return pattern
+
+
+class Collection(Period):
+    name: SourceName = Field(description="How runs, tables and pages refer to this collection.")
+    paths: Annotated[list[str], BeforeValidator(_listed)] = Field(
+        [],
+        description="Files and folders, relative to the home, and URLs of files. With `cdx`, URL patterns.",
+    )
+    cdx: str | None = Field(
+        None, description="The index to ask: `wayback`, the id of a Common Crawl crawl, or a CDX address."
+    )
+    since: Instant | None = Field(None, description="Only captures from this date or time on.")
+    until: Instant | None = Field(None, description="Only captures before this date or time.")
+    url_filter: Annotated[str, AfterValidator(_check_pattern)] | None = Field(
+        None, description="Only pages in whose URL this regular expression is found."
+    )
+    accurate: bool = Field(False, description="Check names with a transformer, which is much slower.")
+    max_pattern_words: int = Field(3, ge=0, le=20, description="The most words between two names.")
+    names_file: str | None = Field(None, description="Your own list of names, relative to the home.")
+    aliases_file: str | None = Field(
+        None,
+        description="Names that mean one person, relative to the home. It applies when graphs are drawn.",
+    )
+    stop_file: str | None = Field(
+        None, description="Names to leave out, relative to the home. It applies when graphs are drawn."
+    )
+    requests_per_second: float | None = Field(
+        None, gt=0, description="The pace at each host, if not the one that the index is known to bear."
+    )
+    simulated: bool = Field(False, description="Label this collection as simulated on every page.")
+
+
+def _check_collection_names(collections: list[Collection]) -> list[Collection]:
+    for name, count in Counter(collection.name.casefold() for collection in collections).items():
+        if count > 1:
+            raise ValueError(f"{count} collections are named {name!r}")
+    return collections
+
+
 class Settings(Strict):
     sources: list[Source] = Field([], description="The groups of accounts to collect.")
+    collections: Annotated[list[Collection], AfterValidator(_check_collection_names)] = Field(
+        [], description="The web archives that scheduled runs read. See [Web archives](archives.md)."
+    )
     alerts: Annotated[list[Alert], AfterValidator(_check_alert_names)] = Field(
         [], description="Where to send word of new deletions. See [Alerts](alerts.md)."
     )
