@@ -11,6 +11,7 @@ from crowdtrace.ui._access import Visitor
 from crowdtrace.ui._app import create_app
 from tests.support import NOON, post_row
 from tests.ui.pages import collect_news, through_gate
+from tests.ui.watched import fill
 
 
 def identify(request: Request):
@@ -53,4 +54,16 @@ def known(tmp_path_factory):
 def filled(client, known, monkeypatch):
     """The pages of the known home."""
     monkeypatch.setenv("CROWDTRACE_HOME", str(known[0].path))
+    return client
+
+
+@pytest.fixture(scope="package")
+def watched_home(tmp_path_factory):
+    return fill(Home(tmp_path_factory.mktemp("watched")))
+
+
+@pytest.fixture
+def watched(client, watched_home, monkeypatch):
+    """The pages of a home with deletions."""
+    monkeypatch.setenv("CROWDTRACE_HOME", str(watched_home.path))
     return client

@@ -14,6 +14,7 @@ from crowdtrace.posts._steps import run_command
 from crowdtrace.quality import _gate
 from crowdtrace.sandbox._server import Sandbox
 from crowdtrace.sandbox._world import World
+from crowdtrace.store._batch import Audit, CheckResult
 from crowdtrace.store._publish import Decision, record
 from tests.support import configure, post_row, query, stage
 
@@ -54,6 +55,15 @@ def through_gate(home, **staged):
     batch = stage(Home(home.path), **staged)
     record(batch, Decision("held" if _gate.audit(batch).blockers else "published"))
     return batch
+
+
+def publish(home, **staged):
+    """Publish rows that lack what their stage's checks would look for."""
+    batch = stage(Home(home.path), **staged)
+    passed = {"passed": True, "observed": 0, "bound": "at most", "threshold": 0, "unit": "rows"}
+    result = CheckResult(check_name="none", severity="warning", description="Nothing", **passed)
+    batch.record_audit(Audit(audited_at=utc_now(), results=[result]))
+    record(batch, Decision("published"))
 
 
 def hold(home, post_id="kept", **manifest):

@@ -15,7 +15,7 @@ SLUGS = [page.slug for page in PAGES]
 @pytest.mark.parametrize("slug", SLUGS)
 def test_an_empty_page_says_what_to_do(client, slug):
     page = client.get(slug).raise_for_status()
-    assert "trigger ranked_crawl" in text(page)
+    assert f"trigger {'deletion_watch' if slug == 'deletions' else 'ranked_crawl'}" in text(page)
     assert "default-src 'none'; script-src 'self';" in page.headers["Content-Security-Policy"]
 
 
@@ -32,6 +32,13 @@ def test_an_empty_page_says_what_to_do(client, slug):
         ("posts/post?platform=test&account=a&post=none", 404, "no such post"),
         ("posts/post?platform=test&account=a&post=1&likes_of=none", 404, "no such post or comment"),
         ("overview?accounts_page=x", 400, "accounts_page: Input should be a valid integer"),
+        ("deletions?cause=censor", 400, "cause: Input should be 'author'"),
+        ("deletions?source=%00&q=%00", 200, "Nothing matches"),
+        ("deletions?q=row&account=nobody", 400, "no account with the id or handle 'nobody'"),
+        ("deletions/rates?since=0001-01-01&until=9999-12-31", 200, "0 of the 34 posts in the store"),
+        ("deletions/post?platform=test&account=a&post=none", 404, "no such post"),
+        ("trending?window=year", 400, "window: Input should be '24h'"),
+        (f"trending?min_followers={10**30}", 400, "min_followers: Input should be less than"),
         ("quality?state=lost", 400, "state: Input should be 'held'"),
         ("quality?source=none&check=none", 200, "No batch matches"),
         ("quality/import-none", 404, "There is no batch import-none"),

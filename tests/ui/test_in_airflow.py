@@ -12,10 +12,12 @@ from playwright.sync_api import expect, sync_playwright
 from crowdtrace import ui
 from crowdtrace._home import Home
 from crowdtrace.runtime._airflow import running_airflow
+from crowdtrace.sandbox._picture import picture
 from crowdtrace.ui._app import create_app
 from crowdtrace.ui._navigation import PAGES
 from tests.support import NOON, post_row, query
-from tests.ui.pages import FROM_OUR_PAGES, fate, hold, through_gate
+from tests.ui.pages import FROM_OUR_PAGES, fate, hold, publish, through_gate
+from tests.ui.watched import at, reply, verdict
 
 MARKUP = '<script>top.ran = 1</script><img src="/nothing" onerror="top.ran = 1">'
 # Short enough to be a chart's label, in which Plotly would make it a link.
@@ -35,11 +37,27 @@ def home(tmp_path_factory):
         manifest={"source": LABEL},
         accounts=[{**account, "handle": LABEL, "display_name": MARKUP}],
         source_accounts=[{**account, "source": LABEL, "given_as": "a", "state": "ok"}],
-        posts=[post_row("marked-up", text=MARKUP, like_count=9, url="http://127.0.0.1/post")],
+        posts=[post_row("marked-up", text=MARKUP, like_count=9, repost_count=1, url="http://127.0.0.1/post")],
         post_media=[post_row("marked-up", position=1, url="javascript:top.ran = 1", alt_text=MARKUP)],
         comments=[post_row("marked-up", comment_id="c", text=MARKUP, author_handle=MARKUP)],
         likes=[post_row("marked-up", user_id="u", user_handle=MARKUP)],
     )
+    (home.folder("images") / "saved.png").write_bytes(picture("saved"))
+    for hours, said in ((1, f"{MARKUP} at first"), (2, MARKUP)):
+        publish(
+            home,
+            name="watch",
+            posts=[post_row("gone", text=said, listed_at=NOON, observed_at=at(hours))],
+            post_media=[post_row("gone", position=1, alt_text=MARKUP)],
+            saved_images=[post_row("gone", position=1, state="saved", file="images/saved.png")],
+            watched_accounts=[{**account, "source": LABEL, "watched_since": NOON}],
+            closed_gaps=[{**account, "started_at": at(3), "ended_at": at(50), "reason": MARKUP}],
+            account_events=[{**account, "number": 1, "kind": "suspended", "evidence": [reply(MARKUP)]}],
+            verdicts=[
+                verdict("gone", "author", body=MARKUP, basis=MARKUP),
+                verdict("repost", "author", original_id=MARKUP),
+            ],
+        )
     return home
 
 
@@ -160,6 +178,35 @@ def test_collected_markup_shows_as_text_and_runs_nothing(page, airflow):
     assert page.evaluate("window.ran") is None
     frame.locator("a[rel~=external]").click()
     expect(frame.locator(".toast")).to_contain_text("new tab")
+
+
+def test_markup_in_deletions_and_trends_shows_as_text_too(page, airflow):
+    frame = log_in(page, airflow)
+    page.goto("/plugin/crowdtrace-deletions")
+
+    def shows_markup(*places):
+        for place in places:
+            expect(frame.locator(place).first).to_contain_text(MARKUP)
+        expect(frame.locator("main script, main img[onerror], a[href='/nothing']")).to_have_count(0)
+
+    for tab, place in (("Gaps", "#gaps"), ("Account events", "#events pre"), ("Removed reposts", "#reposts")):
+        frame.get_by_role("link", name=tab, exact=True).click()
+        shows_markup(place)
+    frame.get_by_role("link", name="Rates and timing").click()
+    expect(frame.locator("#accounts")).to_contain_text(LABEL)
+    expect(frame.locator("#per-day .shapelayer path")).to_have_count(3)
+    frame.get_by_role("link", name="Archive").click()
+    frame.get_by_label("Search").fill(MARKUP)
+    frame.get_by_role("button", name="Apply").click()
+    expect(frame.get_by_role("link", name="Clear")).to_be_visible()
+    shows_markup("#archive")
+    frame.get_by_role("link", name="Show it").click()
+    shows_markup("h1", "#post .text", "#post .media", "#episode-1 dl", "#episode-1 pre", "#edits")
+    expect(frame.locator("#post img")).not_to_have_js_property("naturalWidth", 0)
+    page.locator('a[href$="/plugin/crowdtrace-trending"]').click()
+    frame.get_by_role("link", name="the newest posts").click()
+    shows_markup("#trending")
+    assert page.evaluate("window.ran") is None
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from crowdtrace._time import utc_now
 from crowdtrace.store._ledger import Ledger
 from tests.support import NOON, configure, post_row
-from tests.ui.pages import charts, follow, hold, rows, text, through_gate
+from tests.ui.pages import charts, follow, hold, publish, rows, text, through_gate
 
 
 def named(source, given_as, state="ok"):
@@ -110,3 +110,28 @@ def test_a_held_batch_is_called_out(client, home):
     page = client.get("overview")
     assert "1 batch is held" in text(page)
     assert follow(client, page, "Review").url.path.endswith(batch.id)
+
+
+def test_a_watched_source_shows_its_last_poll_and_is_not_called_unharvested(watched):
+    page = watched.get("overview")
+    assert rows(page, "sources")[0][:5] == ["council Simulated Watched", "2", "13", "Only watched", "–"]
+    [row] = rows(page, "watch")
+    assert row.pop(2).endswith("2026-03-03 12:00 UTC")
+    assert row == ["council Simulated", "2", "0", "0 h", "6 3 of them presumed", "0"]
+
+
+def test_an_open_gap_counts_for_the_last_week_only(client, home):
+    failing = {**named("one", "a"), "watched_since": NOON, "problem": "HTTP 503"}
+    publish(home, name="watch", watched_accounts=[failing])
+    assert rows(client.get("overview"), "watch")[0][2:5] == ["Never", "1 account", "168 h"]
+
+
+def test_images_are_no_part_of_the_budget(client, home):
+    configure(home, sources=[{"name": "one", "requests_per_day": 10, "watch": True}])
+    with Ledger(home) as ledger:
+        for name in ("one", "one (images)", "one (images)"):
+            ledger.charge(name, utc_now().date(), name, "run")
+    page = client.get("overview")
+    assert "Requests today (UTC) 1 9 left of 10 budgeted; 2 image downloads besides" in text(page)
+    assert list(charts(page)[0]) == ["one"]
+    assert rows(page, "watch") == [["one", "No account has been polled for this source yet."]]

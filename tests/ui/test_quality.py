@@ -111,3 +111,10 @@ def test_a_new_audit_uses_the_new_threshold(client, home):
     assert "It passed every blocking check" in text(client.post(address, headers=FROM_OUR_PAGES))
     assert query(home, "SELECT post_id FROM posts") == [("kept",)]
     assert client.post(address, headers=FROM_OUR_PAGES).status_code == 400
+
+
+def test_the_watchs_published_batches_do_not_bury_the_rest(watched):
+    page = watched.get("quality")
+    assert [row[1].split(" 20")[0] for row in rows(page, "batches")] == ["Import of weibo"]
+    assert "leave out 2 published batches of the watch" in text(page)
+    assert states(watched, stage="watch") == states(watched, source="council") == ["Published"] * 2

@@ -32,6 +32,11 @@ CurrentHome = Annotated[Home, Depends(_impatient_home)]
 class Parameters(BaseModel):
     """A form sends its blank fields too. They stand for the default."""
 
+    @property
+    def changed(self) -> set[str]:
+        """The parameters that are not at their defaults."""
+        return set(self.model_dump(exclude_defaults=True))
+
     @model_validator(mode="before")
     @classmethod
     def _drop_blank(cls, values: dict[str, Any]) -> dict[str, Any]:

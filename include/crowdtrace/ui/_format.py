@@ -34,12 +34,30 @@ def moment(at: datetime | None) -> str:
     return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if at else _UNKNOWN
 
 
+def second(at: datetime | None) -> str:
+    """For the ends of an interval, which a cut to the minute would move."""
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if at else _UNKNOWN
+
+
 def ago(at: datetime) -> str:
     seconds = (utc_now() - at).total_seconds()
     for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if seconds >= length:
             return f"{counted(int(seconds // length), unit)} ago"
     return "just now"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= length:
+            return f"{round(seconds / length, 1):g} {unit}"
+    return f"{seconds:.0f} s" if seconds else "0"
+
+
+def hours(value: float | None) -> str:
+    if value is None:
+        return _UNKNOWN
+    return "<0.1 h" if 0 < value < 0.1 else f"{value:,.1f} h".replace(".0 ", " ")
 
 
 def plain(value: object) -> str:
@@ -52,6 +70,9 @@ def is_web_address(text: str | None) -> bool:
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    **{function.__name__: function for function in (number, counted, percent, moment, ago, plain)},
+    **{
+        function.__name__: function
+        for function in (number, counted, percent, moment, second, ago, duration, hours, plain)
+    },
     "measure": format_measure,
 }

@@ -23,5 +23,7 @@ class Page:
 PAGES = (
     Page("overview", "Overview", "M3 3v18h18M7 16c1.5-6 5-9 13-9.5"),
     Page("posts", "Posts", "M4 4h16v13H9l-5 4zM8 9h8M8 12.5h5"),
+    Page("deletions", "Deletions", "M4 6.5h16M9 6.5V3.5h6v3M6 6.5l1 14h10l1-14M10 11v5.5M14 11v5.5"),
+    Page("trending", "Trending", "M2.5 17.5l6.5-6.5 4 4 8.5-8.5M15.5 6.5h6v6"),
     Page("quality", "Quality", "M12 2.5l8 3v6c0 5-3.5 8.5-8 10-4.5-1.5-8-5-8-10v-6zM8.5 12l2.5 2.5 4.5-5"),
 )

@@ -13,12 +13,15 @@ from crowdtrace.ui._context import CurrentHome, Parameters
 from crowdtrace.ui._overview_charts import concentration_chart, coverage_chart, requests_chart
 from crowdtrace.ui._overview_queries import read_summary
 from crowdtrace.ui._overview_sources import current_problems, source_statuses
+from crowdtrace.ui._overview_watch import GAP_DAYS, read_watch
 from crowdtrace.ui._paging import page_of
 from crowdtrace.ui._render import render
 
 router = APIRouter()
 
 _DAYS_SHOWN = 14
+# The ledger's name for a source's image downloads, which are no part of its budget.
+_IMAGES = " (images)"
 
 
 class Places(Parameters):
@@ -31,10 +34,13 @@ class Places(Parameters):
 def overview(request: Request, home: CurrentHome, places: Annotated[Places, Query()]) -> Response:
     with reading(home) as con:
         summary = read_summary(con, places.accounts_page)
+        watch = read_watch(con, home)
     today = utc_now().date()
     first_day = today - timedelta(days=_DAYS_SHOWN - 1)
     with Ledger(home) as ledger:
-        spending = ledger.spent_by_day(first_day)
+        every_request = ledger.spent_by_day(first_day)
+    spending = [entry for entry in every_request if not entry[1].endswith(_IMAGES)]
+    images_today = sum(count for day, name, count in every_request if day == today and name.endswith(_IMAGES))
     spent_today = {name: requests for day, name, requests in spending if day == today}
     sources = source_statuses(home, summary.sources, spent_today)
     return render(
@@ -46,6 +52,9 @@ def overview(request: Request, home: CurrentHome, places: Annotated[Places, Quer
         simulated=[source.name for source in sources if source.simulated],
         capped=[source for source in sources if source.budget is not None],
         spent_today=sum(spent_today.values()),
+        images_today=images_today,
+        watch=watch,
+        gap_days=GAP_DAYS,
         problems=page_of(current_problems(home, summary.troubled_accounts), places.problems_page, 10),
         days_shown=_DAYS_SHOWN,
         coverage_chart=coverage_chart(summary.largest_accounts),

@@ -101,7 +101,8 @@ def _sources(con: Connection) -> list[Row]:
             FROM sums GROUP BY 1, 2
         ) USING (source, imported) LEFT JOIN (
             SELECT lower(source) AS source, false AS imported, max(observed_at) AS harvested_at
-            FROM source_accounts WHERE state = 'ok' GROUP BY 1
+            FROM source_accounts ANTI JOIN (FROM batches WHERE stage = 'watch') USING (batch_id)
+            WHERE state = 'ok' GROUP BY 1
         ) USING (source, imported)
         ORDER BY imported, source""",
     )

@@ -37,6 +37,10 @@ class SourceStatus:
         return None if self.budget is None else max(self.budget - self.spent_today, 0)
 
     @property
+    def only_watched(self) -> bool:
+        return bool(self.settings and self.settings.watch and not self.settings.harvest)
+
+    @property
     def stale(self) -> bool:
         last = self.stored.get("harvested_at")
         return bool(self.settings and self.settings.harvest and last and utc_now() - last > _STALE_AFTER)

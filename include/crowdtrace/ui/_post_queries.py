@@ -9,14 +9,24 @@ from crowdtrace.store._sql import Connection, records, scalar
 from crowdtrace.ui._context import Parameters
 from crowdtrace.ui._paging import Paged, Row, page_of, read_page
 from crowdtrace.ui._posts_queries import describe_posts
+from crowdtrace.ui._withdrawn import mark_posts
 
-_THIS_POST = "platform = $platform AND account_id = $account AND post_id = $post"
+THIS_POST = "platform = $platform AND account_id = $account AND post_id = $post"
 
 
-class PostAddress(Parameters):
+class PostKey(Parameters):
     platform: str
     account: str
     post: str
+    # The reader asks to see what its author deleted.
+    reveal: bool = False
+
+    @property
+    def key(self) -> Row:
+        return self.model_dump(include={"platform", "account", "post"})
+
+
+class PostAddress(PostKey):
     # A comment's id, to list its likes in place of the post's.
     likes_of: str | None = None
     comments_page: PositiveInt = 1
@@ -37,38 +47,48 @@ class PostDetails:
 
 
 def read_post(con: Connection, address: PostAddress) -> PostDetails | None:
-    key = address.model_dump(include={"platform", "account", "post"})
-    place = scalar(con, f"SELECT rowid FROM posts WHERE {_THIS_POST}", key)
+    key = address.key
+    place = scalar(con, f"SELECT rowid FROM posts WHERE {THIS_POST}", key)
     if place is None:
         return None
     subject = {**key, "comment": address.likes_of}
-    likes = f"FROM likes WHERE {_THIS_POST} AND comment_id IS NOT DISTINCT FROM $comment"
-    liked = records(con, f"FROM comments WHERE {_THIS_POST} AND comment_id = $comment", subject)
+    likes = f"FROM likes WHERE {THIS_POST} AND comment_id IS NOT DISTINCT FROM $comment"
+    liked = records(con, f"FROM comments WHERE {THIS_POST} AND comment_id = $comment", subject)
     if address.likes_of and not liked:
         return None
-    history = records(con, f"FROM post_counts WHERE {_THIS_POST} ORDER BY observed_at DESC", key)
+    history = records(con, f"FROM post_counts WHERE {THIS_POST} ORDER BY observed_at DESC", key)
+    post = describe_posts(con, [place], address.reveal)[0]
+    media = records(con, f"FROM post_media WHERE {THIS_POST} ORDER BY position", key)
+    comments = _read_thread(con, key, address.comments_page)
+    comments.rows = _mark_comments(con, comments.rows, address.reveal)
     return PostDetails(
-        post=describe_posts(con, [place])[0],
-        crawl=next(iter(records(con, f"FROM post_crawls WHERE {_THIS_POST}", key)), None),
-        media=records(con, f"FROM post_media WHERE {_THIS_POST} ORDER BY position", key),
+        post=post,
+        crawl=next(iter(records(con, f"FROM post_crawls WHERE {THIS_POST}", key)), None),
+        media=[] if post["hidden"] else media,
         history=page_of(history, address.history_page, 10),
         trend=history[::-1],
-        comments=_read_thread(con, key, address.comments_page),
+        comments=comments,
         likes=read_page(con, likes, "created_at, user_id", subject, address.likes_page, 20),
-        liked_comment=next(iter(liked), None),
+        liked_comment=next(iter(_mark_comments(con, liked, address.reveal)), None),
     )
 
 
+def _mark_comments(con: Connection, comments: list[Row], reveal: bool) -> list[Row]:
+    """A comment by a watched account can be one of its posts too."""
+    as_posts = [{**row, "account_id": row["author_id"], "post_id": row["comment_id"]} for row in comments]
+    return mark_posts(con, as_posts, reveal=reveal)
+
+
 def _read_thread(con: Connection, key: Row, number: int) -> Paged:
-    parents = f"SELECT comment_id, parent_id FROM comments WHERE {_THIS_POST} ORDER BY created_at, comment_id"
+    parents = f"SELECT comment_id, parent_id FROM comments WHERE {THIS_POST} ORDER BY created_at, comment_id"
     page = page_of(_in_thread_order(dict(con.execute(parents, key).fetchall())), number, 25)
     levels = dict(page.rows)
     found = records(
         con,
         f"""SELECT comments.*, coalesce(likes_collected, 0) AS likes_collected FROM comments
-        LEFT JOIN (SELECT comment_id, count(*) AS likes_collected FROM likes WHERE {_THIS_POST} GROUP BY 1)
+        LEFT JOIN (SELECT comment_id, count(*) AS likes_collected FROM likes WHERE {THIS_POST} GROUP BY 1)
             USING (comment_id)
-        WHERE {_THIS_POST} AND list_contains($shown::VARCHAR[], comment_id)""",
+        WHERE {THIS_POST} AND list_contains($shown::VARCHAR[], comment_id)""",
         {**key, "shown": list(levels)},
     )
     by_id = {row["comment_id"]: row for row in found}

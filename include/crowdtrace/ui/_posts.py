@@ -9,8 +9,9 @@ from crowdtrace.ui._charts import COUNT_AXIS, TIME_AXIS, Chart, chart, trace
 from crowdtrace.ui._context import CurrentHome
 from crowdtrace.ui._paging import Row
 from crowdtrace.ui._post_queries import PostAddress, read_post
-from crowdtrace.ui._posts_queries import PostFilters, read_choices, read_ranked
+from crowdtrace.ui._posts_queries import PostFilters, read_ranked
 from crowdtrace.ui._render import render
+from crowdtrace.ui._selection import read_choices
 
 router = APIRouter()
 

@@ -20,6 +20,8 @@ from crowdtrace.ui._quality_charts import states_chart, trend_chart
 from crowdtrace.ui._quality_queries import BatchFilters, read_batches
 from crowdtrace.ui._render import link, render
 from crowdtrace.ui._report_queries import Report, read_report
+from crowdtrace.ui._report_verdicts import read_verdicts
+from crowdtrace.ui._withdrawn import hide_quotations
 
 router = APIRouter()
 
@@ -28,7 +30,9 @@ _DAYS_SHOWN = 30
 
 class ReportView(Parameters):
     rows_page: PositiveInt = 1
+    verdicts_page: PositiveInt = 1
     audited: bool = False
+    reveal: bool = False
 
 
 @router.get("")
@@ -54,7 +58,11 @@ def batches(request: Request, home: CurrentHome, filters: Annotated[BatchFilters
 def report(
     request: Request, home: CurrentHome, batch_id: str, view: Annotated[ReportView, Query()]
 ) -> Response:
-    return render(request, "report.html", report=_find(home, batch_id, view.rows_page), audited=view.audited)
+    found = _find(home, batch_id, view.rows_page)
+    with reading(home) as con:
+        hide_quotations(con, found.set_aside.rows, "record", view.reveal)
+    verdicts = read_verdicts(home, found.batch, view.verdicts_page, view.reveal)
+    return render(request, "report.html", report=found, verdicts=verdicts, audited=view.audited)
 
 
 @router.post("/{batch_id}/decision")

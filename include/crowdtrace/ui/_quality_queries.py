@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import PositiveInt
 
 from crowdtrace.store._batch import Batch, Stage
-from crowdtrace.store._sql import Connection, records
+from crowdtrace.store._sql import Connection, records, scalar
 from crowdtrace.ui._context import Parameters
 from crowdtrace.ui._paging import Paged, Row, matching, read_page
 
@@ -19,6 +19,8 @@ _CONDITIONS = {
     "run": "run_id = $run OR starts_with(run_id, $run || '#')",
 }
 _TREND_BATCHES = 300
+# The watch publishes hundreds of these a day.
+_ROUTINE = "stage IN ('watch', 'verdicts') AND state = 'published'"
 
 
 class BatchFilters(Parameters):
@@ -33,6 +35,8 @@ class BatchFilters(Parameters):
 @dataclass(frozen=True)
 class BatchList:
     batches: Paged
+    # How many of the watch's published batches the list and the charts leave out.
+    routine: int
     states: dict[str, int]
     sources: list[str]
     per_day: list[Row]
@@ -46,6 +50,7 @@ def read_batches(con: Connection, staged: list[Batch], filters: BatchFilters, fi
     _gather(con, staged)
     condition, parameters = matching(_CONDITIONS, dict(filters))
     con.execute(f"CREATE TEMP TABLE chosen AS FROM every_batch WHERE {condition}", parameters)
+    routine = 0 if filters.stage or filters.run else _leave_out_routine(con)
     order = "state = 'held' DESC, state = 'staged' DESC, created_at DESC, batch_id"
     batches = read_page(con, "FROM chosen", order, {}, filters.page, 20)
     results = records(
@@ -64,6 +69,7 @@ def read_batches(con: Connection, staged: list[Batch], filters: BatchFilters, fi
     check = filters.check if filters.check in checks else next(iter(checks), None)
     return BatchList(
         batches=batches,
+        routine=routine,
         states=dict(con.execute("SELECT state, count(*) FROM every_batch GROUP BY 1").fetchall()),
         sources=_column(con, "SELECT DISTINCT source FROM every_batch ORDER BY 1"),
         per_day=records(
@@ -98,6 +104,13 @@ def _gather(con: Connection, staged: list[Batch]) -> None:
             )[], recursive := true)
         ) ANTI JOIN batches USING (batch_id)""",
         [[{"batch_id": batch.id, **batch.manifest.model_dump(include=fields)} for batch in staged]],
+    )
+
+
+def _leave_out_routine(con: Connection) -> int:
+    """Unless they are all there is."""
+    return int(
+        scalar(con, f"DELETE FROM chosen WHERE {_ROUTINE} AND EXISTS (FROM chosen WHERE NOT ({_ROUTINE}))")
     )
 
 

@@ -42,6 +42,17 @@
           namelength: -1,
         },
         ...layout,
+        // A chart's shapes are bands that shade a range of x.
+        shapes: (layout.shapes ?? []).map((band) => ({
+          type: "rect",
+          layer: "below",
+          yref: "paper",
+          y0: 0,
+          y1: 1,
+          fillcolor: colour("neutral"),
+          line: { width: 0 },
+          ...band,
+        })),
         xaxis: axis(layout.xaxis, data.flatMap((trace) => trace.x)),
         yaxis: axis(layout.yaxis, data.flatMap((trace) => trace.y)),
       },

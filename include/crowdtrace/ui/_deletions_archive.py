@@ -1,0 +1,81 @@
+"""The archive: deletions or posts, searched and filtered."""
+
+import json
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from crowdtrace._home import Home
+from crowdtrace._settings import Cause
+from crowdtrace.search._search import Results, search
+from crowdtrace.store._sql import Connection, records
+from crowdtrace.ui._deletions_scope import ACCOUNT, POST
+from crowdtrace.ui._paging import Paged, Row, matching, read_page
+from crowdtrace.ui._selection import ACCOUNT_NAMES, Selection
+from crowdtrace.ui._withdrawn import mark_posts
+
+# The index knows no source, certainty or restoration, so its hits go to the store to be filtered further.
+_MOST_HITS = 20_000
+_DELETIONS = "(SELECT * EXCLUDE (evidence, batch_id) FROM deletions)"
+_JOINS = {
+    "deleted": f"JOIN (FROM {_DELETIONS} WHERE restored_at IS NULL)",
+    "restored": f"JOIN (FROM {_DELETIONS} WHERE restored_at IS NOT NULL)",
+    "ever": f"JOIN {_DELETIONS}",
+    "all": f"LEFT JOIN (FROM {_DELETIONS} WHERE restored_at IS NULL)",
+}
+_CONDITIONS = {"cause": "cause = $cause", "certainty": "certainty = $certainty"}
+
+
+class ArchiveFilters(Selection):
+    q: str = ""
+    show: Literal["deleted", "restored", "ever", "all"] = "deleted"
+    cause: Cause | None = None
+    certainty: Literal["confirmed", "presumed"] | None = None
+    page: PositiveInt = 1
+
+
+def find_hits(home: Home, filters: ArchiveFilters) -> Results | None:
+    """None if nothing is searched for. Call this while the store is not open."""
+    if not filters.q.strip():
+        return None
+    return search(
+        home,
+        filters.q,
+        accounts=[filters.account.strip()] if filters.account else (),
+        deleted=filters.show == "deleted",
+        causes=[filters.cause] if filters.cause and filters.show in ("deleted", "all") else (),
+        window=filters.window,
+        limit=_MOST_HITS,
+    )
+
+
+def read_archive(con: Connection, filters: ArchiveFilters, hits: Results | None) -> Paged:
+    condition, parameters = matching(_CONDITIONS, dict(filters))
+    found = ""
+    if hits:
+        keys = [[post[name] for name in ("platform", "account_id", "post_id")] for post in hits.posts]
+        parameters["hits"] = json.dumps(keys)
+        found = f"""SEMI JOIN (
+            SELECT hit[1] AS platform, hit[2] AS account_id, hit[3] AS post_id
+            FROM (SELECT unnest($hits::JSON::VARCHAR[][]) AS hit)
+        ) USING ({POST})"""
+    newest = "posted_at" if filters.show == "all" else "coalesce(first_missing_at, last_seen_at, posted_at)"
+    query = f"FROM chosen_posts {found} {_JOINS[filters.show]} USING ({POST}) WHERE {condition}"
+    page = read_page(con, query, f"{newest} DESC, {POST}, episode", parameters, filters.page)
+    page.rows = with_posts(con, page.rows)
+    return page
+
+
+def with_posts(con: Connection, rows: list[Row]) -> list[Row]:
+    """Each row with its post's text, unless that is hidden, and its account's name."""
+    found = records(
+        con,
+        f"""SELECT {POST}, text, coalesce(name, account_id) AS name, simulated
+        FROM posts LEFT JOIN {ACCOUNT_NAMES} USING ({ACCOUNT})
+        WHERE post_id IN (SELECT unnest(?::VARCHAR[]))""",
+        [[row["post_id"] for row in rows]],
+    )
+    posts = {(post["platform"], post["account_id"], post["post_id"]): post for post in found}
+    unknown = {"text": None, "name": None, "simulated": False}
+    keyed = ((row, (row["platform"], row["account_id"], row["post_id"])) for row in rows)
+    return mark_posts(con, [{**row, **posts.get(key, unknown)} for row, key in keyed])

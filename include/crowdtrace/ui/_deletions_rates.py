@@ -1,0 +1,79 @@
+"""The share of posts that is deleted, per day of posting and per account."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from crowdtrace.store._sql import Connection, records
+from crowdtrace.ui._deletions_scope import ACCOUNT, POST
+from crowdtrace.ui._paging import Paged, Row, page_of, read_page
+from crowdtrace.ui._selection import ACCOUNT_NAMES, Selection
+
+Among = Literal["watched", "stored"]
+
+_FIGURES = """
+    count(*) AS posts, count(cause) AS deleted, count(cause) / count(*) AS rate,
+    count(*) FILTER (cause = 'moderator' AND certainty = 'confirmed') AS moderator,
+    count(*) FILTER (cause = 'moderator' AND certainty != 'confirmed') AS moderator_presumed,
+    count(*) FILTER (cause = 'author') AS author, count(*) FILTER (cause = 'unknown') AS unknown,
+    count(*) FILTER (certainty = 'presumed') AS presumed
+"""
+
+
+class RateFilters(Selection):
+    among: Among | None = None
+    days_page: PositiveInt = 1
+    accounts_page: PositiveInt = 1
+
+
+@dataclass(frozen=True)
+class Rates:
+    among: Among
+    total: Row
+    # Newest first. A day with gaps and no posts is there too, with null figures.
+    every_day: list[Row]
+    days: Paged
+    accounts: Paged
+
+
+def read_rates(con: Connection, filters: RateFilters, any_watched: bool) -> Rates:
+    among = filters.among or ("watched" if any_watched else "stored")
+    watched = f"SEMI JOIN (FROM watched_posts WHERE created_while_watched) USING ({POST})"
+    con.execute(
+        f"""CREATE TEMP TABLE counted AS
+        SELECT {ACCOUNT}, posted_at::DATE AS day, cause, certainty
+        FROM chosen_posts {watched if among == "watched" else ""} LEFT JOIN gone USING ({POST})"""
+    )
+    days = records(
+        con,
+        f"""WITH gap_days AS (
+            SELECT *, unnest(range(date_trunc('day', from_at), to_at, INTERVAL 1 DAY)) AS midnight
+            FROM chosen_gaps
+        )
+        FROM (SELECT day, {_FIGURES} FROM counted WHERE day IS NOT NULL GROUP BY day)
+        FULL JOIN (
+            SELECT midnight::DATE AS day,
+                sum(epoch(least(to_at, midnight + INTERVAL 1 DAY) - greatest(from_at, midnight))) / 3600
+                    AS gap_hours
+            FROM gap_days GROUP BY 1
+        ) USING (day)
+        ORDER BY day DESC""",
+    )
+    accounts = f"""
+        SELECT * REPLACE (coalesce(name, account_id) AS name)
+        FROM (SELECT {ACCOUNT}, {_FIGURES} FROM counted GROUP BY {ACCOUNT})
+        FULL JOIN (
+            SELECT {ACCOUNT}, coalesce(sum(hours), 0) AS gap_hours
+            FROM chosen_accounts LEFT JOIN chosen_gaps USING ({ACCOUNT}) GROUP BY ALL
+        ) USING ({ACCOUNT})
+        LEFT JOIN {ACCOUNT_NAMES} USING ({ACCOUNT})"""
+    return Rates(
+        among=among,
+        total=records(con, f"SELECT {_FIGURES} FROM counted")[0],
+        every_day=days,
+        days=page_of(days, filters.days_page, 10),
+        accounts=read_page(
+            con, accounts, f"deleted DESC, posts DESC, {ACCOUNT}", {}, filters.accounts_page, 15
+        ),
+    )

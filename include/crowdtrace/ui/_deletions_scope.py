@@ -1,0 +1,107 @@
+"""The posts, accounts and gaps that the filters choose, and the figures that head each Deletions tab."""
+
+from dataclasses import dataclass
+
+from crowdtrace._home import Home
+from crowdtrace._time import utc_now
+from crowdtrace.store._sql import Connection, records, scalar
+from crowdtrace.ui._paging import Row, matching
+from crowdtrace.ui._selection import OF_ACCOUNT, OF_SOURCE, POSTED_AT, Selection, read_choices
+
+ACCOUNT = "platform, account_id"
+POST = f"{ACCOUNT}, post_id"
+
+_POSTS = {
+    "source": OF_SOURCE,
+    "account": OF_ACCOUNT,
+    "since": f"{POSTED_AT} >= $since",
+    "until": f"{POSTED_AT} < $until",
+}
+_ACCOUNTS = {
+    "source": f"""({ACCOUNT}) IN (
+        SELECT ({ACCOUNT}) FROM source_accounts WHERE lower(source) = lower($source)
+    )""",
+    "account": OF_ACCOUNT,
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    choices: dict[str, list[str]]
+    # Whether the store has a watched account or a deletion, whatever the filters.
+    begun: bool
+    posts: int
+    watched_accounts: int
+    # The posts that are deleted now, by cause and certainty.
+    deleted: dict[tuple[str, str], int]
+    restored: int
+    suspects: dict[str, int]
+    held_batches: list[str]
+    gaps: Row
+    simulated: list[str]
+    polled_by_risk: list[str]
+
+
+def read_scope(con: Connection, home: Home, selection: Selection) -> Scope:
+    """This also leaves `chosen_posts`, `chosen_accounts`, `chosen_gaps` and `gone` for the tab's queries."""
+    _choose(con, selection)
+    watching = {
+        row[0] for row in con.execute("SELECT DISTINCT lower(source) FROM chosen_accounts").fetchall()
+    }
+    suspects = records(
+        con,
+        f"""SELECT state, count(*) AS posts, list(DISTINCT batch_id) AS batches
+        FROM suspects SEMI JOIN chosen_posts USING ({POST}) GROUP BY 1""",
+    )
+    deleted = con.execute("SELECT cause, certainty, count(*) FROM gone GROUP BY ALL").fetchall()
+    simulated = "SELECT DISTINCT source FROM batches SEMI JOIN chosen_posts USING (batch_id) WHERE simulated"
+    return Scope(
+        choices=read_choices(con),
+        begun=scalar(con, "SELECT EXISTS (FROM watched_accounts) OR EXISTS (FROM deletions)"),
+        posts=scalar(con, "SELECT count(*) FROM chosen_posts"),
+        watched_accounts=scalar(con, "SELECT count(*) FROM chosen_accounts"),
+        deleted={(cause, certainty): count for cause, certainty, count in deleted},
+        restored=scalar(
+            con,
+            f"""SELECT count(*) FROM chosen_posts
+            SEMI JOIN deletions USING ({POST}) ANTI JOIN gone USING ({POST})""",
+        ),
+        suspects={row["state"]: row["posts"] for row in suspects},
+        held_batches=[batch for row in suspects if row["state"] == "held" for batch in row["batches"]],
+        gaps=records(
+            con,
+            f"""SELECT count(*) AS gaps, count(*) FILTER (ended_at IS NULL) AS open,
+                count(DISTINCT ({ACCOUNT})) AS accounts, coalesce(sum(hours), 0) AS hours
+            FROM chosen_gaps""",
+        )[0],
+        simulated=sorted(row[0] for row in con.execute(simulated).fetchall()),
+        polled_by_risk=[
+            source.name
+            for source in home.settings.sources
+            if source.poll_by == "risk" and source.name.lower() in watching
+        ],
+    )
+
+
+def _choose(con: Connection, selection: Selection) -> None:
+    condition, parameters = matching(_POSTS, dict(selection))
+    con.execute(
+        f"""CREATE TEMP TABLE chosen_posts AS
+        SELECT {POST}, {POSTED_AT} AS posted_at, batch_id FROM posts WHERE {condition}""",
+        parameters,
+    )
+    con.execute(
+        f"""CREATE TEMP TABLE gone AS
+        SELECT {POST}, cause, certainty FROM deletions SEMI JOIN chosen_posts USING ({POST})
+        WHERE restored_at IS NULL QUALIFY episode = max(episode) OVER (PARTITION BY {POST})"""
+    )
+    condition, parameters = matching(_ACCOUNTS, dict(selection))
+    con.execute(f"CREATE TEMP TABLE chosen_accounts AS FROM watched_accounts WHERE {condition}", parameters)
+    con.execute(
+        f"""CREATE TEMP TABLE chosen_gaps AS
+        SELECT *, greatest(started_at, $since) AS from_at,
+            least(coalesce(ended_at, greatest($now, started_at)), $until) AS to_at,
+            (epoch(to_at) - epoch(from_at)) / 3600 AS hours
+        FROM watch_gaps SEMI JOIN chosen_accounts USING ({ACCOUNT}) WHERE from_at <= to_at""",
+        {"since": selection.window.since, "until": selection.window.until, "now": utc_now()},
+    )

@@ -1,0 +1,39 @@
+"""Which posts a page is about: by source, account and date."""
+
+from crowdtrace._settings import Period
+from crowdtrace.store._sql import Connection
+from crowdtrace.ui._context import Parameters
+
+# An author can give a post any date, but the platform lists it no later than it arrived.
+POSTED_AT = "coalesce(listed_at, created_at)"
+OF_SOURCE = """
+    batch_id IN (SELECT batch_id FROM batches WHERE stage = 'import' AND lower(source) = lower($source))
+    OR EXISTS (
+        FROM source_accounts named WHERE lower(source) = lower($source)
+            AND named.platform = posts.platform AND named.account_id = posts.account_id
+    )"""
+OF_ACCOUNT = """account_id IN (
+    SELECT account_id FROM accounts
+    WHERE account_id = trim($account) OR lower(ltrim(handle, '@')) = lower(ltrim(trim($account), '@'))
+)"""
+# To join USING (platform, account_id).
+ACCOUNT_NAMES = """(
+    SELECT platform, account_id, coalesce(handle, account_id) AS name, follower_count,
+        coalesce(simulated, false) AS simulated
+    FROM accounts LEFT JOIN batches USING (batch_id)
+)"""
+
+
+class Selection(Parameters, Period, extra="ignore"):
+    source: str | None = None
+    account: str | None = None
+
+
+def read_choices(con: Connection) -> dict[str, list[str]]:
+    """What the filters offer. Any other account can be typed."""
+    queries = {
+        "sources": "SELECT DISTINCT source FROM batches WHERE state IN ('published', 'released') ORDER BY 1",
+        "accounts": "SELECT coalesce(handle, account_id) FROM accounts WHERE opted_out IS NOT true "
+        "ORDER BY follower_count DESC, 1 LIMIT 200",
+    }
+    return {name: [row[0] for row in con.execute(query).fetchall()] for name, query in queries.items()}

@@ -1,0 +1,73 @@
+"""The most shared posts of a window that ends now, or at a given time."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from crowdtrace._settings import Settings
+from crowdtrace._time import BEGINNING, Instant, Window, utc_now
+from crowdtrace.store._sql import Connection, records, scalar
+from crowdtrace.ui._context import Parameters
+from crowdtrace.ui._paging import Paged, Row, matching, read_page
+from crowdtrace.ui._posts_queries import describe_posts
+from crowdtrace.ui._selection import ACCOUNT_NAMES, OF_SOURCE, POSTED_AT
+
+_DAYS = {"24h": 1, "48h": 2, "week": 7, "2weeks": 14, "month": 30}
+
+
+class TrendingFilters(Parameters):
+    window: Literal["24h", "48h", "week", "2weeks", "month"] = "24h"
+    as_of: Instant | None = None
+    source: str | None = None
+    min_followers: int | None = Field(None, ge=0, lt=2**63)
+    mute: str = Field("", max_length=2000)
+    page: PositiveInt = 1
+
+
+@dataclass(frozen=True)
+class Trending:
+    window: Window
+    min_followers: int
+    posts: Paged
+    # How many posts the window has, and how many of them are left out for each reason.
+    counts: Row
+    # The end of a window that holds the newest post so far.
+    latest: datetime | None
+
+
+def read_trending(con: Connection, filters: TrendingFilters, settings: Settings) -> Trending:
+    now = utc_now()
+    end = filters.as_of or now
+    window = Window(end - min(timedelta(days=_DAYS[filters.window]), end - BEGINNING), end)
+    least = settings.trending_min_followers if filters.min_followers is None else filters.min_followers
+    words = (word.strip() for word in (*settings.muted_words, *re.split("[,，、]", filters.mute)))
+    of_source, parameters = matching({"source": OF_SOURCE}, dict(filters))
+    con.execute(
+        f"""CREATE TEMP TABLE candidates AS
+        SELECT posts.rowid AS place, {POSTED_AT} AS posted_at,
+            coalesce(repost_count, 0) + coalesce(quote_count, 0) AS shares,
+            CASE
+                WHEN follower_count < $least THEN 'small'
+                WHEN list_bool_or([contains(lower(text), lower(word)) FOR word IN $words::VARCHAR[]])
+                    THEN 'muted'
+                WHEN shares = 0 THEN 'unshared'
+            END AS left_out
+        FROM posts LEFT JOIN {ACCOUNT_NAMES} USING (platform, account_id)
+        WHERE {POSTED_AT} >= $since AND {POSTED_AT} < $until AND {of_source}""",
+        {**parameters, **vars(window), "least": least, "words": [word for word in words if word]},
+    )
+    order = "shares DESC, posted_at DESC, place"
+    page = read_page(con, "FROM candidates WHERE left_out IS NULL", order, {}, filters.page)
+    described = describe_posts(con, [row["place"] for row in page.rows])
+    page.rows = [{**post, **row} for post, row in zip(described, page.rows, strict=True)]
+    counts = """SELECT count(*) AS posts, count(*) FILTER (left_out = 'small') AS small,
+            count(*) FILTER (left_out = 'muted') AS muted, count(*) FILTER (left_out = 'unshared') AS unshared
+        FROM candidates"""
+    latest = f"""SELECT date_trunc('minute', max({POSTED_AT})) + INTERVAL 1 MINUTE FROM posts
+        WHERE {POSTED_AT} < $now AND {of_source}"""
+    return Trending(
+        window, least, page, records(con, counts)[0], scalar(con, latest, {**parameters, "now": now})
+    )
