@@ -28,6 +28,12 @@ def _share(value: object) -> object:
     return value
 
 
+def _check_share(share: float) -> float:
+    if not 0 <= share <= 1:
+        raise ValueError("give a share from 0 to 1, or a percentage such as 80%")
+    return share
+
+
 def _check_name(name: str) -> str:
     if not (0 < len(name) <= 64 and name[0].isalnum() and all(c.isalnum() or c in "-_. " for c in name)):
         raise ValueError(f"{name!r} must be up to 64 letters, digits, spaces, dots, hyphens or underscores")
@@ -47,7 +53,7 @@ PolicyName = Literal["likes", "comments", "lifetime", "chronological", "random"]
 Policy = Annotated[PolicyName, BeforeValidator(_lower)]
 PollOrder = Literal["risk", "round_robin"]
 Severity = Literal["blocking", "warning"]
-Share = Annotated[float, BeforeValidator(_share), Field(ge=0, le=1)]
+Share = Annotated[float, BeforeValidator(_share), AfterValidator(_check_share)]
 SourceName = Annotated[str, AfterValidator(_check_name)]
 ServerUrl = Annotated[str, AfterValidator(_check_server)]
 
@@ -200,6 +206,9 @@ def _check_pattern(pattern: str) -> str:
     return pattern
 
 
+UrlFilter = Annotated[str, AfterValidator(_check_pattern)]
+
+
 class Collection(Period):
     name: SourceName = Field(description="How runs, tables and pages refer to this collection.")
     paths: Annotated[list[str], BeforeValidator(_listed)] = Field(
@@ -207,16 +216,20 @@ class Collection(Period):
         description="Files and folders, relative to the home, and URLs of files. With `cdx`, URL patterns.",
     )
     cdx: str | None = Field(
-        None, description="The index to ask: `wayback`, the id of a Common Crawl crawl, or a CDX address."
+        None, description="The index to ask: `wayback`, `commoncrawl`, one crawl's id, or a CDX address."
+    )
+    cdx_files: ServerUrl | None = Field(
+        None, description="Where the WARC files that the index names are served, if it replays no pages."
     )
     since: Instant | None = Field(None, description="Only captures from this date or time on.")
     until: Instant | None = Field(None, description="Only captures before this date or time.")
-    url_filter: Annotated[str, AfterValidator(_check_pattern)] | None = Field(
+    url_filter: UrlFilter | None = Field(
         None, description="Only pages in whose URL this regular expression is found."
     )
     accurate: bool = Field(False, description="Check names with a transformer, which is much slower.")
     max_pattern_words: int = Field(3, ge=0, le=20, description="The most words between two names.")
     names_file: str | None = Field(None, description="Your own list of names, relative to the home.")
+    names_only: bool = Field(False, description="Find only the listed names, as suits other languages.")
     aliases_file: str | None = Field(
         None,
         description="Names that mean one person, relative to the home. It applies when graphs are drawn.",

@@ -54,7 +54,9 @@ def test_harvest_dry_run_and_crawl(home, run, sandbox, world, paper):
     assert "news (simulated): Harvested 1 post from 1 of 1 accounts" in run("harvest")
     assert "(at least 3)" in run("crawl", "--dry-run")
     assert calls(sandbox).total() == 2
-    assert "Coverage is 100.0%" in run("crawl", "--rank-by", "Comments", "--requests", "10")
+    assert "Coverage of the harvested posts is 100.0%" in run(
+        "crawl", "--rank-by", "Comments", "--requests", "10"
+    )
     assert stored(home) == truth(paper)
 
 
@@ -92,7 +94,8 @@ def test_sql_is_read_only(run, statement):
     [
         ("", ["sql", "FROM nowhere"], "nowhere"),
         ("", ["harvest", "--since", "03/04/2026"], "not a date like 2026-03-31"),
-        ("", ["crawl", "--coverage", "80"], "coverage"),
+        ("", ["crawl", "--coverage", "80"], "such as 80%"),
+        ("", ["batches", "audit", "nope"], "no staged batch nope"),
         ("", ["crawl", "--source", "x"], "no source named 'x'"),
         (
             "sources:\n  - name: a\n    acounts: []",

@@ -5,17 +5,18 @@ from datetime import timedelta
 
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace._home import Home
+from crowdtrace._time import utc_now
 from crowdtrace.deletions._steps import run_round
 from crowdtrace.posts._run import Options
 from crowdtrace.sandbox._clock import FastClock
-from tests.simulation import NOW, source_on
+from tests.simulation import source_on
 from tests.support import configure, query
 
 
 class Watching:
     def __init__(self, home, sandbox):
         self.home, self.sandbox, self.world = home, sandbox, sandbox.world
-        self.clock = FastClock(NOW)
+        self.clock = FastClock(utc_now())
 
     def follow(self, *accounts, top_level=None, **settings):
         source = source_on(self.sandbox, *accounts, **{"watch": True, "recheck_share": 0, **settings})

@@ -3,8 +3,9 @@ import pytest
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace._home import Home
 from crowdtrace._time import utc_now
-from crowdtrace.posts._crawl_plan import dry_run
+from crowdtrace.posts._crawl_plan import CrawlJob, dry_run, plan_crawl
 from crowdtrace.posts._run import Options, Run
+from crowdtrace.store._store import writing
 from tests.simulation import (
     NOW,
     add_likes,
@@ -298,10 +299,87 @@ def test_an_account_that_opts_out_later_is_no_longer_crawled(home, sandbox, worl
 def test_a_dry_run_sends_nothing_and_foretells_the_run(home, sandbox, world):
     large, small = large_and_small(world)
     harvested(home, sandbox, large, small)
-    options = Options(requests=10, dry_run=True)
-    told = dry_run(Home(home.path), Run(id="dry", kind="crawl", started_at=NOW, options=options))
+    told = foretold(home, requests=10)
     assert not calls(sandbox)
     assert "This run: 10 posts, about 10 requests" in told
     assert told.count("0.0% ->  25.0%") == 2
     assert "everything outstanding: 40 posts, about 40 requests" in told
     assert f"Finishes on {days_ago(-3):%Y-%m-%d}" in told
+
+
+def test_likes_that_were_taken_back_do_not_hide_new_ones(home, sandbox, world, paper):
+    post = add_post(world, paper, likes=100)
+    follow(home, sandbox, paper)
+    crawl(home)
+    del post.likes[:20]
+    for name, likes in (("second", 30), ("third", 15)):
+        post.likes += [(world.person(f"{name}{number}.test"), utc_now()) for number in range(likes)]
+        harvest(home), crawl(home)
+    assert set(truth(paper)["likes"]) <= set(stored(home)["likes"])
+
+
+def test_counts_from_before_a_period_had_settled_are_read_again(home, sandbox, world, paper):
+    post = add_post(world, paper, days=10)
+    harvested(home, sandbox, paper, until=days_ago(9.9))
+    with writing(home) as con:
+        con.execute("UPDATE internal.feed_walks SET started_at = ?", [days_ago(9.8)])
+    add_likes(world, post, 5, days_ago(9))
+    crawl(home)
+    assert stored(home) == truth(paper)
+
+
+def test_posts_that_always_fail_do_not_hold_back_the_rest(home, sandbox, world, paper):
+    bad = uris(add_post(world, paper, likes=50) for _ in range(3))
+    good = [add_post(world, paper, likes=5) for _ in range(40)]
+
+    def refuse(call, answer):
+        answer.status = 403 if call.query.get("uri") in bad else answer.status
+
+    sandbox.tamper = refuse
+    follow(home, sandbox, paper)
+    crawl(home), crawl(home)
+    assert in_state(home, "complete") == uris(good)
+
+
+def test_posts_in_a_held_batch_are_not_reported_as_covered(home, sandbox, world, paper):
+    add_post(world, paper, likes=100)
+    harvested(home, sandbox, paper)
+    sandbox.tamper = lambda _, answer: answer.body.update(likes=[])
+    with pytest.raises(CrowdtraceError, match="is held"):
+        crawl(home)
+    assert "to a held batch. Coverage of the harvested posts is 0.0%" in crawl(home)
+    assert "until you release or reject it" in foretold(home)
+
+
+def test_sources_share_a_deadline(home, sandbox, world):
+    large, small = large_and_small(world)
+    sources = [source_on(sandbox, large), source_on(sandbox, small, name="more")]
+    configure(home, sources=sources)
+    harvest(home)
+    run = Run(id="timed", kind="crawl", started_at=utc_now(), options=Options(minutes=60))
+    [first, _] = plan_crawl(Home(home.path), run)
+    job = CrawlJob.model_validate(first.manifest.job)
+    assert job.as_of_now(home, 1).run.deadline == run.deadline
+    assert 30 <= job.as_of_now(home, 0.5).run.options.minutes < 35
+
+
+def foretold(home, **options):
+    return dry_run(Home(home.path), Run(id="dry", kind="crawl", started_at=NOW, options=Options(**options)))
+
+
+def test_a_dry_run_allows_for_deadlines_the_watch_recrawls_and_unharvested_accounts(
+    home, sandbox, world, paper
+):
+    posts = [add_post(world, paper, likes=1) for _ in range(100)]
+    harvested(home, sandbox, paper)
+    follow(home, sandbox, paper, world.person("new.test"), requests_per_second=0.5)
+    assert "Not counted: harvesting new.test," in foretold(home)
+    assert f"Finishes on {days_ago(-3):%Y-%m-%d}" in foretold(home, minutes=1)
+    follow(home, sandbox, paper, requests_per_day=24, watch=True)
+    assert "up to 12 requests" in foretold(home)
+    follow(home, sandbox, paper)
+    crawl(home)
+    for post in posts:
+        add_likes(world, post, 1, utc_now())
+    harvest(home)
+    assert f"Finishes on {days_ago(-9):%Y-%m-%d}" in foretold(home, requests=50)

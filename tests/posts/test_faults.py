@@ -1,5 +1,6 @@
 """Killed, overlapping and reordered runs give what one undisturbed run gives."""
 
+import os
 import random
 import shutil
 import signal
@@ -162,3 +163,31 @@ def test_batches_published_in_any_order_give_the_same_tables(tmp_path, home, san
         for batch_id in random.Random(seed).sample(batch_ids * 2, len(batch_ids) * 2):
             publish(Batch(shuffled, batch_id))
         assert everything(shuffled) == everything(home)
+
+
+@pytest.mark.parametrize("as_task", [False, True])
+def test_a_resumed_run_obeys_a_budget_that_was_lowered_meanwhile(home, sandbox, world, paper, as_task):
+    for _ in range(60):
+        add_post(world, paper, likes=1)
+    follow(home, sandbox, paper)
+    assert exit_code(start(home, "crawl", ("crowdtrace.store._journal.Journal.append", 4))) == KILLED
+    follow(home, sandbox, paper, requests_per_day=25)
+    if as_task:
+        collect(*Batch.unfinished(Home(home.path)))
+    else:
+        crawl(home)
+    assert 15 < len(sandbox.calls) <= 25
+
+
+def test_a_batch_that_waits_hours_for_a_worker_is_kept(home, sandbox, world, paper):
+    add_post(world, paper)
+    follow(home, sandbox, paper)
+    first, second = (
+        Run(id=f"dag/{n}", kind="harvest", started_at=utc_now(), options=Options()) for n in (1, 2)
+    )
+    [waiting] = plan_harvest(home, first)
+    for path in (waiting.path, home.path / "staging" / "_open" / waiting.id):
+        os.utime(path, (days_ago(1).timestamp(),) * 2)
+    plan_harvest(home, second)
+    collect(Batch(home, waiting.id))
+    assert waiting.seal.row_counts["posts"] == 1

@@ -246,3 +246,29 @@ def test_a_source_that_fails_does_not_stop_the_next(home, sandbox, world, paper)
 def test_with_nothing_configured_it_says_what_to_do(home, caplog):
     assert harvest(home) == ""
     assert "crowdtrace init" in caplog.text
+
+
+def test_a_small_budget_gives_every_account_and_source_its_turn(home, sandbox, world):
+    accounts = [world.person(f"a{number}.test") for number in range(7)]
+    for account in accounts:
+        add_post(world, account)
+    configure(home, sources=[source_on(sandbox, *accounts[:6]), source_on(sandbox, accounts[6], name="more")])
+    for _ in range(5):
+        harvest(home, requests=5)
+    assert stored(home)["posts"] == truth(*accounts)["posts"]
+
+
+def test_a_deep_page_that_always_fails_does_not_hold_back_new_posts(home, sandbox, world, paper):
+    for number in range(150):
+        add_post(world, paper, days=20 + number)
+
+    def repeat(call, answer):
+        if "cursor" in call.query:
+            answer.body["cursor"] = call.query["cursor"]
+
+    sandbox.tamper = repeat
+    follow(home, sandbox, paper)
+    harvest(home)
+    new = add_post(world, paper, days=0)
+    harvest(home)
+    assert new.uri in post_ids(home)

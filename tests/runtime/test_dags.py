@@ -90,9 +90,10 @@ def test_the_dags_load_and_succeed_with_nothing_configured(api, first_runs):
         "metadata_harvest": False,
         "ranked_crawl": False,
         "deletion_watch": False,
+        "archive_co_mentions": False,
     }
     assert api.get("/api/v2/importErrors").json()["import_errors"] == []
-    assert first_runs == {"success": 3}
+    assert first_runs == {"success": len(DAG_IDS)}
     [run] = api.get("/api/v2/dags/metadata_harvest/dagRuns").json()["dag_runs"]
     assert "crowdtrace init" in log_of(api, "metadata_harvest", run["dag_run_id"], "plan_harvest")
 
@@ -161,3 +162,22 @@ def test_a_crawl_backfill_covers_every_window_and_a_repeat_adds_nothing(api, hom
             assert backfill(api, "ranked_crawl", backfill_days, hour=2) == {"success": backfill_days}
             assert rows_of(home, *accounts) == within(backfill_days, truth(*accounts))
             assert bool(calls(sandbox)) != repeat
+
+
+def test_the_watch_finds_deletions_and_a_held_purge_fails_one_run(api, home, sandbox, world):
+    watched = world.person("watched.test")
+    posts = [add_post(world, watched) for _ in range(30)]
+    # Scheduled rounds leave the source alone.
+    sources = [source_on(sandbox, watched, name="watched", watch=False)]
+    configure(home, sources=sources, allow_private_addresses=True)
+    asked = {"source": "watched", "poll_all": True}
+    assert trigger(api, "deletion_watch", "round-1", **asked) == "success"
+    for post in posts[:20]:
+        world.delete(post)
+    assert trigger(api, "deletion_watch", "round-2", **asked) == "failed"
+    world.delete(posts[20])
+    assert trigger(api, "deletion_watch", "round-3", **asked) == "success"
+    assert query(home, "SELECT post_id FROM deletions") == [(posts[20].uri,)]
+    assert query(home, "SELECT state, count(*) FROM suspects GROUP BY 1") == [("held", 20)]
+    past = {"dag_id": "deletion_watch", "from_date": FIRST_DAY.isoformat(), "to_date": FIRST_DAY.isoformat()}
+    assert api.post("/api/v2/backfills", json=past).is_client_error

@@ -37,7 +37,8 @@ def test_any_order_gives_each_field_its_newest_known_value(tmp_path_factory, see
         assert merged(batches, table) == merged(shuffled, table)
 
     def newest(name):
-        return max(((o["observed_at"], o[name]) for o in seen if o[name] is not None), default=[None])[-1]
+        known = [(o["observed_at"], made, o[name]) for made, o in enumerate(seen) if o[name] is not None]
+        return max(known, default=[None])[-1]
 
     assert merged(shuffled, "posts", "text, like_count") == [(newest("text"), newest("like_count"))]
 
@@ -48,7 +49,7 @@ def test_a_late_middle_observation_fills_what_the_newest_lacks(home):
         for hours, text in enumerate(["old", "edited", None])
     )
     assert merged([new, old, middle], "posts", "text, carried_from, first_seen_at, batch_id") == [
-        ("edited", {"text": NOON + timedelta(hours=1)}, NOON, new.id)
+        ("edited", {"text": {"observed_at": NOON + timedelta(hours=1), "batch_id": middle.id}}, NOON, new.id)
     ]
 
 

@@ -17,6 +17,7 @@ from crowdtrace._version import VERSION
 from crowdtrace.cli._alerts import alerts
 from crowdtrace.cli._batches import batches
 from crowdtrace.cli._collect import crawl, harvest, watch
+from crowdtrace.cli._extract import collections, extract
 from crowdtrace.cli._import import import_
 from crowdtrace.cli._search import search
 from crowdtrace.cli._serve import demo, up
@@ -34,6 +35,8 @@ COMMANDS: list[click.Command] = [
     batches,
     alerts,
     import_,
+    extract,
+    collections,
     search,
     sql,
 ]

@@ -10,6 +10,7 @@ sources:
 #    requests_per_day: 5000          # for all runs together; leave it out for no cap
 
 # A source can also say:
+#    watch: true                     # catch deleted posts; docs/deletions.md
 #    accounts_file: newsrooms.csv    # a text or CSV file in this folder
 #    since: 2026-01-01               # the study period, in UTC; `until` is not included
 #    until: 2027-01-01
@@ -19,6 +20,8 @@ sources:
 
 # Sent with each request, so that a server's operators can reach you.
 # contact: you@example.org
+
+# docs/alerts.md says how to be told of new deletions by webhook or e-mail.
 
 # Your own thresholds for the checks in docs/quality.md.
 # quality:

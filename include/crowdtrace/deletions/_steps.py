@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from functools import partial
 
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace._home import Home
@@ -23,7 +22,7 @@ def run_round(home: Home, options: Options, clock: Clock | None = None) -> Itera
     failures: list[str] = []
     with command_run(home) as run_id:
         run = Run(id=run_id, kind="watch", started_at=clock.moment(), options=options)
-        yield from pass_gate(plan_watch(home, run), failures, partial(collect_round, clock=clock))
+        yield from pass_gate(plan_watch(home, run), failures, lambda batch, _: collect_round(batch, clock))
         yield from pass_gate(plan_verdicts(home, run_id), failures)
     if home.settings.alerts:
         # Loading Apprise takes a while.

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdtrace._errors import InputError
+from crowdtrace._json_text import without_half_characters
 from crowdtrace.imports._table import UNDECODABLE, Loader, Reading, TextTable, check_width
 from crowdtrace.imports._unpack import open_text, readable
 from crowdtrace.store._sql import literal
@@ -52,7 +53,7 @@ def read_json_lines(reading: Reading, plain: Path) -> TextTable:
 def _load_lines(reading: Reading, plain: Path) -> None:
     with open_text(reading.file, plain, reading.encoding) as text, Loader(reading, ["line"]) as loader:
         first = 1
-        while block := text.block():
+        while block := without_half_characters(text.block()):
             try:
                 lines = pc.split_pattern(pa.scalar(block[:-1]), "\n").values
             except UnicodeEncodeError:

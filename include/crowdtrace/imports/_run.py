@@ -15,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from crowdtrace._errors import CrowdtraceError, InputError
 from crowdtrace._home import Home
 from crowdtrace._progress import show_progress
+from crowdtrace._words import counted
 from crowdtrace.imports._dates import check_timezone
 from crowdtrace.imports._job import Job
 from crowdtrace.imports._options import ImportOptions
@@ -88,10 +89,10 @@ def stage_import(home: Home, run_id: str, kind: Kind, path: Path, options: Impor
             raise CrowdtraceError(
                 f"Not all {job.rows_read:,} rows of {path} are accounted for. This is a bug."
             )
-    kept = _count(posts, "post") + (f" and {_count(comments, 'comment')}" if comments else "")
+    kept = counted(posts, "post") + (f" and {counted(comments, 'comment')}" if comments else "")
     if kind == "weiboscope":
-        kept += f" and {_count(deletions, 'deletion')}"
-    summary = f"{kept} of {_count(accounts, 'account')} from {_count(job.rows_read, 'row')}"
+        kept += f" and {counted(deletions, 'deletion')}"
+    summary = f"{kept} of {counted(accounts, 'account')} from {counted(job.rows_read, 'row')}"
     if dropped:
         summary += "; dropped " + ", ".join(f"{rows:,} ({reason})" for reason, rows in dropped.items())
     batch.finish_collecting(" ".join([f"Read {summary}.", *job.remarks]))
@@ -128,7 +129,3 @@ def _check_encoding(options: ImportOptions) -> None:
         io.TextIOWrapper(io.BytesIO(), options.encoding or "utf-8")
     except LookupError:
         raise InputError(f"--encoding {options.encoding}: give one such as cp1252 or gb18030.") from None
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

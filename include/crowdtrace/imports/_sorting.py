@@ -31,8 +31,10 @@ class Sorter:
             "faulty BOOLEAN, kept_aside BOOLEAN)"
         )
 
-    def sift(self, parsed: str, source: TextTable, table_name: str, key: Sequence[str]) -> None:
-        """Set aside the faulty rows, and each sound row that repeats an earlier one's key."""
+    def sift(
+        self, parsed: str, source: TextTable, table_name: str, key: Sequence[str], order: str = "position"
+    ) -> None:
+        """Set aside the faulty rows, and of the sound rows with one key all but the first in `order`."""
         self._sources[parsed] = source
         keys = ", ".join(key)
         self._con.execute(
@@ -46,7 +48,7 @@ class Sorter:
             SELECT '{parsed}', position, {table_name}, '{REPEATED}', false, true FROM {parsed}
             WHERE problem IS NULL
                 AND hash({keys}) IN (SELECT hash({keys}) FROM {parsed} GROUP BY 1 HAVING count(*) > 1)
-            QUALIFY position > min(position) OVER (PARTITION BY {keys});
+            QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY {order}) > 1;
             """
         )
 

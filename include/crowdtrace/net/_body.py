@@ -3,6 +3,8 @@
 import gzip
 import io
 import zlib
+from collections.abc import AsyncIterator
+from pathlib import Path
 
 import httpx
 
@@ -11,7 +13,17 @@ from crowdtrace.net._errors import FetchError, PassingError, TooLargeError
 ACCEPTED_ENCODING = "gzip"
 
 
-async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
+async def save_body(response: httpx.Response, max_bytes: int, path: Path) -> AsyncIterator[None]:
+    """Write the body as it was sent, and yield after each megabyte."""
+    with path.open("wb") as file:
+        async for chunk in response.aiter_raw(2**20):
+            if file.tell() + len(chunk) > max_bytes:
+                raise TooLargeError(f"the reply is larger than {max_bytes:,} bytes")
+            file.write(chunk)
+            yield
+
+
+async def read_body(response: httpx.Response, max_bytes: int, raw: bool) -> bytes:
     too_large = TooLargeError(f"the reply is larger than {max_bytes:,} bytes")
     sent = bytearray()
     async for chunk in response.aiter_raw():
@@ -19,7 +31,7 @@ async def read_body(response: httpx.Response, max_bytes: int) -> bytes:
         if len(sent) > max_bytes:
             raise too_large
     encoding = response.headers.get("content-encoding", "").strip().lower()
-    if encoding in ("", "identity") or not sent:
+    if raw or encoding in ("", "identity") or not sent:
         return bytes(sent)
     if encoding != ACCEPTED_ENCODING:
         raise FetchError("the reply is in an encoding that we did not ask for")

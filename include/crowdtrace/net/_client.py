@@ -4,19 +4,20 @@ import asyncio
 import json
 import logging
 import random
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import httpx
 
+from crowdtrace._json_text import without_half_characters
 from crowdtrace._version import VERSION
 from crowdtrace.net import _rate_headers
-from crowdtrace.net._body import ACCEPTED_ENCODING, read_body
+from crowdtrace.net._body import ACCEPTED_ENCODING, read_body, save_body
 from crowdtrace.net._clock import Clock
 from crowdtrace.net._errors import FetchError, HostTroubleError, PassingError
 from crowdtrace.net._guard import public_address
@@ -31,9 +32,6 @@ T = TypeVar("T")
 _PACE_MARGIN = 1.05
 # No header may shut a host out for longer, in case it is nonsense.
 _LONGEST_PAUSE_SECONDS = 86400
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-# An escaped backslash or a whole pair, which stay; or else a half.
-_ESCAPE = re.compile(r"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 
 
 class Meter(Protocol):
@@ -59,6 +57,21 @@ class Manners:
     max_redirects: int = 5
     longest_wait_seconds: float = 15 * 60
     failures_before_giving_up: int = 20
+    # How a host says "slow down", and how long it is then left alone if it names no time.
+    throttled_statuses: tuple[int, ...] = (429,)
+    throttled_seconds: float = 2
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """How one request differs from the usual."""
+
+    headers: Mapping[str, str] = field(default_factory=dict)
+    # Leave the body in its content encoding.
+    raw: bool = False
+    follow_redirects: bool = True
+    # Write the raw body here instead. The timeout then begins anew with each megabyte.
+    save_to: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -69,9 +82,7 @@ class Reply:
     received_at: datetime
 
     def json_text(self) -> str:
-        """JSON can spell half a surrogate pair, which has no UTF-8 form. It becomes U+FFFD."""
-        text = self.body.decode("utf-8-sig")
-        return _ESCAPE.sub(lambda found: found[1] or "\ufffd", text) if _SURROGATE.search(text) else text
+        return without_half_characters(self.body.decode("utf-8-sig"))
 
     def json(self) -> Any:
         try:
@@ -102,19 +113,25 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             await pool.aclose()
 
     async def get(
-        self, url: str, params: Mapping[str, Any], read: Callable[[Reply], T], *, learned: bool = False
+        self,
+        url: str,
+        params: Mapping[str, Any],
+        read: Callable[[Reply], T],
+        *,
+        learned: bool = False,
+        wishes: Wishes | None = None,
     ) -> T:
         """Fetch `url` and return `read(reply)`, trying again if either meets a PassingError.
 
         `learned` says that the address came from fetched content and not from the user.
         """
-        target = _web_address(url).copy_merge_params(params)
+        target = _web_address(url).copy_merge_params(params) if params else _web_address(url)
         host = _host(target)
         attempt = 0
         while True:
             attempt += 1
             try:
-                result = read(await self._follow(target, learned))
+                result = read(await self._follow(target, learned, wishes or Wishes()))
             except PassingError as error:
                 if attempt >= self._manners.attempts:
                     raise self._give_up(host, error) from error
@@ -129,30 +146,37 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         hopeless = self._failures_in_a_row[host] >= self._manners.failures_before_giving_up
         return (HostTroubleError if hopeless or isinstance(error, _ThrottledError) else FetchError)(message)
 
-    async def _follow(self, first: httpx.URL, learned: bool) -> Reply:
+    async def _follow(self, first: httpx.URL, learned: bool, wishes: Wishes) -> Reply:
         url = first
         for _ in range(self._manners.max_redirects + 1):
-            reply = await self._send(url, learned or _host(url) != _host(first))
-            if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
+            reply = await self._send(url, learned or _host(url) != _host(first), wishes)
+            redirected = reply.status in (301, 302, 303, 307, 308) and "location" in reply.headers
+            if not (redirected and wishes.follow_redirects):
                 return reply
             url = _web_address(reply.headers["location"], url)
         raise FetchError(f"there are more than {self._manners.max_redirects} redirects")
 
-    async def _send(self, url: httpx.URL, learned: bool) -> Reply:
+    async def _send(self, url: httpx.URL, learned: bool, wishes: Wishes) -> Reply:
         host = _host(url)
         pool = self._pool(host)
-        request = pool.build_request("GET", url)
+        request = pool.build_request("GET", url, headers=wishes.headers)
         if learned and not self._manners.allow_private_addresses:
             request.extensions["sni_hostname"] = url.raw_host.decode()
             request.url = url.copy_with(host=await public_address(url.raw_host.decode()))
         await self._wait_turn(host)
         self._in_flight[host] += 1
         try:
-            async with asyncio.timeout(self._manners.timeout_seconds):
+            seconds, max_bytes = self._manners.timeout_seconds, self._manners.max_bytes
+            async with asyncio.timeout(seconds) as timeout:
                 response = await pool.send(request, stream=True)
                 try:
                     self._heed(host, response)
-                    body = await read_body(response, self._manners.max_bytes)
+                    body = b""
+                    if wishes.save_to:
+                        async for _ in save_body(response, max_bytes, wishes.save_to):
+                            timeout.reschedule(asyncio.get_running_loop().time() + seconds)
+                    else:
+                        body = await read_body(response, max_bytes, wishes.raw)
                 finally:
                     await response.aclose()
         except TimeoutError as error:
@@ -185,10 +209,10 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             # The host has not counted the other requests that are on their way to it.
             remaining = quota[0] - (self._in_flight[host] - 1)
             self._meter.note_quota(host, remaining, min(quota[1], latest), now)
-        if status == 429:
+        if status in self._manners.throttled_statuses:
             if not retry_at or retry_at <= now:
-                self._meter.pause(host, now + 2)
-            raise _ThrottledError("too many requests (HTTP 429)")
+                self._meter.pause(host, now + self._manners.throttled_seconds)
+            raise _ThrottledError(f"too many requests (HTTP {status})")
         if (status >= 500 and status != 501) or status == 408:
             raise PassingError(f"HTTP {status}")
 

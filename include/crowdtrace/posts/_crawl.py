@@ -23,9 +23,9 @@ from crowdtrace.store._ledger import Allowance
 _FAILURES_PER_ACCOUNT = 3
 
 
-def collect_crawl(batch: Batch) -> None:
+def collect_crawl(batch: Batch, time_share: float) -> None:
     job = CrawlJob.model_validate(batch.manifest.job)
-    collect_with(batch, job, lambda collecting: _Crawl(collecting, job).run())
+    collect_with(batch, job, lambda collecting: _Crawl(collecting, job).run(), time_share=time_share)
 
 
 class _Crawl:
@@ -36,6 +36,8 @@ class _Crawl:
         self._coverage = coverage_of(self._backlog)
         self._running: dict[asyncio.Task[None], PostWork] = {}
         self._failures: Counter[str] = Counter()
+        # These count towards the coverage target, but not in what this run reports.
+        self._claimed_elsewhere = 0
         self._outcomes: dict[tuple[str, str], str] = {}
 
     async def run(self) -> None:
@@ -57,8 +59,16 @@ class _Crawl:
         )
         accounts = self._coverage.values()
         total = sum(account.interactions for account in accounts)
-        share = sum(account.covered for account in accounts) / total if total else 1
-        return f"Crawled {counted(counts['complete'], 'post')} in full{others}. Coverage is {share:.1%}."
+        covered = sum(account.covered for account in accounts) - self._claimed_elsewhere
+        given_up = sum(account.given_up for account in accounts)
+        return (
+            f"Crawled {counted(counts['complete'], 'post')} in full{others}. "
+            f"Coverage of the harvested posts is {covered / total if total else 1:.1%}."
+        ) + (
+            f" Left {counted(given_up, 'account')} for the next run after repeated failures."
+            if given_up
+            else ""
+        )
 
     async def _drain(self, recrawl: bool, allowance: Allowance, single_run: int | None) -> None:
         queue = CrawlQueue()
@@ -73,7 +83,8 @@ class _Crawl:
                         continue
                     queue.credit(work, work.interactions)
                     if not self._claim(work):
-                        self._note(work, "left to another run")
+                        self._claimed_elsewhere += work.interactions - work.interactions_covered
+                        self._note(work, "left to another run or to a held batch")
                         continue
                     self._running[group.create_task(self._crawl(work, connector, queue, pages))] = work
                     if pages != math.inf:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 from pydantic import AwareDatetime
@@ -12,6 +13,7 @@ from crowdtrace._time import utc_now
 from crowdtrace.platforms._accounts import accounts_of
 from crowdtrace.platforms._registry import manners_for
 from crowdtrace.posts._estimate import Prospect, describe_dry_run, estimate, requests_per_comment
+from crowdtrace.posts._harvest_plan import awaiting_harvest
 from crowdtrace.posts._job import Job, already_planned, requests_left
 from crowdtrace.posts._ranking import read_backlog
 from crowdtrace.posts._run import Run, sources_of
@@ -43,6 +45,11 @@ def plan_crawl(home: Home, run: Run) -> list[Batch]:
         if prospect.backlog.posts.is_empty():
             source = prospect.backlog.source
             log.info("%s: no post older than %g hours is left to crawl.", source.name, source.min_age_hours)
+        elif prospect.recrawl_requests < 1 and prospect.backlog.posts["recrawl"].all():
+            name = prospect.backlog.source.name
+            log.info(
+                "%s: only recrawls are left, and `recrawl_share` of this budget is no whole request.", name
+            )
         elif prospect.requests:
             prospects.append(prospect)
     parts = _split_budget(prospects, _run_requests_left(home, run))
@@ -65,21 +72,44 @@ def dry_run(home: Home, run: Run) -> str:
     """What the crawl would cost and reach, from the counts in the store. It sends no request."""
     sources = sources_of(home, run)
     prospects = _prospects(home, run, sources)
-    paces = {source.name: manners_for(source, home.settings).requests_per_second for source in sources}
-    if minutes := run.options.minutes:
-        prospects = [
-            replace(p, requests=min(p.requests, minutes * 60 * paces[p.backlog.source.name]))
-            for p in prospects
-        ]
+    prospects = [
+        replace(p, requests=min(p.requests, _in_time(home, run, p.backlog.source))) for p in prospects
+    ]
     estimates = estimate(prospects, _run_requests_left(home, run))
     lines = ["Dry run: no request was sent."]
     for prospect in prospects:
-        name = prospect.backlog.source.name
+        source = prospect.backlog.source
         if prospect.backlog.accounts.is_empty():
-            lines.append(f"{name} has no harvested account, so its cost is unknown. Harvest it first.")
-        else:
-            lines.append(describe_dry_run(prospect, estimates[name], run.options.requests, paces[name]))
+            lines.append(f"{source.name} has no harvested account, so its cost is unknown. Harvest it first.")
+            continue
+        per_run = min(
+            _in_time(home, run, source), math.inf if run.options.requests is None else run.options.requests
+        )
+        pace = manners_for(source, home.settings).requests_per_second
+        lines += [
+            describe_dry_run(prospect, estimates[source.name], per_run, pace),
+            *_caveats(home, run, source),
+        ]
     return "\n".join(lines)
+
+
+def _caveats(home: Home, run: Run, source: Source) -> Iterator[str]:
+    given = accounts_of(source, home)
+    with reading(home) as con:
+        stale = awaiting_harvest(con, run, source, given)
+        query = "SELECT batch_id FROM batches WHERE (stage, source, state) = ('crawl', ?, 'held')"
+        held = [row[0] for row in con.execute(query, [source.name]).fetchall()]
+    if stale:
+        named = ", ".join(stale[:5]) + (f" and {len(stale) - 5:,} more" if len(stale) > 5 else "")
+        yield f"  Not counted: harvesting {named}, and the posts that it finds. Harvest first to know."
+    if held:
+        yield f"  The posts in {', '.join(held)} are counted, but wait until you release or reject it."
+
+
+def _in_time(home: Home, run: Run, source: Source) -> float:
+    """The requests that fit before the deadline."""
+    minutes = run.options.minutes
+    return minutes * 60 * manners_for(source, home.settings).requests_per_second if minutes else math.inf
 
 
 def _prospects(home: Home, run: Run, sources: list[Source]) -> list[Prospect]:
@@ -90,7 +120,9 @@ def _prospects(home: Home, run: Run, sources: list[Source]) -> list[Prospect]:
             backlog = read_backlog(con, source, given, run.window(source))
             per_comment = requests_per_comment(con, source.name)
         requests = requests_left(home, run, source)
-        own_part = min(requests, _run_requests_left(home, run) / len(sources))
+        own_part = min(
+            requests, min(_run_requests_left(home, run), _in_time(home, run, source)) / len(sources)
+        )
         recrawls = source.recrawl_share * own_part if source.recrawl_share else 0
         prospects.append(Prospect(backlog, requests, recrawls, per_comment))
     return prospects

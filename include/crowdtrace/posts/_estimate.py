@@ -30,6 +30,7 @@ class Estimate:
     coverage: dict[str, Coverage]
     requests: float = 0
     fewest_requests: float = 0
+    recrawl_requests: float = 0
     posts: set[tuple[str, str]] = field(default_factory=set)
 
 
@@ -63,15 +64,14 @@ def estimate(prospects: list[Prospect], run_requests: float) -> dict[str, Estima
             rest = work.interactions - work.credited
             queue.credit(work, work.credited + rest * (min(taken / work.cost, 1) if work.cost else 1))
             spent.requests += taken
+            spent.recrawl_requests += taken if recrawl else 0
             spent.fewest_requests += min(work.cost, taken)
             spent.posts.add((work.post.account_id, work.post.post_id))
             run_requests -= taken
     return estimates
 
 
-def describe_dry_run(
-    prospect: Prospect, this_run: Estimate, requests_per_run: int | None, pace: float
-) -> str:
+def describe_dry_run(prospect: Prospect, this_run: Estimate, requests_per_run: float, pace: float) -> str:
     backlog, source = prospect.backlog, prospect.backlog.source
     unlimited = Prospect(
         backlog, math.inf, math.inf if source.recrawl_share else 0, prospect.requests_per_comment
@@ -81,14 +81,20 @@ def describe_dry_run(
     names = dict(backlog.accounts.select("account_id", "name").iter_rows())
     width = max(map(len, names.values()))
     goal = f"{source.coverage:.0%} coverage" if source.coverage is not None else "everything outstanding"
-    per_day = min(cap for cap in (requests_per_run, source.requests_per_day, pace * 86400) if cap is not None)
-    later = math.ceil(whole.requests - this_run.requests)
-    if later <= 0:
+    per_day = min(requests_per_run, pace * 86400)
+    if source.requests_per_day is not None:
+        per_day = min(per_day, source.requests_per_day - (source.watch_requests_per_day or 0) * source.watch)
+    later = (
+        (whole.requests - this_run.requests, int(per_day)),
+        (whole.recrawl_requests - this_run.recrawl_requests, int(per_day * source.recrawl_share)),
+    )
+    days = max((left / daily if daily else math.inf for left, daily in later if left > 0.5), default=0)
+    if not days:
         finish = f"on {utc_now() + timedelta(seconds=whole.requests / pace):%Y-%m-%d}, with this run"
-    elif per_day < 1 or later / per_day > 36500:
+    elif days > 36500:
         finish = "never, on this budget"
     else:
-        day = utc_now() + timedelta(days=math.ceil(later / per_day))
+        day = utc_now() + timedelta(days=math.ceil(days))
         finish = f"on {day:%Y-%m-%d}, with one run a day of up to {per_day:,.0f} requests"
     return "\n".join(
         [

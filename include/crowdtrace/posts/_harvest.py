@@ -20,9 +20,9 @@ from crowdtrace.store._batch import Batch
 from crowdtrace.store._journal import Entry
 
 
-def collect_harvest(batch: Batch) -> None:
+def collect_harvest(batch: Batch, time_share: float) -> None:
     job = HarvestJob.model_validate(batch.manifest.job)
-    collect_with(batch, job, lambda collecting: _Harvest(collecting, job).run())
+    collect_with(batch, job, lambda collecting: _Harvest(collecting, job).run(), time_share=time_share)
 
 
 class _Harvest:
@@ -75,10 +75,17 @@ class _Harvest:
         # Two spellings can turn out to be one account.
         elif plan.account_id and plan.account_id not in self._begun:
             self._begun.add(plan.account_id)
+            failures = []
             for walk in plan.walks:
-                await self._walk(
-                    connector, plan.account_id, self._walks.get((plan.account_id, walk.walk_id), walk)
-                )
+                # A page deep in the feed that keeps failing must not hold back the new posts.
+                try:
+                    await self._walk(
+                        connector, plan.account_id, self._walks.get((plan.account_id, walk.walk_id), walk)
+                    )
+                except FetchError as error:
+                    failures.append(error)
+            if failures:
+                raise failures[0]
 
     async def _read_profile(self, connector: Connector, plan: AccountPlan) -> None:
         profile = await connector.profile(plan.account_id or connector.parse_account(plan.given_as))

@@ -23,6 +23,13 @@ from crowdtrace.store._store import reading
 
 log = logging.getLogger(__name__)
 
+# An account that got no further than its profile has not had its turn.
+_SERVED = """(
+    SELECT *, if(state = 'ok', walked_at, observed_at) AS served_at FROM source_accounts LEFT JOIN (
+        SELECT platform, account_id, max(observed_at) AS walked_at FROM internal.feed_walks GROUP BY ALL
+    ) USING (platform, account_id)
+)"""
+
 
 class AccountPlan(BaseModel):
     given_as: str
@@ -47,11 +54,23 @@ def plan_harvest(home: Home, run: Run) -> list[Batch]:
     recover(home, run.id)
     clear_expired(home)
     batches = []
-    for source in sources_of(home, run):
+    for source in _longest_waiting_first(home, sources_of(home, run)):
         if source.harvest or run.options.source:
             planned = already_planned(home, run, "harvest", source)
             batches += _plan_source(home, run, source) if planned is None else planned
     return batches
+
+
+def awaiting_harvest(con: Connection, run: Run, source: Source, given: list[str]) -> list[str]:
+    """The accounts that a crawl would harvest first."""
+    return [plan.given_as for plan in _plan_accounts(con, run, source, given)]
+
+
+def _longest_waiting_first(home: Home, sources: list[Source]) -> list[Source]:
+    query = "SELECT source, max(created_at) FROM batches WHERE stage = 'harvest' AND requests > 1 GROUP BY 1"
+    with reading(home) as con:
+        served_at = dict(con.execute(query).fetchall())
+    return sorted(sources, key=lambda source: served_at.get(source.name, BEGINNING))
 
 
 def _plan_source(home: Home, run: Run, source: Source) -> list[Batch]:
@@ -79,11 +98,11 @@ def _plan_source(home: Home, run: Run, source: Source) -> list[Batch]:
 
 
 def _plan_accounts(con: Connection, run: Run, source: Source, given: list[str]) -> list[AccountPlan]:
-    now, window = utc_now(), run.window(source)
+    now, window, refresh = utc_now(), run.window(source), timedelta(days=source.refresh_days)
     known = {
         row["given_as"]: row
         for row in records(
-            con, "FROM source_accounts WHERE source = ? AND platform = ?", [source.name, source.platform]
+            con, f"FROM {_SERVED} WHERE source = ? AND platform = ?", [source.name, source.platform]
         )
     }
     whole = Walk(
@@ -100,12 +119,12 @@ def _plan_accounts(con: Connection, run: Run, source: Source, given: list[str]) 
         last = known.get(given_as, {})
         walks = earlier[last.get("account_id", "")]
         closed = last.get("state") in ("opted out", "unavailable") and last["observed_at"] > now - STALE_AFTER
-        if run.kind == "harvest" or not (closed or is_harvested(walks, whole, now)):
-            to_make = walks_to_make(walks, whole.model_copy(), timedelta(days=source.refresh_days))
+        if run.kind == "harvest" or not (closed or is_harvested(walks, whole, refresh, now)):
+            to_make = walks_to_make(walks, whole.model_copy(), refresh)
             plans.append(AccountPlan(given_as=given_as, account_id=last.get("account_id"), walks=to_make))
     _expect_volume(con, source, plans, earlier)
     # When the budget runs out part way, the next run starts with the accounts that waited longest.
-    return sorted(plans, key=lambda plan: known.get(plan.given_as, {}).get("observed_at", BEGINNING))
+    return sorted(plans, key=lambda plan: known.get(plan.given_as, {}).get("served_at") or BEGINNING)
 
 
 def _earlier_walks(con: Connection, source: Source) -> dict[str, list[Walk]]:

@@ -4,8 +4,8 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel
@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 # Enough to keep a usual pace despite latency. The pace itself is the ledger's business.
 CONCURRENT_REQUESTS = 8
+_LIMITS = {"requests_per_day", "watch", "watch_share", "watch_requests_per_hour"}
 
 
 class Job(BaseModel):
@@ -45,6 +46,24 @@ class Job(BaseModel):
     @classmethod
     def fields_for(cls, home: Home, run: Run, source: Source) -> dict[str, Any]:
         return {"run": run, "source": source, "manners": manners_for(source, home.settings)}
+
+    def as_of_now(self, home: Home, time_share: float) -> "Job":
+        """With the limits that the settings have now, and this share of the time that the run has left."""
+        job, run = self, self.run
+        for source in home.settings.sources:
+            if source.name == self.source.name:
+                pace = manners_for(source, home.settings).requests_per_second
+                limited = self.source.model_copy(update=source.model_dump(include=_LIMITS))
+                job = job.model_copy(
+                    update={"source": limited, "manners": replace(self.manners, requests_per_second=pace)}
+                )
+        if run.deadline and time_share < 1:
+            ends_at = run.deadline - max(run.deadline - utc_now(), timedelta()) * (1 - time_share)
+            options = run.options.model_copy(
+                update={"minutes": (ends_at - run.started_at) / timedelta(minutes=1)}
+            )
+            job = job.model_copy(update={"run": run.model_copy(update={"options": options})})
+        return job
 
     def planning(self, home: Home, stage: Stage) -> AbstractContextManager[Batch]:
         settings = self.source.model_dump(mode="json", exclude={"accounts", "name"}, exclude_none=True)
@@ -161,12 +180,23 @@ def collect_with(
     job: Job,
     work: Callable[[Collecting], Coroutine[Any, Any, None]],
     clock: Clock | None = None,
+    time_share: float = 1,
 ) -> None:
     with batch.lock:
         if batch.seal is None:
             with Journal(batch) as journal, Ledger(batch.home) as ledger:
                 try:
-                    asyncio.run(work(Collecting(batch, job, journal, ledger, clock or Clock())))
+                    asyncio.run(
+                        work(
+                            Collecting(
+                                batch,
+                                job.as_of_now(batch.home, time_share),
+                                journal,
+                                ledger,
+                                clock or Clock(),
+                            )
+                        )
+                    )
                 except ExceptionGroup as group:
                     raise group.exceptions[0] from None
 

@@ -38,7 +38,10 @@ class Listing(BaseModel):
     @property
     def covered(self) -> int:
         seen = self.known + self.fetched
-        return max(self.advertised or 0, seen) if self.state == "done" else seen
+        if self.state != "done":
+            return seen
+        # Some of what an earlier listing saw may have been taken back since.
+        return self.advertised if self.known and self.advertised else max(self.advertised or 0, seen)
 
     def cost(self, connector: type[Connector]) -> int:
         """The fewest requests that can finish it."""

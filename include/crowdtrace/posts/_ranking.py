@@ -106,10 +106,12 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
         SELECT account_id, post_id, like_count, comment_count, interactions_covered,
             coalesce(only_recrawls, state = 'complete') AS recrawl
         FROM {outstanding} LEFT JOIN (
-            SELECT platform, account_id, post_id, bool_and(recrawl) AS only_recrawls
+            SELECT platform, account_id, post_id, bool_and(recrawl) AS only_recrawls,
+                count(problem) AS failures
             FROM internal.listings WHERE state = 'open' GROUP BY ALL
         ) USING (platform, account_id, post_id)
-        ORDER BY state = 'partial' DESC, {rank_order(source.rank_by)}
+        -- Posts that failed go last, in case they always do.
+        ORDER BY coalesce(failures, 0) > 0, state = 'partial' DESC, {rank_order(source.rank_by)}
     """
     # A post that was unavailable is outstanding only if it has been seen since, so its listings open again.
     listings = f"""

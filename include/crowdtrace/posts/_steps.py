@@ -7,12 +7,13 @@ from datetime import timedelta
 
 from crowdtrace._errors import CrowdtraceError, StoreError
 from crowdtrace._home import Home
+from crowdtrace._settings import Source
 from crowdtrace._time import END, utc_now
 from crowdtrace.posts._crawl import collect_crawl
 from crowdtrace.posts._crawl_plan import plan_crawl
 from crowdtrace.posts._harvest import collect_harvest
 from crowdtrace.posts._harvest_plan import plan_harvest
-from crowdtrace.posts._run import Options, Run, RunKind
+from crowdtrace.posts._run import Options, Run, RunKind, sources_of
 from crowdtrace.quality import _gate
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._commands import command_run, is_command, taking_over
@@ -23,8 +24,8 @@ log = logging.getLogger(__name__)
 _RESUME_WITHIN = timedelta(hours=12)
 
 
-def collect(batch: Batch) -> None:
-    (collect_harvest if batch.manifest.stage == "harvest" else collect_crawl)(batch)
+def collect(batch: Batch, time_share: float = 1) -> None:
+    (collect_harvest if batch.manifest.stage == "harvest" else collect_crawl)(batch, time_share)
 
 
 def publish(batch: Batch) -> str:
@@ -38,13 +39,14 @@ def publish(batch: Batch) -> str:
 
 
 def pass_gate(
-    batches: list[Batch], failures: list[str], collector: Callable[[Batch], None] = collect
+    batches: list[Batch], failures: list[str], collector: Callable[[Batch, float], None] = collect
 ) -> Iterator[str]:
     """Collect, audit and publish each batch. A failure is added to `failures`, and stops no other batch."""
-    for batch in batches:
+    for done, batch in enumerate(batches):
         try:
             if batch.seal is None:
-                collector(batch)
+                # They take turns, so the first must not use up a deadline that is for all of them.
+                collector(batch, 1 / (len(batches) - done))
             _gate.audit(batch)
             yield publish(batch)
         except StoreError:
@@ -65,14 +67,15 @@ def run_command(home: Home, kind: RunKind, options: Options) -> Iterator[str]:
 
 @contextmanager
 def _resumed_or_new(home: Home, kind: RunKind, options: Options) -> Iterator[Run]:
-    """The same command after a kill is the same run, with what is left of its budget."""
+    """After a kill, the same command and settings are the same run, with what is left of its budget."""
     now = utc_now()
     for batch in Batch.unfinished(home):
         if "run" not in batch.manifest.job or not is_command(batch.manifest.run_id):
             continue
         run = Run.model_validate(batch.manifest.job["run"])
         recent = now - batch.last_active_at() < _RESUME_WITHIN and now < (run.deadline or END)
-        if recent and (run.kind, run.options) == (kind, options):
+        same = recent and (run.kind, run.options) == (kind, options)
+        if same and Source.model_validate(batch.manifest.job["source"]) in sources_of(home, run):
             with taking_over(home, run.id) as dead:
                 if dead:
                     log.info("Resuming the run of %s UTC.", f"{run.started_at:%Y-%m-%d %H:%M}")

@@ -54,9 +54,12 @@ def walks_to_make(earlier: list[Walk], whole: Walk, refresh: timedelta) -> list[
     return unfinished + ([whole.model_copy(update={"down_to": down_to})] if down_to < whole.until else [])
 
 
-def is_harvested(earlier: list[Walk], wanted: Walk, now: datetime) -> bool:
-    """Whether the store holds all posts of the wanted window, give or take the last day's."""
-    recent = min(wanted.until, now - STALE_AFTER)
+def is_harvested(earlier: list[Walk], wanted: Walk, refresh: timedelta, now: datetime) -> bool:
+    """Whether the store holds all posts of the wanted window, give or take the last day's.
+
+    Their counts must be of the last day, or from when they had settled.
+    """
+    recent = min(min(wanted.until, now) + refresh, now - STALE_AFTER)
     unfinished = {walk.scope for walk in earlier if not walk.finished}
     return any(
         walk.with_replies == wanted.with_replies

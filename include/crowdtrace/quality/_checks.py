@@ -217,6 +217,40 @@ VERDICTS_SUPPORTED = Check(
     "SELECT count(*) FROM verdicts WHERE coalesce(json_array_length(evidence), 0) = 0 "
     "OR NOT coalesce(last_seen_at <= first_missing_at, false)",
 )
+# Begins the reasons that count sentences or pairs, and not records.
+WITHIN_A_PAGE = "within a page: "
+_RECORDS = (
+    "((SELECT count(*) FROM captures) + (SELECT coalesce(sum(records), 0) FROM dropped_records "
+    f"WHERE NOT starts_with(reason, '{WITHIN_A_PAGE}')))"
+)
+DAMAGED_SHARE = Check(
+    "damaged_share",
+    "Share of the archives' records that are damaged",
+    f"SELECT {_FAULTY} / nullif({_RECORDS}, 0)",
+    threshold=0.05,
+    unit="share",
+    leeway=f"SELECT least(2, {_RECORDS} - {_FAULTY}) / nullif({_RECORDS}, 0)",
+)
+ARCHIVES_READ = Check(
+    "archives_failed",
+    "Files and index queries that could not be read to the end",
+    "SELECT count(problem) FROM archive_files",
+    severity="warning",
+)
+CAPTURE_DATES = Check(
+    "capture_dates",
+    "Captures dated before 1990, or more than a day after they were read",
+    "SELECT count(*) FROM captures "
+    "WHERE captured_at < '1990-01-01' OR captured_at > observed_at + INTERVAL 1 DAY",
+    severity="warning",
+)
+PAIRS_SOUND = Check(
+    "pairs_sound",
+    "Co-mentions that lack two different names, a sentence, a capture or a weight from 0 to 1",
+    "SELECT count(*) FROM co_mentions WHERE capture_id NOT IN (SELECT capture_id FROM captures) OR NOT "
+    "coalesce(person1 != person2 AND least(person1, person2, sentence) != '' AND weight > 0 AND weight <= 1, "
+    "false)",
+)
 
 _ALWAYS = (KEYS_PRESENT, KEYS_UNIQUE, SET_ASIDE_SHARE, NOTHING_SET_ASIDE, DATES_PLAUSIBLE)
 _FOR_POSTS = (*_ALWAYS, COUNTS_IN_RANGE, COUNTS_PRESENT, POSTS_HAVE_ACCOUNTS)
@@ -244,5 +278,14 @@ SUITES: dict[Stage, tuple[Check, ...]] = {
         LOOKUPS_ANSWERED,
     ),
     "verdicts": (KEYS_PRESENT, KEYS_UNIQUE, VERDICTS_SUPPORTED, DELETED_SHARE),
+    "extract": (
+        KEYS_PRESENT,
+        KEYS_UNIQUE,
+        DAMAGED_SHARE,
+        NOTHING_SET_ASIDE,
+        ARCHIVES_READ,
+        CAPTURE_DATES,
+        PAIRS_SOUND,
+    ),
 }
 CHECKS = {check.name: check for suite in SUITES.values() for check in suite}

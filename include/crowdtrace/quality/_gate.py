@@ -17,7 +17,8 @@ log = logging.getLogger(__name__)
 def audit(batch: Batch) -> Audit:
     """Check a collected batch against today's thresholds, and keep the report with it."""
     if batch.seal is None:
-        raise CrowdtraceError(f"Batch {batch.id} was not collected to the end, so it cannot be audited.")
+        described = f"Batch {batch.id} of {batch.manifest.source}"
+        raise CrowdtraceError(f"{described} was not collected to the end, so it cannot be audited.")
     report = run_checks(batch)
     batch.record_audit(report)
     for result in report.results:

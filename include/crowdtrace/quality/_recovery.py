@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 # Between a DAG run's tasks nobody holds its batch, so only time tells that the run has died.
 ABANDONED_AFTER = timedelta(hours=1)
+# One that has not begun may be waiting for a worker, behind a long backfill.
+NEVER_BEGUN_AFTER = timedelta(days=7)
 
 
 def recover(home: Home, current_run_id: str = "", only_stage: Stage | None = None) -> None:
@@ -33,7 +35,10 @@ def recover(home: Home, current_run_id: str = "", only_stage: Stage | None = Non
             elif is_command(run_id):
                 abandoned = held.enter_context(taking_over(home, run_id))
             else:
-                abandoned = utc_now() - batch.last_active_at() > ABANDONED_AFTER
+                begun = batch.journal_file.exists() or batch.seal
+                abandoned = utc_now() - batch.last_active_at() > (
+                    ABANDONED_AFTER if begun else NEVER_BEGUN_AFTER
+                )
             if abandoned:
                 held.enter_context(batch.lock.acquire(blocking=False))
                 _finish(batch)

@@ -30,7 +30,7 @@ from crowdtrace._progress import show_progress
 
 log = logging.getLogger(__name__)
 
-DAG_IDS = ("metadata_harvest", "ranked_crawl", "deletion_watch")
+DAG_IDS = ("metadata_harvest", "ranked_crawl", "deletion_watch", "archive_co_mentions")
 _COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
 _START_SECONDS = 300
 _STOP_SECONDS = 15

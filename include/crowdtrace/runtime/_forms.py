@@ -1,4 +1,4 @@
-"""The DAGs' trigger forms. Each field is an option of `posts._run.Options`."""
+"""The DAGs' trigger forms. Each field is an option of `posts._run.Options` or `archives._job.Options`."""
 
 from typing import Any, get_args
 
@@ -20,7 +20,12 @@ HARVEST_FORM = {
         "If you also name a source, its server, pace and daily budget apply.",
         items={"type": "string"},
     ),
-    "save_as": _optional("string", "Save accounts as", "Keep these accounts as a source for the daily runs."),
+    "save_as": _optional(
+        "string",
+        "Save accounts as",
+        "Keep these accounts as a new source for the daily runs. It has a daily budget of its own, "
+        "copied from the source that you name.",
+    ),
     "requests": _optional(
         "integer", "Request budget", "The most requests this run may send, retries included.", minimum=0
     ),
@@ -57,6 +62,40 @@ CRAWL_FORM = {
         type="boolean",
         title="Dry run",
         description="Send nothing. The log of plan_crawl shows the cost, the coverage and the finish date.",
+    ),
+}
+
+ARCHIVE_FORM = {
+    "paths": Param(
+        None,
+        type=["null", "array", "string"],
+        title="Files, folders or URLs",
+        description="One per line. A relative path starts at the Crowdtrace home. With an index, URL "
+        "patterns such as example.org/news/*. Leave it empty for the collections in crowdtrace.yaml.",
+    ),
+    "name": _optional(
+        "string", "Collection", "Where the results go. If empty, it is named after the first path."
+    ),
+    "since": _optional("string", "Since", "Only captures from this UTC day on.", format="date"),
+    "until": _optional("string", "Until", "Only captures before this UTC day.", format="date"),
+    "url_filter": _optional(
+        "string", "URL filter", "Only pages in whose URL this regular expression is found."
+    ),
+    "cdx": _optional(
+        "string", "Index", "wayback, commoncrawl, a crawl such as CC-MAIN-2024-10, or a CDX server's address."
+    ),
+    "names_file": _optional("string", "List of names", "The path of your own list, with one name to a line."),
+    "accurate": Param(
+        False,
+        type="boolean",
+        title="Accurate",
+        description="Check names with a transformer, which is much slower.",
+    ),
+    "replace": Param(
+        False,
+        type="boolean",
+        title="Replace",
+        description="Make the collection anew from these archives alone, as other settings require.",
     ),
 }
 

@@ -65,7 +65,7 @@ def plan_crawl() -> list[str]:
 # A harvest or a crawl can take hours, so their backfills must leave workers for the watch.
 @task(map_index_template="{{ source }}", max_active_tis_per_dag=3)
 def collect(batch_id: str) -> None:
-    with _working_on(batch_id) as batch:
+    with working_on(batch_id) as batch:
         if batch.manifest.stage == "watch":
             from crowdtrace.deletions._round import collect_round
 
@@ -80,7 +80,7 @@ def collect(batch_id: str) -> None:
 def audit(batch_id: str) -> None:
     from crowdtrace.quality import _gate
 
-    with _working_on(batch_id) as batch:
+    with working_on(batch_id) as batch:
         report = _gate.audit(batch)
         log.info(
             "Quality report: %s/crowdtrace/quality/%s", conf.get("api", "base_url", fallback=""), batch_id
@@ -94,7 +94,7 @@ def audit(batch_id: str) -> None:
 def publish(batch_id: str) -> None:
     from crowdtrace.posts import _steps
 
-    with _working_on(batch_id) as batch:
+    with working_on(batch_id) as batch:
         log.info("%s", _steps.publish(batch))
 
 
@@ -128,7 +128,7 @@ def this_run(kind: "RunKind") -> "Run":
 
 
 @contextmanager
-def _working_on(batch_id: str) -> Iterator["Batch"]:
+def working_on(batch_id: str) -> Iterator["Batch"]:
     from crowdtrace.store._batch import Batch
 
     with explained():

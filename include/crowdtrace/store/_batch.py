@@ -31,7 +31,7 @@ from crowdtrace.store._schema import column_types
 from crowdtrace.store._sql import Connection, Parameters, literal, path_literal, scalar, scratch
 from crowdtrace.store._tables import REPORT_TABLES, TABLES
 
-Stage = Literal["harvest", "crawl", "import", "watch", "verdicts"]
+Stage = Literal["harvest", "crawl", "import", "watch", "verdicts", "extract"]
 Bound = Literal["at most", "at least"]
 Unit = Literal["rows", "share", "hours"]
 
@@ -103,7 +103,8 @@ class Batch:
     def planning(cls, home: Home, stage: Stage, **manifest: Any) -> Iterator[Self]:
         """Start a batch. Other steps see it only once the block, which writes its plan, has succeeded."""
         now = utc_now()
-        batch = cls(home, f"{stage}-{now:%Y%m%d-%H%M%S}-{secrets.token_hex(4)}")
+        # A stage's ids sort by age.
+        batch = cls(home, f"{stage}-{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{secrets.token_hex(2)}")
         batch.manifest = Manifest(stage=stage, code_version=code_version(), created_at=now, **manifest)
         for folder in ("plan", "rows"):
             (batch.path / folder).mkdir(parents=True)

@@ -1,8 +1,8 @@
 """Merging a batch's rows into a table, with the same result in whatever order batches arrive.
 
 The newest observation wins, and an absent field never erases a known one. For that to hold in any order,
-a field that outlives its observation must remember its own time: `carried_from` does. Equal times go to the
-greater value, and to the greater batch id.
+a field that outlives its observation must remember which that was: `carried_from` does. Equal times go to
+the batch that was made later, so that importing a file again can correct it.
 """
 
 from crowdtrace.store._batch import DERIVED_COLUMNS, Batch, staged_columns
@@ -46,20 +46,25 @@ def merge(con: Connection, batch: Batch, table: Table) -> None:
 
 
 def _by_field(fields: list[str]) -> list[str]:
-    newest = "greatest(old.observed_at, new.observed_at)"
+    old_seen, new_seen = (
+        f"{{observed_at: {row}.observed_at, batch_id: {row}.batch_id}}" for row in ("old", "new")
+    )
+    newest = f"CASE WHEN {_NEWER} THEN {new_seen} ELSE {old_seen} END"
     values, carried = [], []
     for name in fields:
         old, new = f'old."{name}"', f'new."{name}"'
-        old_at = f"coalesce(old.carried_from['{name}'], old.observed_at)"
-        new_wins = f"{new} IS NOT NULL AND ({old} IS NULL OR (new.observed_at, {new}) > ({old_at}, {old}))"
+        old_field_seen = f"coalesce(old.carried_from['{name}'], {old_seen})"
+        new_wins = f"{new} IS NOT NULL AND ({old} IS NULL OR {new_seen} > {old_field_seen})"
         values.append(f'CASE WHEN {new_wins} THEN {new} ELSE {old} END AS "{name}"')
-        seen_at = f"CASE WHEN {new_wins} THEN new.observed_at WHEN {old} IS NOT NULL THEN {old_at} END"
-        carried.append(f"('{name}', {seen_at})")
-    older = f"list_filter([{', '.join(carried)}], lambda entry: entry[2] < {newest})"
+        seen = f"CASE WHEN {new_wins} THEN {new_seen} WHEN {old} IS NOT NULL THEN {old_field_seen} END"
+        carried.append(f"('{name}', {seen})")
+    older = f"list_filter([{', '.join(carried)}], lambda entry: entry[2] != {newest})"
+    # Most observations are newer and as complete as the last, and need no such list.
+    complete = " AND ".join(f'(new."{name}" IS NOT NULL OR old."{name}" IS NULL)' for name in fields)
     return [
         *values,
-        f"CASE WHEN old.rowid IS NOT NULL THEN map_from_entries(nullif({older}, [])) END AS carried_from",
-        f"{newest} AS observed_at",
+        f"if({_NEWER} AND {complete}, NULL, map_from_entries(nullif({older}, []))) AS carried_from",
+        "greatest(old.observed_at, new.observed_at) AS observed_at",
         "least(old.first_seen_at, new.observed_at) AS first_seen_at",
         f"CASE WHEN {_NEWER} THEN new.batch_id ELSE old.batch_id END AS batch_id",
     ]

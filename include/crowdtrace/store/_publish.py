@@ -7,6 +7,7 @@ from typing import Literal
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace._time import utc_now
 from crowdtrace.store._batch import Audit, Batch, Seal
+from crowdtrace.store._collections import OTHER_SETTINGS, count_revisits, make_room
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._merge import merge
 from crowdtrace.store._sql import Connection, scalar
@@ -35,6 +36,9 @@ def record(batch: Batch, decision: Decision) -> State:
     with writing(batch.home) as con:
         state: State | None = scalar(con, "SELECT state FROM batches WHERE batch_id = ?", [batch.id])
         if state is None or state == "held":
+            extracted = batch.manifest.stage == "extract"
+            if extracted and decision.state in ("published", "released") and not make_room(con, batch):
+                decision = Decision("rejected", reason=OTHER_SETTINGS)
             state = decision.state
             _write_report(con, batch, seal, audit, decision)
             if state in ("published", "released"):
@@ -44,6 +48,8 @@ def record(batch: Batch, decision: Decision) -> State:
                 for table in TABLES.values():
                     if (table.history_of or table.name) in seal.row_counts:
                         merge(con, batch, table)
+                if "captures" in seal.row_counts:
+                    count_revisits(con, batch)
     if state != "held":
         with Ledger(batch.home) as ledger:
             ledger.release_claims(batch.id)

@@ -43,6 +43,10 @@ TABLES = {
         Table("suspicions", EPISODE_KEY, "row", schema="internal"),
         Table("verdicts", EPISODE_KEY, "row", schema="internal"),
         Table("closed_gaps", (*ACCOUNT_KEY, "started_at"), "row", schema="internal"),
+        Table("collections", ("name",), "row"),
+        Table("archive_files", ("collection", "location", "selection"), "row"),
+        Table("captures", ("collection", "capture_id"), "row"),
+        Table("co_mentions", ("collection", "capture_id", "position"), "row"),
     )
 }
 

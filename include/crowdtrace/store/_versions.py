@@ -16,7 +16,7 @@ def keep_versions(con: Connection, batch: Batch) -> None:
         f"""MERGE INTO post_versions AS kept USING (
             WITH pairs AS MATERIALIZED (
                 SELECT {_KEY}, old.text AS old_text, old.first_seen_at, new.text, new.observed_at, versioned,
-                    coalesce(old.carried_from['text'], old.observed_at) AS old_at
+                    coalesce(old.carried_from['text'].observed_at, old.observed_at) AS old_at
                 FROM posts old JOIN {batch.rows("posts")} new USING ({_KEY})
                 LEFT JOIN (SELECT DISTINCT {_KEY}, true AS versioned FROM post_versions) USING ({_KEY})
                 WHERE old.text != new.text OR (versioned AND new.text IS NOT NULL)

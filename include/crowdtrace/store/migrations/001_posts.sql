@@ -58,7 +58,7 @@ CREATE TABLE accounts (
     opted_out BOOLEAN,
     observed_at TIMESTAMPTZ,
     first_seen_at TIMESTAMPTZ,
-    carried_from MAP(VARCHAR, TIMESTAMPTZ),
+    carried_from MAP(VARCHAR, STRUCT(observed_at TIMESTAMPTZ, batch_id VARCHAR)),
     batch_id VARCHAR
 );
 
@@ -101,7 +101,7 @@ CREATE TABLE posts (
     input_row BIGINT,
     observed_at TIMESTAMPTZ,
     first_seen_at TIMESTAMPTZ,
-    carried_from MAP(VARCHAR, TIMESTAMPTZ),
+    carried_from MAP(VARCHAR, STRUCT(observed_at TIMESTAMPTZ, batch_id VARCHAR)),
     batch_id VARCHAR
 );
 
@@ -144,7 +144,7 @@ CREATE TABLE comments (
     like_count BIGINT,
     observed_at TIMESTAMPTZ,
     first_seen_at TIMESTAMPTZ,
-    carried_from MAP(VARCHAR, TIMESTAMPTZ),
+    carried_from MAP(VARCHAR, STRUCT(observed_at TIMESTAMPTZ, batch_id VARCHAR)),
     batch_id VARCHAR
 );
 
@@ -158,7 +158,7 @@ CREATE TABLE likes (
     created_at TIMESTAMPTZ,
     observed_at TIMESTAMPTZ,
     first_seen_at TIMESTAMPTZ,
-    carried_from MAP(VARCHAR, TIMESTAMPTZ),
+    carried_from MAP(VARCHAR, STRUCT(observed_at TIMESTAMPTZ, batch_id VARCHAR)),
     batch_id VARCHAR
 );
 
@@ -205,7 +205,11 @@ CREATE TABLE internal.listings (
 CREATE VIEW post_crawls AS
 WITH counted AS (
     SELECT *,
-        CASE state WHEN 'done' THEN greatest(advertised, known + fetched) ELSE known + fetched END AS covered
+        CASE
+            WHEN state != 'done' THEN known + fetched
+            WHEN known > 0 AND advertised > 0 THEN advertised
+            ELSE greatest(advertised, known + fetched)
+        END AS covered
     FROM internal.listings
 )
 SELECT platform, account_id, post_id,
