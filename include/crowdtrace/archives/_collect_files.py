@@ -1,0 +1,55 @@
+"""Collecting a shard of files: read them, and stage the captures of the run's window."""
+
+import shutil
+from pathlib import Path
+
+from msgspec import json
+
+from crowdtrace.archives._job import Input, Job
+from crowdtrace.archives._pieces import lines_of
+from crowdtrace.archives._readings import Reading, holding_folders, read_files
+from crowdtrace.archives._rows import OUTSIDE_THE_DATES, REPEATED, Tally, collection_entry, file_entry
+from crowdtrace.archives._seal import seal
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._journal import Entry, Journal
+
+
+def collect_files(batch: Batch, job: Job) -> None:
+    with holding_folders(batch.home, job) as folders:
+        readings = read_files(batch, job, folders)
+        batch.journal_file.unlink(missing_ok=True)
+        with Journal(batch) as journal:
+            journal.append(collection_entry(job, batch.manifest.created_at))
+            seen: set[str] = set()
+            for given, folder, reading in zip(job.inputs, folders, readings, strict=True):
+                _stage(journal, job, given, folder, reading, seen)
+            journal.write_rows()
+        seal(batch)
+        if not job.shares_readings:
+            for folder in folders:
+                shutil.rmtree(folder)
+
+
+def _stage(journal: Journal, job: Job, given: Input, folder: Path, reading: Reading, seen: set[str]) -> None:
+    tally, captures = Tally(), 0
+    for piece in reading.pieces:
+        tally.add(piece.tally)
+        for line in lines_of(folder, piece):
+            if line.captured_at and line.captured_at not in job.window:
+                tally.leave(OUTSIDE_THE_DATES)
+            elif line.capture_id in seen:
+                tally.leave(REPEATED)
+            else:
+                journal.append(Entry(json.decode(line.rows)))
+                if line.capture_id:
+                    seen.add(line.capture_id)
+                    captures += 1
+    facts = {
+        "sha256": reading.sha256,
+        "bytes": reading.bytes,
+        "captures": captures,
+        "problem": reading.problem,
+    }
+    # This row marks the file as finished, so it comes after the file's other rows.
+    version = None if reading.problem else given.version
+    journal.append(file_entry(job, given.location, tally, version=version, **facts))

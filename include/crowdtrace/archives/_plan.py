@@ -1,0 +1,273 @@
+"""Planning a run: which files are new to each collection, in shards that each become a batch."""
+
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from crowdtrace._errors import InputError
+from crowdtrace._home import Home
+from crowdtrace._settings import Collection
+from crowdtrace._time import Window
+from crowdtrace._words import counted
+from crowdtrace.archives._index import Index
+from crowdtrace.archives._inputs import find_inputs, name_for, safe_name
+from crowdtrace.archives._job import Input, Job, Options, Run, short_hash
+from crowdtrace.archives._parts import why_no_archive
+from crowdtrace.archives._readings import forget_old_readings
+from crowdtrace.archives._rows import collection_entry, extractor_for
+from crowdtrace.archives._text import TEXT_VERSION
+from crowdtrace.persons._extract import ExtractOptions
+from crowdtrace.persons._name_list import read_name_list
+from crowdtrace.quality._audit import check_thresholds
+from crowdtrace.quality._recovery import recover
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._sql import Connection, records
+from crowdtrace.store._store import reading
+
+log = logging.getLogger(__name__)
+
+_SHARD_BYTES = 2**31
+# Each file of a shard holds a lock, and some systems allow a process only 256 open files.
+_SHARD_FILES = 150
+_ASSUMED_DOWNLOAD_BYTES = 2**29
+# Airflow maps a task over 1,024 values at most.
+MOST_SHARDS = 1000
+
+
+@dataclass
+class Plan:
+    batch_ids: list[str] = field(default_factory=list)
+    # For each collection, the files or index queries that the run is about, new or not.
+    locations: dict[str, list[str]] = field(default_factory=dict)
+    # These fail the run, but stop no other collection.
+    problems: list[str] = field(default_factory=list)
+
+
+def plan_extraction(home: Home, run: Run) -> Plan:
+    check_thresholds(home)
+    if run.options.replace and run.day:
+        raise InputError("A backfill cannot replace a collection: each day would remove the day before.")
+    for batch in Batch.unfinished(home):
+        # An earlier try of this step planned it, and nothing has been told of it.
+        if batch.manifest.run_id == run.id:
+            batch.discard()
+    recover(home, run.id, "extract")
+    forget_old_readings(home)
+    plan = Plan()
+    collections = _chosen(home, run.options)
+    if not collections:
+        log.info(
+            "There is nothing to read. Trigger a run with the path of a folder of archives, or add "
+            "`collections` to %s, as docs/archives.md shows.",
+            home.settings_file,
+        )
+    for collection in collections:
+        try:
+            _plan_collection(home, run, collection, plan)
+        except InputError as error:
+            plan.problems.append(str(error))
+    return plan
+
+
+def _chosen(home: Home, options: Options) -> list[Collection]:
+    configured = {collection.name.casefold(): collection for collection in home.settings.collections}
+    given = options.model_dump(exclude={"name", "replace", "processes"}, exclude_none=True)
+    if not options.paths:
+        del given["paths"]
+        if options.name and options.name.casefold() not in configured:
+            raise InputError(
+                f"Give the paths to read: {home.settings_file} has no collection {options.name!r}."
+            )
+        if options.cdx or (options.replace and not options.name):
+            raise InputError(
+                "Give the URL patterns to ask for." if options.cdx else "Name the collection to replace."
+            )
+        bases = [c for key, c in configured.items() if key == (options.name or key).casefold() and c.paths]
+    else:
+        name = options.name or (safe_name if options.cdx else name_for)(options.paths[0])
+        bases = [configured.get(name.casefold()) or Collection(name=name)]
+        given["cdx"] = options.cdx
+    return [Collection(**{**dict(base), **given}) for base in bases]
+
+
+def _plan_collection(home: Home, run: Run, collection: Collection, plan: Plan) -> None:
+    window = collection.window & (run.day or Window())
+    if not window:
+        log.info("%s: this day is outside the collection's dates.", collection.name)
+        return
+    job = _job(home, run, collection, window)
+    with reading(home) as con:
+        job = _matched_to_store(con, job, run)
+        name = job.collection.name
+        done = records(con, "FROM archive_files WHERE collection = ? AND version IS NOT NULL", [name])
+        held = _held(con, job)
+    if collection.cdx:
+        index = Index.named(collection.cdx, collection.cdx_files)
+        plan.locations[name] = [index.location(given.location) for given in job.inputs]
+    else:
+        plan.locations[name] = [given.location for given in job.inputs]
+    new = job.inputs if run.options.replace or collection.cdx else _unfinished(job, done)
+    if len(new) < len(job.inputs):
+        log.info("%s: skipping %s with nothing new.", name, counted(len(job.inputs) - len(new), "file"))
+    for batch_id in sorted({held[key] for given in new if (key := (given.location, given.version)) in held}):
+        plan.problems.append(
+            f"Some of {name} waits in the held batch {batch_id}. Release or reject it first."
+        )
+    new = [given for given in new if (given.location, given.version) not in held]
+    if not collection.cdx:
+        new = _archives_among(new, none_before=len(new) == len(job.inputs))
+    for shard in [[given] for given in new] if collection.cdx else _shards(new):
+        if len(plan.batch_ids) == MOST_SHARDS:
+            raise InputError(
+                f"One run takes {MOST_SHARDS:,} shards at most. Run again for the rest of {name}."
+            )
+        plan.batch_ids.append(_stage(home, run, job.model_copy(update={"inputs": shard})).id)
+
+
+def _job(home: Home, run: Run, collection: Collection, window: Window) -> Job:
+    if collection.cdx:
+        inputs = [Input(location=pattern) for pattern in collection.paths]
+    else:
+        inputs = [found for given in collection.paths for found in find_inputs(given, home.path)]
+    if collection.names_only and not collection.names_file:
+        raise InputError("`names_only` needs a list of names.")
+    names_file = collection.names_file and home.path / Path(collection.names_file).expanduser()
+    extraction = ExtractOptions(
+        accurate=collection.accurate,
+        max_pattern_words=collection.max_pattern_words,
+        names=read_name_list(names_file) if names_file else (),
+        names_only=collection.names_only,
+    )
+    return Job(
+        collection=collection,
+        extraction=extraction,
+        fingerprint=short_hash(TEXT_VERSION, extractor_for(extraction).fingerprint),
+        inputs=list({given.location: given for given in inputs}.values()),
+        window=window,
+        shares_readings=bool(run.day and not collection.cdx),
+        processes=run.options.processes,
+    )
+
+
+def _matched_to_store(con: Connection, job: Job, run: Run) -> Job:
+    """Take the stored collection's spelling of the name, and refuse to mix settings."""
+    found = records(con, "FROM collections WHERE lower(name) = lower(?)", [job.collection.name])
+    if not found:
+        return job
+    [stored], [new] = found, collection_entry(job, run.started_at).rows["collections"]
+    if not run.options.replace and any(stored[key] != new[key] for key in ("fingerprint", "simulated")):
+        old = {**json.loads(stored["settings"]), "simulated": stored["simulated"]}
+        changes = [
+            "another list of names" if key == "names_sha256" else f"{key}: {old.get(key)}, now {value}"
+            for key, value in {**new["settings"], "simulated": new["simulated"]}.items()
+            if old.get(key) != value
+        ]
+        raise InputError(
+            f"The collection {stored['name']} was made with other settings "
+            f"({'; '.join(changes) or 'another version of the extraction'}). Use those, give another name, "
+            "or make it anew with --replace (Replace in the form)."
+        )
+    return job.model_copy(update={"collection": job.collection.model_copy(update={"name": stored["name"]})})
+
+
+def _held(con: Connection, job: Job) -> dict[tuple[str, str], str]:
+    rows = con.execute(
+        "SELECT batch_id, inputs FROM batches WHERE stage = 'extract' AND state = 'held' AND source = ? "
+        "AND (parameters->>'selection') = ? AND (parameters->>'fingerprint') = ?",
+        [job.collection.name, job.selection, job.fingerprint],
+    ).fetchall()
+    return {
+        (given["location"], given["version"]): batch_id
+        for batch_id, inputs in rows
+        for given in json.loads(inputs)
+    }
+
+
+def _unfinished(job: Job, done: list[dict[str, Any]]) -> list[Input]:
+    earlier = defaultdict(list)
+    for row in done:
+        earlier[row["location"], row["version"]].append(row)
+
+    def leaves_nothing(row: dict[str, Any]) -> bool:
+        if row["first_capture_at"] is None:
+            return True
+        wanted = job.window & Window(row["first_capture_at"], row["last_capture_at"] + timedelta.resolution)
+        same_urls = row["url_filter"] in (None, job.collection.url_filter)
+        return not wanted or (same_urls and Window.between(row["since"], row["until"]).covers(wanted))
+
+    return [
+        given for given in job.inputs if not any(map(leaves_nothing, earlier[given.location, given.version]))
+    ]
+
+
+def _archives_among(inputs: list[Input], none_before: bool) -> list[Input]:
+    """Folders hold indexes and notes too. These fail a run only if there is nothing else."""
+    archives, others = [], []
+    for given in inputs:
+        try:
+            problem = None if given.is_url else why_no_archive(Path(given.location), given.location)
+        except OSError:
+            # Collecting will report it, and keep the report.
+            problem = None
+        if problem:
+            others.append(f"{given.location} is left out: {problem}.")
+        else:
+            archives.append(given)
+    if others and none_before and not archives:
+        raise InputError("\n".join(others))
+    for other in others:
+        log.warning("%s", other)
+    return archives
+
+
+def _shards(inputs: list[Input]) -> Iterator[list[Input]]:
+    shard: list[Input] = []
+    size = 0
+    for given in inputs:
+        shard.append(given)
+        size += given.bytes or _ASSUMED_DOWNLOAD_BYTES
+        if size >= _SHARD_BYTES or len(shard) == _SHARD_FILES:
+            yield shard
+            shard, size = [], 0
+    if shard:
+        yield shard
+
+
+def _stage(home: Home, run: Run, job: Job) -> Batch:
+    collection = job.collection
+    parameters = {
+        **collection.model_dump(mode="json", exclude={"name", "paths", "simulated"}, exclude_defaults=True),
+        "selection": job.selection,
+        "fingerprint": job.fingerprint,
+    }
+    if run.day:
+        parameters["day"] = run.day.since.date().isoformat()
+    if run.options.replace:
+        parameters["replaces_before"] = run.started_at.isoformat()
+    job = job.model_copy(update={"collection": collection.model_copy(update={"paths": []})})
+    with Batch.planning(
+        home,
+        "extract",
+        source=collection.name,
+        run_id=run.id,
+        parameters=parameters,
+        inputs=[given.model_dump() for given in job.inputs],
+        simulated=collection.simulated,
+        historical=True,
+        job=job.model_dump(mode="json"),
+    ) as batch:
+        if collection.cdx:
+            with reading(home) as con:
+                batch.write_plan(
+                    con,
+                    "known",
+                    "SELECT url, captured_at FROM captures WHERE collection = ? AND NOT ? "
+                    "AND captured_at >= ? AND captured_at < ?",
+                    [collection.name, run.options.replace, job.window.since, job.window.until],
+                )
+    return batch

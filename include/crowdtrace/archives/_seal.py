@@ -1,0 +1,41 @@
+"""Sealing a batch with an account of every record."""
+
+import logging
+
+from crowdtrace._words import counted
+from crowdtrace.quality._checks import WITHIN_A_PAGE
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._sql import records, scalar
+
+log = logging.getLogger(__name__)
+
+_MOST_SHOWN = 20
+
+
+def seal(batch: Batch) -> None:
+    with batch.connect() as con:
+        captures, pairs = (
+            scalar(con, f"SELECT count(*) FROM {table}") for table in ("captures", "co_mentions")
+        )
+        unused = con.execute(
+            "SELECT reason, records FROM dropped_records WHERE NOT starts_with(reason, ?) ORDER BY 2 DESC, 1",
+            [WITHIN_A_PAGE],
+        ).fetchall()
+        aside = scalar(con, "SELECT count(*) FROM set_aside")
+        for row in records(con, f"FROM set_aside LIMIT {_MOST_SHOWN}"):
+            log.warning("%s: %s. %s", _shown(row["location"]), row["reason"], _shown(row["record"]))
+    if aside > _MOST_SHOWN:
+        log.warning("And %s more. The table set_aside lists them all.", f"{aside - _MOST_SHOWN:,}")
+    total = captures + sum(count for _, count in unused)
+    note = f"Found {counted(pairs, 'co-mention')} in {counted(captures, 'capture')}"
+    note += f", of {counted(total, 'record')}"
+    if unused:
+        note += "; not used: " + ", ".join(f"{count:,} ({reason})" for reason, count in unused)
+    with Ledger(batch.home) as ledger:
+        batch.finish_collecting(f"{note}.", ledger.spent_by_batch(batch.id))
+
+
+def _shown(text: str) -> str:
+    """An archive's own text must not steer the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text[:1000])

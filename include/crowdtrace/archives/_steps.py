@@ -1,0 +1,61 @@
+"""Extraction as steps. The DAG shows them as tasks; the command line runs them in turn."""
+
+from collections.abc import Iterator
+
+from crowdtrace._errors import CrowdtraceError, StoreError
+from crowdtrace._home import Home
+from crowdtrace._time import utc_now
+from crowdtrace.archives._collect_files import collect_files
+from crowdtrace.archives._collect_index import collect_index
+from crowdtrace.archives._job import Job, Options, Run
+from crowdtrace.archives._plan import plan_extraction
+from crowdtrace.archives._summary import summarise
+from crowdtrace.quality import _gate
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._collections import OTHER_SETTINGS
+from crowdtrace.store._commands import command_run
+
+
+def collect(batch: Batch) -> None:
+    job = Job.of(batch)
+    with batch.lock:
+        if batch.seal is None:
+            (collect_index if job.collection.cdx else collect_files)(batch, job)
+
+
+def publish(batch: Batch) -> str:
+    """Publish through the gate, and say what the batch holds. A file that could not be read raises after."""
+    state = _gate.publish(batch)
+    manifest, seal = batch.manifest, batch.seal
+    assert seal
+    if state == "rejected":
+        raise CrowdtraceError(f"Batch {batch.id} is rejected, by an operator or because {OTHER_SETTINGS}.")
+    name = f"{manifest.source} (simulated)" if manifest.simulated else manifest.source
+    said = f"{name}: {seal.note} Batch {batch.id} is {state}."
+    with batch.connect() as con:
+        unread = con.execute(
+            "SELECT location, problem FROM archive_files WHERE problem IS NOT NULL"
+        ).fetchall()
+    if unread:
+        causes = "".join(f"\nCould not read all of {location}: {problem}." for location, problem in unread)
+        raise CrowdtraceError(f"{said}{causes}\nThe next run tries again.")
+    return said
+
+
+def run_command(home: Home, options: Options) -> Iterator[str]:
+    """Run every step with no scheduler, and yield a line per batch and per collection."""
+    with command_run(home) as run_id:
+        plan = plan_extraction(home, Run(id=run_id, started_at=utc_now(), options=options))
+        for batch_id in plan.batch_ids:
+            batch = Batch(home, batch_id)
+            try:
+                collect(batch)
+                _gate.audit(batch)
+                yield publish(batch)
+            except StoreError:
+                raise
+            except CrowdtraceError as error:
+                plan.problems.append(str(error))
+        yield from summarise(home, plan)
+    if plan.problems:
+        raise CrowdtraceError("\n".join(plan.problems))

@@ -1,0 +1,183 @@
+"""An archive's bytes, inflated if need be, with the place of each and a way back to it.
+
+warcio's own reader passes over truncation, stops at the first damage and refuses whole-file gzip.
+"""
+
+import re
+import zlib
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import BinaryIO, NamedTuple
+
+GZIP_MAGIC = b"\x1f\x8b\x08"
+_READ_BYTES = 2**15
+_INFLATE_BYTES = 2**18
+_SEARCH_BYTES = 2**13
+_NEWLINES = re.compile(rb"[\r\n]*")
+
+
+class DamagedError(Exception):
+    """Its message says how a record is damaged."""
+
+
+class Place(NamedTuple):
+    offset: int
+    # How far into the gzip member at `offset`. Reading can start only where this is 0.
+    inner: int = 0
+
+    def __str__(self) -> str:
+        return f"offset {self.offset}" + (f", and {self.inner} bytes on once unpacked" if self.inner else "")
+
+
+@dataclass
+class _State:
+    unread_at: int
+    member_at: int = 0
+    inflater: "zlib._Decompress | None" = None
+    buffer: bytes = b""
+    used: int = 0
+    # What the member gave before this buffer.
+    inflated: int = 0
+
+
+class Stream:
+    """Reads the `size` bytes of `file` from `base` on. Places count from `base`."""
+
+    def __init__(self, file: BinaryIO, size: int, *, packed: bool, base: int = 0) -> None:
+        self._file, self._base, self._size = file, base, size
+        self.packed = packed
+        self.bytes_read = 0
+        self._now = _State(0)
+
+    @property
+    def place(self) -> Place:
+        now = self._now
+        left = len(now.buffer) - now.used
+        if self.packed and (left or now.inflater):
+            return Place(now.member_at, now.inflated + now.used)
+        return Place(now.unread_at - left)
+
+    def seek(self, offset: int) -> None:
+        self._now = _State(offset)
+
+    def seek_member(self, offset: int, stop: int) -> None:
+        """Go to the first thing from `offset` on that looks like a gzip member."""
+        while offset < stop:
+            found = self._raw(offset, _SEARCH_BYTES + len(GZIP_MAGIC)).find(GZIP_MAGIC)
+            if found >= 0:
+                return self.seek(offset + found)
+            offset += _SEARCH_BYTES
+        return self.seek(stop)
+
+    def mark(self) -> _State:
+        inflater = self._now.inflater
+        return replace(self._now, inflater=inflater and inflater.copy())
+
+    def rewind(self, mark: _State) -> None:
+        self._now = mark
+
+    def read(self, count: int) -> bytes:
+        parts = []
+        while count > 0 and self._fill():
+            parts.append(self._take(count))
+            count -= len(parts[-1])
+        return b"".join(parts)
+
+    def skip(self, count: int) -> int:
+        left = count
+        while left > 0 and self._fill():
+            left -= len(self._take(left))
+        return count - left
+
+    def readline(self, limit: int) -> bytes:
+        line = b""
+        while len(line) < limit and not line.endswith(b"\n") and self._fill():
+            now = self._now
+            end = now.buffer.find(b"\n", now.used, now.used + limit)
+            line += self._take(min(limit - len(line), end + 1 - now.used if end >= 0 else limit))
+        return line
+
+    def skip_newlines(self) -> int:
+        """Count the line ends that follow, within this gzip member. At its end, its checksum is verified."""
+        count = 0
+        while self._fill(next_member=False):
+            now = self._now
+            found = _NEWLINES.match(now.buffer, now.used)
+            assert found
+            count += self._take(len(found[0])).count(b"\n")
+            if now.used < len(now.buffer):
+                break
+        return count
+
+    def peek(self, count: int) -> bytes:
+        """What follows, as far as it can be read."""
+        now = self._now
+        if now.used + count <= len(now.buffer):
+            return now.buffer[now.used : now.used + count]
+        mark, seen = self.mark(), b""
+        with suppress(DamagedError):
+            while len(seen) < count and self._fill():
+                seen += self._take(count - len(seen))
+        self.rewind(mark)
+        return seen
+
+    def search(self, pattern: re.Pattern[bytes], stop: int, skip: int = 0) -> None:
+        """Go to the next match, past any damaged gzip member, or else to the offset `stop`."""
+        while self.place.offset < stop:
+            try:
+                self.skip(skip)
+                found = pattern.search(self.peek(2 * _SEARCH_BYTES))
+                if found and found.start() < _SEARCH_BYTES:
+                    self.skip(found.start())
+                    self._fill()
+                    return
+                skip = _SEARCH_BYTES
+            except DamagedError:
+                self.seek_member(self._now.member_at + 1, stop)
+                skip = 0
+
+    def _take(self, count: int) -> bytes:
+        now = self._now
+        taken = now.buffer[now.used : now.used + count]
+        now.used += len(taken)
+        return taken
+
+    def _fill(self, next_member: bool = True) -> bool:
+        now = self._now
+        while now.used >= len(now.buffer):
+            if not now.inflater and (now.unread_at >= self._size or (self.packed and not next_member)):
+                return False
+            raw = self._raw(now.unread_at, _READ_BYTES)
+            now.inflated += len(now.buffer)
+            now.buffer, now.used = b"", 0
+            if self.packed:
+                self._inflate(raw)
+            else:
+                now.buffer = raw
+                now.unread_at += len(raw)
+            self.bytes_read += len(now.buffer)
+        return True
+
+    def _inflate(self, raw: bytes) -> None:
+        now = self._now
+        if not now.inflater:
+            now.inflater, now.member_at, now.inflated = zlib.decompressobj(31), now.unread_at, 0
+        try:
+            now.buffer = now.inflater.decompress(raw, _INFLATE_BYTES)
+        except zlib.error:
+            raise DamagedError("its gzip data is corrupt") from None
+        if now.inflater.eof:
+            now.unread_at += len(raw) - len(now.inflater.unused_data)
+            now.inflater = None
+        elif raw or now.buffer:
+            now.unread_at += len(raw) - len(now.inflater.unconsumed_tail)
+        else:
+            raise DamagedError("it is cut short")
+
+    def _raw(self, offset: int, count: int) -> bytes:
+        wanted = max(min(count, self._size - offset), 0)
+        self._file.seek(self._base + offset)
+        raw = self._file.read(wanted)
+        if len(raw) < wanted:
+            raise OSError("the file became shorter while it was being read")
+        return raw
