@@ -19,6 +19,7 @@ from crowdtrace.cli._batches import batches
 from crowdtrace.cli._collect import crawl, harvest, watch
 from crowdtrace.cli._extract import collections, extract
 from crowdtrace.cli._import import import_
+from crowdtrace.cli._persons import persons
 from crowdtrace.cli._search import search
 from crowdtrace.cli._serve import demo, up
 from crowdtrace.cli._setup import doctor, init
@@ -37,6 +38,7 @@ COMMANDS: list[click.Command] = [
     import_,
     extract,
     collections,
+    persons,
     search,
     sql,
 ]

@@ -4,25 +4,42 @@ import hashlib
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from functools import cached_property
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import NamedTuple
 
-import sentencex
 from pydantic import BaseModel, ConfigDict, Field
 
-from crowdtrace.persons._transformer import DEFAULT_MODEL
+from crowdtrace.persons._cast import Cast, Mention
+from crowdtrace.persons._crf import CrfFinder
+from crowdtrace.persons._filter import PairFilter, count_words
+from crowdtrace.persons._lexicon import MODEL_FOLDER, Lexicon, load_lexicon
+from crowdtrace.persons._listed import ListedNames
+from crowdtrace.persons._mentions import MentionReader
+from crowdtrace.persons._sentences import split_sentences
+from crowdtrace.persons._spans import Finder, Span
+from crowdtrace.persons._transformer import DEFAULT_MODEL, TransformerFinder, require_extra
+from crowdtrace.persons._witnesses import find_witnesses
 
 LONG_SENTENCE = "over-long sentence"
 IDENTICAL_NAMES = "identical names"
+NICKNAME = "nickname of the same person"
 
-_NAME = re.compile(r"\b(?!President|Senator|Governor|The\b)[A-ZÀ-Þ]\w+(?: [A-ZÀ-Þ]\w+){1,2}")
+_ALIAS = re.compile(
+    r"\W*(?:(?:also|better|popularly|otherwise|widely) )?"
+    r"(?:known as|a\.?k\.?a\.?|alias|nicknamed|n[ée]e|born|real name)\W*",
+    re.IGNORECASE,
+)
 
 
 class ExtractOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    max_pattern_words: int = Field(3, ge=0, le=20)
-    max_sentence_characters: int = Field(600, ge=20, le=5000)
+    max_pattern_words: int = Field(default=3, ge=0, le=20)
+    max_sentence_characters: int = Field(default=600, ge=20, le=5000)
     accurate: bool = False
     model: str = DEFAULT_MODEL  # For `accurate`: a name on the Hugging Face hub, or a folder.
     names: tuple[str, ...] = ()  # The user's own list, as `read_name_list` returns it.
@@ -46,25 +63,129 @@ class Extraction:
     dropped: Counter[str] = field(default_factory=Counter)
 
 
+class Candidates(NamedTuple):
+    sentences: list[list[Mention]]  # The mentions in each sentence that passed the filter.
+    cast: Cast
+
+
 class Extractor:
+    """Nothing that it learns from one document carries over to the next."""
+
     def __init__(self, options: ExtractOptions) -> None:
+        if options.accurate and not options.names_only:
+            require_extra()
         self.options = options
-        self.fingerprint = hashlib.sha256(options.model_dump_json().encode()).hexdigest()[:16]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the options, the shipped model and this package's code. It loads no model."""
+        digest = hashlib.sha256(self.options.model_dump_json().encode())
+        files = [*Path(__file__).parent.glob("*.py"), *MODEL_FOLDER.iterdir()]
+        for file in sorted(files):
+            digest.update(file.read_bytes())
+        if self.options.accurate and Path(self.options.model).is_dir():
+            for file in sorted(filter(Path.is_file, Path(self.options.model).iterdir())):
+                with file.open("rb") as content:
+                    digest.update(hashlib.file_digest(content, "sha256").digest())
+        return digest.hexdigest()[:16]
 
     def extract(self, text: str) -> Extraction:
         """`text` is one document, with a line break between paragraphs."""
         result = Extraction()
-        for line in unicodedata.normalize("NFC", text).splitlines():
-            for sentence in map(str.strip, sentencex.segment("en", line)):
-                if len(sentence) > self.options.max_sentence_characters:
-                    result.dropped[LONG_SENTENCE] += 1
-                    continue
-                names = list(_NAME.finditer(sentence))
-                for first, second in pairwise(names):
-                    pattern = sentence[first.end() : second.start()].strip()
-                    if first[0] == second[0]:
-                        result.dropped[IDENTICAL_NAMES] += 1
-                    elif len(pattern.split()) <= self.options.max_pattern_words:
-                        weight = 1 / len({name[0] for name in names})
-                        result.co_mentions.append(CoMention(first[0], pattern, second[0], weight, sentence))
+        sentences, cast = self.read_candidates(text, result.dropped)
+        for mentions in sentences:
+            self._add_pairs(mentions, cast, result)
         return result
+
+    def read_candidates(self, text: str, dropped: Counter[str]) -> Candidates:
+        telling_words = self._lexicon.telling_words
+        # Two names need a space between them, unless they are in a listed script that has none.
+        lines = [(line, telling_words(line)) for line in text.splitlines() if " " in line or self._listed]
+        candidates = []
+        for line, words in lines:
+            if self._may_hold_pair(line, words):
+                candidates += self._candidates_in(line, dropped)
+        read = self._reader.read(list(dict.fromkeys(candidates)))
+        witnesses = self._reader.read(find_witnesses(lines, read, self._lexicon))
+        cast = Cast([*read.values(), *witnesses.values()], self._lexicon)
+        completed = {each: self._reader.complete(each, found, cast) for each, found in read.items() if found}
+        return Candidates([completed[each] for each in candidates if each in completed], cast)
+
+    def find_persons(self, texts: Sequence[str]) -> list[list[Span]]:
+        """Every person in each part of one document, whether in a pair or not."""
+        parts = [list(split_sentences(text)) for text in texts]
+        sentences = [
+            text[start:end] for text, spans in zip(texts, parts, strict=True) for start, end in spans
+        ]
+        read = self._reader.read(list(dict.fromkeys(sentences)))
+        cast = Cast(read.values(), self._lexicon)
+        found = (self._reader.complete(sentence, read[sentence], cast) for sentence in sentences)
+        return [
+            [
+                (offset + mention.span[0], offset + mention.span[1])
+                for (offset, _), mentions in zip(spans, islice(found, len(spans)), strict=True)
+                for mention in mentions
+            ]
+            for spans in parts
+        ]
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        return load_lexicon()
+
+    @cached_property
+    def _filter(self) -> PairFilter:
+        return PairFilter(self._lexicon, self.options.max_pattern_words)
+
+    @cached_property
+    def _listed(self) -> ListedNames | None:
+        return ListedNames(self.options.names) if self.options.names else None
+
+    @cached_property
+    def _reader(self) -> MentionReader:
+        finder: Finder | None = None
+        if not self.options.names_only:
+            finder = TransformerFinder(self.options.model) if self.options.accurate else CrfFinder()
+        return MentionReader(finder, self._listed, self._lexicon)
+
+    def _may_hold_pair(self, text: str, words: list[str]) -> bool:
+        if len(words) > 1 and self._filter.may_hold_pair(text, words):
+            return True
+        return self._listed is not None and bool(self._listed.find(text))
+
+    def _candidates_in(self, line: str, dropped: Counter[str]) -> list[str]:
+        candidates = []
+        for start, end in split_sentences(line):
+            sentence = line[start:end].strip()
+            if not self._may_hold_pair(sentence, self._lexicon.telling_words(sentence)):
+                continue
+            if len(sentence) > self.options.max_sentence_characters:
+                dropped[LONG_SENTENCE] += 1
+            else:
+                candidates.append(unicodedata.normalize("NFC", sentence))
+        return candidates
+
+    def _add_pairs(self, mentions: list[Mention], cast: Cast, result: Extraction) -> None:
+        if len(mentions) < 2:
+            return
+        sentence = mentions[0].sentence
+        names = [cast.resolve(mention) for mention in mentions]
+        persons, pairs = set(names), []
+        for (name1, first), (name2, second) in pairwise(zip(names, mentions, strict=True)):
+            pattern = " ".join(sentence[first.span[1] : second.span[0]].split())
+            if count_words(pattern) > self.options.max_pattern_words:
+                continue
+            if name1 == name2:
+                result.dropped[IDENTICAL_NAMES] += 1
+            elif _is_nickname(pattern, second):
+                result.dropped[NICKNAME] += 1
+                persons.discard(name2)
+            else:
+                pairs.append((name1, pattern, name2))
+        result.co_mentions += (CoMention(*pair, 1 / max(2, len(persons)), sentence) for pair in pairs)
+
+
+def _is_nickname(pattern: str, second: Mention) -> bool:
+    closed = second.sentence.startswith((")", '"', "”"), second.span[1])
+    enclosed = closed and pattern.replace(" ", "") in ("(", '"', "“", '("', "(“") and " " not in second.name
+    return enclosed or bool(_ALIAS.fullmatch(pattern))
