@@ -10,6 +10,7 @@ from crowdtrace._home import Home
 from crowdtrace.runtime._airflow import DAG_IDS, running_airflow
 from crowdtrace.sandbox._server import Sandbox
 from crowdtrace.sandbox._world import World
+from tests.archives.warcs import page, write
 from tests.simulation import add_likes, add_post, calls, source_on, truth
 from tests.support import configure, query
 
@@ -121,6 +122,23 @@ def test_a_held_batch_is_audited_again_with_no_new_requests(api, home, sandbox, 
     assert wait_for(api, 1, "metadata_harvest", run_id_pattern="held") == {"success": 1}
     assert len(rows_of(home, faulty)["posts"]) == 12
     assert not calls(sandbox)
+
+
+def test_a_folder_alone_is_read_whole_and_a_backfill_takes_each_day(api, home, tmp_path, backfill_days):
+    dates = [FIRST_DAY + timedelta(days=day, hours=hour) for day in range(-1, 40) for hour in (0, 23)]
+    write(tmp_path / "crawl" / "days.warc.gz", [page("a", date.isoformat()) for date in dates])
+    stored = "SELECT captured_at FROM co_mentions WHERE collection = ? ORDER BY 1"
+    # Two files that are large enough for the task to start processes.
+    for name in "bc":
+        write(tmp_path / "crawl" / f"{name}.warc", [page(name, body=bytes(2**22), content_type="image/png")])
+    assert trigger(api, "archive_co_mentions", "folder", paths=str(tmp_path / "crawl")) == "success"
+    assert query(home, stored, ["crawl"]) == [(date,) for date in dates]
+    assert "span 2009-03-01 to 2026-02-09" in log_of(api, "archive_co_mentions", "folder", "summarise")
+
+    asked = {"paths": [str(tmp_path / "crawl" / "days.warc.gz")], "name": "days"}
+    assert backfill(api, "archive_co_mentions", backfill_days, hour=4, **asked) == {"success": backfill_days}
+    assert query(home, stored, ["days"]) == [(date,) for date in dates[2 : 2 + 2 * backfill_days]]
+    assert len(list((home.path / "readings").iterdir())) == 1
 
 
 def history(handles, days):

@@ -3,6 +3,7 @@
 set -euo pipefail
 
 dev_env_version=0.6.7
+pywb_version=2.10.0
 servers=$(cd "$(dirname "$0")/../.." && pwd)/.servers
 mkdir -p "$servers/bluesky"
 
@@ -14,6 +15,13 @@ fail() {
 node_is_recent() {
     command -v node >/dev/null && [ "$(node -p 'parseInt(process.versions.node)')" -ge 22 ]
 }
+
+# pywb pins libraries that Crowdtrace needs newer versions of.
+if [ ! -e "$servers/pywb/installed-$pywb_version" ]; then
+    "$servers/../.venv/bin/python" -m venv --clear "$servers/pywb"
+    "$servers/pywb/bin/pip" install --quiet "pywb==$pywb_version"
+    touch "$servers/pywb/installed-$pywb_version"
+fi
 
 missing=()
 command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)

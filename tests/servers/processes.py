@@ -41,7 +41,7 @@ def running(command, log, stop=subprocess.Popen.terminate, **options):
 @contextmanager
 def running_postgres(folder):
     """Yield the URL of an empty database."""
-    data, log, port = folder / "postgres", folder / "postgres.log", _free_port()
+    data, log, port = folder / "postgres", folder / "postgres.log", free_port()
     data.mkdir()
     options = {"cwd": data}
     if os.geteuid() == 0:
@@ -62,26 +62,26 @@ def running_postgres(folder):
     subprocess.run(create, check=True, stdout=subprocess.DEVNULL, **options)
     serve = [program("postgres"), "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
     with running(serve, log, lambda process: process.send_signal(signal.SIGINT), **options) as process:
-        _wait_for("ready to accept connections", log, process)
+        wait_for("ready to accept connections", log, process)
         yield f"postgresql://test@127.0.0.1:{port}/postgres"
 
 
 @contextmanager
 def running_redis(folder):
     """Yield its host and port."""
-    log, port = folder / "redis.log", _free_port()
+    log, port = folder / "redis.log", free_port()
     serve = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, "--save", ""]
     with running(serve, log, cwd=folder) as process:
-        _wait_for("ready to accept connections", log, process)
+        wait_for("ready to accept connections", log, process)
         yield f"127.0.0.1:{port}"
 
 
-def _free_port():
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return str(probe.getsockname()[1])
 
 
-def _wait_for(words, log, process):
+def wait_for(words, log, process):
     give_up_at = time.monotonic() + 120
     while words not in log.read_text().lower():
         assert process.poll() is None, log.read_text()

@@ -21,6 +21,7 @@ from crowdtrace.archives._pages import (
     http_date,
     may_be_text,
     moment_name,
+    sha1_digest,
     status_reason,
     tidy_url,
 )
@@ -164,12 +165,17 @@ class _Query:
         # An error with a date is the one that was archived. Without one, it is the archive's own.
         if reply.status >= 400 and not served_at:
             raise FetchError(f"the archive answered HTTP {reply.status}")
-        if served_at != listed.captured_at and (served_at or reply.status != 200):
-            self._leave("the archive offered another capture instead", listed, url)
-            return
+        digest = str(listed.row.get("digest", "")).strip("-")
+        warc = {"warc-payload-digest": digest}
+        # pywb dates a revisit by the page that it repeats, so the content must show that it is the same.
+        as_asked = served_at == listed.captured_at if served_at else reply.status == 200
+        if not as_asked and sha1_digest(reply.body) != digest:
+            if listed.row.get("mime") != "warc/revisit" or reply.status != 200:
+                self._leave("the archive offered another capture instead", listed, url)
+                return
+            warc["warc-type"] = "revisit"
         http = {name: reply.headers.get(name, "") for name in ("content-type", "content-encoding")}
         http["last-modified"] = reply.headers.get("x-archive-orig-last-modified", "")
-        warc = {"warc-payload-digest": str(listed.row.get("digest", "")).strip("-")}
         capture = Capture(listed.url, listed.captured_at, warc, str(reply.status), http, reply.body)
         self._keep(self._maker.rows(capture, url, None))
 

@@ -58,7 +58,7 @@ class Capture:
         """In the form that archives use. A revisit may have none."""
         if stated := self.warc.get("warc-payload-digest", "").rpartition(":")[2].upper():
             return stated
-        return "" if self.is_revisit else _sha1(self.payload)
+        return "" if self.is_revisit else sha1_digest(self.payload)
 
     def known_as(self) -> list[str]:
         """The names by which a revisit refers to a page."""
@@ -152,5 +152,5 @@ def tidy_url(text: str) -> str:
     return text.strip().removeprefix("<").removesuffix(">").replace(" ", "%20")
 
 
-def _sha1(payload: bytes) -> str:
+def sha1_digest(payload: bytes) -> str:
     return base64.b32encode(hashlib.sha1(payload, usedforsecurity=False).digest()).decode()

@@ -1,5 +1,6 @@
 """Reading pieces on every core."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -58,6 +59,8 @@ def _cores() -> int:
 def _begin(job: Job) -> None:
     global _job
     _job = job
+    # Reading makes few cycles, and the model's objects are many to search.
+    gc.set_threshold(100_000)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # The deletion watch and the pages must not wait for a core.
     os.nice(5)

@@ -14,7 +14,7 @@ MAX_HEADER_BYTES = 2**16
 # Each false length makes us read the same bytes again.
 _MAX_REREAD_BYTES = 2**32
 
-_WARC_LINE = rb"WARC/[01]\.\d{1,2}\r?\n"
+_WARC_LINE = rb"WARC/[01]\.\d{1,2}\r{0,2}\n"
 # Version 2 of ARC has five more fields before the length.
 _ARC_FIELDS = rb" [\w.:-]{1,45} (\d{12,18}) ([^\n]{0,1000}) (\d{1,15})\r?\n"
 _WARC_START = re.compile(_WARC_LINE)
@@ -106,7 +106,7 @@ def _read_record(stream: Stream, place: Place) -> Record | None:
     if not member_ended and (following := stream.peek(64)) and not _WARC_START.match(following):
         # Damage follows, unless it is an ARC record. Is it this record's, or only the next one's?
         closed = newlines >= (2 if is_warc else 1) and not (stream.packed and not place.inner)
-        if not starts_a_record(stream.peek(2**13)) and (not closed or _ANY_START.search(block)):
+        if not starts_a_record(stream.peek(2**13)) and (not closed or _ANY_START.search(block + b"\n")):
             raise DamagedError("it is not as long as its header says")
     return Record(place, headers, block, too_large)
 
@@ -124,6 +124,8 @@ def _arc_headers(line: bytes) -> Headers:
     fields = _ARC_START.match(line)
     if not fields:
         raise DamagedError("it does not begin with a WARC or ARC header")
+    if _ANY_START.search(line, line.index(b" ")):
+        raise DamagedError("its header is cut short, or too long")
     url, stamp, kind, length = map(StatusAndHeadersParser.decode_header, fields.groups())
     return {
         "warc-type": "warcinfo" if url.startswith("filedesc:") else "response",

@@ -4,10 +4,12 @@ warcio's own reader passes over truncation, stops at the first damage and refuse
 """
 
 import re
-import zlib
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import BinaryIO, NamedTuple
+
+from zlib_ng import zlib_ng
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 _READ_BYTES = 2**15
@@ -33,7 +35,7 @@ class Place(NamedTuple):
 class _State:
     unread_at: int
     member_at: int = 0
-    inflater: "zlib._Decompress | None" = None
+    inflater: "zlib_ng._Decompress | None" = None
     buffer: bytes = b""
     used: int = 0
     # What the member gave before this buffer.
@@ -70,8 +72,7 @@ class Stream:
         return self.seek(stop)
 
     def mark(self) -> _State:
-        inflater = self._now.inflater
-        return replace(self._now, inflater=inflater and inflater.copy())
+        return replace(self._now, inflater=copy(self._now.inflater))
 
     def rewind(self, mark: _State) -> None:
         self._now = mark
@@ -161,10 +162,10 @@ class Stream:
     def _inflate(self, raw: bytes) -> None:
         now = self._now
         if not now.inflater:
-            now.inflater, now.member_at, now.inflated = zlib.decompressobj(31), now.unread_at, 0
+            now.inflater, now.member_at, now.inflated = zlib_ng.decompressobj(31), now.unread_at, 0
         try:
             now.buffer = now.inflater.decompress(raw, _INFLATE_BYTES)
-        except zlib.error:
+        except zlib_ng.error:  # type: ignore[misc]
             raise DamagedError("its gzip data is corrupt") from None
         if now.inflater.eof:
             now.unread_at += len(raw) - len(now.inflater.unused_data)

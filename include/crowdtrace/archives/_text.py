@@ -1,6 +1,7 @@
 """A page's visible text, a paragraph to a line, in time that is linear in the page's size."""
 
 import re
+from itertools import chain
 
 from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.encoding import bytes_to_str, detect_encoding, map_encoding_to_html5
@@ -10,14 +11,22 @@ TEXT_VERSION = 1
 
 # An HTML5 parser takes quadratic time on deep nesting and on long lists of attributes.
 _MOST_TAGS = 4000
-_MOST_CHARACTERS = 2**20
-_CROWDED_TAG = re.compile(r"<[a-zA-Z](?:[^ \n<>]*+[ \n]){1000}")
+_MOST_CHARACTERS = 2**21
+_CROWDED_TAG = re.compile(r"<[a-zA-Z](?=[^>]{4000})(?:[^\s<>]*+\s){1000}")
+# It also copies each unclosed formatting tag into every later paragraph.
+_ATTRIBUTES = r"""(?:[^>=]++|=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=)*+"""
+_FORMATTING = re.compile(
+    r"<(?=[abcefinstuABCEFINSTU])"
+    rf"(?i:a(?=[^>]{{1000}})|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)[\s/]{_ATTRIBUTES}"
+)
+_ELEMENT_BYTES = 200
+_MOST_COPIED_BYTES = 2**26
 
 # Every branch matches once it has begun, so nothing is scanned twice.
 _MARKUP = re.compile(
-    r"""<(?: !--.*?(?:-->|\Z)
+    rf"""<(?: !--.*?(?:-->|\Z)
         | (script|style|noscript|template|textarea|select|title|svg)(?=[\s>]).*?(?:</\1[^>]*+>?|\Z)
-        | /?([a-z][^\s/>]*+)(?:[^>=]++|=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=)*+>?
+        | /?([a-z][^\s/>]*+){_ATTRIBUTES}>?
         | [!?][^>]*+>?
         | )""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
@@ -32,15 +41,24 @@ _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.IGNORECASE |
 def decode(content: bytes, content_type: str) -> str:
     """UTF-8 comes first whatever the label says, since other encodings are hardly ever valid UTF-8."""
     labelled = [map_encoding_to_html5(label, False) for label in _CHARSET.findall(content_type)[:1]]
-    others = filter(None, [*labelled, detect_encoding(content, from_html_meta=True)])
-    return bytes_to_str(content, "utf-8", errors="replace", fallback_encodings=others)
+    detected = (detect_encoding(content, from_html_meta=meta) for meta in (True, False))
+    # This one is all ASCII, so it would pass for UTF-8.
+    first = "iso2022_jp" if labelled == ["iso2022_jp"] else "utf-8"
+    return bytes_to_str(content, first, "replace", filter(None, chain(labelled, detected)))
 
 
 def visible_text(html: str) -> str:
-    if len(html) > _MOST_CHARACTERS or html.count("<") > _MOST_TAGS or _CROWDED_TAG.search(html):
+    if not _is_safe_to_parse(html):
         html = _MARKUP.sub(_flatten, html)
     # Tabs part the cells of a table, whose names are in no one sentence.
     return extract_plain_text(html, list_bullets=False, alt_texts=False).replace("\t\t", "\n")
+
+
+def _is_safe_to_parse(html: str) -> bool:
+    tags = html.count("<")
+    if len(html) > _MOST_CHARACTERS or tags > _MOST_TAGS or _CROWDED_TAG.search(html):
+        return False
+    return tags * sum(len(tag) + _ELEMENT_BYTES for tag in _FORMATTING.findall(html)) <= _MOST_COPIED_BYTES
 
 
 def _flatten(markup: re.Match[str]) -> str:
