@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from crowdtrace._settings import Alert, Settings, Source
+from crowdtrace._settings import Alert, Collection, Settings, Source
 from crowdtrace.quality._audit import format_measure
 from crowdtrace.quality._checks import CHECKS, SUITES
 from crowdtrace.store._schema import migrate
@@ -58,6 +58,7 @@ def current_text(page: Path) -> str:
         "settings": lambda: _settings(Settings),
         "source": lambda: _settings(Source),
         "alert": lambda: _settings(Alert),
+        "collection": lambda: _settings(Collection),
         "checks": _checks,
         "columns": _columns,
     }
