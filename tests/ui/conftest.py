@@ -1,3 +1,4 @@
+import shutil
 import socket
 import threading
 
@@ -5,6 +6,7 @@ import httpx
 import pytest
 import uvicorn
 from fastapi import FastAPI, Request
+from playwright.sync_api import expect, sync_playwright
 
 from crowdtrace._home import Home
 from crowdtrace.ui._access import Visitor
@@ -12,6 +14,8 @@ from crowdtrace.ui._app import create_app
 from tests.support import NOON, post_row
 from tests.ui.pages import collect_news, through_gate
 from tests.ui.watched import fill
+
+expect.set_options(timeout=60_000)
 
 
 def identify(request: Request):
@@ -67,3 +71,12 @@ def watched(client, watched_home, monkeypatch):
     """The pages of a home with deletions."""
     monkeypatch.setenv("CROWDTRACE_HOME", str(watched_home.path))
     return client
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("Chromium is not on PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

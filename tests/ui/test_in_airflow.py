@@ -1,13 +1,12 @@
 """The pages inside a real Airflow, in a real browser."""
 
 import re
-import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from crowdtrace import ui
 from crowdtrace._home import Home
@@ -15,6 +14,7 @@ from crowdtrace.runtime._airflow import running_airflow
 from crowdtrace.sandbox._picture import picture
 from crowdtrace.ui._app import create_app
 from crowdtrace.ui._navigation import PAGES
+from tests.graphs.stores import mention, store
 from tests.support import NOON, post_row, query
 from tests.ui.pages import FROM_OUR_PAGES, fate, hold, publish, through_gate
 from tests.ui.watched import at, reply, verdict
@@ -23,8 +23,6 @@ MARKUP = '<script>top.ran = 1</script><img src="/nothing" onerror="top.ran = 1">
 # Short enough to be a chart's label, in which Plotly would make it a link.
 LABEL = '<a href="/nothing">a</a>'
 RUN_ID = "manual__2026-03-01T12:00:00+00:00"
-
-expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +56,7 @@ def home(tmp_path_factory):
                 verdict("repost", "author", original_id=MARKUP),
             ],
         )
-    return home
+    return store(home, [mention(LABEL, "Ann Lee", "2008-05-01", sentence=MARKUP)])
 
 
 @pytest.fixture(scope="module")
@@ -68,15 +66,6 @@ def airflow(home):
             patch.setenv("AIRFLOW__CORE__DAGS_ARE_PAUSED_AT_CREATION", "True")
             airflow = running.enter_context(running_airflow(home, 0))
         yield airflow
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("Chromium is not on PATH.")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
@@ -237,3 +226,14 @@ def test_a_run_and_its_tasks_have_a_tab_with_their_batches(page, airflow, home):
         page.goto(f"/dags/metadata_harvest/runs/{RUN_ID}{below}")
         page.locator('a[href*="/plugin/crowdtrace-"][href$="-report"]').click()
         expect(frame.locator("#batches td a")).to_have_text(["Import of this run"])
+
+
+def test_the_people_page_fetches_and_downloads_within_the_frame(page, airflow):
+    frame = log_in(page, airflow)
+    page.goto("/plugin/crowdtrace-people")
+    frame.locator("#edges button").click()
+    expect(frame.locator("#evidence article p")).to_have_text(MARKUP)
+    expect(frame.locator("#years .main-svg").first).to_be_visible()
+    with page.expect_download() as download:
+        frame.get_by_role("link", name="Edges CSV").click()
+    assert download.value.suggested_filename == "news.edges.csv"

@@ -135,3 +135,14 @@ def test_images_are_no_part_of_the_budget(client, home):
     assert "Requests today (UTC) 1 9 left of 10 budgeted; 2 image downloads besides" in text(page)
     assert list(charts(page)[0]) == ["one"]
     assert rows(page, "watch") == [["one", "No account has been polled for this source yet."]]
+
+
+def test_accounts_that_are_only_watched_have_no_coverage(client, home):
+    watching = {"name": "A Watch", "watch": True, "harvest": False, "crawl": False}
+    configure(home, sources=[watching, {"name": "crawled"}])
+    publish(home, name="watch", source_accounts=[named("A Watch", "a")], posts=[post_row(1, like_count=9)])
+    page = client.get("overview")
+    assert "Interactions covered – Watched posts are not crawled" in text(page)
+    assert rows(page, "sources")[0][-1] == rows(page, "accounts")[0][-1] == "Only watched"
+    publish(home, name="harvest", source_accounts=[named("crawled", "a")])
+    assert [row[-1] for row in rows(client.get("overview"), "accounts")] == ["0%"]

@@ -19,6 +19,7 @@ _POLICY = (
     "script-src 'self'",
     # Plotly adds an empty <style> and fills it by script. This is the hash of the empty string.
     "style-src 'self' 'sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU='",
+    "connect-src 'self'",
     "img-src 'self' data:",
     "form-action 'self'",
     "frame-ancestors 'self'",

@@ -60,6 +60,10 @@ def hours(value: float | None) -> str:
     return "<0.1 h" if 0 < value < 0.1 else f"{value:,.1f} h".replace(".0 ", " ")
 
 
+def weight(value: float) -> str:
+    return f"{value:,.2f}".rstrip("0").rstrip(".")
+
+
 def plain(value: object) -> str:
     """A value from a batch's parameters or inputs, as the settings would spell it."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -72,7 +76,7 @@ def is_web_address(text: str | None) -> bool:
 FILTERS: dict[str, Callable[..., str]] = {
     **{
         function.__name__: function
-        for function in (number, counted, percent, moment, second, ago, duration, hours, plain)
+        for function in (number, counted, percent, moment, second, ago, duration, hours, weight, plain)
     },
     "measure": format_measure,
 }

@@ -32,8 +32,9 @@ class Places(Parameters):
 
 @router.get("")
 def overview(request: Request, home: CurrentHome, places: Annotated[Places, Query()]) -> Response:
+    only_watched = [source.name for source in home.settings.sources if source.watch and not source.crawl]
     with reading(home) as con:
-        summary = read_summary(con, places.accounts_page)
+        summary = read_summary(con, places.accounts_page, only_watched)
         watch = read_watch(con, home)
     today = utc_now().date()
     first_day = today - timedelta(days=_DAYS_SHOWN - 1)

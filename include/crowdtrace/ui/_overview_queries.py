@@ -7,7 +7,8 @@ from crowdtrace.ui._paging import Paged, Row, read_page
 
 # A collected post belongs to every source that names its account; an imported one, to its batch's source.
 _SOURCE_POSTS = """
-    SELECT source, false AS imported, platform, account_id, interactions, interactions_covered, state
+    SELECT source, false AS imported, platform, account_id, interactions, interactions_covered,
+        if(list_contains($watched::VARCHAR[], source), 'watched', state) AS state
     FROM post_coverage
     JOIN (SELECT DISTINCT lower(source) AS source, platform, account_id FROM source_accounts)
         USING (platform, account_id)
@@ -19,8 +20,9 @@ _SOURCE_POSTS = """
 _FIGURES = """
     sum(posts) AS posts, sum(interactions) AS interactions, sum(crawled) AS crawled,
     sum(covered) / nullif(sum(reachable), 0) AS coverage,
-    sum(crawled) / nullif(sum(available), 0) AS crawled_share
+    sum(crawled) / nullif(sum(available), 0) AS crawled_share, bool_and(only_watched) AS only_watched
 """
+_CRAWLABLE = "state NOT IN ('unavailable', 'imported', 'watched')"
 _LARGEST_FIRST = "imported, interactions DESC, posts DESC, platform, account_id"
 
 
@@ -33,10 +35,12 @@ class Summary:
     curves: list[Row]
     troubled_accounts: list[Row]
     held: list[Row]
+    collections: list[Row]
 
 
-def read_summary(con: Connection, accounts_page: int) -> Summary:
-    _add_up(con)
+def read_summary(con: Connection, accounts_page: int, only_watched: list[str]) -> Summary:
+    """The sources in `only_watched` are never crawled, so they have no coverage."""
+    _add_up(con, only_watched)
     return Summary(
         totals=_totals(con),
         sources=_sources(con),
@@ -49,24 +53,29 @@ def read_summary(con: Connection, accounts_page: int) -> Summary:
         held=records(
             con, "SELECT batch_id, source FROM batches WHERE state = 'held' ORDER BY created_at DESC"
         ),
+        collections=_collections(con),
     )
 
 
-def _add_up(con: Connection) -> None:
+def _add_up(con: Connection, only_watched: list[str]) -> None:
     """Read the posts once, for the sums per account and for how many posts have each count."""
     con.execute(
         f"""CREATE TEMP TABLE sums AS
         SELECT source, imported, platform, account_id, interactions AS each_has,
             count(*) AS posts, sum(interactions) AS interactions,
             count(*) FILTER (state = 'complete') AS crawled,
-            count(*) FILTER (state NOT IN ('unavailable', 'imported')) AS available,
-            sum(interactions) FILTER (state NOT IN ('unavailable', 'imported')) AS reachable,
-            sum(interactions_covered) FILTER (state NOT IN ('unavailable', 'imported')) AS covered
-        FROM ({_SOURCE_POSTS}) GROUP BY 1, 2, 3, 4, 5;
-
-        -- An account that two sources name counts once.
-        CREATE TEMP VIEW account_sums AS FROM sums
-        QUALIFY imported OR source = min(source) OVER (PARTITION BY imported, platform, account_id);
+            count(*) FILTER ({_CRAWLABLE}) AS available,
+            sum(interactions) FILTER ({_CRAWLABLE}) AS reachable,
+            sum(interactions_covered) FILTER ({_CRAWLABLE}) AS covered,
+            bool_or(state = 'watched') AS only_watched
+        FROM ({_SOURCE_POSTS}) GROUP BY 1, 2, 3, 4, 5""",
+        {"watched": [name.lower() for name in only_watched]},
+    )
+    # An account that two sources name counts once, and as crawlable if either crawls it.
+    con.execute(
+        f"""CREATE TEMP VIEW account_sums AS FROM sums
+        QUALIFY imported
+            OR rank() OVER (PARTITION BY imported, platform, account_id ORDER BY only_watched, source) = 1;
 
         CREATE TEMP TABLE account_figures AS
         SELECT figures.*, coalesce(handle, account_id) AS name, display_name, follower_count,
@@ -95,7 +104,7 @@ def _sources(con: Connection) -> list[Row]:
                 bool_or(simulated) AS simulated, count(*) FILTER (state = 'held') AS held,
                 max(created_at) FILTER (stage = 'crawl' AND {published}) AS crawled_at,
                 max(created_at) FILTER (stage = 'import' AND {published}) AS imported_at
-            FROM batches GROUP BY 1, 2
+            FROM batches WHERE stage != 'extract' GROUP BY 1, 2
         ) LEFT JOIN (
             SELECT source, imported, count(DISTINCT (platform, account_id)) AS accounts, {_FIGURES}
             FROM sums GROUP BY 1, 2
@@ -123,4 +132,23 @@ def _curves(con: Connection) -> list[Row]:
         SELECT source, imported, max(post_share) AS post_share, arg_max(share, post_share) AS share
         FROM steps WHERE share IS NOT NULL
         GROUP BY source, imported, ceil(sqrt(post_share) * 150) ORDER BY 3""",
+    )
+
+
+def _collections(con: Connection) -> list[Row]:
+    """Also those whose only batches are held."""
+    return records(
+        con,
+        """SELECT name, coalesce(c.simulated, b.simulated) AS simulated, c.observed_at, held, captures,
+            first_day, last_day, co_mentions
+        FROM collections c FULL JOIN (
+            SELECT source AS name, bool_or(simulated) AS simulated, count(*) AS held FROM batches
+            WHERE stage = 'extract' AND state = 'held' GROUP BY 1
+        ) b USING (name) LEFT JOIN (
+            SELECT collection AS name, count(*) AS captures, min(captured_at)::DATE AS first_day,
+                max(captured_at)::DATE AS last_day FROM captures GROUP BY 1
+        ) USING (name)
+        LEFT JOIN (SELECT collection AS name, count(*) AS co_mentions FROM co_mentions GROUP BY 1)
+            USING (name)
+        ORDER BY name""",
     )

@@ -36,11 +36,14 @@ def render(request: Request, template: str, status: int = 200, /, **values: obje
 
 
 def link(request: Request, path: str, /, **query: object) -> str:
-    given = urlencode({name: value for name, value in query.items() if value is not None})
+    given = urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)
     return f"{request.scope.get('root_path', '')}/{path}{'?' if given else ''}{given}"
 
 
 def _here(request: Request, /, **changes: object) -> str:
     """This page with some parameters changed. None removes one."""
-    query = {**request.query_params, **changes}
-    return "?" + urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    query = [
+        *(pair for pair in request.query_params.multi_items() if pair[0] not in changes),
+        *changes.items(),
+    ]
+    return "?" + urlencode([(name, value) for name, value in query if value not in (None, "")])

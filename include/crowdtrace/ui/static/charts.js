@@ -1,7 +1,8 @@
 // Draws every [data-chart] with Plotly, in the style sheet's colours. Pages without one never load Plotly.
 "use strict";
 {
-  const charts = document.querySelectorAll("[data-chart]");
+  const plotlyAddress = document.currentScript.dataset.plotly;
+  let plotly;
 
   const draw = (element) => {
     const style = getComputedStyle(element);
@@ -60,16 +61,18 @@
     );
   };
 
-  for (const entry of document.querySelectorAll("[data-tone]")) {
-    entry.style.setProperty("--tone", `var(--${entry.dataset.tone})`);
-  }
-  if (charts.length) {
-    const plotly = document.createElement("script");
-    plotly.src = document.currentScript.dataset.plotly;
-    plotly.onload = () => {
-      charts.forEach(draw);
-      addEventListener("themechange", () => charts.forEach(draw));
-    };
-    document.head.append(plotly);
-  }
+  const drawAll = async () => {
+    for (const entry of document.querySelectorAll("[data-tone]")) {
+      entry.style.setProperty("--tone", `var(--${entry.dataset.tone})`);
+    }
+    const charts = document.querySelectorAll("[data-chart]");
+    if (!charts.length) return;
+    plotly ??= new Promise((onload) => {
+      document.head.append(Object.assign(document.createElement("script"), { src: plotlyAddress, onload }));
+    });
+    await plotly;
+    charts.forEach(draw);
+  };
+  drawAll();
+  for (const event of ["themechange", "chartsadded"]) addEventListener(event, drawAll);
 }
