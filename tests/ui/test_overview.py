@@ -140,7 +140,13 @@ def test_images_are_no_part_of_the_budget(client, home):
 def test_accounts_that_are_only_watched_have_no_coverage(client, home):
     watching = {"name": "A Watch", "watch": True, "harvest": False, "crawl": False}
     configure(home, sources=[watching, {"name": "crawled"}])
-    publish(home, name="watch", source_accounts=[named("A Watch", "a")], posts=[post_row(1, like_count=9)])
+    publish(
+        home,
+        name="watch",
+        manifest={"source": "A Watch"},
+        source_accounts=[named("A Watch", "a")],
+        posts=[post_row(1, like_count=9)],
+    )
     page = client.get("overview")
     assert "Interactions covered – Watched posts are not crawled" in text(page)
     assert rows(page, "sources")[0][-1] == rows(page, "accounts")[0][-1] == "Only watched"

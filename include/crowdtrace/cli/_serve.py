@@ -55,14 +55,16 @@ def demo(port: int | None, check: bool) -> None:
         _print_login(airflow)
         run_demo(airflow, prepared)
         checked = True
+        people = f"{airflow.url}/plugin/crowdtrace-people"
         if check:
-            click.echo("The demo's check passed.")
+            click.echo(f"The demo's check passed. Without --check, it stays up, with graphs at {people}")
             return
         click.echo(
             "The demo is ready. All of its data is simulated.\n"
             f"  Coverage and budget   {airflow.url}/plugin/crowdtrace-overview\n"
             f"  Ranked posts          {airflow.url}/plugin/crowdtrace-posts\n"
             f"  Deleted posts         {airflow.url}/plugin/crowdtrace-deletions\n"
+            f"  Person graphs         {people}\n"
             f"  The quality gate      {airflow.url}/plugin/crowdtrace-quality\n"
             f"  The run `{BLOCKED}` is red on purpose: the gate holds its batch.\n"
             f"  Query it              crowdtrace --home {prepared.home.path} sql 'FROM posts LIMIT 5'"

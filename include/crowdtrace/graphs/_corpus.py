@@ -15,7 +15,7 @@ from crowdtrace.store._sql import Connection, Parameters, records
 
 T = TypeVar("T")
 
-_MOST_REMEMBERED = 12
+_MOST_REMEMBERED = 32
 _remembered: dict[Hashable, Any] = {}
 _remembering = threading.Lock()
 
@@ -44,7 +44,7 @@ class Corpus:
         self._made = (home.store_file, self.name, found[0]["batch_id"], found[0]["observed_at"])
 
     def remembered(self, topic: Hashable, work_out: Callable[[], T]) -> T:
-        """Keep a result that takes reading the whole collection, until the collection changes."""
+        """Keep a result that takes scanning the whole collection, until the collection changes."""
         [size] = self.con.execute("SELECT count(*) FROM co_mentions").fetchall()
         key = (topic, self._made, size)
         with _remembering:

@@ -59,7 +59,7 @@ def layout(edges: pl.DataFrame) -> dict[str, Point]:
     # A weak pull to an unseen centre keeps unconnected groups from pushing each other out of sight.
     centre = len(names)
     network.add_weighted_edges_from((centre, node, 0.12) for node in range(centre))
-    places = nx.spring_layout(network, k=1.6 / math.sqrt(centre), iterations=60, seed=0)
+    places = nx.spring_layout(network, k=1.6 / math.sqrt(centre), iterations=50, seed=0)
     across, down = (_stretched([float(places[node][axis]) for node in range(centre)]) for axis in (0, 1))
     return dict(zip(names, zip(across, down, strict=True), strict=True))
 

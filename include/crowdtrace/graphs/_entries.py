@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from crowdtrace.graphs._query import GraphQuery, tidy
 ENTRY = "sentence_hash, person1, person2, pattern"
 # This leaves no ties between entries that differ, so a sample is the same every time.
 _ORDER = ("captured_at", "key", "weight")
+_MOST_ENTRIES_REMEMBERED = 100_000
 
 
 @dataclass(frozen=True)
@@ -78,14 +80,20 @@ class Selection:
 
 def read_entries(corpus: Corpus, query: GraphQuery) -> Entries:
     """Past `max_entries`, take even steps through them in order of time, which keeps the span's shape."""
-    if not query.person:
-        asked = query.model_dump_json(include=set(GraphQuery.model_fields) - {"min_edge", "days"})
-        return corpus.remembered((asked, *corpus.lists.sha256.items()), lambda: _of_everyone(corpus, query))
-    sightings, counted = _of_persons(corpus, query, [])
+    read = partial(_of_persons if query.person else _of_everyone, corpus, query)
+    if query.max_entries > _MOST_ENTRIES_REMEMBERED:
+        return read()
+    # Another window length, edge filter or download needs the same entries.
+    asked = query.model_dump_json(include=set(GraphQuery.model_fields) - {"min_edge", "days"})
+    return corpus.remembered((asked, *corpus.lists.sha256.items()), read)
+
+
+def _of_persons(corpus: Corpus, query: GraphQuery) -> Entries:
+    sightings, counted = _count(corpus, query, [])
     if query.contacts:
         paired = _rows(sightings, counted)
         contacts = pl.concat([paired["source"], paired["target"]]).unique().to_list()
-        sightings, counted = _of_persons(corpus, query, contacts)
+        sightings, counted = _count(corpus, query, contacts)
     matching = len(counted)
     if matching > query.max_entries:
         steps = pl.int_range(pl.len()) * query.max_entries % matching < query.max_entries
@@ -107,10 +115,10 @@ def _of_everyone(corpus: Corpus, query: GraphQuery) -> Entries:
     return Entries(rows.drop("matching"), rows["matching"][0] if len(rows) else 0)
 
 
-def _of_persons(corpus: Corpus, query: GraphQuery, contacts: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _count(corpus: Corpus, query: GraphQuery, contacts: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The sightings, and the entries that count, each with the `row` of a sighting.
 
-    This is `Selection.entries` on numbers alone. Grouping and sorting with the names takes twice as long.
+    This is `Selection.entries` on numbers alone. Grouping and sorting with the names is much slower.
     """
     selection = Selection(corpus, query)
     condition = selection.pairs_with(query.person)

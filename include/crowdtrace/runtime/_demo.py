@@ -17,7 +17,8 @@ from crowdtrace._time import utc_now
 from crowdtrace.deletions._steps import run_round
 from crowdtrace.posts._run import Options
 from crowdtrace.runtime._airflow import DAG_IDS, Airflow, sole_user_of
-from crowdtrace.runtime._demo_check import verify
+from crowdtrace.runtime._demo_check import verify, verify_people
+from crowdtrace.sandbox._archive import write_archive
 from crowdtrace.sandbox._clock import FastClock
 from crowdtrace.sandbox._server import Sandbox
 from crowdtrace.sandbox._story import Story
@@ -77,9 +78,11 @@ def demo_home(parent: Home) -> Iterator[Demo]:
                 **{"watch": True, "save_images": True, "harvest": False, "crawl": False},
             },
         ]
+        write_archive(home.folder("archives") / "harbour-gazette-2012.warc.gz")
+        collections = [{"name": "town-election", "paths": ["archives"], "simulated": True}]
         # The sandbox's PDS and images are on loopback.
         settings = {"allow_private_addresses": True, "sources": [{**source, **shared} for source in sources]}
-        YAML().dump(settings, home.settings_file)
+        YAML().dump({**settings, "collections": collections}, home.settings_file)
         yield Demo(home, sandbox, story, now)
 
 
@@ -120,6 +123,7 @@ def run_demo(airflow: Airflow, demo: Demo) -> None:
     if states != expected:
         raise CrowdtraceError(f"The demo's runs went wrong. {_describe(states, sandbox)} See {airflow.logs}.")
     verify(demo.home, sandbox.world, [row[0] for row in _NEWSROOMS], BLOCKED)
+    verify_people(demo.home)
 
 
 def _world() -> World:

@@ -1,10 +1,13 @@
 """Comparing what the demo stored with the simulation's truth."""
 
 import logging
+from datetime import date
 
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace._home import Home
+from crowdtrace.sandbox._archive import THREADS, Thread
 from crowdtrace.sandbox._world import World
+from crowdtrace.store._sql import scalar
 from crowdtrace.store._store import reading
 
 log = logging.getLogger(__name__)
@@ -42,10 +45,35 @@ def verify(home: Home, world: World, harvested: list[str], blocked_source: str) 
         "a kind of deletion was not found": len({row[1] for row in deletions}) != 4,
         "the watch's DAG found no deletion": not any(row[2] for row in deletions),
     }
-    if failed := [finding for finding, found in findings.items() if found]:
-        raise CrowdtraceError(f"The demo's check failed: {'; '.join(failed)}.")
+    _fail_on(findings)
     counts = f"{len(posts):,} posts harvested, {len(crawled)} crawled in full, {len(deletions)} deletions"
     log.info("Checked against the sandbox: %s.", counts)
+
+
+def verify_people(home: Home) -> None:
+    with reading(home) as con:
+        collections = con.execute("SELECT simulated FROM collections").fetchall()
+        pairs = con.execute("SELECT person1, person2, captured_at::DATE FROM distinct_co_mentions").fetchall()
+        recrawled = scalar(con, "SELECT count(*) FROM distinct_co_mentions WHERE sightings > 1")
+    told = [{thread for thread in THREADS if _tells(thread, *pair)} for pair in pairs]
+    findings = {
+        "the archive is not one simulated collection": collections != [(True,)],
+        "a part of the archive's story was not found": set().union(*told) != set(THREADS),
+        # Finding names is statistical, so a few may be cut short.
+        "many co-mentions are not in the story": told.count(set()) > len(pairs) / 20,
+        "no recrawled sentence was recognised": not recrawled,
+    }
+    _fail_on(findings)
+    log.info("Checked against the archive's story: %s co-mentions.", len(pairs))
+
+
+def _fail_on(findings: dict[str, bool]) -> None:
+    if failed := [finding for finding, found in findings.items() if found]:
+        raise CrowdtraceError(f"The demo's check failed: {'; '.join(failed)}.")
+
+
+def _tells(thread: Thread, one: str, other: str, day: date) -> bool:
+    return one in thread.ones and other in thread.others and thread.first <= day < thread.last
 
 
 def _interactions(world: World, post_id: str) -> tuple[int, int]:
