@@ -104,9 +104,9 @@ def check_speed(folder: Path, rounds: int) -> bool:
     return share >= LEAST_SHARE_OF_READING
 
 
-def check_peer(python: str) -> bool:
+def check_peer(folder: Path, python: str) -> bool:
     peer = pages_per_second(_PEER, NEWS, python=python)
-    ours = statistics.median(pages_per_second(_COLLECT, NEWS, 1, "process_time") for _ in range(3))
+    ours = pages_per_second(_COLLECT, repeat_news(folder / "peer.warc.gz", 10), 1, "process_time")
     print(f"  pages per CPU-second: spaCy {peer:.2f} (on every seventh page), collecting {ours:.0f}")
     print(f"  {ours / peer:.0f} times (at least {LEAST_TIMES_PEER})")
     return ours / peer >= LEAST_TIMES_PEER
@@ -134,7 +134,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["speed", "peer", "processes", "memory"])
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--copies", type=int, default=20, help="of the pages, for comparing processes")
+    parser.add_argument("--copies", type=int, default=30, help="of the pages, for comparing processes")
     parser.add_argument("--peer-python", default=os.environ.get("CROWDTRACE_PEER_PYTHON"))
     arguments = parser.parse_args()
     if not NEWS.exists():
@@ -145,7 +145,7 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         checks = {
             "speed": lambda: check_speed(Path(folder), arguments.rounds),
-            "peer": lambda: check_peer(arguments.peer_python),
+            "peer": lambda: check_peer(Path(folder), arguments.peer_python),
             "processes": lambda: check_processes(Path(folder), arguments.copies),
             "memory": lambda: check_memory(Path(folder)),
         }
