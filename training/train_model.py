@@ -21,6 +21,7 @@ _FOLDS = 5
 _SETTINGS = {"c1": 0.5, "c2": 5.0, "max_iterations": 120, "feature.minfreq": 2}
 _SHORTENED_SHARE = 0.35
 _FORGETFUL_SHARE = 0.2
+_LISTED_SHARE = 0.08
 _WEIGHT_OF_PEOPLE = 3
 
 
@@ -49,6 +50,16 @@ def with_surnames_only(sentence: str, spans: list[Span]) -> Labelled:
     return text + sentence[done:], short
 
 
+def with_list(sentence: str, spans: list[Span], names: list[str], chance: random.Random) -> Labelled:
+    """The last person becomes the first of a list, as lists hold many of the pairs on the web."""
+    text, longer = sentence[: spans[-1][1]], list(spans)
+    count = chance.randint(1, 4)
+    for number, name in enumerate(chance.sample(names, count), 1):
+        text += (chance.choice([" and ", " and ", ", and "]) if number == count else ", ") + name
+        longer.append((len(text) - len(name), len(text)))
+    return text + sentence[spans[-1][1] :], longer
+
+
 def forgetting(lexicon: Lexicon, chance: random.Random) -> Lexicon:
     """The lexicon with less known of many words: most people in an archive are in no list."""
     entries = {}
@@ -69,12 +80,15 @@ def examples(
         (people, other_people), (model, other_model) = _split(by_people, fold), _split(by_model, fold)
         lexicon = Lexicon.of(make_entries(known, other_people + other_model))
         forgetful = forgetting(lexicon, chance)
+        names = sorted({sentence[start:end] for sentence, spans in people + model for start, end in spans})
         for sentence, spans in people * _WEIGHT_OF_PEOPLE + model:
             yield from _chains(sentence, spans, lexicon)
             if chance.random() < _FORGETFUL_SHARE:
                 yield from _chains(sentence, spans, forgetful)
             if spans and chance.random() < _SHORTENED_SHARE:
                 yield from _chains(*with_surnames_only(sentence, spans), chance.choice([lexicon, forgetful]))
+            if spans and chance.random() < _LISTED_SHARE:
+                yield from _chains(*with_list(sentence, spans, names, chance), lexicon)
 
 
 def _split(labelled: list[Labelled], fold: int) -> tuple[list[Labelled], list[Labelled]]:

@@ -6,17 +6,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from crowdtrace.persons._lexicon import FEMALE, MALE, UNKNOWN, Lexicon
+from crowdtrace.persons._lexicon import FEMALE, FIRST_IN_NAME, MALE, NAME, UNKNOWN, Lexicon
 from crowdtrace.persons._spans import Span
-from crowdtrace.persons._vocabulary import FEMALE_TITLES, GENERATIONS, MALE_TITLES, PARTICLES
+from crowdtrace.persons._vocabulary import FEMALE_TITLES, GENERATIONS, MALE_TITLES, PARTICLES, TITLES
 
 _CUE_CHARACTERS = 40
 _NICKNAME = re.compile(r""" ["“‘'(][^ ].{0,20}?["”’')](?= )""")
-_TITLE = re.compile(r"(\w+)\.? $")
+_TITLE = re.compile(r"\b([A-Z]\w+)\.? $")
 _RELATIVE = re.compile(r"\b(?:husband|wife|father|mother|son|daughter|brother|sister|widow)\b[^.]{0,25}$")
 _FORMER_PRESIDENT = re.compile(r"(?i:former|ex|late)[ -](?:\S+ )?[Pp]resident $")
 _AND = (" and ", " & ")
 _LONGEST_NAME_WORDS = 8
+# With more, a short name is left alone, and the work for each mention stays bounded.
+_MOST_BEARERS = 8
 
 
 class Mention(NamedTuple):
@@ -30,8 +32,9 @@ class Mention(NamedTuple):
 
     @property
     def title(self) -> str:
-        title = _TITLE.search(self.before[-12:])
-        return title[1].title() if title else ""
+        title = _TITLE.search(self.sentence, max(0, self.span[0] - 15), self.span[0])
+        word = title[1].title() if title else ""
+        return word if word in TITLES else ""
 
 
 def spelling(text: str) -> str:
@@ -56,11 +59,17 @@ class Cast:
             self._titles[self._variants.get(mention.name, mention.name)].add(mention.title)
         # Surnames that someone not named in full bears too.
         self._shared: set[str] = set()
-        for sentence in sentences:
-            self._note_shared_surnames(sentence)
+        for mention in mentions:
+            self._note_shared_surname(mention)
 
-    def knows(self, word: str) -> bool:
-        return word in self._bearers
+    def complete(self, mentions: list[Mention], unclaimed: list[Mention]) -> list[Mention]:
+        """Add those of a sentence's other capitalised words that name one of the cast."""
+        known = [
+            each
+            for each in unclaimed
+            if each.name in self._bearers or (" " in each.name and each.name in self._titles)
+        ]
+        return sorted(mentions + known, key=lambda mention: mention.span) if known else mentions
 
     def resolve(self, mention: Mention) -> str:
         bearers = self._bearers.get(mention.name)
@@ -73,7 +82,7 @@ class Cast:
 
     def _fitting(self, mention: Mention) -> list[str]:
         bearers = self._bearers[mention.name]
-        if len(bearers) > _LONGEST_NAME_WORDS:
+        if len(bearers) > _MOST_BEARERS:
             return []
         return [name for name in bearers if self._fits(mention, name)]
 
@@ -81,27 +90,29 @@ class Cast:
         titles = self._titles[name]
         if _FORMER_PRESIDENT.search(mention.before) and "President" not in titles:
             return False
-        if name.endswith(mention.name) and _RELATIVE.search(mention.before) and mention.title[:1].isupper():
-            return bool(mention.title in titles)
+        # "Her husband, President Clinton" is not the Clinton who was never called President.
+        if mention.title and mention.title not in titles and _RELATIVE.search(mention.before):
+            return False
         stated = _sex_of_title(mention.title)
         sexes = {_sex_of_title(title) for title in titles} - {""}
         sex = sexes.pop() if len(sexes) == 1 else self._lexicon.look_up(name.partition(" ")[0]).sex
         # "Mrs" with a surname may be the wife of anyone who bears it.
         return not stated or stated == sex or (sex == UNKNOWN.sex and mention.title != "Mrs")
 
-    def _note_shared_surnames(self, sentence: list[Mention]) -> None:
-        for mention, following in zip(sentence, [*sentence[1:], None], strict=False):
-            if mention.name in self._bearers:
-                if not self._fitting(mention):
-                    self._shared.add(mention.name)
-            elif following and self._is_couple(mention, following):
-                self._shared.add(following.name.split()[-1])
+    def _note_shared_surname(self, mention: Mention) -> None:
+        if mention.name in self._bearers:
+            if not self._fitting(mention):
+                self._shared.add(mention.name)
+        elif mention.sentence.endswith(_AND, 0, mention.span[0]) and self._follows_partner(mention):
+            self._shared.add(mention.name.rpartition(" ")[2])
 
-    def _is_couple(self, first: Mention, second: Mention) -> bool:
+    def _follows_partner(self, mention: Mention) -> bool:
         """As in "Bill and Hillary Clinton"."""
-        entry = self._lexicon.look_up(first.name)
-        is_given_name = entry.given != UNKNOWN.given and entry.place in ("a10", UNKNOWN.place)
-        return is_given_name and first.sentence[first.span[1] : second.span[0]] in _AND
+        *earlier, partner, _ = ["", "", *mention.before.split()]
+        entry = self._lexicon.look_up(partner)
+        is_given_name = entry.given != UNKNOWN.given and entry.place in (FIRST_IN_NAME, UNKNOWN.place)
+        is_surname_here = partner in self._bearers or self._lexicon.look_up(earlier[-1]).role == NAME
+        return is_given_name and not is_surname_here
 
 
 def _sex_of_title(title: str) -> str:
@@ -139,6 +150,8 @@ def _index_short_forms(names: set[str]) -> dict[str, list[str]]:
         if not 1 < len(words) <= _LONGEST_NAME_WORDS:
             continue
         forms = {word for word in words if word[0].isupper() and len(word) > 1 and word[-1] != "."}
+        if words[-1] == "Jr":  # The surname alone may be his father's.
+            forms = set()
         for form in (forms | _endings(words)) - GENERATIONS:
             bearers[form].append(name)
     return dict(bearers)

@@ -15,7 +15,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from crowdtrace.persons._cast import Cast, Mention
 from crowdtrace.persons._crf import CrfFinder
+from crowdtrace.persons._features import may_hold_name
 from crowdtrace.persons._filter import PairFilter, count_words
+from crowdtrace.persons._letters import SURROGATE
 from crowdtrace.persons._lexicon import MODEL_FOLDER, Lexicon, load_lexicon
 from crowdtrace.persons._listed import ListedNames
 from crowdtrace.persons._mentions import MentionReader
@@ -98,18 +100,23 @@ class Extractor:
         return result
 
     def read_candidates(self, text: str, dropped: Counter[str]) -> Candidates:
-        telling_words = self._lexicon.telling_words
-        # Two names need a space between them, unless they are in a listed script that has none.
-        lines = [(line, telling_words(line)) for line in text.splitlines() if " " in line or self._listed]
+        paragraphs = text.splitlines()
+        lines = self._lexicon.telling_lines(list(dict.fromkeys(paragraphs)))
+        pair_filter = PairFilter(self._lexicon, self._listed, self.options.max_pattern_words, text)
         candidates = []
-        for line, words in lines:
-            if self._may_hold_pair(line, words):
-                candidates += self._candidates_in(line, dropped)
+        for sentence in pair_filter.sentences(paragraphs, lines):
+            if len(sentence) > self.options.max_sentence_characters:
+                dropped[LONG_SENTENCE] += 1
+            else:
+                candidates.append(unicodedata.normalize("NFC", SURROGATE.sub("\ufffd", sentence)))
         read = self._reader.read(list(dict.fromkeys(candidates)))
-        witnesses = self._reader.read(find_witnesses(lines, read, self._lexicon))
+        read = {sentence: mentions for sentence, mentions in read.items() if mentions}
+        unclaimed = {each: self._reader.unclaimed(each, mentions) for each, mentions in read.items()}
+        witnesses = self._reader.read(find_witnesses(lines, read, unclaimed, self._lexicon))
         cast = Cast([*read.values(), *witnesses.values()], self._lexicon)
-        completed = {each: self._reader.complete(each, found, cast) for each, found in read.items() if found}
-        return Candidates([completed[each] for each in candidates if each in completed], cast)
+        return Candidates(
+            [cast.complete(read[each], unclaimed[each]) for each in candidates if each in read], cast
+        )
 
     def find_persons(self, texts: Sequence[str]) -> list[list[Span]]:
         """Every person in each part of one document, whether in a pair or not."""
@@ -117,9 +124,12 @@ class Extractor:
         sentences = [
             text[start:end] for text, spans in zip(texts, parts, strict=True) for start, end in spans
         ]
-        read = self._reader.read(list(dict.fromkeys(sentences)))
+        read: dict[str, list[Mention]] = {sentence: [] for sentence in sentences}
+        read |= self._reader.read(
+            [each for each in read if self._listed or may_hold_name(each, self._lexicon)]
+        )
         cast = Cast(read.values(), self._lexicon)
-        found = (self._reader.complete(sentence, read[sentence], cast) for sentence in sentences)
+        found = (cast.complete(read[each], self._reader.unclaimed(each, read[each])) for each in sentences)
         return [
             [
                 (offset + mention.span[0], offset + mention.span[1])
@@ -134,10 +144,6 @@ class Extractor:
         return load_lexicon()
 
     @cached_property
-    def _filter(self) -> PairFilter:
-        return PairFilter(self._lexicon, self.options.max_pattern_words)
-
-    @cached_property
     def _listed(self) -> ListedNames | None:
         return ListedNames(self.options.names) if self.options.names else None
 
@@ -147,23 +153,6 @@ class Extractor:
         if not self.options.names_only:
             finder = TransformerFinder(self.options.model) if self.options.accurate else CrfFinder()
         return MentionReader(finder, self._listed, self._lexicon)
-
-    def _may_hold_pair(self, text: str, words: list[str]) -> bool:
-        if len(words) > 1 and self._filter.may_hold_pair(text, words):
-            return True
-        return self._listed is not None and bool(self._listed.find(text))
-
-    def _candidates_in(self, line: str, dropped: Counter[str]) -> list[str]:
-        candidates = []
-        for start, end in split_sentences(line):
-            sentence = line[start:end].strip()
-            if not self._may_hold_pair(sentence, self._lexicon.telling_words(sentence)):
-                continue
-            if len(sentence) > self.options.max_sentence_characters:
-                dropped[LONG_SENTENCE] += 1
-            else:
-                candidates.append(unicodedata.normalize("NFC", sentence))
-        return candidates
 
     def _add_pairs(self, mentions: list[Mention], cast: Cast, result: Extraction) -> None:
         if len(mentions) < 2:

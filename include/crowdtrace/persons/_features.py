@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from crowdtrace.persons._letters import CAPITALS, LETTERS
-from crowdtrace.persons._lexicon import NAME, Entry, Lexicon
+from crowdtrace.persons._lexicon import NAME, UNKNOWN, Entry, Lexicon
 from crowdtrace.persons._spans import Span
 from crowdtrace.persons._vocabulary import PARTICLES, SHORT_TITLES, TITLES
 
@@ -46,8 +46,13 @@ def chains(sentence: str, lexicon: Lexicon) -> Iterator[Chain]:
         yield _chain(runs, lexicon)
 
 
+def may_hold_name(sentence: str, lexicon: Lexicon) -> bool:
+    return any(_worth_labelling(run, lexicon) for run in RUN.findall(sentence))
+
+
 def _worth_labelling(run: str, lexicon: Lexicon) -> bool:
-    if "\u0370" <= run[0] < "\u1e00":  # Greek, Cyrillic and so on, which the model never saw.
+    # The model never saw Greek, Cyrillic and the alphabets after them.
+    if run in lexicon.ordinary or "\u0370" <= run[0] < "\u1e00":
         return False
     if lexicon.telling_words(run):
         return True
@@ -82,10 +87,7 @@ def _looks_like_name(run: str, lexicon: Lexicon) -> bool:
 
 def _describe(words: list[str], company: str, lexicon: Lexicon) -> Iterator[list[str]]:
     """Features of all but the first two words and the last two, which are context."""
-    bare = [word.strip("-.") or word for word in words]
-    entries = [lexicon.look_up(word) for word in bare]
-    kinds = list(map(_kind, words, bare, entries))
-    texts = [_plain(word) for word in words]
+    texts, kinds, entries = zip(*[_read(word, lexicon) for word in words], strict=True)
     last = len(words) - 3
     size = min(last - 1, 4)
     around = [
@@ -134,20 +136,23 @@ def _describe(words: list[str], company: str, lexicon: Lexicon) -> Iterator[list
         yield features
 
 
-def _plain(word: str) -> str:
-    if word.isascii():
-        return "0" if word.isdigit() else word.lower()
-    return _PLAIN_MARKS.get(word) or (word.lower() if word.isprintable() else "?")
-
-
-def _kind(word: str, bare: str, entry: Entry) -> str:
-    first = bare[0]
+def _read(word: str, lexicon: Lexicon) -> tuple[str, str, Entry]:
+    """A token's text in lower case, its kind, and its entry."""
+    if word.islower() and word.isalpha():
+        return word, "d" if word in PARTICLES else "a", lexicon.entries.get(word, UNKNOWN)
+    bare = word.strip("-.")
+    if not bare[:1].isalpha():
+        text = "0" if word.isdigit() else word.lower() if word.isprintable() else "?"
+        return _PLAIN_MARKS.get(text, text), ".", UNKNOWN
+    entry = lexicon.look_up(bare)
     hyphen = "-" if word[0] == "-" else ""
-    if not first.isupper():
-        return hyphen + ("d" if bare in PARTICLES else "a" if first.isalpha() else ".")
-    if bare in TITLES:
-        return "T"
-    if len(bare) == 1 or word[-1] == ".":
-        return "I" if len(bare) == 1 else "J"
-    shape = "C" if bare.istitle() or bare.startswith(("Mc", "Mac")) else "U" if bare.isupper() else "M"
-    return hyphen + shape + (entry.role if entry.person == "p-" else entry.person)
+    if not bare[0].isupper():
+        kind = hyphen + ("d" if bare in PARTICLES else "a")
+    elif bare in TITLES:
+        kind = "T"
+    elif len(bare) == 1 or word[-1] == ".":
+        kind = "I" if len(bare) == 1 else "J"
+    else:
+        shape = "C" if bare.istitle() or bare.startswith(("Mc", "Mac")) else "U" if bare.isupper() else "M"
+        kind = hyphen + shape + (entry.role if entry.person == UNKNOWN.person else entry.person)
+    return word.lower(), kind, entry

@@ -1,11 +1,17 @@
 """The cheap test for text that may hold a pair. Most of a web page fails it, and never reaches a model."""
 
 import re
+from collections.abc import Iterator
+from itertools import pairwise
 
 from crowdtrace.persons._letters import CAPITALS, UNSPACED
-from crowdtrace.persons._lexicon import NAME, Lexicon
+from crowdtrace.persons._lexicon import NAME, UNKNOWN, Lexicon
+from crowdtrace.persons._listed import ListedNames
+from crowdtrace.persons._sentences import split_sentences
 from crowdtrace.persons._vocabulary import PARTICLES
 
+_ENGLISH_WORDS = (" the ", " and ")
+_CHARACTERS_PER_ENGLISH_WORD = 2000
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _WORD = re.compile(r"[^\W_]\S*")
 _WITHIN_NAME = re.compile(rf"(?:[\s-]|[{CAPITALS}][.'’]?|\b(?:{'|'.join(sorted(PARTICLES))})\b){{0,12}}")
@@ -20,23 +26,48 @@ def count_words(pattern: str) -> int:
 
 
 class PairFilter:
-    def __init__(self, lexicon: Lexicon, max_pattern_words: int) -> None:
-        self._lexicon = lexicon
-        self._most_words = max_pattern_words
+    """The filter for one document."""
 
-    def may_hold_pair(self, text: str, words: list[str]) -> bool:
-        """`words` are the telling words of `text`."""
-        end, known = 0, False
-        for index, word in enumerate(words):
-            start = text.find(word, end)
-            was_known, known = known, self._lexicon.look_up(word).role == NAME
-            if index and self._separates(text[end:start], known or was_known):
+    def __init__(
+        self, lexicon: Lexicon, listed: ListedNames | None, max_pattern_words: int, text: str
+    ) -> None:
+        self._lexicon, self._listed, self._most_words = lexicon, listed, max_pattern_words
+        # In another language every word is unknown, so being unknown is no sign of a name.
+        english = sum(map(text.count, _ENGLISH_WORDS))
+        self._is_english = english >= len(text) // _CHARACTERS_PER_ENGLISH_WORD
+
+    def sentences(self, paragraphs: list[str], telling: dict[str, list[str]]) -> Iterator[str]:
+        for line in paragraphs if self._listed else filter(telling.__contains__, paragraphs):
+            if not self._passes(line, telling.get(line, [])):
+                continue
+            sentences = [line[start:end].strip() for start, end in split_sentences(line)]
+            for sentence in sentences:
+                if len(sentences) == 1 or self._passes(sentence, self._lexicon.telling_words(sentence)):
+                    yield sentence
+
+    def _passes(self, text: str, words: list[str]) -> bool:
+        if len(words) > 1 and self._has_neighbours(text, words):
+            return True
+        return self._listed is not None and bool(self._listed.find(text))
+
+    def _has_neighbours(self, text: str, words: list[str]) -> bool:
+        end = text.find(words[0]) + len(words[0])
+        for first, second in pairwise(words):
+            start = text.find(second, end)
+            gap, end = text[end:start], start + len(second)
+            if gap == " " or gap.count(" ") > 2 * self._most_words + 4:
+                continue
+            left, right = self._lexicon.look_up(first), self._lexicon.look_up(second)
+            known = (left.role == NAME) + (right.role == NAME)
+            if not self._is_english and not known:
+                continue
+            # Two words that are not known as names must at least not be known as anything else.
+            if (known or left.lower == right.lower == UNKNOWN.lower) and self._separates(gap, known > 0):
                 return True
-            end = start + len(word)
         return False
 
     def _separates(self, gap: str, beside_known_name: bool) -> bool:
-        if gap == " " or gap.count(" ") > 2 * self._most_words + 4 or _WITHIN_NAME.fullmatch(gap):
+        if _WITHIN_NAME.fullmatch(gap):
             return False
         words = _WORD.findall(gap)
         # A capitalised word at either edge may be the ordinary half of a name, as in Will Smith.

@@ -1,4 +1,4 @@
-"""Character classes that the `re` module lacks, to be placed between square brackets."""
+"""Character classes that the `re` module lacks. The strings go between square brackets."""
 
 import re
 import unicodedata
@@ -23,3 +23,5 @@ UNSPACED = (
 )
 
 CAPITALISED_WORD = re.compile(rf"[{CAPITALS}][{LETTERS}]+")
+# Half of a pair, as JSON can hold and UTF-8 cannot.
+SURROGATE = re.compile("[\ud800-\udfff]")

@@ -1,16 +1,21 @@
 """What is known about single words. `training/` makes the file."""
 
 import gzip
+import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from crowdtrace.persons._letters import CAPITALISED_WORD
+from crowdtrace.persons._letters import CAPITALISED_WORD, CAPITALS, LETTERS
 
 MODEL_FOLDER = Path(__file__).with_name("model")
 LEXICON_FILE = MODEL_FOLDER / "lexicon.tsv.gz"
+
+_LONGEST_WORD_CHARACTERS = 60
+_WORD_OR_BREAK = re.compile(rf"[{CAPITALS}\n](?:(?<=\n)|[{LETTERS}]+)")
 
 
 class Entry(NamedTuple):
@@ -31,6 +36,7 @@ class Entry(NamedTuple):
 UNKNOWN = Entry()
 ORDINARY, POSSIBLE, NAME = "r0", "r1", "r2"
 FEMALE, MALE = "xf", "xm"
+FIRST_IN_NAME = "a10"
 
 
 @dataclass(frozen=True)
@@ -45,16 +51,24 @@ class Lexicon:
     def look_up(self, word: str) -> Entry:
         if entry := self.entries.get(word):
             return entry
-        return self.entries.get(plain_form(word), UNKNOWN)
+        # Normalising takes quadratic time over a pile of accents.
+        return self.entries.get(plain_form(word[:_LONGEST_WORD_CHARACTERS]), UNKNOWN)
 
     def telling_words(self, text: str) -> list[str]:
         """The capitalised words that may belong to a name, and so are worth a model's time."""
-        ordinary = self.ordinary
+        return self._telling(CAPITALISED_WORD.findall(text))
+
+    def telling_lines(self, lines: list[str]) -> dict[str, list[str]]:
+        """The lines that have telling words, with those words. One pass is far quicker than one a line."""
+        words = self._telling(_WORD_OR_BREAK.findall("\n".join(lines)))
+        found = zip(lines, " ".join(words).split("\n"), strict=False)
+        return {line: spaced.split() for line, spaced in found if len(spaced) > 1}
+
+    def _telling(self, words: list[str]) -> list[str]:
         return [
             word
-            for word in CAPITALISED_WORD.findall(text)
-            if word not in ordinary
-            and (not word.isupper() or (len(word) > 3 and self.look_up(word).role == NAME))
+            for word in filterfalse(self.ordinary.__contains__, words)
+            if not word.isupper() or (len(word) > 3 and self.look_up(word).role == NAME)
         ]
 
 

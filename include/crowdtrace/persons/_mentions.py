@@ -1,14 +1,20 @@
 """The persons in a sentence: what a model finds, what the user listed, and what the document reveals."""
 
-from crowdtrace.persons._cast import Cast, Mention, spelling
+import re
+
+from crowdtrace.persons._cast import Mention, spelling
 from crowdtrace.persons._features import RUN
-from crowdtrace.persons._lexicon import Lexicon
+from crowdtrace.persons._letters import CAPITALISED_WORD
+from crowdtrace.persons._lexicon import NAME, UNKNOWN, Lexicon
 from crowdtrace.persons._listed import ListedNames
 from crowdtrace.persons._spans import Finder, Span
 from crowdtrace.persons._tidy import tidy, without_titles
+from crowdtrace.persons._vocabulary import TITLES
 
 _LONGEST_NAME_CHARACTERS = 120
-# After these, a surname is a thing's name, as in "the Obama" or "in Jackson".
+_WORD_BEFORE = re.compile(rf"(?<!\S)({CAPITALISED_WORD.pattern}) $")
+_WORD_AFTER = re.compile(rf" ({CAPITALISED_WORD.pattern})")
+# After these, a surname is a thing's name, as in "the Ford" or "in Jackson".
 _BEFORE_THINGS = ("the ", "The ", " in ", "In ")
 
 
@@ -20,30 +26,48 @@ class MentionReader:
         found = self._finder.find(sentences) if self._finder else [[] for _ in sentences]
         return {each: self._mentions(each, spans) for each, spans in zip(sentences, found, strict=True)}
 
-    def complete(self, sentence: str, mentions: list[Mention], cast: Cast) -> list[Mention]:
-        """Add the short names that a sentence alone did not give away."""
+    def unclaimed(self, sentence: str, mentions: list[Mention]) -> list[Mention]:
+        """What a sentence alone did not give away as names, but the rest of its document may."""
         taken = _cover(sentence, [mention.span for mention in mentions])
-        added = []
+        others = []
         for run in RUN.finditer(sentence):
-            if taken.find(1, *run.span()) >= 0:
+            if run[0] in self._lexicon.ordinary or taken.find(1, *run.span()) >= 0:
                 continue
             start, end = without_titles(sentence, *run.span())
-            name = spelling(sentence[start:end])
-            if not cast.knows(name) or sentence.endswith(_BEFORE_THINGS, 0, start):
+            name = sentence[start:end]
+            if sentence.endswith(_BEFORE_THINGS, 0, start) or not self._lexicon.telling_words(name):
                 continue
-            if self._lexicon.look_up(name).lower != "l3" and name not in self._lexicon.ordinary:
-                added.append(Mention(name, sentence, (start, end)))
-        return sorted(mentions + added, key=lambda mention: mention.span) if added else mentions
+            # Any word is capitalised at the start of a sentence.
+            is_telling = start > 1 or self._lexicon.look_up(name).lower == UNKNOWN.lower
+            if is_telling and len(name) <= _LONGEST_NAME_CHARACTERS:
+                others.append(Mention(spelling(name), sentence, (start, end)))
+        return others
 
     def _mentions(self, sentence: str, spans: list[Span]) -> list[Mention]:
         names = {
             (start, end): spelling(sentence[start:end])
-            for start, end in (tidy(sentence, spans) if spans else ())
+            for start, end in (
+                tidy(sentence, [self._widen(sentence, *span) for span in spans]) if spans else ()
+            )
             if end - start <= _LONGEST_NAME_CHARACTERS
         }
         if self._listed and (listed := self._listed.find(sentence)):
             names = _prefer_listed(sentence, names, listed)
         return [Mention(name, sentence, span) for span, name in sorted(names.items())]
+
+    def _widen(self, sentence: str, start: int, end: int) -> Span:
+        """Where a model found one word, take in a neighbour that is plainly the other half of the name."""
+        if " " in sentence[start:end]:
+            return start, end
+        if (word := _WORD_BEFORE.search(sentence, max(0, start - 20), start)) and self._is_half(word[1]):
+            return word.start(), end
+        if (word := _WORD_AFTER.match(sentence, end)) and self._is_half(word[1]):
+            return start, word.end()
+        return start, end
+
+    def _is_half(self, word: str) -> bool:
+        entry = self._lexicon.look_up(word)
+        return word.istitle() and word not in TITLES and (entry == UNKNOWN or entry.role == NAME)
 
 
 def _prefer_listed(sentence: str, found: dict[Span, str], listed: dict[Span, str]) -> dict[Span, str]:

@@ -30,9 +30,13 @@ def read_name_list(path: Path) -> list[str]:
     if named is None:
         named = _without_header(path, lines)
     for line, name in named:
+        if "\n" in name:
+            raise InputError(
+                f"{path}, line {line}: a name runs over the line's end. Check its quotation marks."
+            )
         if len(name) > _LONGEST_NAME_CHARACTERS:
             raise InputError(f"{path}, line {line}: '{name[:40]}…' is too long. Put one name on each line.")
-    names = [_in_order(name) for _, name in named if _has_letters(name)]
+    names = [_in_order(name) for _, name in named if _has_letters(name) and name.lower() != "total"]
     if not names:
         raise InputError(f"{path} holds no names. Put one name on each line.")
     return list(dict.fromkeys(names))
@@ -51,10 +55,13 @@ def _read_lines(path: Path) -> list[str]:
 
 def _rows(path: Path, lines: list[str], separator: str) -> list[Row]:
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    rows, first_line = [], 1
     try:
-        rows = [(reader.line_num, [" ".join(cell.split()) for cell in row]) for row in reader]
+        for row in reader:
+            rows.append((first_line, [cell.strip(" \t") for cell in row]))
+            first_line = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Check its quotation marks.") from error
+        raise InputError(f"{path}, line {first_line}: {error}. Check its quotation marks.") from error
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
@@ -106,6 +113,6 @@ def _has_letters(cell: str) -> bool:
 
 
 def _in_order(name: str) -> str:
-    name = _SUFFIX.sub(r" \1", name).strip(",; ")
+    name = _SUFFIX.sub(r" \1", " ".join(name.split())).strip(",; ")
     inverted = _INVERTED.fullmatch(name)
     return f"{inverted[2]} {inverted[1].strip()}" if inverted else name

@@ -1,10 +1,14 @@
 """From a transformer's labelled word pieces to whole names."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from crowdtrace.persons._spans import Span
 
+# BERT reads 512 pieces, and a piece is at least a character.
+_PART_CHARACTERS = 500
+_TO_LAST_PLAIN_WORD = re.compile(r".+(?= [a-z]{3})", re.DOTALL)
 _JOINERS = frozenset("-‐‑'’.")
 
 
@@ -13,6 +17,16 @@ class Piece(NamedTuple):
     end: int
     begins: float  # The probability that it begins a person's name,
     continues: float  # and that it continues one.
+
+
+def cut_to_fit(text: str) -> Iterator[Span]:
+    """Parts short enough for the model, cut before a lower-case word where there is one."""
+    start = 0
+    while len(text) - start > _PART_CHARACTERS:
+        stop = start + _PART_CHARACTERS
+        cut = _TO_LAST_PLAIN_WORD.match(text, start, stop)
+        yield start, (start := cut.end() if cut else stop)
+    yield start, len(text)
 
 
 def merge_pieces(text: str, pieces: Iterable[Piece]) -> list[Span]:

@@ -12,6 +12,8 @@ from crowdtrace.persons._vocabulary import SHORT_TITLES
 
 # sentencex takes quadratic time over unbalanced brackets, so it gets a long paragraph in parts.
 _WINDOW_CHARACTERS = 4000
+# Most lines of a web page are plainly one sentence.
+_INNER_STOP = re.compile(r"[.!?\u0370-\u1cff\u2026\u203c-\U0010ffff].")
 _QUOTES = '"“”„«»‘'
 # It would keep a quotation of many sentences in one piece, and cannot take half a surrogate pair.
 _HIDDEN = re.compile(f"[{_QUOTES}\ud800-\udfff]")
@@ -20,7 +22,8 @@ _ABBREVIATION = re.compile(rf"\b(?:{'|'.join(sorted(SHORT_TITLES))}|[{CAPITALS}]
 
 def split_sentences(paragraph: str) -> Iterator[Span]:
     """Spans that cover the paragraph, white space included."""
-    return pairwise([0, *_boundaries(paragraph), len(paragraph)])
+    boundaries = _boundaries(paragraph) if _INNER_STOP.search(paragraph) else ()
+    return pairwise([0, *boundaries, len(paragraph)])
 
 
 def _boundaries(paragraph: str) -> Iterator[int]:

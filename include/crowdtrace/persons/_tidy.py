@@ -11,7 +11,11 @@ _FIRST_WORD = re.compile(r"(\w+)\.?(?:\s+|$)")
 _TAIL = re.compile(r"(?:['’][sS]?|\.)$")
 _REST_OF_WORD = re.compile(rf"[{LETTERS}]*(?:\.?,? [JS]r\b| (?:II|III|IV|VI+|XI*V?I*)\b)?")
 # The second half of "Ban Ki-moon" or "Tsai Ing-wen", but not of "Trump-era".
-_SYLLABLE = re.compile(r"-(?!era|led|run|won|in-)[b-df-hj-np-tw-z]{0,2}[aeiouy]{1,3}(?:ng|[nmklp])?\b")
+_SYLLABLE = re.compile(
+    r"-(?!(?:era|led|run|won|in|who|but|the|to|on|a|an|not|yet|hat|fan)\b)"
+    r"[b-df-hj-np-tv-z]{0,2}[aeiouy]{1,3}(?:ng|hn|[hklmnpt])?\b"
+)
+_ADDED_WORD = re.compile(r"(?<=\w{3})-[a-z]{2,}$")
 _NICKNAME = re.compile(rf""" ["“‘'(][{CAPITALS}][\w .-]{{1,20}}["”’')] (?=[{CAPITALS}])""")
 _SURNAME = re.compile(rf"[{LETTERS}-]+")
 _VERSUS = re.compile(r" (?:v|vs|versus)\.? ")
@@ -29,9 +33,11 @@ def _join(sentence: str, spans: list[Span]) -> list[Span]:
         if nickname := _NICKNAME.match(sentence, end):
             end = _end_of(_SURNAME, sentence, nickname.end())
         end = _end_of(_REST_OF_WORD, sentence, end)
-        if " " in sentence[start:end]:
+        if added := _ADDED_WORD.search(sentence, start, end):
+            end = added.start()
+        if added or " " in sentence[start:end]:
             end = _end_of(_SYLLABLE, sentence, end)
-        if joined and (start <= joined[-1][1] or _is_one_name(sentence, joined[-1], start)):
+        if joined and (start <= joined[-1][1] or _is_one_name(sentence, joined[-1], (start, end))):
             joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
         else:
             joined.append((start, end))
@@ -43,13 +49,16 @@ def _end_of(pattern: re.Pattern[str], sentence: str, start: int) -> int:
     return match.end() if match else start
 
 
-def _is_one_name(sentence: str, first: Span, second_start: int) -> bool:
-    """Whether two pieces are a given name and a surname, with at most a particle between them."""
-    gap = sentence[first[1] : second_start]
-    if gap == " " or gap == ". ":
-        piece = sentence[first[0] : first[1]]
-        return len(piece.rpartition(" ")[2].rstrip(".")) == 1 or (gap == " " and " " not in piece)
-    return gap.strip(" -") in PARTICLES
+def _is_one_name(sentence: str, first: Span, second: Span) -> bool:
+    """Whether two pieces are parts of one name, with at most a particle between them."""
+    gap = sentence[first[1] : second[0]]
+    if gap.strip(" -") in PARTICLES or gap in (" d'", " d’"):
+        return True
+    if gap not in (" ", ". ", " '"):
+        return False
+    left, right = sentence[max(first[0], first[1] - 40) : first[1]], sentence[slice(*second)]
+    ends_in_initial = len(left.rpartition(" ")[2].rstrip(".")) == 1
+    return ends_in_initial or (gap != ". " and (" " not in left or " " not in right))
 
 
 def without_titles(sentence: str, start: int, end: int) -> Span:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 
 from crowdtrace._errors import InputError
-from crowdtrace.persons._pieces import Piece, merge_pieces
+from crowdtrace.persons._letters import SURROGATE
+from crowdtrace.persons._pieces import Piece, cut_to_fit, merge_pieces
 from crowdtrace.persons._spans import Span
 
 DEFAULT_MODEL = "dslim/bert-base-NER"
@@ -37,13 +38,19 @@ class TransformerFinder:
 
     def find(self, sentences: Sequence[str]) -> list[list[Span]]:
         found: list[list[Span]] = [[] for _ in sentences]
-        # Sentences of one length need no padding.
-        order = sorted(range(len(sentences)), key=lambda index: len(sentences[index]))
-        for first in range(0, len(order), _BATCH_SENTENCES):
-            batch = order[first : first + _BATCH_SENTENCES]
-            for index, pieces in zip(batch, self._label([sentences[index] for index in batch]), strict=True):
-                found[index] = merge_pieces(sentences[index], pieces)
-        return found
+        parts = [
+            (SURROGATE.sub(" ", sentence[start:end]), index, start)
+            for index, sentence in enumerate(sentences)
+            for start, end in cut_to_fit(sentence)
+        ]
+        # Parts of one length need no padding.
+        parts.sort(key=lambda part: len(part[0]))
+        for first in range(0, len(parts), _BATCH_SENTENCES):
+            batch = parts[first : first + _BATCH_SENTENCES]
+            labelled = self._label([text for text, _, _ in batch])
+            for (text, index, offset), pieces in zip(batch, labelled, strict=True):
+                found[index] += ((offset + start, offset + end) for start, end in merge_pieces(text, pieces))
+        return [sorted(spans) for spans in found]
 
     def _label(self, sentences: list[str]) -> list[list[Piece]]:
         import torch

@@ -1,9 +1,11 @@
 """The few places in the rest of a document that may say who is meant by the names in a pair."""
 
+from collections.abc import Iterator
+
 from crowdtrace.persons._cast import Mention
 from crowdtrace.persons._features import RUN
 from crowdtrace.persons._letters import CAPITALISED_WORD
-from crowdtrace.persons._lexicon import Lexicon
+from crowdtrace.persons._lexicon import UNKNOWN, Lexicon
 from crowdtrace.persons._tidy import without_titles
 from crowdtrace.persons._vocabulary import FEMALE_TITLES
 
@@ -11,41 +13,50 @@ _MARGIN_CHARACTERS = 40
 
 
 def find_witnesses(
-    lines: list[tuple[str, list[str]]], read: dict[str, list[Mention]], lexicon: Lexicon
+    lines: dict[str, list[str]],
+    read: dict[str, list[Mention]],
+    unclaimed: dict[str, list[Mention]],
+    lexicon: Lexicon,
 ) -> list[str]:
-    """Snippets, each with one run of capitalised words. `lines` come with their telling words."""
-    wanted = _wanted_words(read, lexicon)
+    """Snippets with one name each, from `lines` and their telling words."""
+    # For each word that matters, the first words of the names it ends, and itself if it stands alone.
+    wanted: dict[str, set[str]] = {}
+    for sentence, others in unclaimed.items():
+        mentions = read[sentence] + others
+        for mention in mentions if len(mentions) > 1 else ():
+            if words := CAPITALISED_WORD.findall(mention.name):
+                wanted.setdefault(words[-1], set()).add(words[0])
     seen = {mention.name for mentions in read.values() for mention in mentions}
-    snippets = []
-    for line, words in lines:
-        if line in read or wanted.isdisjoint(words):
-            continue
-        runs = [(0, 0), *(run.span() for run in RUN.finditer(line)), (len(line), len(line))]
-        for (_, left), (start, end), (right, _) in zip(runs, runs[1:], runs[2:], strict=False):
-            run = line[start:end]
-            if " " not in run or wanted.isdisjoint(CAPITALISED_WORD.findall(run)):
-                continue
-            name = line[slice(*without_titles(line, start, end))]
-            # "Mrs Clinton" matters too: she shows that "Clinton" need not be Bill.
-            key = run if run.partition(" ")[0].rstrip(".") in FEMALE_TITLES else name
-            if " " in key and key not in seen:
-                seen.add(key)
-                snippets.append(
-                    line[max(left, start - _MARGIN_CHARACTERS) : min(right, end + _MARGIN_CHARACTERS)]
-                )
-    return snippets
+    return [
+        snippet
+        for line, words in lines.items()
+        if not wanted.keys().isdisjoint(words) and line not in read
+        for snippet in _snippets(line, wanted, seen, lexicon)
+    ]
 
 
-def _wanted_words(read: dict[str, list[Mention]], lexicon: Lexicon) -> set[str]:
-    wanted: set[str] = set()
-    for sentence, mentions in read.items():
-        if not mentions:
+def _snippets(line: str, wanted: dict[str, set[str]], seen: set[str], lexicon: Lexicon) -> Iterator[str]:
+    runs = [(0, 0), *(run.span() for run in RUN.finditer(line)), (len(line), len(line))]
+    for (_, left), (start, end), (right, _) in zip(runs, runs[1:], runs[2:], strict=False):
+        run = line[start:end]
+        if " " not in run or run in seen:
             continue
-        named = {word for mention in mentions for word in CAPITALISED_WORD.findall(mention.name)}
-        # The document may yet show that these are short names.
-        unclaimed = [word for word in lexicon.telling_words(sentence) if word not in named]
-        wanted.update(unclaimed)
-        if len(mentions) + len(unclaimed) > 1:
-            for mention in mentions:
-                wanted.update(CAPITALISED_WORD.findall(mention.name)[-1:])
-    return wanted
+        words = CAPITALISED_WORD.findall(run)
+        if all(word not in wanted or wanted[word].isdisjoint(words) for word in words):
+            continue
+        # "Mrs Clinton" matters too: she shows that "Clinton" need not be Bill.
+        name = run if words[0] in FEMALE_TITLES else line[slice(*without_titles(line, start, end))]
+        if " " in name and name not in seen and _may_be_full_name(words, lexicon):
+            seen.add(name)
+            # So does the "Bill" of "Bill and Hillary Clinton".
+            limit = line.rfind(" ", max(0, left - 20), left) + 1 if line[left:start] == " and " else left
+            yield line[max(limit, start - _MARGIN_CHARACTERS) : min(right, end + _MARGIN_CHARACTERS)]
+
+
+def _may_be_full_name(words: list[str], lexicon: Lexicon) -> bool:
+    """Not "Davis Cup", but "Will Davis", "Mrs Davis" and "J. Davis"."""
+    plausible = sum(
+        word not in lexicon.ordinary or word in FEMALE_TITLES or lexicon.look_up(word).given != UNKNOWN.given
+        for word in words
+    )
+    return plausible >= min(2, len(words))

@@ -1,0 +1,68 @@
+import pytest
+
+from crowdtrace._errors import InputError
+from crowdtrace.persons import _transformer
+from crowdtrace.persons._extract import ExtractOptions, Extractor
+from crowdtrace.persons._pieces import Piece, cut_to_fit, merge_pieces
+from crowdtrace.persons._tidy import tidy
+
+CHANCES = {"B": (0.9, 0.05), "I": (0.05, 0.9), "O": (0.01, 0.01)}
+
+
+def merged(marked, labels):
+    """In `marked`, a space or a bar ends a piece."""
+    text, pieces, end = marked.replace("|", ""), [], 0
+    for piece, label in zip(marked.replace("|", " ").split(), labels, strict=True):
+        start = text.index(piece, end)
+        end = start + len(piece)
+        pieces.append(Piece(start, end, *CHANCES[label]))
+    return [text[start:end] for start, end in tidy(text, merge_pieces(text, pieces))]
+
+
+@pytest.mark.parametrize(
+    ("marked", "labels", "expected"),
+    [
+        ("François Mit|ter|rand spoke", "BIBOO", ["François Mitterrand"]),
+        ("Ham|burg", "OB", []),
+        ("Tony Blair Gordon Brown", "BIBI", ["Tony Blair", "Gordon Brown"]),
+        ("Blair|, Brown", "BOI", ["Blair", "Brown"]),
+        ("J|. K|. Row|ling", "BOBOBI", ["J. K. Rowling"]),
+        ("Jean|-|Luc O|'|Neill|'|s", "BOBIOBII", ["Jean-Luc O'Neill"]),
+        ("Ban Ki|-|moon", "BIOO", ["Ban Ki-moon"]),
+        ("Imran Khan|-|led", "BIII", ["Imran Khan"]),
+        ("Pope Francis and Stephen King", "BIOBI", ["Francis", "Stephen King"]),
+        ("Osama bin Laden", "BOB", ["Osama bin Laden"]),
+    ],
+)
+def test_pieces_become_whole_names(marked, labels, expected):
+    assert merged(marked, labels) == expected
+
+
+@pytest.mark.parametrize("text", ["", "Tony Blair met Gordon Brown and " * 80, "x" * 1300])
+def test_long_sentences_are_cut_to_fit_but_not_within_a_name(text):
+    parts = [text[start:end] for start, end in cut_to_fit(text)]
+    assert "".join(parts) == text
+    assert all(len(part) <= 500 for part in parts)
+    assert sum(part.count("Tony Blair") for part in parts) == text.count("Tony Blair")
+
+
+def test_a_missing_extra_is_explained(monkeypatch):
+    monkeypatch.setattr(_transformer, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match="--extra accurate"):
+        Extractor(ExtractOptions(accurate=True))
+
+
+@pytest.mark.models
+def test_the_model_finds_pairs_and_reads_long_sentences_to_the_end():
+    extractor = Extractor(ExtractOptions(accurate=True))
+    text = "François Mitterrand arrived.\nOn Friday, Mitterrand thanked Chancellor Helmut Kohl."
+    [found] = extractor.extract(text).co_mentions
+    assert (found.person1, found.person2) == ("François Mitterrand", "Helmut Kohl")
+    long = "it rained and " * 300 + "then Helmut Kohl spoke"
+    assert [long[start:end] for start, end in extractor.find_persons([long])[0]] == ["Helmut Kohl"]
+
+
+@pytest.mark.models
+def test_a_folder_without_a_model_is_refused(tmp_path):
+    with pytest.raises(InputError, match="cannot be loaded"):
+        Extractor(ExtractOptions(accurate=True, model=str(tmp_path))).extract("Tony Blair met Gordon Brown.")
