@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from crowdtrace._settings import PollOrder, Source
 from crowdtrace.deletions import _schedule as schedule
+from crowdtrace.deletions._inquiry import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
 from crowdtrace.deletions._schedule import Floats
 
 ACCOUNTS, SEEDS = 2500, 5
@@ -94,8 +95,8 @@ def watch(world: Population, order: PollOrder, seed: int) -> Outcome:
         found = in_window & (deleted_at <= now) & ~np.isnan(seen_at) & np.isnan(interval)
         interval[found] = now - seen_at[found]
         np.add.at(lost, owner[found], 1)
-        # For each account a lookup, its profile, the labels and its DID document; for each post its record.
-        requests = costs[chosen].sum() / for_polls + 4 * len(set(owner[found])) + found.sum()
+        lookups = REQUESTS_PER_GROUP * len(set(owner[found])) + REQUESTS_PER_SUSPECT * found.sum()
+        requests = costs[chosen].sum() + this_round * DEFAULTS.recheck_share + lookups
         left, spent = left - requests, spent + requests
     # One that was seen, and went after it had left the window, waits for a recheck.
     interval[~np.isnan(seen_at) & np.isnan(interval)] = math.inf

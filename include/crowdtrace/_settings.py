@@ -1,5 +1,6 @@
 """What crowdtrace.yaml may say. Every default and every setting's description lives here."""
 
+import math
 import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
@@ -126,7 +127,7 @@ class Source(Period):
         200, ge=1, le=5000, description="How many of a timeline's newest entries each poll reads."
     )
     watch_requests_per_hour: int | None = Field(
-        None, ge=8, description="The watch's cap per UTC hour. Without it, polls are planned for 3,000."
+        None, description="The watch's cap per UTC hour. Without it, polls are planned for 3,000."
     )
     watch_share: Share = Field(0.5, description="The part of `requests_per_day` that only the watch spends.")
     recheck_share: Annotated[Share, Field(le=0.9)] = Field(
@@ -141,6 +142,18 @@ class Source(Period):
     plc_url: ServerUrl | None = Field(None, description="The DID directory, if not the public one.")
     labeler: str | None = Field(None, description="The moderation service's DID, if not Bluesky's own.")
     simulated: bool = Field(False, description="Label this source's data as simulated on every page.")
+
+    @property
+    def least_watch_requests(self) -> int:
+        """Enough for one poll, and to settle one suspect."""
+        return math.ceil(self.watch_posts / 100) + 6
+
+    @model_validator(mode="after")
+    def _check_watch_budget(self) -> Self:
+        least = self.least_watch_requests
+        if self.watch_requests_per_hour is not None and self.watch_requests_per_hour < least:
+            raise ValueError(f"`watch_requests_per_hour` must be {least} or more, for a poll and its lookups")
+        return self
 
     @property
     def watch_requests_per_day(self) -> int | None:

@@ -19,7 +19,7 @@ from crowdtrace.sandbox._picture import picture
 from crowdtrace.store._journal import Journal
 from crowdtrace.store._ledger import Allowance, Ledger
 from tests.alerts.receivers import Webhook
-from tests.simulation import add_post, crawl
+from tests.simulation import add_post, crawl, harvest
 from tests.support import cli, query
 
 
@@ -165,3 +165,52 @@ def test_the_command(watch, world, paper):
     assert "nobody.test: there is no such account" in cli(watch.home, "watch").stderr
     world.delete(post)
     assert "1 deletion (1 author), of paper.test" in cli(watch.home, "watch", "--all").stdout
+
+
+def test_the_smallest_budget_still_settles_every_suspect_and_polls(watch, world):
+    accounts = [world.person(f"a{number}.test") for number in range(3)]
+    posts = [watch.post(account, 2)[0] for account in accounts]
+    watch.follow(*accounts)
+    watch.round()
+    watch.follow(*accounts, watch_requests_per_hour=8)
+    for post in posts:
+        world.delete(post)
+    for _ in range(4):
+        watch.round(after_minutes=60, poll_all=False)
+        assert len(watch.sandbox.calls) <= 8
+    assert set(watch.deletions()) == {post.uri for post in posts}
+
+
+def test_a_small_daily_budget_adds_up_to_polls(watch, sandbox, paper):
+    watch.post(paper, 150)
+    watch.follow(paper)
+    watch.round()
+    watch.follow(paper, requests_per_day=24)
+    now = watch.now()
+    watch.clock.advance(now.replace(hour=0, minute=0) + timedelta(days=1) - now)
+    sandbox.calls.clear()
+    for number in range(6):
+        watch.clock.advance(timedelta(minutes=115))
+        scheduled_round(watch, number)
+    assert 6 <= len(sandbox.calls) <= 8
+
+
+def test_spare_budget_goes_to_rechecks_but_not_to_the_same_posts_again(watch, sandbox, world, paper):
+    for day in range(400):
+        add_post(world, paper, days=500 - day)
+    watch.follow(paper, recheck_share=0.1)
+    harvest(watch.home)
+    watch.clock.advance(timedelta(hours=7))
+    for number, expected in enumerate((200, 0)):
+        sandbox.calls.clear()
+        scheduled_round(watch, number)
+        assert len(watch.looked_up()) == expected
+
+
+def test_one_round_of_a_source_runs_at_a_time(watch, sandbox, paper, caplog):
+    watch.follow(paper)
+    plan_watch(
+        Home(watch.home.path), Run(id="dag/1", kind="watch", started_at=watch.now(), options=Options())
+    )
+    assert (watch.round(), sandbox.calls) == ("", [])
+    assert "another round is under way" in caplog.text

@@ -7,7 +7,7 @@ import pytest
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace.quality._gate import decide
 from crowdtrace.store._batch import Batch
-from tests.simulation import uris
+from tests.simulation import add_post, harvest, uris
 from tests.support import query
 
 
@@ -134,3 +134,26 @@ def test_time_without_rounds_is_a_gap(watch, paper):
     assert query(watch.home, "SELECT check_name FROM quality_results WHERE NOT passed") == [
         ("watch_freshness",)
     ]
+
+
+def test_a_later_label_overrules_a_rejection(watch, purged):
+    posts, ordinary = purged
+    watch.round()
+    decide(held(watch.home)[0], "rejected", "tester", "A fault of the server")
+    posts[0].taken_down = True
+    watch.round()
+    assert set(watch.deletions()) == uris([posts[0], ordinary])
+
+
+def test_a_purge_that_rechecks_find_in_parts_is_held(watch, world, paper):
+    posts = [add_post(world, paper, days=400 - day) for day in range(330)]
+    watch.follow(paper)
+    harvest(watch.home)
+    watch.round()
+    for post in posts[:130]:
+        post.taken_down = True
+    watch.follow(paper, recheck_share=0.01, watch_requests_per_hour=150)
+    for _ in range(4):
+        watch.round_that_may_fail(after_minutes=420, poll_all=False)
+    assert len(held(watch.home)) == 1
+    assert len(watch.deletions()) <= 25

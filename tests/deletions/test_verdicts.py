@@ -6,9 +6,11 @@ from datetime import timedelta
 import pytest
 
 from crowdtrace._errors import CrowdtraceError
+from crowdtrace._time import utc_now
+from crowdtrace.quality._gate import audit, publish
 from crowdtrace.sandbox._world import repost_uri
 from tests.simulation import add_post, harvest, uris
-from tests.support import query
+from tests.support import post_row, query, stage
 
 AUTHOR, MODERATOR = "author, confirmed", "moderator, confirmed"
 
@@ -227,11 +229,11 @@ def test_a_removed_repost_is_told_from_a_removed_original(watch, world, paper):
 def test_edits_keep_the_old_text(watch, paper):
     post, _ = watch.post(paper, 2)
     watch.follow(paper)
-    for text in ("First", "First", "Second", "Third"):
+    for text in ("First", "First", "Second", "First"):
         post.text = text
         watch.round()
     edits = "SELECT old_text, new_text, edited_after < edited_before FROM post_edits ORDER BY edited_before"
-    assert query(watch.home, edits) == [("First", "Second", True), ("Second", "Third", True)]
+    assert query(watch.home, edits) == [("First", "Second", True), ("Second", "First", True)]
     assert query(watch.home, "SELECT count(*) FROM post_counts") == [(4,)]
 
 
@@ -248,3 +250,92 @@ def test_rechecks_find_deletions_and_restorations_past_the_window(watch, world, 
     posts[170].taken_down = False
     watch.round(), watch.round()
     assert set(watch.deletions()) == uris([posts[0], posts[-1]])
+
+
+def test_a_post_that_its_host_still_holds_is_not_put_down_to_its_author(watch, paper):
+    post, _ = watch.post(paper, 2)
+    watch.follow(paper)
+    watch.round()
+    post.hidden = post.withheld = True
+    watch.round()
+    assert watch.deletions() == {}
+    watch.round()
+    assert watch.deletions() == {post.uri: "moderator, presumed"}
+
+
+def test_the_interval_holds_an_erasure_that_follows_a_suspicion(watch, world, paper):
+    post, _ = watch.post(paper, 2)
+    watch.follow(paper)
+    watch.round()
+    post.hidden = True
+    watch.round()
+    world.delete(post)
+    erased_at = watch.now()
+    watch.round()
+    assert query(watch.home, "SELECT cause, first_missing_at > ? FROM deletions", [erased_at]) == [
+        ("author", True)
+    ]
+
+
+def test_one_cached_copy_restores_nothing_and_a_real_return_does(watch, sandbox, world, paper):
+    taken_down, hidden, erased, _ = posts = watch.post(paper, 4)
+    watch.follow(paper)
+    cached = {}
+    sandbox.tamper = lambda _, answer: cached.update(answer.body)
+    watch.round()
+    taken_down.taken_down = hidden.hidden = True
+    world.delete(erased)
+    sandbox.tamper = lambda *_: None
+    watch.round(), watch.round()
+
+    def from_cache(call, answer):
+        if "feed" in call.method:
+            answer.body = {"feed": cached["feed"], "posts": [entry["post"] for entry in cached["feed"]]}
+
+    for sandbox.tamper in (from_cache, lambda *_: None):
+        watch.round()
+        assert set(watch.deletions()) == uris(posts[:3])
+    taken_down.taken_down = hidden.hidden = False
+    world.restore(erased)
+    watch.round(), watch.round()
+    assert query(watch.home, "SELECT count(*), count(restored_at) FROM deletions") == [(3, 3)]
+
+
+def test_a_proof_that_comes_as_404_is_still_a_proof(watch, sandbox, world, paper):
+    post, _ = watch.post(paper, 2)
+    watch.follow(paper, recheck_share=0.1)
+    watch.round()
+    world.delete(post)
+    sandbox.appview.stale = [post]
+
+    def not_found(call, answer):
+        if call.method.endswith("sync.getRecord"):
+            answer.status, answer.body = 404, {"error": "RecordNotFound"}
+
+    sandbox.tamper = not_found
+    watch.round(), watch.round()
+    assert watch.deletions() == {}
+
+
+def test_an_import_does_not_count_as_a_sighting(watch, world, paper):
+    post, _ = add_post(world, paper), add_post(world, paper)
+    watch.follow(paper)
+    harvest(watch.home)
+    world.delete(post)
+    deleted_at = utc_now()
+    key = {"platform": "bluesky", "account_id": paper.did, "observed_at": utc_now()}
+    batch = stage(watch.home, posts=[post_row(post.uri, **key)], accounts=[key])
+    audit(batch), publish(batch)
+    watch.round()
+    assert query(watch.home, "SELECT last_seen_at < ? FROM deletions", [deleted_at]) == [(True,)]
+
+
+def test_a_renamed_source_keeps_its_accounts(watch, world, paper):
+    post, _ = watch.post(paper, 2)
+    watch.follow(paper)
+    watch.round()
+    world.people["paper.test"] = world.person("squatter.test")
+    world.delete(post)
+    watch.follow(paper, name="renamed")
+    watch.round()
+    assert watch.deletions() == {post.uri: AUTHOR}

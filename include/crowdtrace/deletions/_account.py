@@ -35,6 +35,8 @@ class WatchedAccount:
         self.suspicions: dict[str, Suspicion] = {}
         self.due: dict[str, Suspicion] = {}
         self.examined: set[str] = set()
+        # When the platform last showed each post that a sample has found refused.
+        self.shown_at: dict[str, datetime] = {}
 
     def suspect(
         self, entry: Entry, post_id: str, last_seen_at: datetime, now: datetime, **known: Any
@@ -63,7 +65,8 @@ class WatchedAccount:
             suspicion.take("present", now)
             self.due.pop(post_id, None)
             self.save(entry, suspicion, now)
-        elif suspicion.finding not in ("refused", "withheld"):
+        # That the platform shows it is no news of a post that its host withholds.
+        elif suspicion.conclusion not in (None, "withheld"):
             self.due[post_id] = suspicion
 
     def save(self, entry: Entry, suspicion: Suspicion, now: datetime) -> None:

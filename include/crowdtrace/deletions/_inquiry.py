@@ -1,6 +1,5 @@
 """Direct lookups: of suspects, of older posts, and of a sample at their host."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
@@ -16,15 +15,18 @@ from crowdtrace.store._journal import Entry
 # One author's host in trouble must not stop the round.
 _UNANSWERED = (FetchError, HostTroubleError)
 _FAILURES_PER_ACCOUNT = 2
+# A lookup, the account, the labels and its host's address; then each post's record and the proof of it.
+REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT = 4, 2
 
 
 class Inquiry:
-    def __init__(self, collecting: Collecting, witness: Witness, most_suspects: int | None) -> None:
+    def __init__(self, collecting: Collecting, witness: Witness, requests: float) -> None:
         self._collecting = collecting
         self._witness = witness
         self._now = collecting.clock.moment
         self._save = collecting.journal.append
-        self._suspects_left = math.inf if most_suspects is None else most_suspects
+        # What is left for suspects. A group takes its part first, as one that is cut short settles nothing.
+        self._requests = requests
         self._failures: Counter[str] = Counter()
 
     async def check_account(self, account: WatchedAccount, evidence: Evidence) -> bool:
@@ -40,10 +42,11 @@ class Inquiry:
         """Settle what can be settled of the account's due suspects. The rest wait for a later round."""
         while account.state == "active" and self._failures[account.id] < _FAILURES_PER_ACCOUNT:
             waiting = [case for post_id, case in account.due.items() if post_id not in account.examined]
-            group = waiting[: int(min(self._witness.posts_per_lookup, self._suspects_left))]
+            affordable = (self._requests - REQUESTS_PER_GROUP) / REQUESTS_PER_SUSPECT
+            group = waiting[: int(max(min(self._witness.posts_per_lookup, affordable), 0))]
             if not group:
                 return
-            self._suspects_left -= len(group)
+            self._requests -= REQUESTS_PER_GROUP + REQUESTS_PER_SUSPECT * len(group)
             for case in group:
                 account.examined.add(account.due.pop(case.post_id).post_id)
             try:
@@ -93,7 +96,8 @@ class Inquiry:
                     "sightings", {**account.key, "post_id": post_id, "kind": "host", "observed_at": asked_at}
                 )
             else:
-                account.suspect(entry, post_id, post["last_seen_at"], self._now(), finding="refused")
+                account.suspect(entry, post_id, post["hosted_at"], self._now(), finding="refused")
+                account.shown_at[post_id] = post["shown_at"]
         self._save(entry)
 
     async def _examine_group(self, account: WatchedAccount, group: list[Suspicion]) -> None:
@@ -103,8 +107,11 @@ class Inquiry:
         shown = await self._look_up(asked, evidence, keep=own)
         unsettled = []
         for case in group:
-            if case.post_id in shown and not case.needs_the_host:
+            if case.post_id not in shown and case.post_id in account.shown_at:
+                case.last_seen_at = max(case.last_seen_at, account.shown_at[case.post_id])
+            if case.post_id in shown and not case.needs_the_host and case.conclusion != "takedown":
                 self._note(account, case, "present", evidence)
+                self._requests += REQUESTS_PER_SUSPECT
             else:
                 unsettled.append(case)
         # After the lookup, so that an account which has just gone is not taken for its posts.
@@ -115,12 +122,14 @@ class Inquiry:
                 account.save(entry, case, now)
             self._save(entry)
             return
-        missing = [case.post_id for case in unsettled if not case.original_id and case.post_id not in shown]
-        taken_down = await self._witness.taken_down(missing, evidence) if missing else set()
+        posts = [case.post_id for case in unsettled if not case.original_id]
+        taken_down = await self._witness.taken_down(posts, evidence) if posts else set()
         for case in unsettled:
             replies = list(evidence)
             if case.post_id in taken_down:
                 self._note(account, case, "takedown", replies)
+            elif case.post_id in shown and not case.needs_the_host:
+                self._note(account, case, "present", replies)
             elif self._failures[account.id] < _FAILURES_PER_ACCOUNT:
                 try:
                     finding = await self._ask_host(case, (case.original_id or case.post_id) in shown, replies)
@@ -134,11 +143,11 @@ class Inquiry:
             return "present" if shown else "original gone" if case.original_id else "hidden"
         if case.original_id:
             return "repost erased"
+        kept = await self._witness.host_keeps(case.post_id, evidence)
         if not shown:
-            return "erased"
+            return "withheld" if kept else "erased"
         # A platform that is behind also shows what its author has deleted.
-        lagging = case.conclusion == "erased" or await self._witness.proves_erasure(case.post_id, evidence)
-        return "refused" if lagging else "withheld"
+        return "refused" if kept is False or case.conclusion == "erased" else "withheld"
 
     async def _look_up(
         self, post_ids: list[str], evidence: Evidence, keep: set[str] | None = None

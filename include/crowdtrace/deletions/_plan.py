@@ -2,51 +2,48 @@
 
 import logging
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
+from filelock import FileLock
 
 from crowdtrace._home import Home
 from crowdtrace._settings import Source
+from crowdtrace._time import END, utc_now
 from crowdtrace.deletions import _plan_queries as queries
 from crowdtrace.deletions import _schedule as schedule
+from crowdtrace.deletions._budget import budget_for
+from crowdtrace.deletions._inquiry import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
 from crowdtrace.platforms._accounts import accounts_of
 from crowdtrace.platforms._registry import WITNESSES, manners_for
-from crowdtrace.posts._job import Job, allowance_for, already_planned
+from crowdtrace.posts._job import Job, already_planned
 from crowdtrace.posts._run import Run, sources_of
 from crowdtrace.quality._audit import check_thresholds
 from crowdtrace.quality._recovery import recover
 from crowdtrace.store._batch import Batch
-from crowdtrace.store._commands import is_command
-from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._sql import Connection
 from crowdtrace.store._store import reading
 
 log = logging.getLogger(__name__)
 
-DEFAULT_REQUESTS_PER_HOUR = 3000
-# A lookup, the account, the labels, the DID document and the record.
-_REQUESTS_PER_SUSPECT = 5
+# Two rounds of one source would overwrite each other's findings. One that is idle for this long has died.
+UNDER_WAY_FOR = timedelta(minutes=20)
+_ONE_SUSPECT = REQUESTS_PER_GROUP + REQUESTS_PER_SUSPECT
 _REQUESTS_PER_SAMPLE = 2
 # The part of the rechecks' requests that goes to samples at the host.
 _SAMPLED = 0.3
+_RECHECK_AFTER = timedelta(hours=6)
 # With the schedule ignored, at least this many lookups of older posts, and samples.
 _THOROUGH = (4, 20)
 _KEEP_STAGED = timedelta(hours=6)
 
 
 class WatchJob(Job):
-    # The most missing posts to examine, so that one purge cannot take the polls' budget. Null is no limit.
-    suspects: int | None
+    # So that one purge cannot take the polls' budget. Null is no limit.
+    suspect_requests: int | None
     # What polls and suspects must leave for the rechecks.
     recheck_requests: int
-
-
-@dataclass(frozen=True)
-class _Budget:
-    per_hour: float
-    this_round: float
 
 
 def plan_watch(home: Home, run: Run) -> list[Batch]:
@@ -56,14 +53,25 @@ def plan_watch(home: Home, run: Run) -> list[Batch]:
     _clear_published(home)
     batches: list[Batch] = []
     taken: list[str] = []
-    for source in sources_of(home, run):
-        planned = already_planned(home, run, "watch", source)
-        batches += _plan_source(home, run, source, taken) if planned is None else planned
+    with FileLock(home.folder("locks") / "watch"):
+        busy = {
+            batch.manifest.source
+            for batch in Batch.unfinished(home)
+            if batch.manifest.stage == "watch" and utc_now() - batch.last_active_at() < UNDER_WAY_FOR
+        }
+        for source in sources_of(home, run):
+            if (planned := already_planned(home, run, "watch", source)) is not None:
+                batches += planned
+            elif source.name in busy:
+                log.warning("%s: another round is under way, so this one leaves it out.", source.name)
+            else:
+                batches += _plan_source(home, run, source, taken)
     return batches
 
 
 def _plan_source(home: Home, run: Run, source: Source, taken: list[str]) -> list[Batch]:
-    given, budget, now = accounts_of(source, home), _budget(home, run, source), run.started_at
+    given, budget, now = accounts_of(source, home), budget_for(home, run, source), run.started_at
+    everything, for_polls = run.options.poll_all, 1 - source.recheck_share
     with reading(home) as con:
         accounts = queries.read_accounts(con, source, given, taken, now)
         taken += [account["account_id"] for account in accounts if account["account_id"]]
@@ -76,72 +84,47 @@ def _plan_source(home: Home, run: Run, source: Source, taken: list[str]) -> list
             for name in ("waited", "cost", "posts", "days", "lost", "exposed")
         )
         risk = schedule.risks(*history) * [account["state"] in (None, "active") for account in accounts]
-        interval = schedule.intervals(
-            source.poll_by, risk, costs, budget.per_hour * (1 - source.recheck_share)
-        )
-        everything = run.options.poll_all
-        suspects = None if everything else max(int(budget.this_round / 2), 2 * _REQUESTS_PER_SUSPECT)
-        owed = queries.select_due_suspicions(con, now, suspects, everything)
-        # Suspects of one account share all of their requests but one.
-        spare = budget.this_round - owed.suspects - (_REQUESTS_PER_SUSPECT - 1) * owed.accounts
-        if everything:
-            polled = np.argsort(-waited, kind="stable")
+        interval = schedule.intervals(source.poll_by, risk, costs, budget.per_hour * for_polls)
+        for_suspects = None if everything else max(int(budget.this_round / 2), _ONE_SUSPECT)
+        owed = queries.select_due_suspicions(con, now, for_suspects, everything)
+        if for_suspects is None:
+            polled, for_rechecks = np.argsort(-waited, kind="stable"), costs.sum() * (1 / for_polls - 1)
         else:
-            polled = schedule.choose(
-                waited, interval, costs, max(spare, budget.this_round / 2) * (1 - source.recheck_share)
+            spent = min(
+                REQUESTS_PER_GROUP * owed.accounts + REQUESTS_PER_SUSPECT * owed.suspects, for_suspects
             )
+            spare = max(budget.this_round - spent, 0)
+            polled = schedule.choose(waited, interval, costs, spare * for_polls)
+            for_rechecks = spare * source.recheck_share
         if not len(polled) and not owed.suspects:
-            log.info("%s: no poll is due. `--all` ignores the schedule.", source.name)
+            log.info("%s: no poll is due, or affordable yet. `--all` ignores the schedule.", source.name)
             return []
-        lookups, samples = _rechecks(source, costs[polled].sum(), spare, now, everything)
         job = WatchJob(
             run=run,
             source=source,
             manners=replace(manners_for(source, home.settings), attempts=2, longest_wait_seconds=60),
-            suspects=suspects,
-            recheck_requests=0 if everything else lookups + _REQUESTS_PER_SAMPLE * samples,
+            suspect_requests=for_suspects,
+            recheck_requests=0 if everything else int(for_rechecks),
         )
         polls = [
             {"given_as": accounts[i]["given_as"], "interval_seconds": float(interval[i])} for i in polled
         ]
         with job.planning(home, "watch") as batch:
-            rechecks = lookups * WITNESSES[source.platform].posts_per_lookup
-            queries.write_plans(con, batch, source, now, polls, rechecks, samples)
+            queries.write_plans(
+                con, batch, source, now, polls, _rechecks(source, for_rechecks, now, everything)
+            )
     return [batch]
 
 
-def _budget(home: Home, run: Run, source: Source) -> _Budget:
-    now = run.started_at
-    per_hour: float = source.watch_requests_per_hour or DEFAULT_REQUESTS_PER_HOUR
-    if source.watch_requests_per_day is not None:
-        per_hour = min(per_hour, source.watch_requests_per_day / 24)
-    with Ledger(home) as ledger:
-        allowance = allowance_for(ledger, run, source)
-        allowed = allowance.left(now.timestamp())
-        if not allowed:
-            log.warning("%s: %s is spent.", source.name, allowance.describe_cap(now.timestamp()))
-        if run.options.poll_all:
-            return _Budget(per_hour, allowed)
-        left = per_hour - ledger.spent_watching(now.date(), source.name, now.hour)
-    # A scheduled round takes an even part of what the hour has left. Nothing says when a command comes again.
-    rounds = 1 if is_command(run.id) else math.ceil((60 - now.minute) * 60 / schedule.ROUND_SECONDS)
-    return _Budget(per_hour, min(max(left, 0) / rounds, allowed))
-
-
-def _rechecks(
-    source: Source, poll_requests: float, spare: float, now: datetime, thorough: bool
-) -> tuple[int, int]:
-    """How many lookups of older posts, and how many samples at the host, go with these polls."""
-    if not source.recheck_share:
-        return 0, 0
-    requests = poll_requests * source.recheck_share / (1 - source.recheck_share)
+def _rechecks(source: Source, requests: float, now: datetime, thorough: bool) -> queries.Rechecks:
     # The golden ratio's multiples spread evenly, so fractions of a request add up over the rounds.
     dither = now.timestamp() // schedule.ROUND_SECONDS * (math.sqrt(5) - 1) / 2 % 1
     lookups = int(requests * (1 - _SAMPLED) + dither)
-    samples = int(requests * _SAMPLED / _REQUESTS_PER_SAMPLE + 1 - dither)
-    ample = spare - poll_requests >= 1 + _REQUESTS_PER_SAMPLE + 2 * _REQUESTS_PER_SUSPECT
-    least_lookups, least_samples = _THOROUGH if thorough else (int(ample), int(ample))
-    return max(lookups, least_lookups), max(samples, least_samples)
+    samples = int(requests * _SAMPLED / _REQUESTS_PER_SAMPLE + dither)
+    if thorough and source.recheck_share:
+        lookups, samples = map(max, (lookups, samples), _THOROUGH)
+    posts = lookups * WITNESSES[source.platform].posts_per_lookup
+    return queries.Rechecks(posts, samples, END if thorough else now - _RECHECK_AFTER)
 
 
 def _clear_published(home: Home) -> None:

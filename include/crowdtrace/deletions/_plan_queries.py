@@ -23,6 +23,12 @@ class Owed(NamedTuple):
     accounts: int
 
 
+class Rechecks(NamedTuple):
+    posts: int
+    samples: int
+    checked_before: datetime
+
+
 def read_accounts(
     con: Connection, source: Source, given: list[str], taken: list[str], now: datetime
 ) -> list[dict[str, Any]]:
@@ -32,7 +38,12 @@ def read_accounts(
         WITH named AS (
             SELECT $platform AS platform, given_as, account_id, observed_at AS tried_at
             FROM (SELECT unnest($given::JSON::VARCHAR[]) AS given_as)
-            LEFT JOIN (FROM source_accounts WHERE source = $source AND platform = $platform) USING (given_as)
+            -- A handle can change hands, so a renamed source keeps the account that it first stood for.
+            LEFT JOIN (
+                FROM source_accounts WHERE platform = $platform
+                QUALIFY row_number() OVER (
+                    PARTITION BY given_as ORDER BY account_id IS NULL, source != $source, observed_at) = 1
+            ) USING (given_as)
             WHERE account_id IS NULL OR account_id NOT IN (SELECT unnest($taken::JSON::VARCHAR[]))
             QUALIFY row_number() OVER (PARTITION BY coalesce(account_id, given_as) ORDER BY given_as) = 1
         )
@@ -49,9 +60,10 @@ def read_accounts(
             "profile_before": now - _PROFILE_AFTER,
         },
     )
-    # Imported posts have no `listed_at`, and ids that the platform may not understand.
+    # Imports give no `listed_at`. Their ids may not be the platform's, and they prove no post to be up.
     con.execute(
         f"""CREATE OR REPLACE TEMP VIEW collected AS
+        SELECT *, coalesce(carried_from['listed_at'].observed_at, observed_at) AS shown_at
         FROM posts SEMI JOIN mine USING ({_ACCOUNT}) WHERE listed_at IS NOT NULL"""
     )
     return records(
@@ -88,7 +100,7 @@ def select_due_suspicions(con: Connection, now: datetime, most: int | None, igno
         SELECT {_POST}, episode FROM internal.suspicions
         SEMI JOIN (FROM mine WHERE state = 'active') USING ({_ACCOUNT})
         WHERE seen_again_at IS NULL AND coalesce(conclusion IN ('hidden', 'withheld'), true) AND (
-            $all OR checked_at IS NULL
+            $all OR checked_at IS NULL OR finding = 'present'
             OR epoch($now - checked_at) >= epoch(checked_at - coalesce(first_missing_at, checked_at))
                 * if(conclusion IS NULL, 0.25, 1))
         ORDER BY conclusion IS NOT NULL, checked_at NULLS FIRST LIMIT $most""",
@@ -103,8 +115,7 @@ def write_plans(
     source: Source,
     now: datetime,
     polls: list[dict[str, Any]],
-    rechecks: int,
-    samples: int,
+    rechecks: Rechecks,
 ) -> None:
     con.execute(
         """CREATE OR REPLACE TEMP TABLE chosen AS FROM mine LEFT JOIN (
@@ -119,7 +130,7 @@ def write_plans(
         QUALIFY episode = max(episode) OVER (PARTITION BY {_POST})"""
     )
     _select_unlisted(con, source)
-    _select_rechecks(con, rechecks, samples)
+    _select_rechecks(con, rechecks)
     polled = "(FROM chosen WHERE turn IS NOT NULL)"
     plans = {
         "accounts": "FROM chosen ORDER BY turn",
@@ -155,11 +166,11 @@ def _select_unlisted(con: Connection, source: Source) -> None:
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE unlisted AS
         WITH outside AS (
-            SELECT {_POST}, listed_at, reply_to_id IS NULL OR $replies AS listable, observed_at FROM collected
+            SELECT {_POST}, listed_at, reply_to_id IS NULL OR $replies AS listable, shown_at FROM collected
             ANTI JOIN (SELECT {_ACCOUNT}, unnest(post_ids) AS post_id FROM internal.timelines) USING ({_POST})
         )
         SELECT {_POST}, epoch(listed_at) AS place, state, checked_at,
-            greatest(outside.observed_at, listed.observed_at, seen_again_at) AS last_seen_at,
+            greatest(shown_at, listed.observed_at, seen_again_at) AS last_seen_at,
             episode IS NOT NULL AND seen_again_at IS NULL AS suspected,
             coalesce(conclusion IN ('takedown', 'erased'), false) AS confirmed,
             turn IS NOT NULL AND listable AND NOT suspected AND coalesce(episode, 0) < {_MOST_FALSE_ALARMS}
@@ -176,23 +187,26 @@ def _select_unlisted(con: Connection, source: Source) -> None:
     )
 
 
-def _select_rechecks(con: Connection, rechecks: int, samples: int) -> None:
+def _select_rechecks(con: Connection, rechecks: Rechecks) -> None:
     """Those that have waited longest, so that each gets its turn. A confirmed deletion may be undone."""
     con.execute(
         """CREATE OR REPLACE TEMP TABLE rechecks AS
         SELECT account_id, post_id, last_seen_at FROM unlisted
         WHERE coalesce(state, 'active') = 'active' AND NOT expected AND (confirmed OR NOT suspected)
+            AND greatest(last_seen_at, checked_at) < ?
         ORDER BY greatest(last_seen_at, checked_at), place DESC, post_id LIMIT ?""",
-        [rechecks],
+        [rechecks.checked_before, rechecks.posts],
     )
     # That the platform shows a post says nothing about when its host last served it.
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE samples AS
-        SELECT account_id, post_id, coalesce(host.observed_at, listed_at) AS last_seen_at FROM collected
+        SELECT account_id, post_id, shown_at, coalesce(host.observed_at, listed_at) AS hosted_at
+        FROM collected
         SEMI JOIN (FROM mine WHERE coalesce(state, 'active') = 'active') USING ({_ACCOUNT})
         ANTI JOIN (FROM latest WHERE seen_again_at IS NULL) USING ({_POST})
         LEFT JOIN (FROM internal.sightings WHERE kind = 'host') host USING ({_POST})
         LEFT JOIN (FROM internal.sightings WHERE kind = 'tried') tried USING ({_POST})
+        WHERE coalesce(greatest(host.observed_at, tried.observed_at) < ?, true)
         ORDER BY greatest(host.observed_at, tried.observed_at) NULLS FIRST, hash(post_id) LIMIT ?""",
-        [samples],
+        [rechecks.checked_before, rechecks.samples],
     )

@@ -1,6 +1,7 @@
 """Collecting a round: polls with their suspects, then older posts and samples, then images."""
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
@@ -8,11 +9,12 @@ from typing import Any, TypeVar
 
 from crowdtrace._errors import InputError
 from crowdtrace._progress import show_progress
+from crowdtrace._time import BEGINNING, utc_now
 from crowdtrace._words import counted
 from crowdtrace.deletions._account import WatchedAccount
 from crowdtrace.deletions._images import ImageQueue
 from crowdtrace.deletions._inquiry import Inquiry
-from crowdtrace.deletions._plan import WatchJob
+from crowdtrace.deletions._plan import UNDER_WAY_FOR, WatchJob
 from crowdtrace.deletions._poll import Poller
 from crowdtrace.deletions._suspicion import Suspicion
 from crowdtrace.deletions._timeline import Timeline
@@ -37,10 +39,13 @@ def collect_round(batch: Batch, clock: Clock | None = None) -> None:
     job = WatchJob.model_validate(batch.manifest.job)
     # Two looks within one round must not pass for two rounds that agree, and the next round is near.
     cut_off = batch.journal_file.exists()
+    outdated = utc_now() - batch.manifest.created_at > UNDER_WAY_FOR
 
     async def work(collecting: Collecting) -> None:
         if cut_off:
             collecting.seal("The round was cut off. This is what it had observed.", got_anything=True)
+        elif outdated:
+            collecting.seal("The round waited so long that later ones took its place.", got_anything=True)
         else:
             await _Round(collecting, job).run()
 
@@ -71,8 +76,10 @@ class _Round:
         collecting, job = self._collecting, self._job
         images = ImageQueue(collecting, self._plan["images"])
         left = collecting.allowance(None).left(collecting.clock.now())
-        cap = None if left == float("inf") else int(max(left - job.recheck_requests, left / 2))
-        async with self._connected(cap, job.suspects) as (client, inquiry):
+        async with self._connected(None if left == math.inf else int(left) - job.recheck_requests) as (
+            client,
+            inquiry,
+        ):
             connector = CONNECTORS[job.source.platform](client, server_of(job.source))
             poller = Poller(collecting, connector, inquiry, images)
             polls = [row for row in self._plan["accounts"] if row["turn"]]
@@ -85,13 +92,11 @@ class _Round:
                 )
 
             with show_progress(lambda: f"{job.source.name}: {describe()}"):
-                await self._for_each(
-                    [a for a in self._accounts.values() if a.due and a.id not in polled], inquiry.examine
-                )
+                await self._examine_all(inquiry)
                 await self._for_each(polls, lambda row: self._poll(poller, row))
         if not isinstance(collecting.stopped, HostTroubleError):
             stopped, collecting.stopped = collecting.stopped, None
-            async with self._connected(None, job.suspects) as (_, inquiry):
+            async with self._connected(None) as (_, inquiry):
                 await self._recheck(inquiry)
             collecting.stopped = collecting.stopped or stopped
         with collecting.until_stopped():
@@ -100,13 +105,13 @@ class _Round:
         collecting.seal(describe(), got_anything=bool(poller.polls or (self._accounts and polled <= {None})))
 
     @asynccontextmanager
-    async def _connected(
-        self, cap: int | None, suspects: int | None
-    ) -> AsyncIterator[tuple[HttpClient, Inquiry]]:
+    async def _connected(self, cap: int | None) -> AsyncIterator[tuple[HttpClient, Inquiry]]:
         collecting, source = self._collecting, self._job.source
-        async with HttpClient(collecting.allowance(cap), self._job.manners, collecting.clock) as client:
+        allowance = collecting.allowance(cap)
+        for_suspects = min(self._job.suspect_requests or math.inf, allowance.left(collecting.clock.now()))
+        async with HttpClient(allowance, collecting.job.manners, collecting.clock) as client:
             witness = WITNESSES[source.platform](client, server_of(source), source)
-            yield client, Inquiry(collecting, witness, suspects)
+            yield client, Inquiry(collecting, witness, for_suspects)
 
     async def _poll(self, poller: Poller, planned: Row) -> None:
         account = self._accounts.get(planned["account_id"])
@@ -153,7 +158,13 @@ class _Round:
         await self._for_each(
             self._plan["samples"], lambda row: inquiry.sample(self._accounts[row["account_id"]], row)
         )
-        await self._for_each([account for account in self._accounts.values() if account.due], inquiry.examine)
+        await self._examine_all(inquiry)
+
+    async def _examine_all(self, inquiry: Inquiry) -> None:
+        """Those first that have waited longest."""
+        owed = [account for account in self._accounts.values() if account.due]
+        owed.sort(key=lambda account: min(case.checked_at or BEGINNING for case in account.due.values()))
+        await self._for_each(owed, inquiry.examine)
 
     async def _for_each(self, items: Iterable[T], handle: Callable[[T], Awaitable[None]]) -> None:
         waiting = iter(items)

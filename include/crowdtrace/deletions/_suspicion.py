@@ -37,7 +37,7 @@ VERDICTS: dict[Finding, Verdict] = {
     "withheld": Verdict(
         "moderator",
         "presumed",
-        "In two rounds its author's host refused it, though the platform still shows it.",
+        "In two rounds its author's host refused it, with no sign that the author had deleted it.",
     ),
     "repost erased": Verdict("author", "confirmed", "The repost is gone from the account's records."),
     "original gone": Verdict(
@@ -75,9 +75,14 @@ class Suspicion(BaseModel):
     def take(self, finding: Finding, now: datetime) -> bool:
         """Note what a lookup found, and return whether its evidence is worth keeping."""
         repeated = finding == self.finding
+        if finding == "erased" and self.finding == "hidden" and not self.conclusion:
+            # The last lookup was still given the record.
+            self.first_missing_at = now
         self.finding, self.checked_at, self.problem = finding, now, None
         if finding == "present":
-            self.seen_again_at = now
+            # One cached copy would undo these, and nothing else can be asked.
+            if repeated or self.conclusion not in ("hidden", "original gone"):
+                self.seen_again_at = now
             return self.conclusion is not None
         self.first_missing_at = self.first_missing_at or now
         if self.conclusion:

@@ -45,11 +45,10 @@ def _plan_source(con: Connection, home: Home, run_id: str, source: Source) -> li
     threshold = fixed_threshold(home, DELETED_SHARE)
     groups: dict[str | None, list[dict[str, Any]]] = defaultdict(list)
     for loss in records(con, "FROM losses WHERE verdicts > 0 ORDER BY account_id"):
-        if loss["missing"] < LEAST_BURST or loss["share"] <= threshold:
-            groups[None].append(loss)
+        implausible = loss["missing"] >= LEAST_BURST and loss["share"] > threshold
         # While an operator has yet to decide on one burst, the next waits behind it without another alert.
-        elif not loss["has_held"]:
-            groups[loss["account_id"]].append(loss)
+        if not (loss["has_held"] and (implausible or loss["fresh"] >= LEAST_BURST)):
+            groups[loss["account_id"] if implausible else None].append(loss)
     return [_stage(con, home, run_id, source, losses, burst=bool(alone)) for alone, losses in groups.items()]
 
 
@@ -64,24 +63,38 @@ def _select_unruled(con: Connection, source: Source) -> None:
                 OR (s.conclusion IS NULL AND seen_again_at IS NULL AND s.first_missing_at IS NOT NULL)
         ), ruled AS (
             SELECT {_EPISODE}, arg_min(state, up_to) AS ruling
-            FROM waiting JOIN internal.rulings USING ({_ACCOUNT}) WHERE suspected_at <= up_to GROUP BY ALL
+            FROM waiting JOIN internal.rulings USING ({_ACCOUNT})
+            WHERE suspected_at <= up_to
+                AND (state = 'rejected' AND conclusion = 'takedown' AND concluded_at > concluded_by)
+                    IS NOT true
+            GROUP BY ALL
         )
         SELECT *, ruling IS NULL AND NOT revised AND original_id IS NULL AS counts
         FROM waiting LEFT JOIN ruled USING ({_EPISODE})
         WHERE revised OR coalesce(ruling NOT IN ('held', 'rejected'), true)""",
         [source.name],
     )
-    # Suspects count too, or a purge that takes several rounds to confirm would pass the gate in slices.
+    # A purge that takes several rounds to find or to confirm must not pass the gate in slices. So suspects
+    # count too, and so do published deletions that could have happened at the same moment.
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE losses AS
-        SELECT account_id, name, missing, verdicts, up_to,
+        WITH new AS (
+            SELECT {_ACCOUNT}, count(*) FILTER (counts) AS fresh, count(conclusion) AS verdicts,
+                max(suspected_at) AS up_to, max(concluded_at) AS concluded_by,
+                median(last_seen_at) FILTER (counts) AS went_after,
+                went_after + (up_to - went_after) / 4 AS moment
+            FROM unruled GROUP BY platform, account_id
+        ), old AS (
+            SELECT {_ACCOUNT}, count(*) AS published FROM internal.verdicts JOIN new USING ({_ACCOUNT})
+            WHERE original_id IS NULL AND moment BETWEEN last_seen_at AND first_missing_at
+                AND batch_id NOT IN (SELECT batch_id FROM internal.rulings)
+            GROUP BY ALL
+        )
+        SELECT account_id, name, verdicts, up_to, concluded_by, fresh,
+            fresh + coalesce(published, 0) AS missing,
             missing / greatest(least(posts, ?), missing, 1) AS share,
             account_id IN (SELECT account_id FROM internal.rulings WHERE state = 'held') AS has_held
-        FROM (
-            SELECT {_ACCOUNT}, count(*) FILTER (counts) AS missing, count(conclusion) AS verdicts,
-                max(suspected_at) AS up_to
-            FROM unruled GROUP BY ALL
-        )
+        FROM new LEFT JOIN old USING ({_ACCOUNT})
         LEFT JOIN (
             SELECT {_ACCOUNT}, count(*) AS posts FROM posts SEMI JOIN unruled USING ({_ACCOUNT}) GROUP BY ALL
         ) USING ({_ACCOUNT})
@@ -94,7 +107,7 @@ def _stage(
     con: Connection, home: Home, run_id: str, source: Source, losses: list[dict[str, Any]], burst: bool
 ) -> Batch:
     accounts = [loss["account_id"] for loss in losses]
-    up_to = max(loss["up_to"] for loss in losses).isoformat()
+    times = {name: max(loss[name] for loss in losses).isoformat() for name in ("up_to", "concluded_by")}
     meanings = [{"conclusion": conclusion, **asdict(verdict)} for conclusion, verdict in VERDICTS.items()]
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE verdicts AS
@@ -109,7 +122,7 @@ def _stage(
         WHERE list_contains($accounts, account_id)""",
         {"meanings": meanings, "accounts": accounts},
     )
-    parameters = {"platform": source.platform, "accounts": accounts, "up_to": up_to, "burst": burst}
+    parameters = {"platform": source.platform, "accounts": accounts, **times, "burst": burst}
     described = {"source": source.name, "run_id": run_id, "simulated": source.simulated}
     with Batch.planning(home, "verdicts", parameters=parameters, **described) as batch:
         batch.write_plan(con, "losses", "FROM losses WHERE list_contains(?, account_id)", [accounts])

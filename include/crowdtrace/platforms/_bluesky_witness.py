@@ -1,5 +1,6 @@
 """Asking Bluesky about a missing post: the AppView, the moderators' labels, and the author's own PDS."""
 
+import re
 from base64 import b64encode
 from collections.abc import Callable
 from datetime import datetime
@@ -91,15 +92,18 @@ class BlueskyWitness:
             **record,
         )
 
-    async def proves_erasure(self, post_id: str, evidence: Evidence) -> bool:
+    async def host_keeps(self, post_id: str, evidence: Evidence) -> bool | None:
         """An operator's takedown leaves the record in the signed repository; only its author removes it."""
         method = "com.atproto.sync.getRecord"
 
-        def read(reply: Reply) -> bool:
+        def read(reply: Reply) -> bool | None:
             if reply.status == 200:
-                return _RECORD_MARK not in reply.body
-            unsupported = reply.status in (404, 501)
-            return not unsupported and read_reply(reply, method, bool, {"RecordNotFound": True})
+                return _RECORD_MARK in reply.body
+            if b'"RecordNotFound"' in reply.body:
+                return False
+            if re.search(rb'"Repo[A-Z]', reply.body):
+                raise RefusedError("the account's repository is not available")
+            return None
 
         did, record = _split(post_id)
         url = f"{await self._host(did)}/xrpc/{method}"

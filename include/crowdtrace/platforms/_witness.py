@@ -49,5 +49,5 @@ class Witness(Protocol):
     async def host_serves(self, record_id: str, evidence: Evidence) -> bool:
         """Whether the server that keeps the author's own records hands out this post or repost."""
 
-    async def proves_erasure(self, post_id: str, evidence: Evidence) -> bool:
-        """Whether that server proves that a post which it refuses has left the author's records."""
+    async def host_keeps(self, post_id: str, evidence: Evidence) -> bool | None:
+        """Whether a post that it refuses is still in the author's records. None if it offers no proof."""

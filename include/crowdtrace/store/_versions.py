@@ -1,7 +1,7 @@
 """Keeping the text that an edit replaces.
 
-A post has rows in `post_versions` only once it has been seen with two texts. Until then its one text holds
-for all the time that it was observed, so batches give the same versions in any order.
+A post has rows in `internal.texts` only once it has been seen with two texts. Until then its one text holds
+for all the time that it was observed, and from then on every observation is kept.
 """
 
 from crowdtrace.store._batch import Batch
@@ -13,19 +13,14 @@ _KEY = "platform, account_id, post_id"
 def keep_versions(con: Connection, batch: Batch) -> None:
     """Call this before the batch's posts are merged."""
     con.execute(
-        f"""MERGE INTO post_versions AS kept USING (
-            WITH pairs AS MATERIALIZED (
-                SELECT {_KEY}, old.text AS old_text, old.first_seen_at, new.text, new.observed_at, versioned,
-                    coalesce(old.carried_from['text'].observed_at, old.observed_at) AS old_at
-                FROM posts old JOIN {batch.rows("posts")} new USING ({_KEY})
-                LEFT JOIN (SELECT DISTINCT {_KEY}, true AS versioned FROM post_versions) USING ({_KEY})
-                WHERE old.text != new.text OR (versioned AND new.text IS NOT NULL)
-            )
-            SELECT {_KEY}, text, observed_at AS first_seen_at, observed_at AS last_seen_at FROM pairs
-            UNION ALL SELECT {_KEY}, old_text, first_seen_at, old_at FROM pairs WHERE versioned IS NULL
-        ) AS seen USING ({_KEY}, text)
-        WHEN MATCHED THEN UPDATE SET
-            first_seen_at = least(kept.first_seen_at, seen.first_seen_at),
-            last_seen_at = greatest(kept.last_seen_at, seen.last_seen_at)
-        WHEN NOT MATCHED THEN INSERT BY NAME"""
+        f"""INSERT INTO internal.texts
+        WITH pairs AS MATERIALIZED (
+            SELECT {_KEY}, old.text AS old_text, old.first_seen_at, new.text, new.observed_at, versioned,
+                coalesce(old.carried_from['text'].observed_at, old.observed_at) AS old_at
+            FROM posts old JOIN {batch.rows("posts")} new USING ({_KEY})
+            LEFT JOIN (SELECT DISTINCT {_KEY}, true AS versioned FROM internal.texts) USING ({_KEY})
+            WHERE old.text != new.text OR (versioned AND new.text IS NOT NULL)
+        )
+        SELECT {_KEY}, text, observed_at FROM pairs
+        UNION SELECT {_KEY}, old_text, unnest([first_seen_at, old_at]) FROM pairs WHERE versioned IS NULL"""
     )

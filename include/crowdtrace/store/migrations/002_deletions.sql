@@ -1,11 +1,10 @@
--- Every text of each post that has had more than one. store/_versions.py fills it.
-CREATE TABLE post_versions (
+-- Sightings of the text of each post that has had more than one. store/_versions.py fills it.
+CREATE TABLE internal.texts (
     platform VARCHAR,
     account_id VARCHAR,
     post_id VARCHAR,
     text VARCHAR,
-    first_seen_at TIMESTAMPTZ,
-    last_seen_at TIMESTAMPTZ
+    observed_at TIMESTAMPTZ
 );
 
 CREATE TABLE saved_images (
@@ -147,9 +146,11 @@ FROM internal.verdicts v LEFT JOIN internal.suspicions USING (platform, account_
 WHERE v.original_id IS NOT NULL;
 
 -- A batch of verdicts speaks for all that its accounts had lost up to a time, whenever that is confirmed.
+-- Only a takedown label that turns up later overrules a rejection.
 CREATE VIEW internal.rulings AS
 SELECT batch_id, state, parameters->>'platform' AS platform,
-    unnest((parameters->'accounts')::VARCHAR[]) AS account_id, (parameters->>'up_to')::TIMESTAMPTZ AS up_to
+    unnest((parameters->'accounts')::VARCHAR[]) AS account_id, (parameters->>'up_to')::TIMESTAMPTZ AS up_to,
+    (parameters->>'concluded_by')::TIMESTAMPTZ AS concluded_by
 FROM batches
 WHERE stage = 'verdicts' AND (state != 'published' OR (parameters->>'burst')::BOOLEAN);
 
@@ -159,6 +160,7 @@ WITH ruled AS (
         arg_min(state, up_to) AS ruling, arg_min(r.batch_id, up_to) AS ruling_batch_id
     FROM internal.suspicions JOIN internal.rulings r USING (platform, account_id)
     WHERE suspected_at <= up_to AND concluded_at IS NOT NULL
+        AND NOT (state = 'rejected' AND conclusion = 'takedown' AND concluded_at > concluded_by)
     GROUP BY ALL
 )
 SELECT platform, account_id, post_id, episode,
@@ -183,7 +185,8 @@ FROM watched_accounts WHERE problem IS NOT NULL OR due_by < now();
 
 CREATE VIEW watched_posts AS
 SELECT platform, account_id, post_id, listed_at, p.first_seen_at,
-    greatest(p.observed_at, t.observed_at, s.observed_at) AS last_seen_at,
+    greatest(coalesce(carried_from['listed_at'].observed_at, p.observed_at), t.observed_at, s.observed_at)
+        AS last_seen_at,
     listed_at >= watched_since AND NOT EXISTS (
         FROM watch_gaps g WHERE (g.platform, g.account_id) = (p.platform, p.account_id)
             AND listed_at > started_at AND listed_at < coalesce(ended_at, 'infinity')
@@ -194,9 +197,21 @@ LEFT JOIN (SELECT platform, account_id, unnest(post_ids) AS post_id, observed_at
     USING (platform, account_id, post_id)
 LEFT JOIN (FROM internal.sightings WHERE kind = 'listed') s USING (platform, account_id, post_id);
 
+CREATE VIEW post_versions AS
+WITH changes AS (
+    SELECT *, text IS DISTINCT FROM lag(text) OVER sightings AS changed FROM internal.texts
+    WINDOW sightings AS (PARTITION BY platform, account_id, post_id ORDER BY observed_at, text)
+), numbered AS (
+    SELECT *, sum(changed::INT) OVER sightings AS version FROM changes
+    WINDOW sightings AS (PARTITION BY platform, account_id, post_id ORDER BY observed_at, text)
+)
+SELECT platform, account_id, post_id, version::INTEGER AS version, text,
+    min(observed_at) AS first_seen_at, max(observed_at) AS last_seen_at
+FROM numbered GROUP BY ALL;
+
 CREATE VIEW post_edits AS
 SELECT platform, account_id, post_id, lag(text) OVER versions AS old_text, text AS new_text,
-    least(lag(last_seen_at) OVER versions, first_seen_at) AS edited_after, first_seen_at AS edited_before
+    lag(last_seen_at) OVER versions AS edited_after, first_seen_at AS edited_before
 FROM post_versions
-WINDOW versions AS (PARTITION BY platform, account_id, post_id ORDER BY first_seen_at, text)
+WINDOW versions AS (PARTITION BY platform, account_id, post_id ORDER BY version)
 QUALIFY old_text IS NOT NULL;
