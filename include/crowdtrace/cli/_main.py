@@ -68,3 +68,6 @@ def main() -> None:
         sys.exit(f"Error: {describe_invalid(error)}")
     except (CrowdtraceError, duckdb.Error, OSError) as error:
         sys.exit(f"Error: {error}")
+    finally:
+        # Python would otherwise spend a second on its way out, looking for cycles among the loaded modules.
+        gc.freeze()

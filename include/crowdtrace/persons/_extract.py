@@ -36,6 +36,9 @@ _ALIAS = re.compile(
     re.IGNORECASE,
 )
 
+# Raise it when the same text would give other pairs. Users must then extract their collections again.
+_RULES_VERSION = 1
+
 
 class ExtractOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -80,10 +83,10 @@ class Extractor:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes with the options, the shipped model and this package's code. It loads no model."""
-        digest = hashlib.sha256(self.options.model_dump_json().encode())
-        files = [*Path(__file__).parent.glob("*.py"), *MODEL_FOLDER.iterdir()]
-        for file in sorted(files):
+        """Changes with the options, the shipped model and the rules. It loads no model."""
+        options = self.options.model_dump_json(exclude_defaults=True)
+        digest = hashlib.sha256(f"{_RULES_VERSION} {options}".encode())
+        for file in sorted(MODEL_FOLDER.iterdir()):
             digest.update(file.read_bytes())
         if self.options.accurate and Path(self.options.model).is_dir():
             for file in sorted(filter(Path.is_file, Path(self.options.model).iterdir())):
