@@ -138,6 +138,16 @@ def test_a_collection_is_dropped_alone_and_can_be_made_again(home, tmp_path):
     assert "one holds 1 co-mention" in extract(home, file, name="one")
 
 
+def test_what_a_killed_run_left_staged_goes_with_its_collection(home, tmp_path):
+    a, b, c = (write(tmp_path / f"{name}.warc", [page(name)]) for name in "abc")
+    extract(home, a)
+    [left] = planned(home, "command-killed", paths=[str(b)], name="news")
+    _steps.collect(left)
+    drop_collection(home, "news")
+    extract(home, c)
+    assert pages_in(home) == ["c"]
+
+
 def test_a_scheduled_run_reads_the_settings_and_one_bad_collection_stops_no_other(home, caplog):
     with caplog.at_level(logging.INFO):
         assert planned(home, "empty") == []

@@ -121,9 +121,10 @@ def test_every_record_of_every_form_is_used_or_counted(home, tmp_path, caplog):
     with zipfile.ZipFile(folder / "site.wacz", "w") as wacz:
         wacz.writestr("datapackage.json", "{}")
         wacz.writestr("archive/a.warc.gz", members([page("stored")])[0])
-        wacz.writestr("archive/b.warc", page("deflated"), zipfile.ZIP_DEFLATED)
+        wacz.writestr("archive/b", page("deflated"), zipfile.ZIP_DEFLATED)
     (folder / "notes.txt").write_text("Crawled in March.")
-    extract(home, folder, until="2010-01-01", url_filter="/(?!private)[a-z0-9]+$")
+    said = extract(home, folder, until="2010-01-01", url_filter="/(?!private)[a-z0-9]+$")
+    assert "in the log: 1 file" in said
     assert pages_in(home) == ["arc", "deflated", "kept", "stored", "wet", "wget", "whole1", "whole2"]
     assert dropped(home) == {
         "warcinfo record": 1,
@@ -167,6 +168,17 @@ def test_a_url_is_downloaded_once_and_one_that_fails_is_tried_again(home):
             extract(home, *urls, requests_per_second=1000)
     assert pages_in(home) == ["a", "b"]
     assert [seen.path for seen in server.seen] == ["/a.warc.gz"] * 2 + ["/b?part=2"] * 2
+
+
+def test_a_changed_file_is_named_and_each_capture_keeps_the_hash_of_its_source(home, tmp_path, caplog):
+    hashes = {}
+    for name in ("first", "second"):
+        file = write(tmp_path / "a.warc", [page(name)])
+        hashes[f"http://news.test/{name}"] = hashlib.sha256(file.read_bytes()).hexdigest()
+        extract(home, file)
+    assert caplog.text.count("a.warc has changed") == 1
+    traced = query(home, "SELECT url, sha256 FROM captures JOIN archive_files USING (location, batch_id)")
+    assert dict(traced) == hashes
 
 
 def test_two_processes_share_one_file(home, tmp_path, monkeypatch):

@@ -52,7 +52,7 @@ def test_wayback_is_paged_by_its_key_at_its_pace_and_a_repeat_fetches_only_what_
         None: [
             HEADER,
             row("a"),
-            row("a"),
+            [*row("a")[:5], "ANOTHERDIGEST", "-"],
             row("logo", "image/png"),
             row("old", status="301"),
             [],

@@ -97,8 +97,12 @@ def test_one_bad_byte_does_not_spoil_a_utf8_page(stray):
     assert text.startswith(sentence)
 
 
+def test_an_encoding_that_passes_for_utf8_is_noticed():
+    assert _text.is_garbled(text_of("<p>小泉純一郎と安倍晋三</p>".encode("iso2022_jp"))[0])
+
+
 PAGE = """<!doctype html><title>Title</title><style>p {}</style><script>if (a<b) x("<p>")</script><!--<p>-->
-<p title="a > b">One <b>bold</b>
+<svg class="icon"/><p title="a > b">One <b>bold</b>
 line &amp; 1 < 2<table><tr><td>Cell</td><td>Next</td></table><img alt="Alt">"""
 
 

@@ -52,4 +52,4 @@ def _stage(journal: Journal, job: Job, given: Input, folder: Path, reading: Read
     }
     # This row marks the file as finished, so it comes after the file's other rows.
     version = None if reading.problem else given.version
-    journal.append(file_entry(job, given.location, tally, version=version, **facts))
+    journal.append(file_entry(job, given, tally, version=version, **facts))

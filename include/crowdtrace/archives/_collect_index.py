@@ -13,7 +13,7 @@ from crowdtrace._time import to_instant
 from crowdtrace._words import counted
 from crowdtrace.archives._fetching import archive_client
 from crowdtrace.archives._index import Index, Row, capture_time
-from crowdtrace.archives._job import Job
+from crowdtrace.archives._job import Input, Job
 from crowdtrace.archives._pages import (
     NOT_TEXT,
     Capture,
@@ -88,9 +88,9 @@ class _Query:
                 problem = str(error)
         if self._failures and not problem:
             problem = f"{counted(self._failures, 'capture')} could not be fetched"
-        location = self._index.location(self._pattern)
+        asked = Input(location=self._index.location(self._pattern))
         self._journal.append(
-            file_entry(job, location, self._maker.tally, captures=self.captures, problem=problem)
+            file_entry(job, asked, self._maker.tally, captures=self.captures, problem=problem)
         )
 
     def _sift(self, row: Row) -> _Listed | None:
@@ -111,9 +111,11 @@ class _Query:
                 raise UnusedError(status_reason(status))
             if not may_be_text(str(row.get("mime", ""))):
                 raise UnusedError(NOT_TEXT)
-            if (name, row.get("digest")) in self._listed:
+            # A replay is asked for by URL and second alone, so rows that share those give one page.
+            key = name, row.get("digest") if self._index.files else None
+            if key in self._listed:
                 raise UnusedError(REPEATED)
-            self._listed.add((name, row.get("digest")))
+            self._listed.add(key)
             if name in self._stored:
                 raise UnusedError("already in the collection")
             if name not in self._saved:

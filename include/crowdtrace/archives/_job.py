@@ -80,11 +80,12 @@ class Job(BaseModel):
     def selection(self) -> str:
         return short_hash(self.window.since, self.window.until, self.collection.url_filter)
 
-    def file_row(self, location: str) -> dict[str, object]:
+    def file_row(self, given: Input) -> dict[str, object]:
+        # A changed file gets a row of its own, so that earlier captures keep the hash of what they came from.
         return {
             "collection": self.collection.name,
-            "location": location,
-            "selection": self.selection,
+            "location": given.location,
+            "selection": short_hash(self.selection, given.version),
             "since": None if self.window.since == BEGINNING else self.window.since,
             "until": None if self.window.until == END else self.window.until,
             "url_filter": self.collection.url_filter,

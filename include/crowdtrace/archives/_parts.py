@@ -68,7 +68,9 @@ def find_parts(file: Path, location: str, workspace: Path) -> list[Part]:
             return [Part(location, file, 0, file.stat().st_size)]
     try:
         with zipfile.ZipFile(file) as wacz:
-            members = [member for member in wacz.infolist() if _is_archive(member)]
+            members = [
+                member for member in wacz.infolist() if _is_archive(member) or _is_listed(wacz, member)
+            ]
             if not members:
                 raise InputError("it is a ZIP file with no WARC or ARC file in it")
             return [
@@ -110,6 +112,12 @@ def _holds_archives(file: Path) -> bool:
 
 def _is_archive(member: zipfile.ZipInfo) -> bool:
     return bool(_ARCHIVE_NAME.search(member.filename)) and not member.filename.startswith("__MACOSX/")
+
+
+def _is_listed(wacz: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
+    """All that a WACZ keeps in this folder is an archive, whatever its name, and must not pass unreported."""
+    in_folder = re.fullmatch(r"archive/(?:.*/)?[^./][^/]*", member.filename)
+    return bool(in_folder) and "datapackage.json" in wacz.NameToInfo
 
 
 def _is_plain(head: bytes) -> bool:

@@ -19,6 +19,7 @@ from crowdtrace.archives._inputs import find_inputs, name_for, safe_name
 from crowdtrace.archives._job import Input, Job, Options, Run, short_hash
 from crowdtrace.archives._parts import why_no_archive
 from crowdtrace.archives._readings import forget_old_readings
+from crowdtrace.archives._replacing import interim_name
 from crowdtrace.archives._rows import collection_entry, extractor_for
 from crowdtrace.archives._text import TEXT_VERSION
 from crowdtrace.persons._extract import ExtractOptions
@@ -26,6 +27,7 @@ from crowdtrace.persons._name_list import read_name_list
 from crowdtrace.quality._audit import check_thresholds
 from crowdtrace.quality._recovery import recover
 from crowdtrace.store._batch import Batch
+from crowdtrace.store._collections import stored_name
 from crowdtrace.store._sql import Connection, records
 from crowdtrace.store._store import reading
 
@@ -44,6 +46,10 @@ class Plan:
     batch_ids: list[str] = field(default_factory=list)
     # For each collection, the files or index queries that the run is about, new or not.
     locations: dict[str, list[str]] = field(default_factory=dict)
+    # For each collection, how many files are no archives that can be read.
+    left_out: dict[str, int] = field(default_factory=dict)
+    # For each collection that is being replaced, the name that its successor has until it is whole.
+    successors: dict[str, str] = field(default_factory=dict)
     # These fail the run, but stop no other collection.
     problems: list[str] = field(default_factory=list)
 
@@ -102,25 +108,34 @@ def _plan_collection(home: Home, run: Run, collection: Collection, plan: Plan) -
         return
     job = _job(home, run, collection, window)
     with reading(home) as con:
-        job = _matched_to_store(con, job, run)
-        name = job.collection.name
-        done = records(con, "FROM archive_files WHERE collection = ? AND version IS NOT NULL", [name])
+        name = stored_name(con, collection.name) or collection.name
+        job = _named(job, name)
+        if successor := interim_name(con, job) if run.options.replace else None:
+            job = _named(job, successor)
+        _refuse_other_settings(con, job, run)
+        done = records(
+            con, "FROM archive_files WHERE collection = ? AND version IS NOT NULL", [job.collection.name]
+        )
         held = _held(con, job)
-    if collection.cdx:
-        index = Index.named(collection.cdx, collection.cdx_files)
-        plan.locations[name] = [index.location(given.location) for given in job.inputs]
-    else:
-        plan.locations[name] = [given.location for given in job.inputs]
-    new = job.inputs if run.options.replace or collection.cdx else _unfinished(job, done)
+    new = job.inputs if collection.cdx else _unfinished(job, done)
     if len(new) < len(job.inputs):
         log.info("%s: skipping %s with nothing new.", name, counted(len(job.inputs) - len(new), "file"))
+    _warn_of_changes(new, done)
     for batch_id in sorted({held[key] for given in new if (key := (given.location, given.version)) in held}):
         plan.problems.append(
             f"Some of {name} waits in the held batch {batch_id}. Release or reject it first."
         )
     new = [given for given in new if (given.location, given.version) not in held]
-    if not collection.cdx:
-        new = _archives_among(new, none_before=len(new) == len(job.inputs))
+    if collection.cdx:
+        index = Index.named(collection.cdx, collection.cdx_files)
+        plan.locations[name] = [index.location(given.location) for given in job.inputs]
+    else:
+        others = _no_archives_among(new, none_before=len(new) == len(job.inputs))
+        new = [given for given in new if given.location not in others]
+        plan.locations[name] = [given.location for given in job.inputs if given.location not in others]
+        plan.left_out[name] = len(others)
+    if successor:
+        plan.successors[name] = successor
     for shard in [[given] for given in new] if collection.cdx else _shards(new):
         if len(plan.batch_ids) == MOST_SHARDS:
             raise InputError(
@@ -154,13 +169,16 @@ def _job(home: Home, run: Run, collection: Collection, window: Window) -> Job:
     )
 
 
-def _matched_to_store(con: Connection, job: Job, run: Run) -> Job:
-    """Take the stored collection's spelling of the name, and refuse to mix settings."""
-    found = records(con, "FROM collections WHERE lower(name) = lower(?)", [job.collection.name])
+def _named(job: Job, name: str) -> Job:
+    return job.model_copy(update={"collection": job.collection.model_copy(update={"name": name})})
+
+
+def _refuse_other_settings(con: Connection, job: Job, run: Run) -> None:
+    found = records(con, "FROM collections WHERE name = ?", [job.collection.name])
     if not found:
-        return job
+        return
     [stored], [new] = found, collection_entry(job, run.started_at).rows["collections"]
-    if not run.options.replace and any(stored[key] != new[key] for key in ("fingerprint", "simulated")):
+    if any(stored[key] != new[key] for key in ("fingerprint", "simulated")):
         old = {**json.loads(stored["settings"]), "simulated": stored["simulated"]}
         changes = [
             "another list of names" if key == "names_sha256" else f"{key}: {old.get(key)}, now {value}"
@@ -172,7 +190,6 @@ def _matched_to_store(con: Connection, job: Job, run: Run) -> Job:
             f"({'; '.join(changes) or 'another version of the extraction'}). Use those, give another name, "
             "or make it anew with --replace (Replace in the form)."
         )
-    return job.model_copy(update={"collection": job.collection.model_copy(update={"name": stored["name"]})})
 
 
 def _held(con: Connection, job: Job) -> dict[tuple[str, str], str]:
@@ -205,9 +222,22 @@ def _unfinished(job: Job, done: list[dict[str, Any]]) -> list[Input]:
     ]
 
 
-def _archives_among(inputs: list[Input], none_before: bool) -> list[Input]:
+def _warn_of_changes(new: list[Input], done: list[dict[str, Any]]) -> None:
+    versions = defaultdict(set)
+    for row in done:
+        versions[row["location"]].add(row["version"])
+    for given in new:
+        if given.location in versions and given.version not in versions[given.location]:
+            log.warning(
+                "%s has changed, and is read again. Captures that it no longer holds stay in the collection "
+                "until that is replaced.",
+                given.location,
+            )
+
+
+def _no_archives_among(inputs: list[Input], none_before: bool) -> set[str]:
     """Folders hold indexes and notes too. These fail a run only if there is nothing else."""
-    archives, others = [], []
+    others = {}
     for given in inputs:
         try:
             problem = None if given.is_url else why_no_archive(Path(given.location), given.location)
@@ -215,14 +245,12 @@ def _archives_among(inputs: list[Input], none_before: bool) -> list[Input]:
             # Collecting will report it, and keep the report.
             problem = None
         if problem:
-            others.append(f"{given.location} is left out: {problem}.")
-        else:
-            archives.append(given)
-    if others and none_before and not archives:
-        raise InputError("\n".join(others))
-    for other in others:
+            others[given.location] = f"{given.location} is left out: {problem}."
+    if others and none_before and len(others) == len(inputs):
+        raise InputError("\n".join(others.values()))
+    for other in others.values():
         log.warning("%s", other)
-    return archives
+    return set(others)
 
 
 def _shards(inputs: list[Input]) -> Iterator[list[Input]]:
@@ -247,8 +275,6 @@ def _stage(home: Home, run: Run, job: Job) -> Batch:
     }
     if run.day:
         parameters["day"] = run.day.since.date().isoformat()
-    if run.options.replace:
-        parameters["replaces_before"] = run.started_at.isoformat()
     job = job.model_copy(update={"collection": collection.model_copy(update={"paths": []})})
     with Batch.planning(
         home,
@@ -266,8 +292,8 @@ def _stage(home: Home, run: Run, job: Job) -> Batch:
                 batch.write_plan(
                     con,
                     "known",
-                    "SELECT url, captured_at FROM captures WHERE collection = ? AND NOT ? "
+                    "SELECT url, captured_at FROM captures WHERE collection = ? "
                     "AND captured_at >= ? AND captured_at < ?",
-                    [collection.name, run.options.replace, job.window.since, job.window.until],
+                    [collection.name, job.window.since, job.window.until],
                 )
     return batch

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from crowdtrace._time import utc_now
-from crowdtrace.archives._job import Job, short_hash
+from crowdtrace.archives._job import Input, Job, short_hash
 from crowdtrace.archives._pages import (
     Capture,
     PageTooLargeError,
@@ -20,6 +20,7 @@ from crowdtrace.archives._pages import (
 )
 from crowdtrace.archives._records import MAX_RECORD_BYTES, Damage, Record
 from crowdtrace.archives._stream import DamagedError, Place
+from crowdtrace.archives._text import is_garbled
 from crowdtrace.persons._extract import ExtractOptions, Extractor
 from crowdtrace.quality._checks import WITHIN_A_PAGE
 from crowdtrace.store._journal import Entry
@@ -125,7 +126,7 @@ class RowMaker:
             lost = {
                 **extraction.dropped,
                 "the end, which the crawler did not get": int(not whole),
-                "bytes that are not in its encoding": int("\ufffd" in text),
+                "bytes that are not in its encoding": int(is_garbled(text)),
             }
             entry.drop(Counter({WITHIN_A_PAGE + reason: count for reason, count in lost.items()}))
         own = {"kind": "revisit" if capture.is_revisit else "page", "known_as": capture.known_as()}
@@ -150,14 +151,12 @@ def collection_entry(job: Job, planned_at: datetime) -> Entry:
     return Entry({"collections": [{**row, "fingerprint": job.fingerprint, "observed_at": planned_at}]})
 
 
-def file_entry(job: Job, location: str, tally: Tally, **facts: object) -> Entry:
+def file_entry(job: Job, given: Input, tally: Tally, **facts: object) -> Entry:
     entry = Entry()
     entry.drop(Counter(tally.unused))
     counts = {"records": tally.records, "damaged": tally.damaged}
     span = {"first_capture_at": tally.first_capture_at, "last_capture_at": tally.last_capture_at}
-    entry.add(
-        "archive_files", {**job.file_row(location), **counts, **span, **facts, "observed_at": utc_now()}
-    )
+    entry.add("archive_files", {**job.file_row(given), **counts, **span, **facts, "observed_at": utc_now()})
     return entry
 
 

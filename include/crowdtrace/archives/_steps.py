@@ -8,7 +8,8 @@ from crowdtrace._time import utc_now
 from crowdtrace.archives._collect_files import collect_files
 from crowdtrace.archives._collect_index import collect_index
 from crowdtrace.archives._job import Job, Options, Run
-from crowdtrace.archives._plan import plan_extraction
+from crowdtrace.archives._plan import Plan, plan_extraction
+from crowdtrace.archives._replacing import take_over
 from crowdtrace.archives._summary import summarise
 from crowdtrace.quality import _gate
 from crowdtrace.store._batch import Batch
@@ -42,6 +43,15 @@ def publish(batch: Batch) -> str:
     return said
 
 
+def conclude(home: Home, plan: Plan) -> Iterator[str]:
+    """End a run: replace what is to be replaced, and say what each collection holds."""
+    for name, successor in plan.successors.items():
+        if problem := take_over(home, name, successor, plan.locations[name]):
+            plan.problems.append(problem)
+            del plan.locations[name]
+    yield from summarise(home, plan)
+
+
 def run_command(home: Home, options: Options) -> Iterator[str]:
     """Run every step with no scheduler, and yield a line per batch and per collection."""
     with command_run(home) as run_id:
@@ -56,6 +66,6 @@ def run_command(home: Home, options: Options) -> Iterator[str]:
                 raise
             except CrowdtraceError as error:
                 plan.problems.append(str(error))
-        yield from summarise(home, plan)
+        yield from conclude(home, plan)
     if plan.problems:
         raise CrowdtraceError("\n".join(plan.problems))

@@ -56,4 +56,6 @@ def summarise(home: Home, plan: Plan) -> Iterator[str]:
             said += " No captures were found in these archives."
         if waiting := row["revisits_without_page"]:
             said += f" Not counted until the page that it repeats is read: {counted(waiting, 'revisit')}."
+        if others := plan.left_out.get(name):
+            said += f" Left out, for the reasons in the log: {counted(others, 'file')}."
         yield said

@@ -7,7 +7,7 @@ from resiliparse.extract.html2text import extract_plain_text
 from resiliparse.parse.encoding import bytes_to_str, detect_encoding, map_encoding_to_html5
 
 # Raise it when the same page would give another text, so that old and new results cannot mix.
-TEXT_VERSION = 1
+TEXT_VERSION = 2
 
 # An HTML5 parser takes quadratic time on deep nesting and on long lists of attributes.
 _MOST_TAGS = 4000
@@ -25,7 +25,7 @@ _MOST_COPIED_BYTES = 2**26
 # Every branch matches once it has begun, so nothing is scanned twice.
 _MARKUP = re.compile(
     rf"""<(?: !--.*?(?:-->|\Z)
-        | (script|style|noscript|template|textarea|select|title|svg)(?=[\s>]).*?(?:</\1[^>]*+>?|\Z)
+        | (script|style|noscript|template|textarea|select|title|svg(?![^>]*/>))(?=[\s>]).*?(?:</\1[^>]*+>?|\Z)
         | /?([a-z][^\s/>]*+){_ATTRIBUTES}>?
         | [!?][^>]*+>?
         | )""",
@@ -48,6 +48,11 @@ def decode(content: bytes, content_type: str) -> str:
         return content.decode(first)
     detected = [detect_encoding(content, from_html_meta=meta) for meta in (True, False)]
     return bytes_to_str(content, "utf-8", "replace", filter(None, labelled + detected))
+
+
+def is_garbled(text: str) -> bool:
+    # ISO-2022 that no HTTP header names has passed for UTF-8, and kept its escapes.
+    return "\ufffd" in text or "\x1b$" in text
 
 
 def visible_text(html: str) -> str:

@@ -64,7 +64,7 @@ def each_shard(batch_ids: Any) -> Any:
 
 @task(trigger_rule="all_done")
 def summarise() -> None:
-    from crowdtrace.archives import _summary
+    from crowdtrace.archives import _steps
     from crowdtrace.archives._plan import Plan
 
     described = get_current_context()["ti"].xcom_pull("plan_shards", key="plan")
@@ -72,7 +72,7 @@ def summarise() -> None:
         raise AirflowFailException("The run's options were refused. The log of plan_shards says why.")
     plan = Plan(**described)
     with explained():
-        for line in _summary.summarise(Home.find(), plan):
+        for line in _steps.conclude(Home.find(), plan):
             log.info("%s", line)
     if plan.problems:
         raise AirflowFailException(" ".join(plan.problems))

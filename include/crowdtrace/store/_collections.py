@@ -1,30 +1,27 @@
 """What publishing does for a collection beyond merging: keeping settings apart, and counting revisits."""
 
+from contextlib import suppress
+
+from filelock import Timeout
+
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
-from crowdtrace._time import to_instant
 from crowdtrace.store._batch import Batch
-from crowdtrace.store._sql import Connection, records, scalar
+from crowdtrace.store._sql import Connection, scalar
 from crowdtrace.store._store import writing
 
 OTHER_SETTINGS = "its collection has since been made with other settings"
 
+_TABLES = ("archive_files", "captures", "co_mentions", "internal.revisited")
+
 
 def make_room(con: Connection, batch: Batch) -> bool:
-    """Remove the collection that the batch replaces, if any. Return whether the batch fits what is left."""
-    name, parameters = batch.manifest.source, batch.manifest.parameters
-    for stored in records(con, "FROM collections WHERE name = ?", [name]):
-        # Only the first of a run's batches finds a collection that is older than the run.
-        if "replaces_before" in parameters and stored["observed_at"] < to_instant(
-            parameters["replaces_before"]
-        ):
-            _remove(con, name)
-        elif (stored["fingerprint"], stored["simulated"]) != (
-            parameters["fingerprint"],
-            batch.manifest.simulated,
-        ):
-            return False
-    return True
+    """Return whether the batch was made with the settings that its collection has now."""
+    manifest = batch.manifest
+    stored = con.execute(
+        "SELECT fingerprint, simulated FROM collections WHERE name = ?", [manifest.source]
+    ).fetchone()
+    return stored in (None, (manifest.parameters["fingerprint"], manifest.simulated))
 
 
 def count_revisits(con: Connection, batch: Batch) -> None:
@@ -72,14 +69,39 @@ def count_revisits(con: Connection, batch: Batch) -> None:
 def drop_collection(home: Home, name: str) -> str:
     """Remove a collection's rows, and return its stored name. The reports of its batches stay."""
     with writing(home) as con:
-        stored: str | None = scalar(con, "SELECT name FROM collections WHERE lower(name) = lower(?)", [name])
+        stored = stored_name(con, name)
         if stored is None:
             raise InputError(f"There is no collection {name!r}. `crowdtrace collections list` shows them.")
-        _remove(con, stored)
+        remove_collection(con, stored)
+    # The next run would publish what a killed one left staged, and so bring part of the collection back.
+    for batch in Batch.unfinished(home):
+        if (batch.manifest.stage, batch.manifest.source) == ("extract", stored):
+            with suppress(Timeout), batch.lock.acquire(blocking=False):
+                batch.discard()
     return stored
 
 
-def _remove(con: Connection, name: str) -> None:
+def stored_name(con: Connection, name: str) -> str | None:
+    stored: str | None = scalar(con, "SELECT name FROM collections WHERE lower(name) = lower(?)", [name])
+    return stored
+
+
+def remove_collection(con: Connection, name: str) -> None:
     con.execute("DELETE FROM collections WHERE name = ?", [name])
-    for table in ("archive_files", "captures", "co_mentions", "internal.revisited"):
+    for table in _TABLES:
         con.execute(f"DELETE FROM {table} WHERE collection = ?", [name])
+
+
+def rename_collection(con: Connection, name: str, new_name: str) -> None:
+    names = [new_name, name]
+    con.execute("UPDATE collections SET name = ? WHERE name = ?", names)
+    # A held batch would still publish under the name that it was staged with.
+    con.execute(
+        "UPDATE batches SET source = ? WHERE source = ? AND stage = 'extract' AND state != 'held'", names
+    )
+    for table in _TABLES:
+        # Rows are replaced, since DuckDB holds every updated value in memory until the commit.
+        con.execute(
+            f"INSERT INTO {table} SELECT * REPLACE (? AS collection) FROM {table} WHERE collection = ?", names
+        )
+    remove_collection(con, name)
