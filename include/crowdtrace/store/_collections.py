@@ -15,7 +15,7 @@ OTHER_SETTINGS = "its collection has since been made with other settings"
 _TABLES = ("archive_files", "captures", "co_mentions", "internal.revisited")
 
 
-def make_room(con: Connection, batch: Batch) -> bool:
+def fits_collection(con: Connection, batch: Batch) -> bool:
     """Return whether the batch was made with the settings that its collection has now."""
     manifest = batch.manifest
     stored = con.execute(

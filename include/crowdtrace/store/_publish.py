@@ -7,7 +7,7 @@ from typing import Literal
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace._time import utc_now
 from crowdtrace.store._batch import Audit, Batch, Seal
-from crowdtrace.store._collections import OTHER_SETTINGS, count_revisits, make_room
+from crowdtrace.store._collections import OTHER_SETTINGS, count_revisits, fits_collection
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._merge import merge
 from crowdtrace.store._sql import Connection, scalar
@@ -37,7 +37,7 @@ def record(batch: Batch, decision: Decision) -> State:
         state: State | None = scalar(con, "SELECT state FROM batches WHERE batch_id = ?", [batch.id])
         if state is None or state == "held":
             extracted = batch.manifest.stage == "extract"
-            if extracted and decision.state in ("published", "released") and not make_room(con, batch):
+            if extracted and decision.state in ("published", "released") and not fits_collection(con, batch):
                 decision = Decision("rejected", reason=OTHER_SETTINGS)
             state = decision.state
             _write_report(con, batch, seal, audit, decision)
