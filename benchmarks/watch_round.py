@@ -31,7 +31,9 @@ import asyncio, json, sys, httpx
 async def main(urls):
     async def work(client):
         for url in urls:
-            json.loads((await client.get(url)).content)
+            reply = await client.get(url)
+            if "json" in reply.headers["content-type"]:
+                json.loads(reply.content)
     async with httpx.AsyncClient() as client:
         await asyncio.gather(*(work(client) for _ in range({CONCURRENT_REQUESTS})))
 
