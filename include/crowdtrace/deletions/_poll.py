@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from crowdtrace._time import BEGINNING
 from crowdtrace.deletions._account import WatchedAccount
 from crowdtrace.deletions._images import ImageQueue
 from crowdtrace.deletions._inquiry import Inquiry
@@ -76,16 +77,20 @@ class Poller:
     async def _read_feed(self, account: WatchedAccount, last: Timeline | None) -> Timeline:
         source, now = self.collecting.job.source, self.collecting.clock.moment
         timeline, trail, cursor, listed = Timeline(now()), CursorTrail(), None, 0
+        before = last or Timeline(BEGINNING)
         for _ in range(math.ceil(source.watch_posts / _LEAST_PAGE_SIZE) + 2):
             asked_at = now()
-            page = await self.connector.feed(account.id, cursor, source.include_replies)
+            page = await self.connector.feed(
+                account.id, cursor, source.include_replies, before.by_fingerprint
+            )
             if page.skipped[OPTED_OUT]:
                 raise UnavailableError(OPTED_OUT)
             entry = entry_for(page, "posts", f"the feed of {account.id}")
-            for post in timeline.extend(page, last):
+            timeline.extend(page, before)
+            for post in page.items:
                 add_post(entry, source.platform, account.id, post, asked_at)
                 self.posts += 1
-                if post.media and (last is None or post.listed_at >= last.observed_at):
+                if post.media and post.listed_at >= before.observed_at:
                     self.images.add(account.id, post)
             self.collecting.journal.append(entry)
             listed += page.counted

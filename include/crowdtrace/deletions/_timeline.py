@@ -1,9 +1,8 @@
 """Reading the top of an account's feed, and comparing it with the last poll."""
 
-import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from crowdtrace.platforms._records import Page, Post
@@ -12,7 +11,7 @@ from crowdtrace.platforms._records import Page, Post
 _BEFORE_ALL, _AFTER_ALL = -1e12, 1e12
 
 
-# Where the feed files an entry, in Unix seconds; a fingerprint of its text and counts, so that only a change
+# Where the feed files an entry, in Unix seconds; its fingerprint, so that only a change
 # is stored again; and, for a repost, its original's id.
 Listed = tuple[float, int, str | None]
 
@@ -43,26 +42,27 @@ class Timeline:
             "original_ids": original_ids,
         }
 
-    def extend(self, page: Page[Post], last: "Timeline | None") -> Iterator[Post]:
-        """Add a page, and yield its posts that are new or changed since the `last` poll."""
-        known = last.entries if last else {}
-        for post in page.items:
-            listed = self.entries[post.post_id] = (post.listed_at.timestamp(), _fingerprint(post), None)
-            if known.get(post.post_id) != listed:
-                yield post
+    @cached_property
+    def by_fingerprint(self) -> dict[int, str]:
+        return {listed[1]: post_id for post_id, listed in self.entries.items() if not listed[2]}
+
+    def extend(self, page: Page[Post], last: "Timeline") -> None:
+        """Add a page that was read with the `last` poll's fingerprints as known."""
+        known, changed, post_id = last.by_fingerprint, iter(page.items), None
+        for fingerprint in page.fingerprints:
+            if post_id := known.get(fingerprint):
+                self.entries[post_id] = last.entries[post_id]
+            else:
+                post = next(changed)
+                self.entries[post_id := post.post_id] = (post.listed_at.timestamp(), fingerprint, None)
         for repost in page.reposts:
             self.entries[repost.repost_id] = (repost.listed_at.timestamp(), 0, repost.original_id)
         if page.cursor is None:
             self.covered_after = _BEFORE_ALL
-        elif page.items:
+        elif post_id:
             # The last of the account's own posts. Pins stand first and out of order, and reposts are dated
             # by other rules, so neither may stretch the range.
-            self.covered_after = page.items[-1].listed_at.timestamp()
+            self.covered_after = self.entries[post_id][0]
 
     def should_list(self, place: float) -> bool:
         return place > self.covered_after
-
-
-def _fingerprint(post: Post) -> int:
-    state = f"{post.like_count} {post.comment_count} {post.repost_count} {post.quote_count} {post.text}"
-    return zlib.crc32(state.encode())

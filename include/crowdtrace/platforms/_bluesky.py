@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import ClassVar, TypeVar
 from urllib.parse import unquote
 
@@ -51,10 +51,12 @@ class Bluesky:
     async def profile(self, account: str) -> Profile:
         return await self._call("app.bsky.actor.getProfile", from_json(views.profile), actor=account)
 
-    async def feed(self, account_id: str, cursor: str | None, with_replies: bool) -> Page[Post]:
+    async def feed(
+        self, account_id: str, cursor: str | None, with_replies: bool, known: Container[int] = ()
+    ) -> Page[Post]:
         return await self._call(
             "app.bsky.feed.getAuthorFeed",
-            lambda reply: posts.feed(reply.json_text(), account_id, with_replies),
+            lambda reply: posts.feed(reply.json_text(), account_id, with_replies, known),
             actor=account_id,
             filter="posts_with_replies" if with_replies else "posts_no_replies",
             limit=_PAGE_SIZE,

@@ -4,7 +4,9 @@ A round of the watch reads half a million of these, so msgspec decodes just the 
 """
 
 import re
+from collections.abc import Container
 from typing import Annotated, Any
+from zlib import adler32, crc32
 
 from msgspec import Meta, Raw, Struct, ValidationError, field
 from msgspec.json import Decoder
@@ -99,11 +101,16 @@ _ENTRY, _ENTRY_OUTLINE, _FEED = Decoder(_Entry), Decoder(_EntryOutline), Decoder
 _VIEW, _OUTLINE, _LOOKUP = Decoder(_View), Decoder(_Outline), Decoder(_Lookup)
 
 
-def feed(body: str, account_id: str, with_replies: bool) -> Page[Post]:
+def feed(body: str, account_id: str, with_replies: bool, known: Container[int] = ()) -> Page[Post]:
     listed = _FEED.decode(body)
     page = Page[Post](cursor=listed.cursor or None, counted=len(listed.feed))
     items, reached = page.items, None
     for raw in listed.feed:
+        # Two quick checksums, as one would collide now and then among millions of entries.
+        fingerprint = crc32(raw) << 31 ^ adler32(raw)
+        if fingerprint in known:
+            page.fingerprints.append(fingerprint)
+            continue
         try:
             entry: _EntryOutline
             try:
@@ -127,6 +134,7 @@ def feed(body: str, account_id: str, with_replies: bool) -> Page[Post]:
                     page.skipped["a reply, and include_replies is off"] += 1
                 else:
                     items.append(post)
+                    page.fingerprints.append(fingerprint)
         except MALFORMED as error:
             page.faulty.append(_faulty(error, raw))
     page.reached = reached

@@ -1,5 +1,6 @@
 """What a connector must do. Each call is one request; paging, budgets and retries are not its business."""
 
+from collections.abc import Container
 from typing import ClassVar, Protocol
 
 from crowdtrace.net._client import HttpClient
@@ -29,8 +30,13 @@ class Connector(Protocol):
 
     async def profile(self, account: str) -> Profile: ...
 
-    async def feed(self, account_id: str, cursor: str | None, with_replies: bool) -> Page[Post]:
-        """The account's own posts, newest first, without its reposts."""
+    async def feed(
+        self, account_id: str, cursor: str | None, with_replies: bool, known: Container[int] = ()
+    ) -> Page[Post]:
+        """The account's own posts, newest first, without its reposts.
+
+        An entry with a `known` fingerprint is just as it was, and need not be read again.
+        """
 
     async def likes(self, subject_id: str, cursor: str | None) -> Page[Like]:
         """Who liked a post or a comment, newest first."""

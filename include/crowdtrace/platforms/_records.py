@@ -95,7 +95,7 @@ Item = TypeVar("Item", Post, Comment, Like)
 
 
 class Page(BaseModel, Generic[Item]):
-    """Every entry that the platform listed is an item, is faulty, or is skipped with a reason."""
+    """Every entry that the platform listed is an item, is faulty, is known, or is skipped with a reason."""
 
     items: list[Item] = []
     faulty: list[Faulty] = []
@@ -109,3 +109,5 @@ class Page(BaseModel, Generic[Item]):
     branches: list[Branch] = []
     # Those of a feed's skipped reposts that have an id of their own.
     reposts: list[Repost] = []
+    # Of a feed's items, in order. Among them stand those of the posts that were left out as already known.
+    fingerprints: list[int] = []

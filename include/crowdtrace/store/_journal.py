@@ -53,6 +53,8 @@ class Journal(AbstractContextManager["Journal"]):
         self._file.close()
 
     def append(self, entry: Entry) -> None:
+        if not entry.rows:
+            return
         line = json.encode(entry.rows) + b"\n"
         self._file.write(line)
         self._file.flush()
