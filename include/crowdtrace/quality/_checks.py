@@ -251,6 +251,13 @@ PAIRS_SOUND = Check(
     "coalesce(person1 != person2 AND least(person1, person2, sentence) != '' AND weight > 0 AND weight <= 1, "
     "false)",
 )
+LINKS_HAVE_NODES = Check(
+    "links_have_nodes",
+    "Links from or to a node that is not in the graph",
+    "SELECT count(*) FROM edition_links WHERE source NOT IN (SELECT node FROM edition_nodes) "
+    "OR target NOT IN (SELECT node FROM edition_nodes)",
+    essential=True,
+)
 
 _ALWAYS = (KEYS_PRESENT, KEYS_UNIQUE, SET_ASIDE_SHARE, NOTHING_SET_ASIDE, DATES_PLAUSIBLE)
 _FOR_POSTS = (*_ALWAYS, COUNTS_IN_RANGE, COUNTS_PRESENT, POSTS_HAVE_ACCOUNTS)
@@ -287,5 +294,6 @@ SUITES: dict[Stage, tuple[Check, ...]] = {
         CAPTURE_DATES,
         PAIRS_SOUND,
     ),
+    "webcrawl": (KEYS_PRESENT, KEYS_UNIQUE, LINKS_HAVE_NODES),
 }
 CHECKS = {check.name: check for suite in SUITES.values() for check in suite}

@@ -31,7 +31,15 @@ from crowdtrace.store._schema import column_types
 from crowdtrace.store._sql import Connection, Parameters, literal, path_literal, scalar, scratch
 from crowdtrace.store._tables import REPORT_TABLES, TABLES
 
-Stage = Literal["harvest", "crawl", "import", "watch", "verdicts", "extract"]
+Stage = Literal[
+    "harvest",
+    "crawl",
+    "import",
+    "watch",
+    "verdicts",
+    "extract",
+    "webcrawl",
+]
 Bound = Literal["at most", "at least"]
 Unit = Literal["rows", "share", "hours"]
 

@@ -6,6 +6,7 @@ from typing import Literal
 ACCOUNT_KEY = ("platform", "account_id")
 POST_KEY = (*ACCOUNT_KEY, "post_id")
 EPISODE_KEY = (*POST_KEY, "episode")
+EDITION_KEY = ("graph", "edition")
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,10 @@ TABLES = {
         Table("archive_files", ("collection", "location", "selection"), "row"),
         Table("captures", ("collection", "capture_id"), "row"),
         Table("co_mentions", ("collection", "capture_id", "position"), "row"),
+        Table("graph_editions", EDITION_KEY, "row"),
+        Table("edition_nodes", (*EDITION_KEY, "node"), "row", schema="internal"),
+        Table("edition_links", (*EDITION_KEY, "source", "target"), "row", schema="internal"),
+        Table("edition_pages", (*EDITION_KEY, "url"), "row", schema="internal"),
     )
 }
 
