@@ -80,7 +80,7 @@ def stage_stackexchange(job: Job, files: list[Path], site: str) -> None:
         f"""
         SELECT {account}, id AS post_id, created_at, text, author_id, like_count, view_count,
             last_activity_at, coalesce(answers + comments, answers, comments) AS comment_count,
-            position AS input_row
+            answers AS answer_count, position AS input_row
         FROM {questions}
         """,
     )
