@@ -4,7 +4,8 @@ from crowdtrace._errors import CrowdtraceError, InputError
 from crowdtrace._home import Home
 from crowdtrace._settings import CheckSetting
 from crowdtrace._time import utc_now
-from crowdtrace.quality._checks import CHECKS, SUITES, Check
+from crowdtrace.quality._check import Check
+from crowdtrace.quality._checks import CHECKS, SUITES
 from crowdtrace.store._batch import Audit, Batch, CheckResult, Unit
 from crowdtrace.store._sql import Connection, scalar
 

@@ -4,28 +4,11 @@ A check is one SQL measurement of the staged batch and a threshold. DuckDB takes
 is never loaded into memory; Great Expectations judges them. A null measurement means it does not apply.
 """
 
-from dataclasses import dataclass
-
-from crowdtrace._settings import Severity
-from crowdtrace.store._batch import Bound, Stage, Unit
+from crowdtrace.quality._check import Check
+from crowdtrace.quality._evaluation_checks import CURVES_UNSOUND, FIGURES_OUT_OF_RANGE, FIGURES_WITHOUT_BASIS
+from crowdtrace.quality._graph_checks import GRAPH_ROWS_READ, RANK_CHECKS
+from crowdtrace.store._batch import Stage
 from crowdtrace.store._tables import TABLES
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    description: str
-    measure: str
-    bound: Bound = "at most"
-    threshold: float = 0
-    unit: Unit = "rows"
-    severity: Severity = "blocking"
-    # The store's own guarantees rest on it, so neither a setting nor a release can waive it.
-    essential: bool = False
-    # Only a warning on backfills and imports.
-    compares_runs: bool = False
-    # SQL for a higher default threshold in small batches. A user's own threshold is always exact.
-    leeway: str | None = None
 
 
 def _total(queries: list[str]) -> str:
@@ -295,5 +278,20 @@ SUITES: dict[Stage, tuple[Check, ...]] = {
         PAIRS_SOUND,
     ),
     "webcrawl": (KEYS_PRESENT, KEYS_UNIQUE, LINKS_HAVE_NODES),
+    "evaluate": (
+        KEYS_PRESENT,
+        KEYS_UNIQUE,
+        Check(
+            "figures_in_range", "Shares outside 0 to 1, and figures that are no number", FIGURES_OUT_OF_RANGE
+        ),
+        Check("figures_have_basis", "Figures that do not say what they rest on", FIGURES_WITHOUT_BASIS),
+        Check(
+            "curves_sound",
+            "Points at which a curve falls, beats the best possible, or ends below 100%",
+            CURVES_UNSOUND,
+        ),
+    ),
+    "graph": (KEYS_PRESENT, KEYS_UNIQUE, LINKS_HAVE_NODES, GRAPH_ROWS_READ, NOTHING_SET_ASIDE),
+    "rank": (KEYS_PRESENT, KEYS_UNIQUE, *RANK_CHECKS),
 }
 CHECKS = {check.name: check for suite in SUITES.values() for check in suite}

@@ -39,6 +39,9 @@ Stage = Literal[
     "verdicts",
     "extract",
     "webcrawl",
+    "graph",
+    "rank",
+    "evaluate",
 ]
 Bound = Literal["at most", "at least"]
 Unit = Literal["rows", "share", "hours"]

@@ -7,6 +7,11 @@ ACCOUNT_KEY = ("platform", "account_id")
 POST_KEY = (*ACCOUNT_KEY, "post_id")
 EPISODE_KEY = (*POST_KEY, "episode")
 EDITION_KEY = ("graph", "edition")
+RANKING_KEY = (*EDITION_KEY, "ranking")
+_GROUPS = ("source_group", "target_group")
+# Of a table whose key begins with this, only the rows of the newest evaluation are kept.
+STUDY_KEY = ("night", "study")
+CURVE_KEY = (*STUDY_KEY, *ACCOUNT_KEY, "policy", "sample_share")
 
 
 @dataclass(frozen=True)
@@ -48,10 +53,31 @@ TABLES = {
         Table("archive_files", ("collection", "location", "selection"), "row"),
         Table("captures", ("collection", "capture_id"), "row"),
         Table("co_mentions", ("collection", "capture_id", "position"), "row"),
+        Table("evaluations", STUDY_KEY, "row"),
+        Table("evaluation_metrics", (*STUDY_KEY, "subject", "metric"), "row"),
+        Table("evaluation_gaps", (*STUDY_KEY, "subject", "missing"), "row"),
+        Table("evaluated_accounts", (*STUDY_KEY, *ACCOUNT_KEY), "row"),
+        Table("coverage_curves", (*CURVE_KEY, "axis"), "row"),
+        Table("network_curves", (*CURVE_KEY, "axis"), "row"),
+        Table("degree_distributions", (*CURVE_KEY, "degree_from"), "row"),
+        Table("prediction_fits", (*STUDY_KEY, *ACCOUNT_KEY, "predictor"), "row"),
+        Table(
+            "statistical_tests",
+            (*STUDY_KEY, "cohort", "test", "compared", "axis", "sample_share"),
+            "row",
+            optional_key=("axis", "sample_share"),
+        ),
+        Table("descriptive_statistics", (*STUDY_KEY, "cohort", "measure"), "row"),
+        Table("recommendations", (*STUDY_KEY, *ACCOUNT_KEY, "goal", "target"), "row"),
         Table("graph_editions", EDITION_KEY, "row"),
         Table("edition_nodes", (*EDITION_KEY, "node"), "row", schema="internal"),
         Table("edition_links", (*EDITION_KEY, "source", "target"), "row", schema="internal"),
         Table("edition_pages", (*EDITION_KEY, "url"), "row", schema="internal"),
+        Table("ranking_history", RANKING_KEY, "row"),
+        Table("ranking_scores", (*RANKING_KEY, "node"), "row", schema="internal"),
+        Table("ranking_iterations", (*RANKING_KEY, "measure", "iteration"), "row", schema="internal"),
+        Table("ranking_correlations", (*RANKING_KEY, "measure", "other"), "row", schema="internal"),
+        Table("ranking_groups", (*RANKING_KEY, *_GROUPS), "row", schema="internal", optional_key=_GROUPS),
     )
 }
 

@@ -1,0 +1,23 @@
+"""What a check is."""
+
+from dataclasses import dataclass
+
+from crowdtrace._settings import Severity
+from crowdtrace.store._batch import Bound, Unit
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    description: str
+    measure: str
+    bound: Bound = "at most"
+    threshold: float = 0
+    unit: Unit = "rows"
+    severity: Severity = "blocking"
+    # The store's own guarantees rest on it, so neither a setting nor a release can waive it.
+    essential: bool = False
+    # Only a warning on backfills and imports.
+    compares_runs: bool = False
+    # SQL for a higher default threshold in small batches. A user's own threshold is always exact.
+    leeway: str | None = None
