@@ -1,75 +1,29 @@
 """What crowdtrace.yaml may say. Every default and every setting's description lives here."""
 
 import math
-import re
-from collections import Counter
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from crowdtrace._setting_types import (
+    ServerUrl,
+    Share,
+    SourceName,
+    Strict,
+    UrlFilter,
+    as_identifier,
+    as_share,
+    listed,
+    lowered,
+    named_apart,
+)
 from crowdtrace._time import Instant, Window
-
-
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _identifier(value: object) -> object:
-    return re.sub(r"[ -]", "_", value.strip().lower()) if isinstance(value, str) else value
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-def _share(value: object) -> object:
-    if isinstance(value, str) and value.strip().endswith("%"):
-        return float(value.strip()[:-1]) / 100
-    return value
-
-
-def _check_share(share: float) -> float:
-    if not 0 <= share <= 1:
-        raise ValueError("give a share from 0 to 1, or a percentage such as 80%")
-    return share
-
-
-def _check_name(name: str) -> str:
-    if not (0 < len(name) <= 64 and name[0].isalnum() and all(c.isalnum() or c in "-_. " for c in name)):
-        raise ValueError(f"{name!r} must be up to 64 letters, digits, spaces, dots, hyphens or underscores")
-    return name
-
-
-def _check_server(url: str) -> str:
-    parts = urlsplit(url.strip())
-    if parts.username or parts.password or parts.query:
-        raise ValueError("a server address must hold no password, token or query")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(f"{url!r} is not an address like https://example.org")
-    return url.strip().rstrip("/")
-
+from crowdtrace._webcrawl_settings import WebCrawl
 
 PolicyName = Literal["likes", "comments", "lifetime", "chronological", "random"]
-Policy = Annotated[PolicyName, BeforeValidator(_lower)]
+Policy = Annotated[PolicyName, BeforeValidator(lowered)]
 PollOrder = Literal["risk", "round_robin"]
 Severity = Literal["blocking", "warning"]
-Share = Annotated[float, BeforeValidator(_share), AfterValidator(_check_share)]
-SourceName = Annotated[str, AfterValidator(_check_name)]
-ServerUrl = Annotated[str, AfterValidator(_check_server)]
-
-
-class Strict(BaseModel):
-    """Refuses unknown keys, so that a misspelled one cannot pass unnoticed. An empty value is the default."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_empty(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        return {k: v for k, v in values.items() if v not in (None, "") or k not in cls.model_fields}
 
 
 class Period(Strict):
@@ -89,10 +43,10 @@ class Period(Strict):
 
 class Source(Period):
     name: SourceName = Field(description="How runs and pages refer to this source.")
-    platform: Annotated[Literal["bluesky"], BeforeValidator(_lower)] = Field(
+    platform: Annotated[Literal["bluesky"], BeforeValidator(lowered)] = Field(
         "bluesky", description="Where the accounts are."
     )
-    accounts: Annotated[list[str], BeforeValidator(_listed)] = Field(
+    accounts: Annotated[list[str], BeforeValidator(listed)] = Field(
         [], description="Handles, @handles, DIDs or profile URLs."
     )
     accounts_file: str | None = Field(
@@ -133,7 +87,7 @@ class Source(Period):
     recheck_share: Annotated[Share, Field(le=0.9)] = Field(
         0.1, description="The part of the watch's budget for older posts and for samples at their host."
     )
-    poll_by: Annotated[PollOrder, BeforeValidator(_identifier)] = Field(
+    poll_by: Annotated[PollOrder, BeforeValidator(as_identifier)] = Field(
         "risk", description="`risk`, or `round_robin`, which treats all accounts alike."
     )
     save_images: bool = Field(False, description="Keep a post's images when the watch first sees it.")
@@ -161,8 +115,8 @@ class Source(Period):
 
 
 class CheckSetting(Strict):
-    threshold: Annotated[float, BeforeValidator(_share)] | None = None
-    severity: Annotated[Severity, BeforeValidator(_lower)] | None = None
+    threshold: Annotated[float, BeforeValidator(as_share)] | None = None
+    severity: Annotated[Severity, BeforeValidator(lowered)] | None = None
 
 
 def _threshold_alone(value: object) -> object:
@@ -181,13 +135,13 @@ class Alert(Strict):
     connection: str | None = Field(
         None, pattern=r"^[\w.-]+$", description="Or the id of the Airflow Connection that holds it."
     )
-    causes: Annotated[list[Annotated[Cause, BeforeValidator(_lower)]], BeforeValidator(_listed)] = Field(
+    causes: Annotated[list[Annotated[Cause, BeforeValidator(lowered)]], BeforeValidator(listed)] = Field(
         [], description="Only these of `author`, `moderator` and `unknown`."
     )
-    keywords: Annotated[list[Annotated[str, Field(pattern=r"\S")]], BeforeValidator(_listed)] = Field(
+    keywords: Annotated[list[Annotated[str, Field(pattern=r"\S")]], BeforeValidator(listed)] = Field(
         [], description="Only posts whose text holds one of these, in any case, even within a word."
     )
-    sources: Annotated[list[str], BeforeValidator(_listed)] = Field(
+    sources: Annotated[list[str], BeforeValidator(listed)] = Field(
         [], description="Only the sources with these names."
     )
     include_author_text: bool = Field(False, description="Also quote text that its own author deleted.")
@@ -204,27 +158,9 @@ class Alert(Strict):
         return values
 
 
-def _check_alert_names(alerts: list[Alert]) -> list[Alert]:
-    for name, count in Counter(alert.name.casefold() for alert in alerts).items():
-        if count > 1:
-            raise ValueError(f"{count} alerts are named {name!r}")
-    return alerts
-
-
-def _check_pattern(pattern: str) -> str:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
-    return pattern
-
-
-UrlFilter = Annotated[str, AfterValidator(_check_pattern)]
-
-
 class Collection(Period):
     name: SourceName = Field(description="How runs, tables and pages refer to this collection.")
-    paths: Annotated[list[str], BeforeValidator(_listed)] = Field(
+    paths: Annotated[list[str], BeforeValidator(listed)] = Field(
         [],
         description="Files and folders, relative to the home, and URLs of files. With `cdx`, URL patterns.",
     )
@@ -256,19 +192,17 @@ class Collection(Period):
     simulated: bool = Field(False, description="Label this collection as simulated on every page.")
 
 
-def _check_collection_names(collections: list[Collection]) -> list[Collection]:
-    for name, count in Counter(collection.name.casefold() for collection in collections).items():
-        if count > 1:
-            raise ValueError(f"{count} collections are named {name!r}")
-    return collections
-
-
 class Settings(Strict):
-    sources: list[Source] = Field([], description="The groups of accounts to collect.")
-    collections: Annotated[list[Collection], AfterValidator(_check_collection_names)] = Field(
+    sources: Annotated[list[Source], named_apart("sources")] = Field(
+        [], description="The groups of accounts to collect."
+    )
+    collections: Annotated[list[Collection], named_apart("collections")] = Field(
         [], description="The web archives that scheduled runs read. See [Web archives](archives.md)."
     )
-    alerts: Annotated[list[Alert], AfterValidator(_check_alert_names)] = Field(
+    web_crawls: Annotated[list[WebCrawl], named_apart("web crawls")] = Field(
+        [], description="The crawls that scheduled runs repeat. See [Crawling the web](web-crawl.md)."
+    )
+    alerts: Annotated[list[Alert], named_apart("alerts")] = Field(
         [], description="Where to send word of new deletions. See [Alerts](alerts.md)."
     )
     quality: dict[str, Annotated[CheckSetting, BeforeValidator(_threshold_alone)]] = Field(
@@ -277,7 +211,7 @@ class Settings(Strict):
     trending_min_followers: int = Field(
         1000, ge=0, description="Trending leaves out smaller accounts. An unknown count passes."
     )
-    muted_words: Annotated[list[str], BeforeValidator(_listed)] = Field(
+    muted_words: Annotated[list[str], BeforeValidator(listed)] = Field(
         [], description="Trending leaves out posts that hold any of these."
     )
     allow_private_addresses: bool = Field(
@@ -294,10 +228,3 @@ class Settings(Strict):
     store_wait_seconds: float = Field(
         300, ge=0, description="How long to wait for the store while another program holds it."
     )
-
-    @model_validator(mode="after")
-    def _check_unique(self) -> Self:
-        for name, count in Counter(source.name.casefold() for source in self.sources).items():
-            if count > 1:
-                raise ValueError(f"{count} sources are named {name!r}")
-        return self

@@ -6,7 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from crowdtrace._settings import Collection, Period, SourceName, Strict, UrlFilter
+from crowdtrace._setting_types import SourceName, Strict, UrlFilter
+from crowdtrace._settings import Collection, Period
 from crowdtrace._time import BEGINNING, END, Window
 from crowdtrace.persons._extract import ExtractOptions
 from crowdtrace.store._batch import Batch

@@ -12,7 +12,8 @@ from crowdtrace._time import to_instant
 from crowdtrace.archives._payload import unpack
 from crowdtrace.archives._records import MAX_RECORD_BYTES, Headers, Record, parse_headers
 from crowdtrace.archives._stream import DamagedError
-from crowdtrace.archives._text import decode, visible_text
+from crowdtrace.archives._text import visible_text
+from crowdtrace.net._charset import decode
 
 NOT_TEXT = "neither HTML nor plain text"
 _HTML_TYPES = ("text/html", "application/xhtml+xml")

@@ -1,10 +1,8 @@
 """A page's visible text, a paragraph to a line, in time that is linear in the page's size."""
 
 import re
-from contextlib import suppress
 
 from resiliparse.extract.html2text import extract_plain_text
-from resiliparse.parse.encoding import bytes_to_str, detect_encoding, map_encoding_to_html5
 
 # Raise it when the same page would give another text, so that old and new results cannot mix.
 TEXT_VERSION = 2
@@ -35,19 +33,6 @@ _INLINE = re.compile(
     "a|abbr|acronym|b|bdi|big|cite|code|em|font|i|img|mark|nobr|q|s|small|span|strong|sub|sup|time|tt|u|wbr",
     re.IGNORECASE,
 )
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.IGNORECASE | re.ASCII)
-
-
-def decode(content: bytes, content_type: str) -> str:
-    """UTF-8 comes first whatever the label says, since other encodings are hardly ever valid UTF-8."""
-    labelled = [map_encoding_to_html5(label, False) for label in _CHARSET.findall(content_type)[:1]]
-    # This one is all ASCII, so it would pass for UTF-8.
-    first = "iso2022_jp" if labelled == ["iso2022_jp"] else "utf-8-sig"
-    # Most pages need no detection, which would add a tenth to their time.
-    with suppress(UnicodeDecodeError):
-        return content.decode(first)
-    detected = [detect_encoding(content, from_html_meta=meta) for meta in (True, False)]
-    return bytes_to_str(content, "utf-8", "replace", filter(None, labelled + detected))
 
 
 def is_garbled(text: str) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import random
-from collections import Counter, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from crowdtrace._version import VERSION
 from crowdtrace.net import _rate_headers
 from crowdtrace.net._body import ACCEPTED_ENCODING, read_body, save_body
 from crowdtrace.net._clock import Clock
-from crowdtrace.net._errors import FetchError, HostTroubleError, PassingError
+from crowdtrace.net._errors import FetchError, HostTroubleError, PassingError, StatusError, TooSlowError
 from crowdtrace.net._guard import public_address
 
 log = logging.getLogger(__name__)
@@ -32,6 +32,7 @@ T = TypeVar("T")
 _PACE_MARGIN = 1.05
 # No header may shut a host out for longer, in case it is nonsense.
 _LONGEST_PAUSE_SECONDS = 86400
+_MOST_POOLS = 160
 
 
 class Meter(Protocol):
@@ -72,6 +73,8 @@ class Wishes:
     follow_redirects: bool = True
     # Write the raw body here instead. The timeout then begins anew with each megabyte.
     save_to: Path | None = None
+    # Says from the headers whether the body is worth reading.
+    wanted: Callable[[httpx.Headers], bool] = lambda _: True
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,7 @@ class Reply:
             raise kind(f"the reply (HTTP {self.status}) is not readable JSON") from error
 
 
-class _ThrottledError(PassingError):
+class _ThrottledError(StatusError):
     pass
 
 
@@ -103,7 +106,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         self._clock = clock or Clock()
         self._tls = httpx.create_ssl_context()
         # A pool per host: one large pool is slower, and would mix up hosts that share an address.
-        self._pools: dict[str, httpx.AsyncClient] = {}
+        self._pools: OrderedDict[str, httpx.AsyncClient] = OrderedDict()
         self._queues: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._in_flight: Counter[str] = Counter()
         self._failures_in_a_row: Counter[str] = Counter()
@@ -140,6 +143,10 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
                 self._failures_in_a_row[host] = 0
                 return result
 
+    async def get_once(self, url: str, *, learned: bool, wishes: Wishes) -> Reply:
+        """Send one request, for a caller that schedules its own retries and redirects."""
+        return await self._send(_web_address(url), learned, wishes)
+
     def _give_up(self, host: str, error: PassingError) -> Exception:
         self._failures_in_a_row[host] += 1
         message = f"{host} failed {self._manners.attempts} times: {error}"
@@ -158,8 +165,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
 
     async def _send(self, url: httpx.URL, learned: bool, wishes: Wishes) -> Reply:
         host = _host(url)
-        pool = self._pool(host)
-        request = pool.build_request("GET", url, headers=wishes.headers)
+        request = self._pool(host).build_request("GET", url, headers=wishes.headers)
         if learned and not self._manners.allow_private_addresses:
             request.extensions["sni_hostname"] = url.raw_host.decode()
             request.url = url.copy_with(host=await public_address(url.raw_host.decode()))
@@ -168,23 +174,24 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         try:
             seconds, max_bytes = self._manners.timeout_seconds, self._manners.max_bytes
             async with asyncio.timeout(seconds) as timeout:
-                response = await pool.send(request, stream=True)
+                response = await self._pool(host).send(request, stream=True)
                 try:
                     self._heed(host, response)
                     body = b""
                     if wishes.save_to:
                         async for _ in save_body(response, max_bytes, wishes.save_to):
                             timeout.reschedule(asyncio.get_running_loop().time() + seconds)
-                    else:
+                    elif wishes.wanted(response.headers):
                         body = await read_body(response, max_bytes, wishes.raw)
                 finally:
                     await response.aclose()
         except TimeoutError as error:
-            raise PassingError(f"no whole reply in {self._manners.timeout_seconds:g} seconds") from error
+            raise TooSlowError(f"no whole reply in {self._manners.timeout_seconds:g} seconds") from error
         except httpx.HTTPError as error:
             raise PassingError(f"the connection failed ({str(error) or type(error).__name__})") from error
         finally:
             self._in_flight[host] -= 1
+            await self._close_idle_pools()
         return Reply(response.status_code, response.headers, body, self._clock.moment())
 
     async def _wait_turn(self, host: str) -> None:
@@ -212,12 +219,23 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         if status in self._manners.throttled_statuses:
             if not retry_at or retry_at <= now:
                 self._meter.pause(host, now + self._manners.throttled_seconds)
-            raise _ThrottledError(f"too many requests (HTTP {status})")
+            raise _ThrottledError(f"too many requests (HTTP {status})", status)
         if (status >= 500 and status != 501) or status == 408:
-            raise PassingError(f"HTTP {status}")
+            raise StatusError(f"HTTP {status}", status)
+
+    async def _close_idle_pools(self) -> None:
+        """A crawl meets more hosts than a process may hold sockets for."""
+        while len(self._pools) > _MOST_POOLS:
+            idle = next((host for host in self._pools if not self._in_flight[host]), None)
+            if idle is None:
+                return
+            del self._in_flight[idle]
+            await self._pools.pop(idle).aclose()
 
     def _pool(self, host: str) -> httpx.AsyncClient:
-        if host not in self._pools:
+        if host in self._pools:
+            self._pools.move_to_end(host)
+        else:
             contact = f"; {self._manners.contact}" if self._manners.contact else ""
             headers = {
                 "User-Agent": f"Crowdtrace/{VERSION} (research crawler{contact})",

@@ -11,8 +11,24 @@ class TooLargeError(FetchError):
     pass
 
 
+class PrivateAddressError(FetchError):
+    pass
+
+
 class PassingError(FetchError):
     """A failure that another try may not meet."""
+
+
+class TooSlowError(PassingError):
+    pass
+
+
+class StatusError(PassingError):
+    """The host answered that it cannot serve the request now."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class HostTroubleError(StopCollectingError):

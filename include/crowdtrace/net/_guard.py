@@ -4,7 +4,7 @@ import asyncio
 import socket
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
-from crowdtrace.net._errors import FetchError, PassingError
+from crowdtrace.net._errors import PassingError, PrivateAddressError
 
 _NAT64 = ip_network("64:ff9b::/96")
 
@@ -27,5 +27,5 @@ async def public_address(host: str) -> str:
         raise PassingError(f"{host} cannot be resolved ({error})") from error
     addresses = [str(entry[4][0]) for entry in found]
     if not all(map(is_public, addresses)):
-        raise FetchError(f"{host} is a private address; set allow_private_addresses to follow it")
+        raise PrivateAddressError(f"{host} is a private address; set allow_private_addresses to follow it")
     return addresses[0]

@@ -8,7 +8,8 @@ from pydantic import AwareDatetime, BaseModel, Field
 
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
-from crowdtrace._settings import Period, Policy, Share, Source, SourceName
+from crowdtrace._setting_types import Share, SourceName
+from crowdtrace._settings import Period, Policy, Source
 from crowdtrace._time import Window
 
 log = logging.getLogger(__name__)
