@@ -17,9 +17,12 @@ from crowdtrace._version import VERSION
 from crowdtrace.cli._alerts import alerts
 from crowdtrace.cli._batches import batches
 from crowdtrace.cli._collect import crawl, harvest, watch
+from crowdtrace.cli._evaluate import evaluate
 from crowdtrace.cli._extract import collections, extract
+from crowdtrace.cli._graphs import graphs
 from crowdtrace.cli._import import import_
 from crowdtrace.cli._persons import persons
+from crowdtrace.cli._rank import rank
 from crowdtrace.cli._search import search
 from crowdtrace.cli._serve import demo, up
 from crowdtrace.cli._setup import doctor, init
@@ -39,6 +42,9 @@ COMMANDS: list[click.Command] = [
     extract,
     collections,
     persons,
+    rank,
+    graphs,
+    evaluate,
     search,
     sql,
 ]

@@ -1,0 +1,98 @@
+"""The evaluation as steps. The DAG shows them as tasks; the command line runs them in turn."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from datetime import date
+from importlib import import_module
+from typing import cast
+
+from crowdtrace._errors import CrowdtraceError, InputError, StoreError
+from crowdtrace._home import Home
+from crowdtrace._progress import show_progress
+from crowdtrace._time import utc_now
+from crowdtrace.evaluation._registry import STUDIES
+from crowdtrace.evaluation._study import Findings, Night, Study
+from crowdtrace.quality import _gate
+from crowdtrace.quality._audit import check_thresholds
+from crowdtrace.quality._recovery import recover
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._commands import command_run
+from crowdtrace.store._store import reading
+
+log = logging.getLogger(__name__)
+
+
+def night_of(day: date | None) -> Night:
+    today = utc_now().date()
+    if day and day > today:
+        raise InputError(f"The night of {day} has not come. Give a UTC day up to {today}.")
+    return Night(day or today, dated=day is not None)
+
+
+def plan(home: Home, run_id: str, study: str, night: Night) -> Batch:
+    check_thresholds(home)
+    recover(home, run_id, only_stage="evaluate")
+    parameters = {"night": night.day.isoformat(), "dated": night.dated}
+    manifest = {"source": study, "run_id": run_id, "parameters": parameters, "historical": night.dated}
+    module = _study(study)
+    with Batch.planning(home, "evaluate", **manifest) as batch, reading(home) as con:
+        module.plan(con, batch, night)
+    return batch
+
+
+def collect(batch: Batch) -> None:
+    study = batch.manifest.source
+    with batch.lock, show_progress(lambda: f"Evaluating {study}"):
+        if batch.seal is None:
+            findings = Findings(batch)
+            with batch.connect() as con:
+                note = _study(study).collect(con, findings)
+                findings.stage(con, note)
+            batch.finish_collecting(note)
+
+
+def publish(batch: Batch) -> str:
+    """Publish through the gate, and say what the study found and what it lacked."""
+    _gate.publish(batch)
+    # The copies of the store's posts and comments are large, and would pile up night after night.
+    for file in (batch.path / "plan").iterdir():
+        file.unlink()
+    with batch.connect() as con:
+        gaps = con.execute(
+            "SELECT missing, list(subject ORDER BY subject) FROM evaluation_gaps GROUP BY ALL ORDER BY ALL"
+        ).fetchall()
+    lines = [
+        f"{batch.manifest.source}, night of {Night.of(batch).day}: {batch.seal.note if batch.seal else ''}"
+    ]
+    return "\n  ".join([*lines, *(f"Missing{_naming(subjects)}: {missing}" for missing, subjects in gaps)])
+
+
+def run_evaluation(home: Home, studies: Sequence[str] = (), day: date | None = None) -> Iterator[str]:
+    """Run the studies, or all of them, with no scheduler, and yield what each found."""
+    night, failures = night_of(day), []
+    check_thresholds(home)
+    with command_run(home) as run_id:
+        for study in dict.fromkeys(studies or STUDIES):
+            try:
+                batch = plan(home, run_id, study, night)
+                collect(batch)
+                _gate.audit(batch)
+                yield publish(batch)
+            except StoreError:
+                raise
+            # Whatever goes wrong in one study, the others still run.
+            except Exception as error:
+                log.debug("The %s study failed.", study, exc_info=True)
+                cause = str(error) if isinstance(error, CrowdtraceError) else repr(error)
+                failures.append(f"The {study} study failed. {cause}")
+    if failures:
+        raise CrowdtraceError("\n".join(failures))
+
+
+def _study(name: str) -> Study:
+    return cast(Study, import_module(STUDIES[name]))
+
+
+def _naming(subjects: list[str]) -> str:
+    more = f" and {len(subjects) - 3:,} more" if len(subjects) > 3 else ""
+    return "" if subjects == ["all"] else f" for {', '.join(subjects[:3])}{more}"
