@@ -19,10 +19,8 @@ from crowdtrace.cli._batches import batches
 from crowdtrace.cli._collect import crawl, harvest, watch
 from crowdtrace.cli._evaluate import evaluate
 from crowdtrace.cli._extract import collections, extract
-from crowdtrace.cli._graphs import graphs
 from crowdtrace.cli._import import import_
 from crowdtrace.cli._persons import persons
-from crowdtrace.cli._rank import rank
 from crowdtrace.cli._search import search
 from crowdtrace.cli._serve import demo, up
 from crowdtrace.cli._setup import doctor, init
@@ -42,8 +40,6 @@ COMMANDS: list[click.Command] = [
     extract,
     collections,
     persons,
-    rank,
-    graphs,
     evaluate,
     search,
     sql,
