@@ -10,6 +10,7 @@ import click
 
 from crowdtrace._time import to_instant
 from crowdtrace.cli._context import current_home
+from crowdtrace.cli._output import printable
 
 
 def _columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -100,6 +101,32 @@ def stackexchange(path: Path, **options: Any) -> None:
 def weiboscope(path: Path, **options: Any) -> None:
     """Import Weibo posts and their deletions from a Weiboscope CSV file, plain, gzipped or zipped."""
     _run("weiboscope", path, **options)
+
+
+@import_.command()
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option("--name", callback=_label, help="The graph's name. [default: the file's]")
+@click.option("--nodes", type=click.Path(path_type=Path), help="A table of an edge list's nodes.")
+@click.option(
+    "--directed/--undirected", default=None, help="[default: as the file says; an edge list is directed]"
+)
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    callback=_columns,
+    metavar="FIELD=HEADER",
+    help="The column of source, target, weight or direction, or of a node's id or label. May be repeated.",
+)
+@click.option("--encoding", help="For text that is not Unicode, such as cp1252.")
+@click.option("--sheet", help="The sheet of a workbook that holds the links.")
+def graph(path: Path, nodes: Path | None, directed: bool | None, **options: Any) -> None:
+    """Import and rank a link graph: an edge list, GML, GraphML or GEXF, plain, gzipped or zipped."""
+    from crowdtrace.imports._graph import GraphImport, import_graph
+    from crowdtrace.imports._options import ImportOptions
+
+    for line in import_graph(current_home(), GraphImport(path, ImportOptions(**options), nodes, directed)):
+        click.echo(printable(line))
 
 
 def _run(kind: Literal["posts", "stackexchange", "weiboscope"], path: Path, **options: Any) -> None:

@@ -1,7 +1,5 @@
 """What a user may say about a ranking, and the measures that it has."""
 
-from typing import Self
-
 from pydantic import BaseModel, ConfigDict, Field
 
 MEASURES = {
@@ -29,10 +27,3 @@ class RankOptions(BaseModel):
     weighted: bool = False
     sample: int | None = Field(None, ge=2)
     group_by: str | None = None
-
-    def over(self, earlier: Self) -> Self:
-        """The earlier options, with those that were given here in their place."""
-        given = self.model_dump(exclude_unset=True)
-        if "tolerance" in given:
-            given.setdefault("iterations", None)
-        return earlier.model_copy(update=given)

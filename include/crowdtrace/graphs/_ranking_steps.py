@@ -39,20 +39,20 @@ def rank(home: Home, graph: str, run_id: str, options: RankOptions | None = None
 
 
 def plan_ranking(home: Home, graph: str, run_id: str, options: RankOptions | None = None) -> Batch:
-    """Options that are not given stay as they were in the graph's last ranking."""
-    given = options or RankOptions()
+    """With no options, those of the graph's last ranking apply, so that its editions can be compared."""
+    insist = bool(options and options.group_by)
     with reading(home) as con:
         edition = current_edition(con, graph)
         name = edition["graph"]
         ranked = f"WHERE graph = {literal(name)} AND edition = {literal(edition['edition'])} AND ranked"
         nodes, links = (f"FROM internal.edition_{table} {ranked}" for table in ("nodes", "links"))
-        options = given.over(_last_options(con, name))
+        options = options or _last_options(con, name)
         if options.weighted and (unfit := scalar(con, f"SELECT count(*) {links} AND NOT weight > 0")):
             raise InputError(
                 f"{name} has {counted(unfit, 'link')} with a weight of 0 or less, which cannot pass on rank. "
-                f"Run `crowdtrace rank {name!r} --unweighted`."
+                "Run `crowdtrace rank` on it without --weighted."
             )
-        grouped_by = _grouping(con, nodes, options.group_by, insist=bool(given.group_by))
+        grouped_by = _grouping(con, nodes, options.group_by, insist)
         with Batch.planning(
             home,
             "rank",

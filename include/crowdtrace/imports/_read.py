@@ -21,6 +21,10 @@ _ARCHIVES = (".zip", ".gz", ".7z", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".rar"
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".xml")
 
 
+def is_delimited(file: Path) -> bool:
+    return format_of(file) not in (*_READERS, *_ARCHIVES, *_OTHER_FORMATS)
+
+
 def read_table(reading: Reading, temporary: Path, xml_attributes: Sequence[str] = ()) -> TextTable:
     """XML has no header, so it is read only for an importer that names the attributes it wants."""
     file, kind = reading.file, format_of(reading.file)

@@ -64,7 +64,7 @@ def stage_import(home: Home, run_id: str, kind: Kind, path: Path, options: Impor
     """Read the files into a sealed batch. A file that is refused leaves no batch."""
     timezone = options.timezone or (CHINA_STANDARD_TIME if kind == "weiboscope" else "UTC")
     check_timezone(timezone)
-    _check_encoding(options)
+    check_encoding(options)
     files, source, stage = _plan(kind, path, options)
     inputs = [fingerprint(file) for file in files]
     given = to_jsonable_python({name: value for name, value in asdict(options).items() if value})
@@ -124,7 +124,7 @@ def _plan(kind: Kind, path: Path, options: ImportOptions) -> tuple[list[Path], s
     return [path], options.name or stem(path), lambda job: stage(job, path)
 
 
-def _check_encoding(options: ImportOptions) -> None:
+def check_encoding(options: ImportOptions) -> None:
     try:
         io.TextIOWrapper(io.BytesIO(), options.encoding or "utf-8")
     except LookupError:

@@ -3,7 +3,7 @@ CREATE TABLE ranking_history (
     graph VARCHAR,
     edition VARCHAR,
     ranking VARCHAR,
-    -- The options, which stay in force for the graph's next ranking.
+    -- The options, which also apply when the graph's next edition is ranked.
     settings JSON,
     -- Those that are ranked.
     nodes BIGINT,

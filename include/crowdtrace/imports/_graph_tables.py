@@ -1,0 +1,146 @@
+"""Edge lists and node tables: which column is which."""
+
+import logging
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from crowdtrace._errors import InputError
+from crowdtrace.imports._columns import Vocabulary, check_fields, list_headers, missing_column
+from crowdtrace.imports._edge_lines import has_header, read_edge_lines
+from crowdtrace.imports._graph_records import GraphRows
+from crowdtrace.imports._job import Job
+from crowdtrace.imports._read import is_delimited
+from crowdtrace.imports._table import Reading, TextTable
+from crowdtrace.imports._unpack import unpacked
+from crowdtrace.imports._values import refuse_mangled_ids
+from crowdtrace.store._sql import literal, scalar
+
+log = logging.getLogger(__name__)
+
+REPEATED_HEADER = "repeated header"
+
+_LINK_NAMES = {
+    "source": (
+        "source",
+        "from src sourceid fromid sourcenode fromnode fromnodeid sourceurl fromurl",
+        "node1 vertex1 v1 id1 u ego origin sender citing",
+    ),
+    "target": (
+        "target",
+        "to dst dest destination targetid toid targetnode tonode tonodeid targeturl tourl destinationurl",
+        "node2 vertex2 v2 id2 v alter receiver recipient cited",
+    ),
+    "weight": ("weight", "edgeweight weights", "count value strength n freq frequency"),
+    "direction": ("direction directed", "type"),
+}
+_NODE_NAMES = {
+    "id": ("id", "node nodeid vertex", "name", "url", "label"),
+    "label": ("label", "name", "title"),
+}
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
+
+
+def read_tables(job: Job, reading: Reading, nodes_file: Path | None, temporary: Path) -> GraphRows:
+    check_fields(job.options.columns, [*_LINK_NAMES, *_NODE_NAMES])
+    table, columns = _read_links(job, reading, temporary)
+    for field in ("source", "target"):
+        if field not in columns:
+            raise missing_column(table, field)
+    used = [f"{field} is {table.headers[index]!r}" for field, index in columns.items()]
+    ignored = list_headers(
+        [name for index, name in enumerate(table.headers) if index not in columns.values()]
+    )
+    log.info("Columns: %s.%s", ", ".join(used), f" Ignored: {ignored}." if ignored else "")
+    refuse_mangled_ids(job.con, table, [columns["source"], columns["target"]])
+    source, target = (_name(columns[end]) for end in ("source", "target"))
+    weight, direction = (
+        f"c{columns[f]}" if f in columns else "NULL::VARCHAR" for f in ("weight", "direction")
+    )
+    # As when two exports are joined.
+    again = " AND ".join(
+        f"bare(c{columns[end]}) = {literal(table.headers[columns[end]])}" for end in ("source", "target")
+    )
+    links = f"""SELECT position, if({again}, '{REPEATED_HEADER}', problem) AS problem, {source} AS source,
+        {target} AS target, {weight} AS weight, {direction} AS direction FROM {table.rows}"""
+    return GraphRows(nodes_file and _read_nodes(job, nodes_file, reading.file, links), (table, links))
+
+
+def _read_links(job: Job, reading: Reading, temporary: Path) -> tuple[TextTable, dict[str, int]]:
+    vocabulary = _vocabulary(job, _LINK_NAMES)
+    ends = [_vocabulary(job, {end: _LINK_NAMES[end]}) for end in ("source", "target")]
+
+    def is_header(cells: list[str]) -> bool:
+        return len(cells) > 1 and all(any(map(end.knows, cells)) for end in ends)
+
+    if is_delimited(reading.file):
+        with unpacked(reading.file, temporary) as plain:
+            if not has_header(reading, plain, is_header):
+                table = read_edge_lines(reading, plain)
+                if is_header(table.headers) or vocabulary.chosen.keys() & {"source", "target"}:
+                    table = replace(table, rows=f"(FROM {table.rows} WHERE position > 1)")
+                    return table, vocabulary.match(table)
+                return _without_header(job, table)
+    table = job.read(reading.file, reading.into, vocabulary.knows)
+    return table, vocabulary.match(table)
+
+
+def _without_header(job: Job, table: TextTable) -> tuple[TextTable, dict[str, int]]:
+    """A first line is a link if it names a node that other links name, or is all numbers like the rest."""
+    first = table.headers
+    if len(first) == 2 or (len(first) == 3 and _NUMBER.fullmatch(first[2])):
+        named_again, numbers = job.con.execute(
+            rf"""SELECT bool_or(position > 1 AND list_has_any([bare(c0), bare(c1)], ?)),
+                bool_and(regexp_full_match(c0 || c1, '[\d\s]+')) FROM {table.rows}""",
+            [first[:2]],
+        ).fetchall()[0]
+        # An unknown header that is repeated further down must not pass for a link.
+        if numbers or (named_again and not any(map(Vocabulary(_LINK_NAMES, {}).knows, first))):
+            fields = ["source", "target", "weight"][: len(first)]
+            headers = [f"column {number}" for number in range(1, len(first) + 1)]
+            job.remark(f"{table.file.name} has no header, so its first line is read as a link.")
+            used = [field for field in fields if job.options.columns.get(field) != ""]
+            return replace(table, headers=headers), {field: index for index, field in enumerate(used)}
+    raise InputError(
+        f"{table.file} has no columns that are known as source and target. Its first line has: "
+        f"{list_headers(first)}. If that is the header, name them with --column source=HEADER --column "
+        "target=HEADER. If it is a link, put a header such as source,target above it."
+    )
+
+
+def _read_nodes(job: Job, file: Path, links_file: Path, links: str) -> tuple[TextTable, str]:
+    job.options = replace(job.options, sheet="Nodes" if file.samefile(links_file) else None)
+    # These readers keep only the columns that are known, and here every column is an attribute.
+    table = job.read(file, "node_text", lambda header: True)
+    chosen = {field: _vocabulary(job, {field: _NODE_NAMES[field]}).match(table) for field in _NODE_NAMES}
+    identity, label = chosen["id"].get("id", 0), chosen["label"].get("label")
+    refuse_mangled_ids(job.con, table, [identity])
+    ends = f"SELECT unnest([source, target]) FROM ({links})"
+    if not scalar(job.con, f"SELECT 1 FROM {table.rows} WHERE {_name(identity)} IN ({ends}) LIMIT 1"):
+        raise InputError(
+            f"No link of {links_file.name} names a node in column {table.headers[identity]!r} of {file}. Name "
+            f"the right one with --column id=HEADER. The columns are: {list_headers(table.headers)}."
+        )
+    rest = {
+        index: name for index, name in enumerate(table.headers) if name and index not in (identity, label)
+    }
+    if repeated := [name for name in rest.values() if list(rest.values()).count(name) > 1]:
+        raise InputError(f"{file} has more than one column {repeated[0]!r}. Rename one.")
+    pairs = ", ".join(f"{literal(name.replace(chr(0), ''))}: {_text(index)}" for index, name in rest.items())
+    nodes = f"""SELECT position, problem, {_name(identity)} AS id,
+        {"NULL::VARCHAR" if label is None else _text(label)} AS label,
+        MAP {{{pairs}}}::MAP(VARCHAR, VARCHAR) AS attributes FROM {table.rows}"""
+    return table, nodes
+
+
+def _vocabulary(job: Job, names: dict[str, tuple[str, ...]]) -> Vocabulary:
+    return Vocabulary(names, {field: name for field, name in job.options.columns.items() if field in names})
+
+
+def _text(column: int) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running a cell."""
+    return f"if(starts_with(c{column}, ''''), regexp_replace(c{column}, '^''([=+@-])', '\\1'), c{column})"
+
+
+def _name(column: int) -> str:
+    return f"id_of({_text(column)})"
