@@ -1,96 +1,44 @@
 """Measure how well pairs of persons are found in text that people labelled, and what extraction costs.
 
-A pair is two neighbouring, different names with at most three words between them. Both spans must match
-exactly, after dropping a trailing possessive or full stop. No document here was trained on.
+The scoring is that of the nightly `persons` study. No document here was trained on.
 """
 
 import argparse
 import gzip
 import json
 import os
-import re
 import subprocess
 import sys
 import time
 import zlib
-from collections import Counter, defaultdict
-from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 from resiliparse.extract.html2text import extract_plain_text
 from warcio import ArchiveIterator
 
 from benchmarks._process import CROWDTRACE
+from crowdtrace.evaluation._persons_scoring import Labelled, by_extraction, pairs, score
 from crowdtrace.persons._extract import ExtractOptions, Extractor
 from crowdtrace.persons._spans import Span
 
 LEAST_F1 = {False: {"open": 0.82, "newswire": 0.75}, True: {"open": 0.90, "newswire": 0.82}}
 MOST_COST_RATIO = 1.7
-_TAIL = re.compile(r"(\s*['’]s?|\.)$")
 
 
-class Row(NamedTuple):
-    doc: str
-    text: str
-    persons: list[Span]
-
-
-def read_rows(data: Path, name: str) -> list[Row]:
+def read_rows(data: Path, name: str) -> list[Labelled]:
     with gzip.open(data / "persons" / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
-        rows = [Row(row["doc"], row["text"], row["persons"]) for row in map(json.loads, lines)]
+        rows = [Labelled(row["doc"], row["text"], row["persons"]) for row in map(json.loads, lines)]
     return [row for row in rows if name == "newswire" or zlib.crc32(row.doc.encode()) % 5 == 0]
 
 
-def pairs(text: str, spans: list[Span]) -> set[tuple[Span, Span]]:
-    names = sorted((start, start + len(_TAIL.sub("", text[start:end]))) for start, end in spans)
-    return {
-        (first, second)
-        for first, second in pairwise(names)
-        if text[slice(*first)] != text[slice(*second)]
-        and len(re.findall(r"\w\S*", text[first[1] : second[0]])) <= 3
-    }
-
-
-def score(rows: list[Row], found: list[list[Span]]) -> tuple[float, float, float]:
-    """Precision, recall and F1."""
-    right = claimed = true = 0
-    for row, spans in zip(rows, found, strict=True):
-        ours, theirs = pairs(row.text, spans), pairs(row.text, row.persons)
-        right, claimed, true = right + len(ours & theirs), claimed + len(ours), true + len(theirs)
-    return right / max(claimed, 1), right / true, 2 * right / (claimed + true)
-
-
-def by_command(rows: list[Row], accurate: bool) -> list[list[Span]]:
+def by_command(rows: list[Labelled], accurate: bool) -> list[list[Span]]:
     with TemporaryDirectory() as folder:
         file = Path(folder) / "texts.jsonl"
         file.write_text("".join(json.dumps({"doc": row.doc, "text": row.text}) + "\n" for row in rows))
         command = [str(CROWDTRACE), "persons", str(file), *["--accurate"] * accurate]
         printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
     return [json.loads(line)["persons"] for line in printed.splitlines()]
-
-
-def by_extraction(rows: list[Row], extractor: Extractor) -> list[list[Span]]:
-    """The persons that extraction sees, once its filter and its limit on length have chosen sentences."""
-    documents: defaultdict[str, list[str]] = defaultdict(list)
-    for row in rows:
-        documents[row.doc].append(row.text)
-    seen = {
-        doc: extractor.read_candidates("\n".join(texts), Counter()).sentences
-        for doc, texts in documents.items()
-    }
-    return [
-        sorted(
-            {
-                (offset + mention.span[0], offset + mention.span[1])
-                for mentions in seen[row.doc]
-                for mention in mentions
-                if (offset := row.text.find(mention.sentence)) >= 0
-            }
-        )
-        for row in rows
-    ]
 
 
 def cost_ratio(archive: Path) -> float:
@@ -128,7 +76,12 @@ def main() -> None:
             ("persons", by_command(rows, accurate)),
             ("extract", by_extraction(rows, extractor)),
         ):
-            precision, recall, f1 = score(rows, found)
+            scored = score(rows, found, pairs)
+            precision, recall, f1 = (
+                scored.right / max(scored.claimed, 1),
+                scored.right / scored.true,
+                scored.f1,
+            )
             print(f"{name}, {way}: precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}", flush=True)
             if f1 < least:
                 missed.append(f"F1 of {way} on {name} is under {least}")

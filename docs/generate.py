@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from crowdtrace._evaluation_settings import Evaluation
 from crowdtrace._settings import Alert, Collection, Settings, Source
 from crowdtrace.quality._audit import format_measure
 from crowdtrace.quality._checks import CHECKS, SUITES
@@ -59,6 +60,7 @@ def current_text(page: Path) -> str:
         "source": lambda: _settings(Source),
         "alert": lambda: _settings(Alert),
         "collection": lambda: _settings(Collection),
+        "evaluation": lambda: _settings(Evaluation),
         "checks": _checks,
         "columns": _columns,
     }

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from crowdtrace._evaluation_settings import Evaluation
 from crowdtrace._setting_types import (
     ServerUrl,
     Share,
@@ -145,6 +146,9 @@ class Alert(Strict):
         [], description="Only the sources with these names."
     )
     include_author_text: bool = Field(False, description="Also quote text that its own author deleted.")
+    regressions: bool = Field(
+        True, description="Also tell of metrics that regress. No filter applies to them."
+    )
     timeout_seconds: float = Field(20, gt=0, le=120, description="How long one delivery may take.")
 
     @model_validator(mode="before")
@@ -204,6 +208,10 @@ class Settings(Strict):
     )
     alerts: Annotated[list[Alert], named_apart("alerts")] = Field(
         [], description="Where to send word of new deletions. See [Alerts](alerts.md)."
+    )
+    evaluation: Evaluation = Field(
+        Evaluation(),
+        description="Thresholds and labels for the nightly studies. See [Evaluation](evaluation.md).",
     )
     quality: dict[str, Annotated[CheckSetting, BeforeValidator(_threshold_alone)]] = Field(
         {}, description="Your own threshold or severity for a check, by its name."

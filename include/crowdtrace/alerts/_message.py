@@ -1,6 +1,7 @@
 """An alert's news in words for a reader, and in fields for a program."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -9,6 +10,7 @@ from urllib.parse import quote
 from crowdtrace._settings import Alert
 from crowdtrace._words import counted
 from crowdtrace.alerts._news import Deletion, HeldBatch, News
+from crowdtrace.quality._regressions import Regression
 
 MOST_IN_WORDS = 20
 MOST_IN_FIELDS = 500
@@ -68,7 +70,10 @@ def _title(alert: Alert, news: News) -> str:
         parts.append(f"{counted(sum(batch.verdicts for batch in news.held), 'verdict')} held")
     if news.deletions:
         parts.append(counted(len(news.deletions), "new deletion"))
+    if news.regressions:
+        parts.append(f"{counted(len(news.regressions), 'metric')} regressed")
     simulated = [b.simulated for b in news.held] + [d.simulated for d in news.corrections + news.deletions]
+    simulated += [regression.simulated for regression in news.regressions]
     label = "[Simulated] " if all(simulated) else "[Partly simulated] " if any(simulated) else ""
     return f"{label}Crowdtrace ({alert.name}): {', '.join(parts)}"
 
@@ -76,10 +81,12 @@ def _title(alert: Alert, news: News) -> str:
 def _body(news: News, medium: Medium, shown: int) -> str:
     corrections = news.corrections[:shown]
     deletions = news.deletions[: shown - len(corrections)]
+    regressions = news.regressions[: shown - len(corrections) - len(deletions)]
     entries = [
         *(_describe(deletion, medium) for deletion in corrections),
         *(_describe_held(batch, medium) for batch in news.held),
         *(_describe(deletion, medium) for deletion in deletions),
+        *(_describe_regression(regression, medium) for regression in regressions),
     ]
     left_out = {
         "more correction": len(news.corrections) - len(corrections),
@@ -87,6 +94,10 @@ def _body(news: News, medium: Medium, shown: int) -> str:
     }
     if cut := " and ".join(counted(number, noun) for noun, number in left_out.items() if number):
         entries.append(f"Left out here: {cut}. The Deletions page lists them all.")
+    if more := len(news.regressions) - len(regressions):
+        entries.append(
+            f"Left out here: {counted(more, 'more regression')}. The Evaluation page lists them all."
+        )
     return "\n\n".join(entries)
 
 
@@ -130,7 +141,14 @@ def _describe_held(batch: HeldBatch, medium: Medium) -> str:
     )
 
 
-def _label(item: Deletion | HeldBatch) -> str:
+def _describe_regression(regression: Regression, medium: Medium) -> str:
+    return (
+        f"{_label(regression)}REGRESSED: the {regression.study} study of {medium.inert(regression.subject)}\n"
+        f"{regression.describe()}\nBasis: {regression.basis}. No data is held back."
+    )
+
+
+def _label(item: Deletion | HeldBatch | Regression) -> str:
     return "[Simulated] " if item.simulated else ""
 
 
@@ -139,18 +157,24 @@ def _when(moment: datetime | None) -> str:
 
 
 def _fields(alert: Alert, news: News, *, test: bool) -> dict[str, Any]:
-    lists = {"deletions": news.deletions, "corrections": news.corrections}
+    lists: dict[str, Sequence[Deletion | Regression]] = {
+        "deletions": news.deletions,
+        "corrections": news.corrections,
+        "regressions": news.regressions,
+    }
     return {
         "alert": alert.name,
         "test": test,
-        **{name: [_record(deletion) for deletion in found[:MOST_IN_FIELDS]] for name, found in lists.items()},
+        **{name: [_record(item) for item in found[:MOST_IN_FIELDS]] for name, found in lists.items()},
         "held": [asdict(batch) for batch in news.held],
         "left_out": {name: max(len(found) - MOST_IN_FIELDS, 0) for name, found in lists.items()},
     }
 
 
-def _record(deletion: Deletion) -> dict[str, Any]:
+def _record(item: Deletion | Regression) -> dict[str, Any]:
+    if isinstance(item, Regression):
+        return {**asdict(item), "night": str(item.night), "nights": list(map(str, item.nights))}
     return {
         name: value.astimezone(UTC).isoformat() if isinstance(value, datetime) else value
-        for name, value in asdict(deletion).items()
+        for name, value in asdict(item).items()
     }

@@ -4,13 +4,14 @@ import json
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from crowdtrace._home import Home
 from crowdtrace._settings import Alert
 from crowdtrace._time import utc_now
 from crowdtrace.alerts._state import AlertState, Told
-from crowdtrace.store._sql import records
+from crowdtrace.quality._regressions import Regression, find_regressions
+from crowdtrace.store._sql import Connection, records
 from crowdtrace.store._store import reading
 
 # Each look starts this long before the last one that was delivered. That takes in the round before an alert
@@ -49,6 +50,8 @@ SELECT batch_id, source, simulated, coalesce(row_counts['verdicts'], 0) AS verdi
     ) AS failed_checks
 FROM batches WHERE stage = 'verdicts' AND state = 'held' ORDER BY created_at, batch_id
 """
+# A night that was asked for by date, as in a backfill, is no news.
+_LAST_NIGHTS = "SELECT study, max(night) FROM evaluations WHERE posts_before IS NULL GROUP BY study"
 
 
 @dataclass(frozen=True)
@@ -97,13 +100,15 @@ class News:
     held: list[HeldBatch] = field(default_factory=list)
     corrections: list[Deletion] = field(default_factory=list)
     deletions: list[Deletion] = field(default_factory=list)
+    regressions: list[Regression] = field(default_factory=list)
 
     def __len__(self) -> int:
-        return len(self.held) + len(self.corrections) + len(self.deletions)
+        return len(self.held) + len(self.corrections) + len(self.deletions) + len(self.regressions)
 
     def told(self) -> Iterator[tuple[str, Told]]:
         yield from ((batch.batch_id, Told("held")) for batch in self.held)
         yield from ((deletion.subject, deletion.told) for deletion in self.corrections + self.deletions)
+        yield from ((_on_night(found, found.night), Told("regressed")) for found in self.regressions)
 
 
 def read_news(home: Home, state: AlertState, alert: Alert) -> News:
@@ -113,6 +118,13 @@ def read_news(home: Home, state: AlertState, alert: Alert) -> News:
     with reading(home) as con:
         changed = records(con, _CHANGED, {"since": progress.caught_up_at - LOOK_BACK})
         held = [HeldBatch(**row) for row in records(con, _HELD)]
+        regressions = _standing_regressions(con, home) if alert.regressions else []
+    # Once for as long as it lasts.
+    news.regressions.extend(
+        found
+        for found in regressions
+        if not any(state.told(alert, _on_night(found, night)) for night in found.nights)
+    )
     news.held.extend(b for b in held if _follows(alert, b.source) and not state.told(alert, b.batch_id))
     for row in changed:
         is_new = row.pop("decided_at") >= new_since
@@ -124,6 +136,16 @@ def read_news(home: Home, state: AlertState, alert: Alert) -> News:
         elif is_new and _wants(alert, deletion):
             news.deletions.append(_discreet(alert, deletion))
     return news
+
+
+def _standing_regressions(con: Connection, home: Home) -> list[Regression]:
+    last = set(con.execute(_LAST_NIGHTS).fetchall())
+    found = find_regressions(con, home.settings.evaluation)
+    return [regression for regression in found if (regression.study, regression.night) in last]
+
+
+def _on_night(regression: Regression, night: date) -> str:
+    return json.dumps([regression.study, regression.subject, regression.metric, night.isoformat()])
 
 
 def _follows(alert: Alert, source: str) -> bool:

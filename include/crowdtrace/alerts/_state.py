@@ -27,7 +27,7 @@ CREATE TABLE IF NOT EXISTS told (
 
 @dataclass(frozen=True)
 class Told:
-    # A deletion's cause, or "held" for a batch.
+    # A deletion's cause, "held" for a batch, or "regressed" for a metric.
     state: str
     restored: bool = False
 

@@ -1,3 +1,10 @@
 """The studies. Each is a module with the two functions of `_study.Study`, and is imported only to run."""
 
-STUDIES: dict[str, str] = {}
+STUDIES: dict[str, str] = {
+    "coverage": "crowdtrace.evaluation._coverage",
+    "prediction": "crowdtrace.evaluation._prediction",
+    "network": "crowdtrace.evaluation._network",
+    "deletions": "crowdtrace.evaluation._deletions",
+    "persons": "crowdtrace.evaluation._persons",
+    "links": "crowdtrace.evaluation._links",
+}

@@ -15,8 +15,10 @@ from crowdtrace.evaluation._study import Findings, Night, Study
 from crowdtrace.quality import _gate
 from crowdtrace.quality._audit import check_thresholds
 from crowdtrace.quality._recovery import recover
+from crowdtrace.quality._regressions import find_regressions
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._commands import command_run
+from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._store import reading
 
 log = logging.getLogger(__name__)
@@ -48,7 +50,8 @@ def collect(batch: Batch) -> None:
             with batch.connect() as con:
                 note = _study(study).collect(con, findings)
                 findings.stage(con, note)
-            batch.finish_collecting(note)
+            with Ledger(batch.home) as ledger:
+                batch.finish_collecting(note, ledger.spent_by_batch(batch.id))
 
 
 def publish(batch: Batch) -> str:
@@ -64,6 +67,7 @@ def publish(batch: Batch) -> str:
     lines = [
         f"{batch.manifest.source}, night of {Night.of(batch).day}: {batch.seal.note if batch.seal else ''}"
     ]
+    lines += _regressed(batch)
     return "\n  ".join([*lines, *(f"Missing{_naming(subjects)}: {missing}" for missing, subjects in gaps)])
 
 
@@ -85,8 +89,23 @@ def run_evaluation(home: Home, studies: Sequence[str] = (), day: date | None = N
                 log.debug("The %s study failed.", study, exc_info=True)
                 cause = str(error) if isinstance(error, CrowdtraceError) else repr(error)
                 failures.append(f"The {study} study failed. {cause}")
+    if home.settings.alerts:
+        # Loading Apprise takes a while.
+        from crowdtrace.alerts._send import send_alerts
+
+        for problem in send_alerts(home).problems:
+            log.warning("%s", problem)
     if failures:
         raise CrowdtraceError("\n".join(failures))
+
+
+def _regressed(batch: Batch) -> list[str]:
+    with reading(batch.home) as con:
+        return [
+            f"Regressed for {found.subject}. {found.describe()}"
+            for found in find_regressions(con, batch.home.settings.evaluation)
+            if (found.study, found.night) == (batch.manifest.source, Night.of(batch).day)
+        ]
 
 
 def _study(name: str) -> Study:

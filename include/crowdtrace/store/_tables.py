@@ -69,6 +69,8 @@ TABLES = {
         ),
         Table("descriptive_statistics", (*STUDY_KEY, "cohort", "measure"), "row"),
         Table("recommendations", (*STUDY_KEY, *ACCOUNT_KEY, "goal", "target"), "row"),
+        Table("verdict_rechecks", (*STUDY_KEY, *EPISODE_KEY), "row"),
+        Table("rank_moves", (*STUDY_KEY, "graph", "node"), "row"),
         Table("graph_editions", EDITION_KEY, "row"),
         Table("edition_nodes", (*EDITION_KEY, "node"), "row", schema="internal"),
         Table("edition_links", (*EDITION_KEY, "source", "target"), "row", schema="internal"),

@@ -1,0 +1,154 @@
+"""Looking up a random sample of the standing verdicts again, to see how many still hold."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Literal
+
+from crowdtrace._errors import StopCollectingError
+from crowdtrace._settings import Source
+from crowdtrace._time import utc_now
+from crowdtrace._words import counted
+from crowdtrace.evaluation._counted_share import record_share
+from crowdtrace.evaluation._study import Findings, Night
+from crowdtrace.net._client import HttpClient
+from crowdtrace.net._errors import FetchError
+from crowdtrace.platforms._registry import WITNESSES, manners_for, server_of
+from crowdtrace.platforms._witness import Witness
+from crowdtrace.posts._job import allowance_for
+from crowdtrace.posts._run import Options, Run
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._sql import Connection, records
+
+Outcome = Literal["holds", "back", "other cause", "account away", "no answer"]
+Row = dict[str, Any]
+
+_LONGEST_MINUTES = 10
+# Imported deletions have no watched account, and no server to ask.
+_VERDICTS = """
+SELECT source, platform, account_id, post_id, episode, cause, v.conclusion, simulated,
+    coalesce(seen_again_at < $until, false) AS restored
+FROM internal.verdicts v
+JOIN internal.suspicions USING (platform, account_id, post_id, episode)
+JOIN (SELECT platform, account_id, source FROM watched_accounts) USING (platform, account_id)
+JOIN (SELECT batch_id, simulated FROM batches) b ON b.batch_id = v.batch_id
+WHERE v.original_id IS NULL AND confirmed_at < $until
+"""
+
+
+def plan_rechecks(con: Connection, batch: Batch, night: Night) -> None:
+    batch.write_plan(
+        con,
+        "sources",
+        f"""SELECT source, bool_or(simulated) AS simulated, count(*) AS verdicts,
+            count(*) FILTER (restored) AS restored
+        FROM ({_VERDICTS}) GROUP BY source""",
+        {"until": night.until},
+    )
+    # In a random order, so that what a spent budget leaves is still a random sample.
+    batch.write_plan(
+        con,
+        "sample",
+        f"""SELECT *, row_number() OVER (PARTITION BY source ORDER BY md5($seed || post_id)) AS turn
+        FROM ({_VERDICTS}) WHERE NOT restored QUALIFY turn <= $size""",
+        {"until": night.until, "seed": str(night.day), "size": batch.home.settings.evaluation.verdict_sample},
+    )
+
+
+def recheck(con: Connection, findings: Findings) -> Iterator[str]:
+    """Yield a sentence or two for each source."""
+    sources = records(con, "FROM planned_sources ORDER BY source")
+    if not sources:
+        findings.missing(
+            "The watch has given no verdict that could be looked up again. Give a source `watch: true`. "
+            "Imported deletions cannot be looked up."
+        )
+    for row in sources:
+        name, simulated = row["source"], row["simulated"]
+        counts = row["restored"], row["verdicts"]
+        record_share(findings, name, "verdicts_restored", *counts, basis="all verdicts", simulated=simulated)
+        yield (
+            f"In {name}{' (simulated)' if simulated else ''}, the watch has seen {row['restored']:,} of "
+            f"{counted(row['verdicts'], 'deleted post')} come back."
+        )
+        sample = records(con, "FROM planned_sample WHERE source = ? ORDER BY turn", [name])
+        if source := _source_to_ask(findings, name, sample):
+            outcomes = Counter(_recheck_source(findings, source, sample))
+            holding = outcomes["holds"]
+            if decided := holding + outcomes["back"] + outcomes["other cause"]:
+                basis = "sampled verdicts"
+                record_share(
+                    findings, name, "verdicts_holding", holding, decided, basis=basis, simulated=simulated
+                )
+                yield f"Of {counted(decided, 'standing verdict')} looked up again, {holding:,} still held."
+
+
+def _source_to_ask(findings: Findings, name: str, sample: list[Row]) -> Source | None:
+    watched = {source.name: source for source in findings.batch.home.settings.sources if source.watch}
+    if findings.night.dated:
+        why = "a night that is asked for by date sends no requests"
+    elif name not in watched:
+        why = "the source does not have `watch: true`"
+    elif not sample:
+        why = "none stands, or `verdict_sample` is 0"
+    else:
+        return watched[name]
+    findings.missing(f"No verdict was looked up again, as {why}.", name)
+    return None
+
+
+def _recheck_source(findings: Findings, source: Source, sample: list[Row]) -> list[Outcome]:
+    outcomes: dict[str, Outcome] = {}
+    problems = asyncio.run(_ask(findings.batch, source, sample, outcomes))
+    found = [outcomes.get(row["post_id"], "no answer") for row in sample]
+    columns = ("source", "platform", "account_id", "post_id", "episode", "cause")
+    findings.add(
+        "verdict_rechecks",
+        (
+            {**{name: row[name] for name in columns}, "outcome": outcome}
+            for row, outcome in zip(sample, found, strict=True)
+        ),
+    )
+    for outcome, why in (("no answer", problems and problems[-1]), ("account away", "the account is away")):
+        if count := Counter[str](found)[outcome]:
+            of_sample = f"{count:,} of {counted(len(sample), 'sampled verdict')}"
+            findings.missing(f"{of_sample} could not be checked, as {why}.", source.name)
+    return found
+
+
+async def _ask(batch: Batch, source: Source, sample: list[Row], outcomes: dict[str, Outcome]) -> list[str]:
+    """Fill in `outcomes`, and return what went wrong."""
+    problems = []
+    options = Options(minutes=_LONGEST_MINUTES)
+    # As a crawl does, it spends the part of the day's budget that is not the watch's.
+    run = Run(id=batch.manifest.run_id, kind="crawl", started_at=utc_now(), options=options)
+    manners = replace(manners_for(source, batch.home.settings), attempts=2, longest_wait_seconds=60)
+    with Ledger(batch.home) as ledger:
+        async with HttpClient(allowance_for(ledger, run, source, batch.id), manners) as client:
+            witness = WITNESSES[source.platform](client, server_of(source), source)
+            for verdict in sample:
+                try:
+                    outcomes[verdict["post_id"]] = await _judge(witness, verdict)
+                except FetchError as error:
+                    problems.append(f"a lookup failed: {error}")
+                except StopCollectingError as stop:
+                    return [*problems, str(stop)]
+    return problems
+
+
+async def _judge(witness: Witness, verdict: Row) -> Outcome:
+    post, conclusion = verdict["post_id"], verdict["conclusion"]
+    shown = post in (await witness.look_up([post], [])).post_ids
+    # After the lookup, so that an account which has just gone is not taken for its post.
+    if not shown and (await witness.standing(verdict["account_id"], [])).state != "active":
+        return "account away"
+    if await witness.taken_down([post], []):
+        return "other cause" if conclusion == "erased" else "holds"
+    # The platform may show a stale copy of what the author's host refuses.
+    if conclusion in ("erased", "withheld") and not await witness.host_serves(post, []):
+        return "holds"
+    if shown:
+        return "back"
+    return "holds" if conclusion == "hidden" else "other cause"

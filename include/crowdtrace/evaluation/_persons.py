@@ -1,0 +1,86 @@
+"""The `persons` study: how well names, and pairs of names, are found in labelled text."""
+
+from pathlib import Path
+
+import polars as pl
+
+from crowdtrace._errors import InputError
+from crowdtrace._home import Home
+from crowdtrace._words import counted
+from crowdtrace.evaluation._counted_share import record_share
+from crowdtrace.evaluation._persons_labels import read_labelled
+from crowdtrace.evaluation._persons_scoring import Labelled, by_extraction, by_finding, names, pairs, score
+from crowdtrace.evaluation._study import Findings, Night
+from crowdtrace.persons._extract import ExtractOptions, Extractor
+from crowdtrace.persons._name_list import read_name_list
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._sql import Connection, records
+
+MODEL_LABELLED = Path(__file__).with_name("model_labelled_persons.jsonl")
+
+
+def plan(con: Connection, batch: Batch, night: Night) -> None:
+    home, settings = batch.home, batch.home.settings.evaluation
+    file = home.path / Path(settings.persons_file).expanduser() if settings.persons_file else MODEL_LABELLED
+    texts = [(row.doc, row.text, list(map(list, row.persons))) for row in read_labelled(home, file)]
+    schema = {"doc": pl.String, "text": pl.String, "persons": pl.List(pl.List(pl.Int64))}
+    pl.DataFrame(texts, pl.Schema(schema), orient="row").write_parquet(batch.plan_file("texts"))
+    labelled = file.name if settings.persons_file else "the model-labelled set"
+    job = {
+        "subject": f"{labelled}, read as {settings.persons_collection}"
+        if settings.persons_collection
+        else labelled,
+        "basis": "your labels" if settings.persons_file else "model-labelled",
+        "options": _options(home, settings.persons_collection).model_dump_json(),
+    }
+    pl.DataFrame([job]).write_parquet(batch.plan_file("job"))
+
+
+def collect(con: Connection, findings: Findings) -> str:
+    (job,) = records(con, "FROM planned_job")
+    subject, basis = job["subject"], job["basis"]
+    rows = [
+        Labelled(doc, text, [(start, end) for start, end in spans])
+        for doc, text, spans in con.execute("FROM planned_texts").fetchall()
+    ]
+    extractor = Extractor(ExtractOptions.model_validate_json(job["options"]))
+    sentences = [f"Scored on {counted(len(rows), 'text')} of {subject}."]
+    for unit, found in (
+        ("name", score(rows, by_finding(rows, extractor), names)),
+        ("pair", score(rows, by_extraction(rows, extractor), pairs)),
+    ):
+        if not found.true:
+            findings.missing(
+                "No text has two labelled names with at most three words between them, so pairs are not "
+                "scored. Add some that do.",
+                subject,
+            )
+            continue
+        for ratio, of in (("precision", found.claimed), ("recall", found.true)):
+            record_share(findings, subject, f"{unit}_{ratio}", found.right, of, basis=basis, simulated=False)
+        findings.metric(subject, f"{unit}_f1", found.f1, basis=basis, simulated=False)
+        sentences.append(
+            f"Of {counted(found.true, unit)}, {found.right:,} were found, along with "
+            f"{counted(found.claimed - found.right, 'false one')} (F1 {found.f1:.2f})."
+        )
+    if basis == "model-labelled":
+        findings.missing(
+            "A language model wrote and labelled these English sentences, so they say little about your "
+            "archives. Label some of your own texts, and name the file in `evaluation: persons_file`.",
+            subject,
+        )
+    return " ".join(sentences)
+
+
+def _options(home: Home, name: str | None) -> ExtractOptions:
+    if name is None:
+        return ExtractOptions()
+    for collection in home.settings.collections:
+        if collection.name.casefold() == name.casefold():
+            file = collection.names_file
+            listed = read_name_list(home.path / Path(file).expanduser()) if file else ()
+            return ExtractOptions(
+                accurate=collection.accurate, names=listed, names_only=collection.names_only
+            )
+    known = ", ".join(collection.name for collection in home.settings.collections) or "none"
+    raise InputError(f"`persons_collection` is {name!r}. Collections in {home.settings_file}: {known}.")

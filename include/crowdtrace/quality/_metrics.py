@@ -1,0 +1,105 @@
+"""What each metric of the evaluation means, how it reads, and which way is worse."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from crowdtrace._evaluation_settings import Evaluation
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    definition: str
+    unit: Literal["share", "score", "seconds", "number", "yes or no"] = "share"
+    # None for a metric that only describes, and cannot regress.
+    better: Literal["higher", "lower"] | None = "higher"
+
+    def threshold(self, settings: Evaluation) -> float:
+        return settings.delay_threshold_seconds if self.unit == "seconds" else settings.regression_threshold
+
+    def show(self, value: float) -> str:
+        match self.unit:
+            case "share":
+                return f"{value:.1%}"
+            case "score":
+                return f"{value:.3f}"
+            case "seconds":
+                return f"{value:,.0f} s"
+            case "yes or no":
+                return "yes" if value else "no"
+            case "number":
+                return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.4g}"
+
+
+def _persons(unit: str, what: str) -> dict[str, Metric]:
+    return {
+        f"{unit}_precision": Metric(
+            f"Precision of {unit}s", f"Of the {unit}s found, those that are labelled."
+        ),
+        f"{unit}_recall": Metric(f"Recall of {unit}s", f"Of the labelled {unit}s, those that are found."),
+        f"{unit}_f1": Metric(f"F1 of {unit}s", f"The harmonic mean of the two. {what}", "score"),
+    }
+
+
+_CENTRALITIES = {
+    "pagerank": "PageRank",
+    "in_degree": "in-degree",
+    **{name: name for name in ("degree", "betweenness", "closeness")},
+    "eigenvector": "eigenvector centrality",
+}
+
+METRICS = {
+    "deletion_precision": Metric("Precision", "Of the watch's verdicts, those on a post that was removed."),
+    "deletion_recall": Metric(
+        "Recall", "Of the removed posts that were up during some round, those with a verdict."
+    ),
+    "deletion_recall_of_all": Metric(
+        "Recall of all removals",
+        "With the posts that came and went between two rounds. It shows the limit of polling, and depends on "
+        "how short-lived the trial's posts are.",
+    ),
+    "deletion_cause_accuracy": Metric("Right cause", "Of the true verdicts, those that name the true cause."),
+    "median_delay_seconds": Metric(
+        "Median delay", "From a removal to the round that gave its verdict.", "seconds", "lower"
+    ),
+    "longest_delay_seconds": Metric(
+        "Longest delay", "The trial includes a suspension and a server's outage.", "seconds", "lower"
+    ),
+    "verdicts_holding": Metric(
+        "Verdicts that still hold",
+        "Of the sampled verdicts that could be checked, those still gone for that cause.",
+    ),
+    "verdicts_restored": Metric(
+        "Deleted posts that came back",
+        "Of all verdicts, those whose post the watch saw again.",
+        better="lower",
+    ),
+    **_persons("name", "A name must match exactly."),
+    **_persons(
+        "pair", "A pair is two neighbouring names at most three words apart, as extraction sees them."
+    ),
+    "urank_converged": Metric(
+        "Urank converged", "Whether its last change is within the tolerance.", "yes or no"
+    ),
+    "urank_iterations": Metric("Iterations", "How many Urank took.", "number", None),
+    "urank_last_change": Metric(
+        "Last change", "Summed over all nodes, in the last iteration.", "number", None
+    ),
+    "urank_sum": Metric("Sum of Urank", "Below 1, as rank at dead ends is lost.", "score", None),
+    **{
+        f"tau_{measure}": Metric(
+            f"Urank against {name}", "Kendall's tau-b: 1 if both put the nodes in one order.", "score", None
+        )
+        for measure, name in _CENTRALITIES.items()
+    },
+    "rank_stability": Metric(
+        "Stability of ranks", "Kendall's tau-b between the last two crawls, over the nodes in both.", "score"
+    ),
+    "top_ten_kept": Metric(
+        "Top ten kept",
+        "Of the nodes in the earlier crawl's first ten places, those still there.",
+        better=None,
+    ),
+    "nodes_new": Metric("New nodes", "Ranked in the last crawl, and not in the one before.", "number", None),
+    "nodes_gone": Metric("Lost nodes", "Ranked in the crawl before, and not in the last.", "number", None),
+}
