@@ -41,6 +41,25 @@ def _persons(unit: str, what: str) -> dict[str, Metric]:
     }
 
 
+def _network(policy: str) -> dict[str, Metric]:
+    top = f"the top 20% of posts by {policy}"
+    return {
+        f"nodes_by_{policy}": Metric(f"Nodes by {policy}", f"Of all commenters, those in {top}."),
+        f"edges_by_{policy}": Metric(
+            f"Edges by {policy}", f"Of all links between commenters, those in {top}."
+        ),
+        f"edges_at_equal_requests_by_{policy}": Metric(
+            f"Edges by {policy}, at equal cost", "For 20% of the requests of a complete crawl."
+        ),
+        f"degree_distance_by_{policy}": Metric(
+            f"Distance of degrees by {policy}",
+            f"Kolmogorov–Smirnov, between the whole network and that of {top}. 0 is the same distribution.",
+            "score",
+            "lower",
+        ),
+    }
+
+
 _CENTRALITIES = {
     "pagerank": "PageRank",
     "in_degree": "in-degree",
@@ -49,6 +68,32 @@ _CENTRALITIES = {
 }
 
 METRICS = {
+    **{
+        f"interactions_by_{policy}": Metric(
+            f"Interactions by {policy}", f"Of all interactions, those in the top 20% of posts by {policy}."
+        )
+        for policy in ("likes", "comments")
+    },
+    "interactions_by_best_possible": Metric(
+        "Interactions at best", "The most that any 20% of the posts holds.", better=None
+    ),
+    "requests_by_likes": Metric(
+        "Cost by likes", "Of a complete crawl's requests, those for the top 20% by likes.", better=None
+    ),
+    "quiet_posts_by_likes": Metric(
+        "Quiet posts by likes",
+        "Of the posts with at most the median of interactions, those in the top 20% by likes.",
+        better=None,
+    ),
+    **{
+        f"r_squared_{predictor.replace(' ', '_')}": Metric(
+            f"R² of {predictor}", "The share of the variance of interactions that it explains.", "score"
+        )
+        for predictor in ("likes", "comments", "lifetime", "all three")
+    },
+    **_network("likes"),
+    **_network("comments"),
+    **_network("network"),
     "deletion_precision": Metric("Precision", "Of the watch's verdicts, those on a post that was removed."),
     "deletion_recall": Metric(
         "Recall", "Of the removed posts that were up during some round, those with a verdict."

@@ -1,0 +1,149 @@
+"""The Evaluation page, and its downloads: the report, each figure and each table."""
+
+import re
+from base64 import b64encode
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from pydantic import Field, PositiveInt
+
+from crowdtrace._home import Home
+from crowdtrace.evaluation._registry import STUDIES
+from crowdtrace.quality._regressions import BASELINE_NIGHTS, find_regressions
+from crowdtrace.store._store import reading
+from crowdtrace.ui import _evaluation_paper as paper
+from crowdtrace.ui import _evaluation_queries as queries
+from crowdtrace.ui._context import CurrentHome, Parameters
+from crowdtrace.ui._evaluation_figures import KINDS, Figure, compare, read_figures
+from crowdtrace.ui._evaluation_tables import TABLES, as_csv, filled_tables
+from crowdtrace.ui._evaluation_trends import read_trends
+from crowdtrace.ui._paging import page_of
+from crowdtrace.ui._render import render
+
+router = APIRouter()
+
+_ACCOUNTS_PER_PAGE = 10
+_STYLE_SHEETS = [Path(__file__).with_name("static") / name for name in ("pages.css", "evaluation.css")]
+_MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "csv": "text/csv", "html": "text/html"}
+# Matplotlib styles an SVG inline.
+_FIGURE_POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
+
+
+class OfNight(Parameters):
+    night: date | None = None
+
+
+class View(OfNight):
+    account: str | None = None
+    target: Literal["50", "75", "90"] = "75"
+    page: PositiveInt = 1
+
+
+class FigureView(OfNight):
+    number: int = Field(ge=1, le=len(KINDS))
+    # A cohort or an account.
+    of: str
+    format: Literal["svg", "png"] | None = None
+
+
+class TableView(OfNight):
+    name: str
+
+
+@router.get("")
+def page(request: Request, home: CurrentHome, view: Annotated[View, Query()]) -> Response:
+    return render(request, "evaluation.html", **_read(home, view, _ACCOUNTS_PER_PAGE))
+
+
+@router.get("/report")
+def report(request: Request, home: CurrentHome, view: Annotated[View, Query()]) -> Response:
+    values = _read(home, view, accounts_per_page=None)
+    if not values["studies"]:
+        raise HTTPException(404, "Nothing has been evaluated yet.")
+
+    def embedded(figure: Figure) -> str:
+        return f"data:{_MEDIA_TYPES['svg']};base64,{b64encode(_draw(figure)).decode()}"
+
+    styles = "".join(sheet.read_text(encoding="utf-8") for sheet in _STYLE_SHEETS)
+    filled = render(request, "evaluation_report.html", embedded=embedded, styles=styles, **values)
+    return _download(bytes(filled.body), "html", "evaluation", view.account, values["night"])
+
+
+@router.get("/figure")
+def figure(home: CurrentHome, view: Annotated[FigureView, Query()]) -> Response:
+    with reading(home) as con:
+        queries.choose_night(con, view.night)
+        found = next(iter(read_figures(con, view.number, view.of)), None)
+    if found is None:
+        raise HTTPException(404, f"There is no figure {view.number} of {view.of!r} for this night.")
+    if not view.format:
+        return Response(_draw(found), headers=_FIGURE_POLICY, media_type=_MEDIA_TYPES["svg"])
+    night = found.scope.accounts[0]["night"]
+    return _download(
+        _draw(found, view.format, captioned=True), view.format, "figure", view.number, view.of, night
+    )
+
+
+@router.get("/table")
+def table(home: CurrentHome, view: Annotated[TableView, Query()]) -> Response:
+    if view.name not in TABLES:
+        raise HTTPException(404, f"There is no table {view.name!r}. Tables: {', '.join(TABLES)}.")
+    with reading(home) as con:
+        nights = [study["night"] for study in queries.choose_night(con, view.night).values()]
+        return _download(as_csv(con, view.name), "csv", view.name, max(nights, default=None))
+
+
+def _read(home: Home, view: View, accounts_per_page: int | None) -> dict[str, Any]:
+    with reading(home) as con:
+        studies = queries.choose_night(con, view.night)
+        accounts = queries.read_accounts(con)
+        account = next((row for row in accounts if row["subject"] == view.account), None)
+        figures = {number: read_figures(con, number, view.account) for number in KINDS}
+        regressions = list(find_regressions(con, home.settings.evaluation))
+        standing = [
+            found
+            for found in regressions
+            if found.study in studies
+            and found.night == studies[found.study]["night"]
+            and view.account in (None, found.subject)
+        ]
+        drawn = {figure.scope.key for some in figures.values() for figure in some}
+        followed = {view.account} if view.account else drawn | {found.subject for found in standing}
+        return {
+            "view": view,
+            "nights": queries.read_nights(con),
+            "night": max((study["night"] for study in studies.values()), default=None),
+            "study_names": list(dict.fromkeys([*STUDIES, *studies])),
+            "studies": studies,
+            "account": account,
+            "names": {row["subject"]: row["name"] for row in accounts},
+            "accounts": page_of(accounts, view.page, accounts_per_page or len(accounts) or 1),
+            "kinds": KINDS,
+            "figures": {
+                n: [(figure, compare(con, figure)) for figure in some] for n, some in figures.items()
+            },
+            "regressions": standing,
+            "baseline_nights": BASELINE_NIGHTS,
+            "trends": read_trends(con, regressions, followed, others=not view.account),
+            "gaps": queries.read_gaps(con, view.account),
+            "sizes": queries.read_sizes(con),
+            "doubted": queries.read_doubted_verdicts(con),
+            "moves": queries.read_rank_moves(con),
+            "tables": filled_tables(con),
+            "paper": paper,
+        }
+
+
+def _draw(figure: Figure, form: Literal["svg", "png"] = "svg", *, captioned: bool = False) -> bytes:
+    # Matplotlib would slow every start of the server.
+    from crowdtrace.ui._evaluation_plots import draw
+
+    return draw(figure, form, captioned=captioned)
+
+
+def _download(content: bytes, form: str, *name: object) -> Response:
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", "-".join(str(part)[:60] for part in name if part)).strip("-")
+    headers = {"Content-Disposition": f'attachment; filename="{stem}.{form}"'}
+    return Response(content, headers=headers, media_type=_MEDIA_TYPES[form])
