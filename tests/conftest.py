@@ -1,10 +1,12 @@
 import os
+import time
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from crowdtrace._home import Home
+from crowdtrace._time import utc_now
 from crowdtrace.sandbox._server import Sandbox
 from crowdtrace.sandbox._world import World
 
@@ -36,6 +38,14 @@ def real_data():
     if not folder.is_dir():
         pytest.skip(f"The reference data is not at {folder}; set CROWDTRACE_TEST_DATA.")
     return folder
+
+
+@pytest.fixture
+def today():
+    """The UTC day, for a test that must stay within it. In the day's last five minutes, wait for the next."""
+    while (seconds_left := -time.time() % 86400) < 300:
+        time.sleep(seconds_left)
+    return utc_now().date()
 
 
 @pytest.fixture

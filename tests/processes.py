@@ -9,7 +9,9 @@ from itertools import count
 from crowdtrace._home import Home
 from crowdtrace.posts._run import Options
 from crowdtrace.posts._steps import run_command
+from crowdtrace.store._ledger import Allowance
 
+_TURNS = "turns.txt"
 # Forking from a server that has done the imports saves seconds per process.
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(["great_expectations", "crowdtrace.posts._steps"])
@@ -23,11 +25,29 @@ def start(home, kind, die_after=None, **options):
 
 
 def exit_code(process):
-    process.join(240)
+    process.join(600)
     return process.exitcode
 
 
+def turns_taken(home):
+    """The moments at which these processes were allowed to send a request."""
+    return sorted(map(float, (home.path / _TURNS).read_text().split()))
+
+
+def _note_turns(file):
+    original = Allowance.admit
+
+    def admit(self, host, now, interval_seconds):
+        if not (wait := original(self, host, now, interval_seconds)):
+            with file.open("a") as turns:
+                turns.write(f"{now}\n")
+        return wait
+
+    Allowance.admit = admit
+
+
 def _run(path, kind, die_after, options):
+    _note_turns(path / _TURNS)
     if die_after:
         _arm(*die_after)
     list(run_command(Home(path), kind, Options(**options)))

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from crowdtrace._errors import CrowdtraceError
@@ -163,6 +165,7 @@ def test_it_stops_at_the_deadline(home, sandbox, world, paper):
     assert calls(sandbox).total() == 1
 
 
+@pytest.mark.usefixtures("today")
 def test_the_days_budget_caps_all_runs_together(home, sandbox, world, paper, caplog):
     for _ in range(20):
         add_post(world, paper, likes=1)
@@ -264,11 +267,7 @@ def test_a_post_that_went_after_the_harvest_is_marked_and_not_asked_again(home, 
 def test_a_refused_post_stays_partial_and_the_rest_publishes(home, sandbox, world, paper):
     refused, _ = add_post(world, paper, likes=9), add_post(world, paper, likes=2)
     harvested(home, sandbox, paper)
-
-    def refuse(call, answer):
-        answer.status = 403 if call.query.get("uri") == refused.uri else answer.status
-
-    sandbox.tamper = refuse
+    refuse_posts(sandbox, [refused])
     crawl(home)
     assert in_state(home, "partial") == {refused.uri}
     sandbox.tamper = lambda *_: None
@@ -296,7 +295,7 @@ def test_an_account_that_opts_out_later_is_no_longer_crawled(home, sandbox, worl
     assert not calls(sandbox)
 
 
-def test_a_dry_run_sends_nothing_and_foretells_the_run(home, sandbox, world):
+def test_a_dry_run_sends_nothing_and_foretells_the_run(home, sandbox, world, today):
     large, small = large_and_small(world)
     harvested(home, sandbox, large, small)
     told = foretold(home, requests=10)
@@ -304,7 +303,7 @@ def test_a_dry_run_sends_nothing_and_foretells_the_run(home, sandbox, world):
     assert "This run: 10 posts, about 10 requests" in told
     assert told.count("0.0% ->  25.0%") == 2
     assert "everything outstanding: 40 posts, about 40 requests" in told
-    assert f"Finishes on {days_ago(-3):%Y-%m-%d}" in told
+    assert f"Finishes on {today + timedelta(3)}" in told
 
 
 def test_likes_that_were_taken_back_do_not_hide_new_ones(home, sandbox, world, paper):
@@ -328,17 +327,45 @@ def test_counts_from_before_a_period_had_settled_are_read_again(home, sandbox, w
     assert stored(home) == truth(paper)
 
 
-def test_posts_that_always_fail_do_not_hold_back_the_rest(home, sandbox, world, paper):
-    bad = uris(add_post(world, paper, likes=50) for _ in range(3))
-    good = [add_post(world, paper, likes=5) for _ in range(40)]
-
+def refuse_posts(sandbox, posts):
     def refuse(call, answer):
-        answer.status = 403 if call.query.get("uri") in bad else answer.status
+        answer.status = 403 if call.query.get("uri") in uris(posts) else answer.status
 
     sandbox.tamper = refuse
+
+
+def test_posts_that_always_fail_do_not_hold_back_the_rest(home, sandbox, world, paper):
+    refuse_posts(sandbox, [add_post(world, paper, likes=50) for _ in range(3)])
+    good = [add_post(world, paper, likes=5) for _ in range(40)]
     follow(home, sandbox, paper)
+    # The order of the replies decides whether the first run sees three failures in a row, and stops early.
     crawl(home), crawl(home)
     assert in_state(home, "complete") == uris(good)
+    assert "Crawled 0 posts in full, 3 partial" in crawl(home)
+
+
+def test_a_run_that_gets_nothing_fails_unless_it_only_tried_known_failures(home, sandbox, world, paper):
+    refuse_posts(sandbox, [add_post(world, paper, likes=50)])
+    follow(home, sandbox, paper)
+    with pytest.raises(CrowdtraceError, match="Nothing could be collected"):
+        crawl(home)
+    assert "1 partial" in crawl(home)
+    assert (
+        query(home, "SELECT passed FROM quality_results WHERE check_name = 'posts_failed'") == [(False,)] * 2
+    )
+
+
+def test_recrawls_that_always_fail_do_not_hold_back_new_posts(home, sandbox, world, paper):
+    old = [add_post(world, paper, likes=5) for _ in range(3)]
+    follow(home, sandbox, paper)
+    crawl(home)
+    for post in old:
+        add_likes(world, post, 1, utc_now())
+    new = add_post(world, paper, likes=1)
+    harvest(home)
+    refuse_posts(sandbox, old)
+    crawl(home)
+    assert in_state(home, "complete") == {new.uri}
 
 
 def test_posts_in_a_held_batch_are_not_reported_as_covered(home, sandbox, world, paper):
@@ -368,13 +395,13 @@ def foretold(home, **options):
 
 
 def test_a_dry_run_allows_for_deadlines_the_watch_recrawls_and_unharvested_accounts(
-    home, sandbox, world, paper
+    home, sandbox, world, paper, today
 ):
     posts = [add_post(world, paper, likes=1) for _ in range(100)]
     harvested(home, sandbox, paper)
     follow(home, sandbox, paper, world.person("new.test"), requests_per_second=0.5)
     assert "Not counted: harvesting new.test," in foretold(home)
-    assert f"Finishes on {days_ago(-3):%Y-%m-%d}" in foretold(home, minutes=1)
+    assert f"Finishes on {today + timedelta(3)}" in foretold(home, minutes=1)
     follow(home, sandbox, paper, requests_per_day=24, watch=True)
     assert "up to 12 requests" in foretold(home)
     follow(home, sandbox, paper)
@@ -382,4 +409,4 @@ def test_a_dry_run_allows_for_deadlines_the_watch_recrawls_and_unharvested_accou
     for post in posts:
         add_likes(world, post, 1, utc_now())
     harvest(home)
-    assert f"Finishes on {days_ago(-9):%Y-%m-%d}" in foretold(home, requests=50)
+    assert f"Finishes on {today + timedelta(9)}" in foretold(home, requests=50)

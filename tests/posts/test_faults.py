@@ -5,7 +5,7 @@ import random
 import shutil
 import signal
 import threading
-from bisect import bisect_left
+from itertools import pairwise
 
 import pytest
 
@@ -19,7 +19,7 @@ from crowdtrace.quality._gate import audit
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._tables import TABLES
-from tests.processes import exit_code, start
+from tests.processes import exit_code, start, turns_taken
 from tests.simulation import (
     add_likes,
     add_post,
@@ -118,21 +118,28 @@ def test_another_command_publishes_what_a_killed_one_collected(home, sandbox, wo
     assert stored(home) == truth(paper)
 
 
-def test_ten_overlapping_runs_with_one_killed_keep_to_the_budget_and_the_rate(home, sandbox, world, paper):
+def test_ten_overlapping_runs_with_one_killed_keep_to_the_budget_and_the_rate(
+    home, sandbox, world, paper, today
+):
     for likes in range(400):
         add_post(world, paper, likes=1 + likes % 7)
     follow(home, sandbox, paper, requests_per_day=155, requests_per_second=10)
     harvest(home)
     doomed = start(home, "crawl", ("crowdtrace.store._journal.Journal.append", 2), requests=40)
-    others = [start(home, "crawl", requests=20 + number) for number in range(9)]
-    assert [exit_code(process) for process in (doomed, *others)] == [KILLED] + [0] * 9
+    # Six cannot spend the day's budget before the doomed one has had its turn, however late that comes.
+    others = [start(home, "crawl", requests=20 + number) for number in range(6)]
+    assert exit_code(doomed) == KILLED
+    others += [start(home, "crawl", requests=30 + number) for number in range(3)]
+    assert [exit_code(process) for process in others] == [0] * 9
 
     with Ledger(home) as ledger:
-        assert ledger.spent_on(utc_now().date(), "news") == 155
+        assert ledger.spent_on(today, "news") == 155
     assert 147 <= len(sandbox.calls) <= 155
-    arrivals = sorted(call.received_at for call in sandbox.calls)
-    # A busy machine can hold up a request after its turn, so the rate is counted over ten seconds.
-    assert max(bisect_left(arrivals, at + 10) - index for index, at in enumerate(arrivals)) <= 10 * 10
+    # On a busy machine requests may arrive together, but never before their turn. The harvest sent five.
+    turns, arrivals = turns_taken(home), sorted(call.received_at for call in sandbox.calls[5:])
+    assert len(turns) == 150
+    assert min(later - earlier for earlier, later in pairwise(turns)) >= 1 / 10
+    assert all(turn <= arrival for turn, arrival in zip(turns, arrivals, strict=False))
     liked = [call.query["uri"] for call in sandbox.calls if "uri" in call.query]
     assert len(liked) - len(set(liked)) <= 8
     harvest(home)
@@ -165,6 +172,7 @@ def test_batches_published_in_any_order_give_the_same_tables(tmp_path, home, san
         assert everything(shuffled) == everything(home)
 
 
+@pytest.mark.usefixtures("today")
 @pytest.mark.parametrize("as_task", [False, True])
 def test_a_resumed_run_obeys_a_budget_that_was_lowered_meanwhile(home, sandbox, world, paper, as_task):
     for _ in range(60):

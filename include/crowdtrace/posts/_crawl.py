@@ -48,9 +48,20 @@ class _Crawl:
             await self._drain(True, collecting.allowance(min(caps, default=None)), job.recrawl_requests)
             if not isinstance(collecting.stopped, HostTroubleError):
                 collecting.stopped = None
+                # Recrawls that always fail must not keep an account's new posts waiting for ever.
+                self._failures.clear()
+                for account in self._coverage.values():
+                    account.given_up = False
                 await self._drain(False, collecting.allowance(job.requests), job.single_run_requests)
-        got_anything = any(row["started_at"] for row in collecting.journal.saved("listings"))
-        collecting.seal(self._describe(), got_anything)
+        collecting.seal(self._describe(), self._got_what_was_to_be_had())
+
+    def _got_what_was_to_be_had(self) -> bool:
+        """Posts that failed before only warn when they fail again, or every run with no other would fail."""
+        saved = list(self._collecting.journal.saved("listings"))
+        failed = {(row["account_id"], row["post_id"]) for row in saved if row["problem"]}
+        known = self._backlog.listings.drop_nulls("problem").select("account_id", "post_id").rows()
+        nothing_new = failed <= set(known) and not isinstance(self._collecting.stopped, HostTroubleError)
+        return nothing_new or any(row["started_at"] for row in saved)
 
     def _describe(self) -> str:
         counts = Counter(list(self._outcomes.values()))
