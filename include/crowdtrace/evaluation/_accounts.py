@@ -1,8 +1,4 @@
-"""The accounts as the sampling studies see them, and what each one's figures may rest on.
-
-A ranked sample is never its own ground truth. Unless all of an account's posts are crawled, its stored
-comments are not used at all, and only the counts that the platform advertises are.
-"""
+"""The accounts as the sampling studies see them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,99 +8,35 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdtrace._settings import PolicyName, Source
-from crowdtrace.evaluation._study import Findings, Night
+from crowdtrace.evaluation._accounts_plan import ASSUMED_PAGE_SIZE
+from crowdtrace.evaluation._study import Findings
 from crowdtrace.graphs._projection import Integers
 from crowdtrace.platforms._registry import CONNECTORS
-from crowdtrace.posts._network_policy import METADATA, TIES
-from crowdtrace.posts._ranking import rank_order
-from crowdtrace.store._batch import Batch
 from crowdtrace.store._sql import Connection, records
 
 COMPLETE, ADVERTISED = "complete crawl", "advertised counts"
-FIXED_POLICIES: tuple[PolicyName, ...] = ("likes", "comments", "lifetime", "chronological")
 LEAST_POSTS_IN_COHORT = 100
-# For a platform that Crowdtrace only imports.
-_ASSUMED_PAGE_SIZE = 100
-
-_POSTS = """
-CREATE OR REPLACE TEMP TABLE studied AS
-WITH crawling AS (
-    SELECT platform, account_id, bool_or(replies) AS replies, max(min_age_hours) AS min_age_hours
-    FROM source_accounts JOIN (
-        SELECT unnest($sources::VARCHAR[]) AS source, unnest($replies::BOOLEAN[]) AS replies,
-            unnest($hours::DOUBLE[]) AS min_age_hours
-    ) USING (source) GROUP BY ALL
-), last_crawl AS (
-    SELECT platform, account_id, max(batches.created_at) AS crawled_at
-    FROM post_crawls JOIN batches USING (batch_id) GROUP BY ALL
-), threads AS (
-    SELECT platform, account_id, post_id, count(*) AS stored_comments,
-        coalesce(sum(like_count), 0)::BIGINT AS comment_likes,
-        coalesce(sum(ceil(like_count / $page)), 0)::BIGINT AS comment_like_pages
-    FROM comments GROUP BY ALL
-)
-SELECT posts.* EXCLUDE (text, url, carried_from, batch_id), state, simulated,
-    coalesce(stored_comments, 0) AS stored_comments, coalesce(comment_likes, 0) AS comment_likes,
-    coalesce(comment_like_pages, 0) AS comment_like_pages,
-    -- Old enough for the last crawl, with an hour's leeway for its planning.
-    coalesce(
-        coalesce(listed_at, posts.created_at) < crawled_at - to_hours(ceil(coalesce(min_age_hours, $age) + 1)::INT),
-        false
-    ) AS was_due
-FROM posts JOIN post_coverage USING (platform, account_id, post_id)
-JOIN (SELECT batch_id, simulated FROM batches) USING (batch_id)
-LEFT JOIN threads USING (platform, account_id, post_id)
-LEFT JOIN crawling USING (platform, account_id)
-LEFT JOIN last_crawl USING (platform, account_id)
-WHERE coalesce(posts.created_at < $until, NOT $dated)
-    -- The watch stores replies that the crawl was never meant to take.
-    AND (reply_to_id IS NULL OR replies IS NOT false)
-"""
-
-_ACCOUNTS = """
-CREATE OR REPLACE TEMP TABLE studied_accounts AS
-SELECT platform, account_id, count(*) AS all_posts, bool_or(simulated) AS simulated,
-    count(like_count) > 0 AS has_likes, count(comment_count) > 0 AS has_comments,
-    count(*) FILTER (state IN ('uncrawled', 'partial')) AS outstanding,
-    CASE
-        -- A site's dump holds its threads, unless it was cut down.
-        WHEN platform = 'stackexchange' AND sum(stored_comments) > 0
-            AND sum(least(stored_comments, coalesce(comment_count, 0))) >= 0.9 * coalesce(sum(comment_count), 0)
-            THEN 'all'
-        WHEN NOT bool_or(state = 'complete') THEN NULL
-        WHEN outstanding = 0 THEN 'all'
-        -- Cutting by age favours no post for its counts. A crawl that stopped long ago no longer counts.
-        WHEN NOT bool_or(was_due AND state IN ('uncrawled', 'partial')) AND avg(was_due::INT) >= 0.75 THEN 'due'
-    END AS crawled
-FROM studied GROUP BY platform, account_id
-"""
-
-_KEPT = """
-CREATE OR REPLACE TEMP TABLE kept AS
-SELECT studied.*, crawled IS NOT NULL AS complete,
-    row_number() OVER (PARTITION BY platform, account_id ORDER BY {ties}) - 1 AS position
-FROM studied JOIN studied_accounts USING (platform, account_id)
-WHERE CASE
-    WHEN crawled IS NULL THEN coalesce(like_count, comment_count) IS NOT NULL
-    ELSE state != 'unavailable' AND (crawled = 'all' OR was_due)
-END
-"""
 
 
 @dataclass(frozen=True)
 class Account:
     platform: str
     account_id: str
+    # What stands for it in the plan.
+    number: int
     name: str
     simulated: bool
     complete: bool
     has_likes: bool
     has_comments: bool
+    has_dates: bool
+    # Most of its posts have the id and the time of another account's.
+    repeats: bool
     all_posts: int
-    outstanding: int
     # Oldest first. Its row numbers stand for the posts everywhere.
     posts: pl.DataFrame
+    # For a complete crawl, the same rows with only what the `network` policy may know beforehand.
+    listed: pl.DataFrame
 
     @property
     def key(self) -> dict[str, str]:
@@ -120,7 +52,7 @@ class Account:
 
     @property
     def definition(self) -> str:
-        if self.complete:
+        if self.complete and self.has_likes:
             return "likes, comments at every depth and likes on comments"
         return " and ".join(self.counted) + (" only" if len(self.counted) == 1 else "")
 
@@ -132,8 +64,12 @@ class Account:
     def cohort(self) -> str | None:
         if self.posts.height < LEAST_POSTS_IN_COHORT:
             return None
-        lacking = "" if len(self.counted) == 2 else f", {self.definition}"
-        return f"{self.basis}{lacking}{', simulated' if self.simulated else ''}"
+        traits = {
+            self.definition: len(self.counted) == 1,
+            "undated": not self.has_dates,
+            "simulated": self.simulated,
+        }
+        return ", ".join([self.basis, *(trait for trait, has in traits.items() if has)])
 
     def counts(self, column: str) -> Integers:
         return self.posts[column].fill_null(0).to_numpy().astype(np.int64)
@@ -150,8 +86,8 @@ class Account:
     def requests(self) -> Integers:
         """The fewest requests that crawl each post, as `posts._listing` counts them."""
         connector = CONNECTORS.get(self.platform)
-        likes_per_page = connector.likes_per_page if connector else _ASSUMED_PAGE_SIZE
-        per_page = connector.comments_per_page if connector else _ASSUMED_PAGE_SIZE
+        likes_per_page = connector.likes_per_page if connector else ASSUMED_PAGE_SIZE
+        per_page = connector.comments_per_page if connector else ASSUMED_PAGE_SIZE
         threads = -(-self.comments // per_page) if per_page else np.minimum(self.comments, 1)
         return threads - (-self.counts("like_count") // likes_per_page) + self.counts("comment_like_pages")
 
@@ -172,76 +108,33 @@ class Account:
         }
 
 
-def plan_accounts(con: Connection, batch: Batch, night: Night) -> None:
-    """Copy out the accounts, their posts' counts and ranks, and who commented where a crawl is complete."""
-    sources = batch.home.settings.sources
-    # `lifetime` ranks by age where it must, which the hour of the run should not change.
-    con.execute("SET VARIABLE now = ?", [night.end])
-    con.execute(
-        _POSTS,
-        {
-            "sources": [source.name for source in sources],
-            "replies": [source.include_replies for source in sources],
-            "hours": [source.min_age_hours for source in sources],
-            "age": Source.model_fields["min_age_hours"].default,
-            "page": _ASSUMED_PAGE_SIZE,
-            "until": night.until,
-            "dated": night.dated,
-        },
-    )
-    con.execute(_ACCOUNTS)
-    con.execute(_KEPT.format(ties=TIES))
-    batch.write_plan(
-        con,
-        "accounts",
-        """SELECT platform, account_id, coalesce(handle, account_id) AS name, simulated,
-            crawled IS NOT NULL AS complete, has_likes, has_comments, all_posts, outstanding
-        FROM studied_accounts LEFT JOIN accounts USING (platform, account_id)""",
-    )
-    ranks = ", ".join(
-        f"row_number() OVER (PARTITION BY platform, account_id ORDER BY {rank_order(policy)}) AS by_{policy}"
-        for policy in FIXED_POLICIES
-    )
-    crawled = ", ".join(
-        f"if(complete, {name}, 0) AS {name}"
-        for name in ("stored_comments", "comment_likes", "comment_like_pages")
-    )
-    batch.write_plan(
-        con,
-        "posts",
-        f"""SELECT platform, account_id, position, {METADATA}, {crawled}, {ranks},
-            epoch(coalesce(last_activity_at, getvariable('now'))) - epoch(created_at) AS lifetime,
-            last_activity_at IS NULL AS lifetime_is_age
-        FROM kept""",
-    )
-    batch.write_plan(
-        con,
-        "commenters",
-        """SELECT platform, account_id, position, comments.author_id
-        FROM comments JOIN kept USING (platform, account_id, post_id)
-        WHERE complete AND comments.author_id IS NOT NULL""",
-    )
-
-
 def read_accounts(con: Connection, findings: Findings, least_posts: int) -> Iterator[Account]:
     """The accounts that can be measured. The reason why any other cannot is recorded."""
-    described = records(con, "FROM planned_accounts ORDER BY platform, account_id")
+    for platform, account_id in con.execute("FROM planned_undated ORDER BY ALL").fetchall():
+        findings.missing(
+            "A night in the past leaves out posts that have no date.", f"{platform}/{account_id}"
+        )
+    described = records(con, "FROM planned_accounts ORDER BY number")
     if not described:
-        findings.missing("There are no posts yet. Harvest a source, or import a file.")
-    posts = con.sql("FROM planned_posts ORDER BY position").pl()
-    parts = posts.partition_by("platform", "account_id", as_dict=True, include_key=False)
+        when = "by this night" if findings.night.dated else "yet"
+        findings.missing(f"There are no posts {when}. Harvest a source, or import a file.")
+    posts, listed = (con.sql(f"FROM planned_{name}").pl() for name in ("posts", "listed"))
     for row in described:
-        account = Account(**row, posts=parts.get((row["platform"], row["account_id"]), posts.clear()))
-        if not account.posts.height:
-            lack = "No post has a count of likes or comments. Import a file that has them."
-        elif account.posts.height < least_posts:
-            lack = f"This study needs at least {least_posts} posts with counts. Harvest a longer period."
-        elif not account.interactions.any():
-            lack = "No post has a like or a comment, so there is nothing to cover."
+        size = row.pop("kept_posts")
+        size_listed = size if row["complete"] else 0
+        account = Account(**row, posts=posts.head(size), listed=listed.head(size_listed))
+        posts, listed = posts.slice(size), listed.slice(size_listed)
+        if lack := _lack(account, least_posts):
+            findings.missing(lack, account.subject)
         else:
-            if account.cohort is None:
-                few = f"Averages and tests count only accounts with {LEAST_POSTS_IN_COHORT} posts or more."
-                findings.missing(few, account.subject)
             yield account
-            continue
-        findings.missing(lack, account.subject)
+
+
+def _lack(account: Account, least_posts: int) -> str | None:
+    if not account.counted:
+        return "No post has a count of likes or comments. Import a file that has them."
+    if account.posts.height < least_posts:
+        return f"This study needs at least {least_posts} posts with counts. Harvest a longer period."
+    if not account.interactions.any():
+        return "No post has a like or a comment, so there is nothing to cover."
+    return None

@@ -7,12 +7,15 @@ from statistics import fmean, stdev
 from typing import Any
 
 from crowdtrace._words import counted
-from crowdtrace.evaluation._accounts import Account
+from crowdtrace.evaluation._accounts import LEAST_POSTS_IN_COHORT, Account
 from crowdtrace.evaluation._statistics import describe, mean_interval
 from crowdtrace.evaluation._study import Findings
 
 # Fewer give no test worth quoting.
 LEAST_ACCOUNTS_TO_TEST = 5
+NOTHING = "Nothing could be measured."
+_TOO_SMALL = f"Averages and tests count only accounts with {LEAST_POSTS_IN_COHORT} posts or more."
+_REPEATS = "Most posts have the id and the time of another account's. Averages and tests count both accounts."
 
 
 @dataclass
@@ -46,6 +49,9 @@ class Cohorts:
         self._findings.add("evaluated_accounts", [row])
         if account.cohort is None:
             self._small.append(Group())
+            self._findings.missing(_TOO_SMALL, account.subject)
+        elif account.repeats:
+            self._findings.missing(_REPEATS, account.subject)
         group = self.groups[account.cohort] if account.cohort else self._small[-1]
         group.accounts.append(row)
         for metric, value in figures.items():

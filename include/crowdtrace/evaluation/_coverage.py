@@ -6,16 +6,19 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from crowdtrace.evaluation._accounts import Account, plan_accounts, read_accounts
+from crowdtrace.evaluation._accounts import Account, read_accounts
+from crowdtrace.evaluation._accounts_plan import plan_accounts
 from crowdtrace.evaluation._advice import recommend
-from crowdtrace.evaluation._cohorts import LEAST_ACCOUNTS_TO_TEST, Cohorts, Group
+from crowdtrace.evaluation._cohorts import LEAST_ACCOUNTS_TO_TEST, NOTHING, Cohorts, Group
 from crowdtrace.evaluation._orders import (
     HEADLINE,
     PERCENTS,
-    policy_orders,
+    fixed_orders,
     random_orders,
     read_threads,
+    replay_network,
     sample_sizes,
+    unranked,
 )
 from crowdtrace.evaluation._statistics import cohens_d
 from crowdtrace.evaluation._study import Findings
@@ -37,25 +40,34 @@ def collect(con: Connection, findings: Findings) -> str:
     cohorts = Cohorts(findings)
     curves: dict[str, list[pl.DataFrame]] = defaultdict(list)
     for account in read_accounts(con, findings, least_posts=2):
-        orders = policy_orders(account, read_threads(con, account) if account.complete else None)
+        orders = fixed_orders(account)
+        if account.complete:
+            orders["network"] = replay_network(account.listed, read_threads(con, account))
         points = _curves(account, orders)
         findings.add("coverage_curves", points)
-        reached = {name: np.r_[0, account.interactions[order].cumsum()] for name, order in orders.items()}
-        findings.add("recommendations", recommend(account, "interactions", orders, reached))
+        _advise(findings, account, orders)
         cohorts.add(account, _headlines(account, points))
         if account.cohort:
             curves[account.cohort].append(points)
-        for lacking in sorted({"likes", "comments"}.difference(account.counted)):
-            lack = (
-                f"No post has a count of {lacking}, so that policy is left out. Import a file that has them."
-            )
+        for lacking in unranked(account).values():
+            lack = f"No post has a {lacking}, so ranking by it is left out. Import a file that has it."
             findings.missing(lack, account.subject)
     cohorts.record()
     for cohort, parts in curves.items():
         if len(parts) >= LEAST_ACCOUNTS_TO_TEST:
             _compare_policies(findings, cohort, pl.concat(parts))
-    said = [_describe(group) for group in cohorts.to_quote() if "interactions_by_likes" in group.figures]
-    return " ".join([*said, BIAS]) if cohorts.to_quote() else "Nothing could be measured."
+    said = list(map(_describe, cohorts.to_quote()))
+    return " ".join([*said, BIAS]) if said else NOTHING
+
+
+def _advise(findings: Findings, account: Account, orders: dict[str, Integers]) -> None:
+    goals = {"interactions": account.interactions}
+    # Without a complete crawl, nothing nearer to the commenter network can be measured.
+    if not account.complete and account.comments.any():
+        goals["comments"] = account.comments
+    for goal, gains in goals.items():
+        reached = {policy: np.r_[0, gains[order].cumsum()] for policy, order in orders.items()}
+        findings.add("recommendations", recommend(account, goal, orders, reached))
 
 
 def _curves(account: Account, orders: dict[str, Integers]) -> pl.DataFrame:
@@ -111,14 +123,13 @@ def _each(names: Iterable[str], times: int) -> list[str]:
 
 def _headlines(account: Account, points: pl.DataFrame) -> dict[str, float]:
     fifth = {row["policy"]: row for row in points.filter(axis="posts", sample_share=HEADLINE).to_dicts()}
-    figures = {
-        f"interactions_by_{policy}": fifth[policy]["interaction_share"]
-        for policy in ("likes", "comments", "best_possible")
-        if policy in fifth
-    }
-    if "likes" in fifth:
-        figures["requests_by_likes"] = fifth["likes"]["requests"] / account.requests.sum()
-        figures["quiet_posts_by_likes"] = fifth["likes"]["quiet_share"]
+    figures = {"interactions_by_best_possible": fifth["best_possible"]["interaction_share"]}
+    for policy in account.counted:
+        figures[f"interactions_by_{policy}"] = fifth[policy]["interaction_share"]
+    # What the paper's method costs and misses. Without likes, comments stand in for them.
+    policy = account.counted[0]
+    figures[f"requests_by_{policy}"] = fifth[policy]["requests"] / account.requests.sum()
+    figures[f"quiet_posts_by_{policy}"] = fifth[policy]["quiet_share"]
     return figures
 
 
@@ -134,14 +145,19 @@ def _compare_policies(findings: Findings, cohort: str, points: pl.DataFrame) -> 
 
 
 def _describe(group: Group) -> str:
-    shares = group.figures["interactions_by_likes"]
+    policy = "likes" if "interactions_by_likes" in group.figures else "comments"
+    shares = group.figures[f"interactions_by_{policy}"]
     reaching = sum(share >= _PAPER_SHARE for share in shares)
-    paper = f"{reaching:,} of {len(shares):,} reach" if len(shares) > 1 else "That reaches"
+    if len(shares) > 1:
+        paper = f"{reaching:,} of the {len(shares):,} accounts {'reaches' if reaching == 1 else 'reach'}"
+    else:
+        paper = "The sample reaches" if reaching else "The sample falls short of"
     return (
-        f"{group}: the {HEADLINE:.0%} of posts with the most likes hold {group.quote('interactions_by_likes')} "
-        f"of the interactions, counting {group.accounts[0]['definition']}, for "
-        f"{group.mean('requests_by_likes'):.1%} of the requests. The best possible choice holds "
-        f"{group.mean('interactions_by_best_possible'):.1%}. "
-        f"{paper if reaching or len(shares) > 1 else 'The sample falls short of'} the paper's {_PAPER_SHARE:.0%}. "
-        f"It has {group.mean('quiet_posts_by_likes'):.1%} of the quieter half of the posts."
+        f"{group}: the {HEADLINE:.0%} of posts with the most {policy} hold "
+        f"{group.quote(f'interactions_by_{policy}')} of the interactions, counting "
+        f"{group.accounts[0]['definition']}, for {group.mean(f'requests_by_{policy}'):.1%} of the requests. "
+        f"They include {group.mean(f'quiet_posts_by_{policy}'):.1%} of the quiet posts, those with at most "
+        "the median of interactions. "
+        f"The best possible choice holds {group.mean('interactions_by_best_possible'):.1%}. "
+        f"{paper} the paper's {_PAPER_SHARE:.0%}."
     )

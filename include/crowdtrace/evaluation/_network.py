@@ -1,22 +1,28 @@
 """The `network` study: how much of the co-commenter network each policy's sample holds."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from crowdtrace.evaluation._accounts import Account, plan_accounts, read_accounts
-from crowdtrace.evaluation._advice import recommend
-from crowdtrace.evaluation._cohorts import Cohorts, Group
+from crowdtrace._words import counted
+from crowdtrace.evaluation._accounts import Account, read_accounts
+from crowdtrace.evaluation._accounts_plan import plan_accounts
+from crowdtrace.evaluation._advice import is_ahead, recommend
+from crowdtrace.evaluation._cohorts import NOTHING, Cohorts, Group
 from crowdtrace.evaluation._orders import (
     DRAWS,
     HEADLINE,
     PAPER_PERCENTS,
     PERCENTS,
-    commenters_of,
-    policy_orders,
+    affordable_sizes,
+    fixed_orders,
+    headline_shares,
     random_orders,
     read_threads,
+    replay_network,
     sample_sizes,
 )
 from crowdtrace.evaluation._statistics import degree_distance
@@ -26,8 +32,11 @@ from crowdtrace.store._sql import Connection
 
 _INCOMPLETE = (
     "The commenter network needs a complete crawl, since a ranked sample cannot show what it missed. Crawl "
-    "every post of one account, or import a Stack Exchange site. Until then, rank by `comments` for a network."
+    "every post of an account, or import a whole Stack Exchange site. Until then, rank by `comments` for a "
+    "network."
 )
+_NOT_ON_BLUESKY = ("answer_count", "view_count", "author_id")
+_AS_ON_BLUESKY = "network_on_bluesky_fields"
 # A large network gets fewer random draws, so that together they take about a minute and 200 MB.
 _TIES_FOR_DRAWS, _POSTS_FOR_DRAWS, _LEAST_DRAWS = 5 * 10**9, 5 * 10**6, 3
 # Each degree up to 10 has a bin of its own, and every later bin is a tenth wider.
@@ -36,89 +45,106 @@ _BINS = np.unique(np.r_[0:10, 10 * 1.1 ** np.arange(200)].astype(np.int64))
 plan = plan_accounts
 
 
+@dataclass(frozen=True)
+class _Draw:
+    order: Integers
+    growth: Growth
+
+
 def collect(con: Connection, findings: Findings) -> str:
     cohorts = Cohorts(findings)
+    # For each form of the `network` policy, the accounts, and whether it beats `comments` there.
+    contests: dict[str, list[tuple[str, bool]]] = {"network": [], _AS_ON_BLUESKY: []}
     for account in read_accounts(con, findings, least_posts=2):
         if not account.complete:
             findings.missing(_INCOMPLETE, account.subject)
-            continue
-        threads = read_threads(con, account)
-        commenters = commenters_of(account, threads)
-        if commenters.sizes.max() < 2:
+        elif not (draws := _follow(con, account)):
             findings.missing("No post has two commenters, so the network has no links.", account.subject)
-            continue
-        orders = policy_orders(account, threads)
-        del threads
-        _measure(account, commenters, orders, findings, cohorts)
+        else:
+            shares = {
+                policy: headline_shares(account, first.order, first.growth.edges)
+                for policy, (first, *_) in draws.items()
+            }
+            for policy in contests.keys() & shares if "comments" in shares else ():
+                contests[policy].append((account.name, is_ahead(shares[policy], shares["comments"])))
+            figures = {}
+            for policy in ("likes", "comments", *contests):
+                if policy in shares:
+                    figures[f"edges_by_{policy}"] = shares[policy][0]
+                    figures[f"edges_at_equal_requests_by_{policy}"] = shares[policy][1]
+            draws.pop(_AS_ON_BLUESKY, None)
+            figures |= _record(findings, account, draws)
+            whole = draws["network"][0].growth
+            cohorts.add(account, figures, commenters=int(whole.nodes[-1]), edges=int(whole.edges[-1]))
     cohorts.record(("edges",))
-    return " ".join(map(_describe, cohorts.to_quote())) or "Nothing could be measured."
+    verdicts = (_verdict(policy, outcomes) for policy, outcomes in contests.items() if outcomes)
+    return " ".join([*map(_describe, cohorts.to_quote()), *verdicts]) or NOTHING
 
 
-def _measure(
-    account: Account,
-    commenters: Commenters,
-    orders: dict[str, Integers],
-    findings: Findings,
-    cohorts: Cohorts,
-) -> None:
-    posts = account.posts.height
-    affordable = min(_TIES_FOR_DRAWS // max(commenters.work, 1), _POSTS_FOR_DRAWS // posts)
-    every_order = [*orders.values(), *random_orders(account, min(max(affordable, _LEAST_DRAWS), DRAWS))]
-    sizes = dict(zip(PERCENTS.tolist(), sample_sizes(posts).tolist(), strict=True))
-    asked = [posts, *(sizes[percent] for percent in PAPER_PERCENTS)]
-    grown = commenters.grow(every_order, asked, with_degrees=len(orders) + 1)
-    followed = list(zip(every_order, grown, strict=True))
-    draws = {policy: [followed[number]] for number, policy in enumerate(orders)}
-    draws["random"] = followed[len(orders) :]
+def _follow(con: Connection, account: Account) -> dict[str, list[_Draw]]:
+    """Grow the network in each policy's order, and in many random ones. Empty if it has no links."""
+    threads, posts = read_threads(con, account), account.posts.height
+    users = threads["author_id"].rank("dense").cast(pl.Int64) - 1
+    commenters = Commenters(threads["position"].to_numpy(), users.to_numpy(), posts)
+    if commenters.sizes.max() < 2:
+        return {}
+    orders = {**fixed_orders(account), "network": replay_network(account.listed, threads)}
+    if any(account.listed[name].count() for name in _NOT_ON_BLUESKY):
+        fewer = account.listed.with_columns(**dict.fromkeys(_NOT_ON_BLUESKY))
+        orders[_AS_ON_BLUESKY] = replay_network(fewer, threads)
+    del threads, users
+    affordable = min(_TIES_FOR_DRAWS // max(commenters.work, 1), _POSTS_FOR_DRAWS // posts, DRAWS)
+    every_order = [*orders.values(), *random_orders(account, max(affordable, _LEAST_DRAWS))]
+    sizes = sample_sizes(posts)[np.isin(PERCENTS, (*PAPER_PERCENTS, 100))].tolist()
+    grown = commenters.grow(every_order, sizes, with_degrees=len(orders) + 1)
+    draws = [_Draw(*pair) for pair in zip(every_order, grown, strict=True)]
+    return {**{name: [draws[n]] for n, name in enumerate(orders)}, "random": draws[len(orders) :]}
 
-    full = grown[0].degree_counts[posts]
+
+def _record(findings: Findings, account: Account, draws: dict[str, list[_Draw]]) -> dict[str, float]:
+    """Record the curves, the degree distributions and the advice. Return the headlines among them."""
+    sizes = dict(zip(PERCENTS.tolist(), sample_sizes(account.posts.height).tolist(), strict=True))
+    full = draws["network"][0].growth.degree_counts[sizes[100]]
     findings.add("degree_distributions", _binned(account, "full", 100, full))
-    points = {}
+    figures = {}
     for policy, own in draws.items():
         distances = {}
         for percent in PAPER_PERCENTS:
-            if len(counts := own[0][1].degree_counts[sizes[percent]]):
-                distances[percent] = degree_distance(counts, full)
+            if len(counts := own[0].growth.degree_counts[sizes[percent]]):
+                distances[percent / 100] = degree_distance(counts, full)
                 findings.add("degree_distributions", _binned(account, policy, percent, counts))
-        for point in _curves(account, own, distances):
-            points[policy, point["axis"], point["sample_share"]] = {**account.key, "policy": policy, **point}
-    findings.add("network_curves", points.values())
+        points = _curves(account, own, distances)
+        findings.add("network_curves", ({**account.key, "policy": policy, **point} for point in points))
+        if policy in ("likes", "comments", "network"):
+            figures[f"nodes_by_{policy}"] = headline_shares(account, own[0].order, own[0].growth.nodes)[0]
+            if HEADLINE in distances:
+                figures[f"degree_distance_by_{policy}"] = distances[HEADLINE]
+    orders = {policy: own[0].order for policy, own in draws.items()}
     for goal in ("nodes", "edges"):
-        reached = {policy: getattr(draws[policy][0][1], goal) for policy in orders}
+        reached = {policy: getattr(own[0].growth, goal) for policy, own in draws.items()}
         findings.add("recommendations", recommend(account, goal, orders, reached))
-
-    figures = {}
-    for policy in ("likes", "comments", "network"):
-        if fifth := points.get((policy, "posts", HEADLINE)):
-            figures[f"nodes_by_{policy}"] = fifth["node_share"]
-            figures[f"edges_by_{policy}"] = fifth["edge_share"]
-            figures[f"edges_at_equal_requests_by_{policy}"] = points[policy, "requests", HEADLINE][
-                "edge_share"
-            ]
-            if fifth["degree_distance"] is not None:
-                figures[f"degree_distance_by_{policy}"] = fifth["degree_distance"]
-    cohorts.add(account, figures, commenters=int(grown[0].nodes[-1]), edges=int(grown[0].edges[-1]))
+    return figures
 
 
-def _curves(
-    account: Account, draws: list[tuple[Integers, Growth]], distances: dict[int, float]
-) -> Iterator[dict[str, Any]]:
-    budgets = PERCENTS * account.requests.sum() // 100
-    bought = [np.searchsorted(account.requests[order].cumsum(), budgets, "right") for order, _ in draws]
-    for axis, taken in (("posts", [sample_sizes(account.posts.height)] * len(draws)), ("requests", bought)):
-        columns: dict[str, Any] = {}
+def _curves(account: Account, draws: list[_Draw], distances: dict[float, float]) -> Iterator[dict[str, Any]]:
+    axes = {
+        "posts": [sample_sizes(account.posts.height)] * len(draws),
+        "requests": [affordable_sizes(account, draw.order) for draw in draws],
+    }
+    for axis, taken in axes.items():
+        columns: dict[str, list[float]] = {}
         for measure in ("node", "edge"):
-            totals = [getattr(growth, f"{measure}s") for _, growth in draws]
+            totals = [getattr(draw.growth, f"{measure}s") for draw in draws]
             shares = np.array([total[size] / total[-1] for total, size in zip(totals, taken, strict=True)])
             columns[f"{measure}_share"] = shares.mean(0).tolist()
             if len(draws) > 1:
                 columns[f"{measure}_sd"] = shares.std(0, ddof=1).tolist()
-        for number, percent in enumerate(PERCENTS.tolist()):
+        for number, share in enumerate((PERCENTS / 100).tolist()):
             yield {
                 "axis": axis,
-                "sample_share": percent / 100,
+                "sample_share": share,
                 "draws": len(draws),
-                "degree_distance": distances.get(percent) if axis == "posts" else None,
+                "degree_distance": distances.get(share) if axis == "posts" else None,
                 **{name: values[number] for name, values in columns.items()},
             }
 
@@ -131,23 +157,27 @@ def _binned(account: Account, policy: str, percent: int, counts: Integers) -> It
 
 
 def _describe(group: Group) -> str:
-    policies = [
-        policy for policy in ("likes", "comments", "network") if f"edges_by_{policy}" in group.figures
-    ]
     held = "; ".join(
         f"by `{policy}`, {group.mean(f'nodes_by_{policy}'):.1%} and {group.quote(f'edges_by_{policy}')}"
-        for policy in policies
+        for policy in ("likes", "comments", "network")
+        if f"edges_by_{policy}" in group.figures
     )
-    said = (
+    return (
         f"{group}: {HEADLINE:.0%} of the posts hold these shares of the commenters and their links: {held}."
     )
-    if "comments" not in policies:
-        return said
-    leads = {
-        f"at equal {axis}": group.mean(f"{metric}_by_network") - group.mean(f"{metric}_by_comments")
-        for axis, metric in (("posts", "edges"), ("requests", "edges_at_equal_requests"))
-    }
-    gaps = " and ".join(f"{100 * lead:+.1f} points {where}" for where, lead in leads.items())
-    if min(leads.values()) > 0:
-        return f"{said} For links, `network` beats `comments` at that size: {gaps}."
-    return f"{said} For links, `network` does not beat `comments` at that size ({gaps}), so use `comments`."
+
+
+def _verdict(policy: str, outcomes: list[tuple[str, bool]]) -> str:
+    lost = [name for name, won in outcomes if not won]
+    opening = (
+        "With only the fields that Bluesky supplies,"
+        if policy == _AS_ON_BLUESKY
+        else f"For links, both at {HEADLINE:.0%} of the posts and at {HEADLINE:.0%} of the requests,"
+    )
+    if not lost:
+        return f"{opening} `network` beats `comments` for every account."
+    named = ", ".join(lost[:3]) + (f" and {len(lost) - 3:,} more" if len(lost) > 3 else "")
+    return (
+        f"{opening} `network` does not beat `comments` for {len(lost):,} of "
+        f"{counted(len(outcomes), 'account')} ({named}), so use `comments` there."
+    )

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from crowdtrace.evaluation._accounts import FIXED_POLICIES, Account
-from crowdtrace.graphs._projection import Commenters, Integers
+from crowdtrace.evaluation._accounts import Account
+from crowdtrace.evaluation._accounts_plan import FIXED_POLICIES
+from crowdtrace.graphs._projection import Integers
 from crowdtrace.posts._network_policy import network_order
 from crowdtrace.store._sql import Connection
 
@@ -23,34 +24,44 @@ def sample_sizes(posts: int) -> Integers:
     return -(-PERCENTS * posts // 100)
 
 
+def affordable_sizes(account: Account, order: Integers) -> Integers:
+    """How many whole posts each share of a complete crawl's requests pays for."""
+    budgets = PERCENTS * account.requests.sum() // 100
+    return np.searchsorted(account.requests[order].cumsum(), budgets, "right")
+
+
+def headline_shares(account: Account, order: Integers, reached: Integers) -> tuple[float, float]:
+    """What a fifth of the posts holds, and a fifth of the requests. The first n posts hold `reached[n]`."""
+    point = PERCENTS / 100 == HEADLINE
+    posts, requests = (
+        reached[sizes[point].item()] / reached[-1]
+        for sizes in (sample_sizes(len(order)), affordable_sizes(account, order))
+    )
+    return float(posts), float(requests)
+
+
 def read_threads(con: Connection, account: Account) -> pl.DataFrame:
-    """The `position` of each post of a complete crawl, with the `author_id` and number of each commenter."""
-    query = """SELECT DISTINCT position, author_id FROM planned_commenters
-        WHERE platform = $platform AND account_id = $account_id"""
-    threads = con.execute(query, account.key).pl().sort("position", "author_id")
-    return threads.with_columns(user=pl.col("author_id").rank("dense").cast(pl.Int64) - 1)
+    """For a complete crawl, each post's `position` with the `author_id` of each commenter, in that order."""
+    return con.sql(f"SELECT position, author_id FROM planned_commenters WHERE number = {account.number}").pl()
 
 
-def commenters_of(account: Account, threads: pl.DataFrame) -> Commenters:
-    return Commenters(threads["position"].to_numpy(), threads["user"].to_numpy(), account.posts.height)
+def unranked(account: Account) -> dict[str, str]:
+    """The policies that have nothing to rank by, and what they lack."""
+    lacking = {name: f"count of {name}" for name in ("likes", "comments") if name not in account.counted}
+    return lacking if account.has_dates else {**lacking, "lifetime": "date", "chronological": "date"}
 
 
-def policy_orders(account: Account, threads: pl.DataFrame | None) -> dict[str, Integers]:
+def fixed_orders(account: Account) -> dict[str, Integers]:
+    usable = [policy for policy in FIXED_POLICIES if policy not in unranked(account)]
+    return {policy: np.argsort(account.counts(f"by_{policy}")) for policy in usable}
+
+
+def replay_network(listed: pl.DataFrame, threads: pl.DataFrame) -> Integers:
     """`network` learns from the comments that it fetches, so it can be replayed only where all are known."""
-    uncounted = {"likes", "comments"}.difference(account.counted)
-    orders: dict[str, Integers] = {
-        policy: np.argsort(account.counts(f"by_{policy}"))
-        for policy in FIXED_POLICIES
-        if policy not in uncounted
-    }
-    if threads is not None:
-        starts = np.searchsorted(threads["position"].to_numpy(), np.arange(account.posts.height + 1)).tolist()
-        authors = threads["author_id"]
-        # What only the crawl tells is kept from the policy.
-        listed = account.posts.drop("^by_.*$", "stored_comments", "^comment_like.*$", "position")
-        replayed = network_order(listed, lambda row: authors[starts[row] : starts[row + 1]].to_list())
-        orders["network"] = np.fromiter(replayed, np.int64)
-    return orders
+    starts = np.searchsorted(threads["position"].to_numpy(), np.arange(listed.height + 1)).tolist()
+    authors = threads["author_id"]
+    replayed = network_order(listed, lambda row: authors[starts[row] : starts[row + 1]].to_list())
+    return np.fromiter(replayed, np.int64)
 
 
 def random_orders(account: Account, draws: int = DRAWS) -> Iterator[Integers]:

@@ -1,64 +1,68 @@
-"""The `prediction` study: how well a post's metadata predicts its interactions, as in the paper's figure 1."""
+"""The `prediction` study: how well a post's metadata predicts its interactions (the paper's figure 1)."""
 
 from itertools import combinations
+from typing import Any
 
-from crowdtrace.evaluation._accounts import Account, plan_accounts, read_accounts
-from crowdtrace.evaluation._cohorts import LEAST_ACCOUNTS_TO_TEST, Cohorts, Group
+from crowdtrace.evaluation._accounts import ADVERTISED, Account, read_accounts
+from crowdtrace.evaluation._accounts_plan import plan_accounts
+from crowdtrace.evaluation._cohorts import LEAST_ACCOUNTS_TO_TEST, NOTHING, Cohorts, Group
 from crowdtrace.evaluation._statistics import cohens_d, friedman, nemenyi, r_squared
 from crowdtrace.evaluation._study import Findings
-from crowdtrace.store._sql import Connection, scalar
+from crowdtrace.store._sql import Connection
 
-_SINGLE = ("likes", "comments", "lifetime")
-_METRICS = {name: f"r_squared_{name.replace(' ', '_')}" for name in (*_SINGLE, "all three")}
+_COLUMNS = {"likes": "like_count", "comments": "comment_count", "lifetime": "lifetime"}
+_METRICS = {name: f"r_squared_{name.replace(' ', '_')}" for name in (*_COLUMNS, "all three")}
 _CAVEAT = "Likes and comments are themselves part of the interactions, so a high R² shows no cause."
-_COMMENTERS = """SELECT count(DISTINCT author_id) FROM planned_commenters
-    WHERE platform = $platform AND account_id = $account_id"""
+_COMMENTERS = "SELECT number, count(DISTINCT author_id) FROM planned_commenters GROUP BY number"
 
 plan = plan_accounts
 
 
 def collect(con: Connection, findings: Findings) -> str:
-    cohorts = Cohorts(findings)
+    cohorts, commenters = Cohorts(findings), dict(con.execute(_COMMENTERS).fetchall())
     for account in read_accounts(con, findings, least_posts=10):
         if len(account.counted) < 2:
             lack = f"The posts have counts of {account.definition}, which would merely predict themselves."
             findings.missing(lack, account.subject)
         elif account.interactions.min() == account.interactions.max():
-            findings.missing(
-                "All posts have as many interactions: there is nothing to predict.", account.subject
-            )
+            lack = "All posts have as many interactions, so there is nothing to predict."
+            findings.missing(lack, account.subject)
         else:
+            if not account.has_dates:
+                lack = "No post has a date, so lifetime is left out, and so are the tests."
+                findings.missing(lack, account.subject)
             fits = _fit(account)
             rows = ({**account.key, "predictor": name, "r_squared": fit} for name, fit in fits.items())
             findings.add("prediction_fits", rows)
-            counts = {"commenters": scalar(con, _COMMENTERS, account.key)} if account.complete else {}
+            counts = {"commenters": commenters.get(account.number, 0)} if account.complete else {}
             cohorts.add(account, {_METRICS[name]: fit for name, fit in fits.items()}, **counts)
     cohorts.record(("posts", "commenters", "comments", "likes", "comment_likes", "interactions"))
     said = [_describe(group) + _test(findings, group) for group in cohorts.to_quote()]
-    return " ".join([*said, _CAVEAT]) if said else "Nothing could be measured."
+    return " ".join([*said, _CAVEAT]) if said else NOTHING
 
 
 def _fit(account: Account) -> dict[str, float]:
-    predictors = {
-        "likes": account.counts("like_count"),
-        "comments": account.counts("comment_count"),
-        "lifetime": account.counts("lifetime"),
+    models = {name: [name] for name in ("likes", "comments")}
+    if account.has_dates:
+        models |= {"lifetime": ["lifetime"], "all three": list(_COLUMNS)}
+    return {
+        model: r_squared([account.counts(_COLUMNS[name]) for name in predictors], account.interactions)
+        for model, predictors in models.items()
     }
-    fits = {name: r_squared([values], account.interactions) for name, values in predictors.items()}
-    return {**fits, "all three": r_squared(list(predictors.values()), account.interactions)}
 
 
 def _test(findings: Findings, group: Group) -> str:
     cohort, accounts = group.accounts[0]["cohort"], len(group.accounts)
+    if cohort is None or _METRICS["lifetime"] not in group.figures:
+        return ""
     if accounts < LEAST_ACCOUNTS_TO_TEST:
-        if cohort:
-            lack = f"The tests need {LEAST_ACCOUNTS_TO_TEST} accounts of one kind, and this has {accounts}."
-            findings.missing(lack, cohort)
+        lack = f"The tests need {LEAST_ACCOUNTS_TO_TEST} accounts of one kind, and this has {accounts}."
+        findings.missing(lack, cohort)
         return ""
     fits = {name: group.figures[metric] for name, metric in _METRICS.items()}
     # All three together cannot fit worse than one, so ranking them with the others would prove nothing.
-    single = {name: fits[name] for name in _SINGLE}
-    rows = [
+    single = {name: fits[name] for name in _COLUMNS}
+    rows: list[dict[str, Any]] = [
         {"test": "nemenyi", "compared": f"{one} vs {other}", "statistic": difference, "p_value": p}
         for one, other, difference, p in nemenyi(single)
     ]
@@ -77,5 +81,9 @@ def _test(findings: Findings, group: Group) -> str:
 
 
 def _describe(group: Group) -> str:
-    fits = ", ".join(f"{group.quote(metric, '.2f')} for {name}" for name, metric in _METRICS.items())
-    return f"{group}: R² is {fits}, counting {group.accounts[0]['definition']}."
+    fitted = {name: metric for name, metric in _METRICS.items() if metric in group.figures}
+    fits = ", ".join(f"{group.quote(metric, '.2f')} for {name}" for name, metric in fitted.items())
+    said = f"{group}: R² is {fits}, counting {group.accounts[0]['definition']}."
+    if "all three" in fitted and group.accounts[0]["basis"] == ADVERTISED:
+        return f"{said} On that count, all three give 1 by definition."
+    return said

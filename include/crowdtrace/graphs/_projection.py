@@ -100,7 +100,7 @@ class Commenters:
             yield *self._unpack(lowest, ties[starts])[:2], np.diff(starts, append=len(ties))
 
     def _meetings_again(self) -> Iterator[tuple[Integers, Integers, Integers, NDArray[np.bool_]]]:
-        """All meetings of the pairs with several, in blocks: both users, the post, and where a pair starts."""
+        """All meetings of pairs with several, in blocks: both users, the post, and where a pair starts."""
         for lowest, ties in self._ties(self.posts[self._regular], self.users[self._regular]):
             starts = _starts(ties >> self._post_bits)
             kept = np.flatnonzero(~(starts & np.r_[starts[1:], True]))
