@@ -1,9 +1,7 @@
 """Writing a person graph for Gephi, networkx and spreadsheets."""
 
-import csv
 import io
 import json
-from collections.abc import Iterable
 from typing import Any, Literal
 from xml.etree.ElementTree import SubElement
 
@@ -11,14 +9,12 @@ import networkx as nx
 from networkx.readwrite.gexf import GEXFWriter
 
 from crowdtrace.graphs._drawing import communities
+from crowdtrace.graphs._export_text import FOR_XML, as_csv
 from crowdtrace.graphs._weights import PersonGraph, Weights
 
 Format = Literal["gexf", "dynamic.gexf", "graphml", "edges.csv", "nodes.csv", "provenance.json"]
 
-# XML cannot hold control characters, even escaped. Their pictures keep two such names apart.
-_FOR_XML = {**{code: 0x2400 + code for code in range(32)}, 0xFFFE: 0xFFFD, 0xFFFF: 0xFFFD}
 _MEASURES = ("weight", "normalised", "entries")
-_LONGEST_CELL = 32_000  # Excel's limit is a little more.
 _WINDOW_WEIGHT = "window_weight"
 
 
@@ -37,16 +33,16 @@ def export_graph(graph: PersonGraph, min_edge: float, origin: dict[str, Any], fo
     if form == "nodes.csv":
         columns = (*_MEASURES, "community")
         nodes = ([name, name, *map(data.get, columns)] for name, data in network.nodes(data=True))
-        return _csv(["Id", "Label", *map(str.title, columns)], nodes, origin)
+        return as_csv(["Id", "Label", *map(str.title, columns)], nodes, origin)
     edges = ([*pair, "Undirected", *map(data.get, _MEASURES)] for *pair, data in network.edges(data=True))
-    return _csv(["Source", "Target", "Type", *map(str.title, _MEASURES)], edges, origin)
+    return as_csv(["Source", "Target", "Type", *map(str.title, _MEASURES)], edges, origin)
 
 
 def _network(weights: Weights) -> nx.Graph:
     weights, community = weights.heaviest_first(), communities(weights.edges)
     network = nx.Graph()
     for node in weights.nodes.iter_rows(named=True):
-        name = node["name"].translate(_FOR_XML)
+        name = node["name"].translate(FOR_XML)
         network.add_node(name, label=name, **_measures(node), community=community[node["name"]])
     for edge in weights.edges.iter_rows(named=True):
         network.add_edge(*_pair(edge), **_measures(edge))
@@ -62,7 +58,7 @@ def _dynamic_network(graph: PersonGraph, min_edge: float) -> nx.Graph:
     network.graph["mode"] = "dynamic"
     spells = [(first.isoformat(), last.isoformat()) for first, last in graph.windows]
     parts = [
-        *((network.nodes[row["name"].translate(_FOR_XML)], row) for row in dynamic.nodes.to_dicts()),
+        *((network.nodes[row["name"].translate(FOR_XML)], row) for row in dynamic.nodes.to_dicts()),
         *((network.edges[_pair(row)], row) for row in dynamic.edges.to_dicts()),
     ]
     for data, row in parts:
@@ -72,7 +68,7 @@ def _dynamic_network(graph: PersonGraph, min_edge: float) -> nx.Graph:
 
 
 def _pair(edge: dict[str, Any]) -> tuple[str, str]:
-    return edge["source"].translate(_FOR_XML), edge["target"].translate(_FOR_XML)
+    return edge["source"].translate(FOR_XML), edge["target"].translate(FOR_XML)
 
 
 def _measures(row: dict[str, Any]) -> dict[str, Any]:
@@ -92,20 +88,3 @@ def _gexf(network: nx.Graph, origin: dict[str, Any]) -> bytes:
         column.set("id", "weight")
     writer.write(written := io.BytesIO())
     return written.getvalue()
-
-
-def _csv(header: list[str], rows: Iterable[list[Any]], origin: dict[str, Any]) -> bytes:
-    """A line above the header would break Gephi's import, so the provenance is a cell of the first row."""
-    note = json.dumps(origin)
-    if len(note) > _LONGEST_CELL:
-        note = json.dumps({**origin, "inputs": "Too many for a cell. The provenance download lists them."})
-    writer = csv.writer(written := io.StringIO())
-    writer.writerow([*header, "Provenance"])
-    writer.writerows([*map(_as_text, row), "" if number else note] for number, row in enumerate(rows))
-    # Without the byte order mark, Excel misreads UTF-8.
-    return written.getvalue().encode("utf-8-sig")
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a name that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell

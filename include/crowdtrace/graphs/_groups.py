@@ -1,20 +1,35 @@
 """Groups of nodes, by an attribute or by community, and the links within and between them."""
 
-from crowdtrace.store._sql import Connection, Parameters
+from collections.abc import Collection, Iterable
+
+from crowdtrace._errors import InputError
+from crowdtrace.store._sql import Connection
 
 COMMUNITY = "community"
 
 _MOST_OBVIOUS_GROUPS = 12
 
 
-def list_attributes(con: Connection, nodes: str, parameters: Parameters = None) -> dict[str, tuple[int, int]]:
+def list_attributes(con: Connection, nodes: str) -> dict[str, tuple[int, int]]:
     """For each attribute of a query's nodes, how many values it has, and how many nodes have one."""
     rows = con.execute(
         f"""SELECT key, count(DISTINCT value), count(value)
-        FROM (SELECT unnest(map_entries(attributes), max_depth := 2) FROM ({nodes})) GROUP BY 1 ORDER BY 1""",
-        parameters,
+        FROM (SELECT unnest(map_entries(attributes), max_depth := 2) FROM ({nodes})) GROUP BY 1 ORDER BY 1"""
     )
     return {name: (values, holders) for name, values, holders in rows.fetchall()}
+
+
+def find_grouping(attributes: Iterable[str], wanted: str) -> str | None:
+    """The attribute of this name, or the communities. Case need not match."""
+    known = sorted([*attributes, COMMUNITY], key=lambda name: name != wanted)
+    return next((name for name in known if name.casefold() == wanted.strip().casefold()), None)
+
+
+def require_grouping(attributes: Collection[str], wanted: str) -> str:
+    if name := find_grouping(attributes, wanted):
+        return name
+    known = ", ".join([*attributes, COMMUNITY])
+    raise InputError(f"No node has the attribute {wanted!r}. Group by one of: {known}.")
 
 
 def obvious_grouping(attributes: dict[str, tuple[int, int]], nodes: int) -> str:

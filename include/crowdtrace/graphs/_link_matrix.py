@@ -37,7 +37,7 @@ class LinkMatrix:
 
     @cached_property
     def out_degree(self) -> Numbers:
-        return np.diff(self.weights.indptr).astype(np.int64)
+        return np.asarray(np.diff(self.weights.indptr), np.int64)
 
     @cached_property
     def in_degree(self) -> Numbers:

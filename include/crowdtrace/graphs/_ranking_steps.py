@@ -11,9 +11,11 @@ from crowdtrace._words import counted
 from crowdtrace.graphs._groups import (
     COMMUNITY,
     WITHIN_SHARE,
+    find_grouping,
     links_between,
     list_attributes,
     obvious_grouping,
+    require_grouping,
 )
 from crowdtrace.graphs._link_analysis import analyse
 from crowdtrace.graphs._link_matrix import LinkMatrix
@@ -111,12 +113,8 @@ def _last_options(con: Connection, graph: str) -> RankOptions:
 def _grouping(con: Connection, nodes: str, wanted: str | None, insist: bool) -> str:
     """A new edition may lack the attribute that was chosen for an earlier one."""
     attributes = list_attributes(con, nodes)
-    known = [*attributes, COMMUNITY]
-    for name in sorted(known, key=lambda name: name != wanted):
-        if wanted and name.casefold() == wanted.strip().casefold():
-            return name
-    if insist:
-        raise InputError(f"No node has the attribute {wanted!r}. Group by one of: {', '.join(known)}.")
+    if wanted and (name := (require_grouping if insist else find_grouping)(attributes, wanted)):
+        return name
     return obvious_grouping(attributes, scalar(con, f"SELECT count(*) {nodes}"))
 
 

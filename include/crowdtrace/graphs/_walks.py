@@ -39,7 +39,7 @@ def _walk(
         return Walk(np.zeros(0), [], [])
     outgoing = graph.weights.sum(axis=1)
     passed_on = np.divide(damping, outgoing, out=np.zeros(graph.size), where=outgoing > 0)
-    shared = np.flatnonzero(outgoing == 0) if shares_dead_ends else []
+    shared = np.flatnonzero((outgoing == 0) & shares_dead_ends)
     incoming, scores = graph.weights.T, np.full(graph.size, 1 / graph.size)
     changes, totals = [], []
     for _ in range(iterations or MOST_ITERATIONS):

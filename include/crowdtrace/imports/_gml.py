@@ -39,7 +39,8 @@ def read_gml(reading: Reading, plain: Path) -> GraphRows:
         raise InputError(
             f"{reading.file} holds {len(graphs) or 'no'} graphs. It must have one `graph [ … ]`."
         )
-    directed = graphs[0].values.get("directed", "0").lower() in ("1", "true")
+    said = {name.lower(): value.lower() for name, value in graphs[0].values.items()}
+    directed = said.get("directed") in ("1", "true")
     return as_graph(table, "directed" if directed else "undirected")
 
 

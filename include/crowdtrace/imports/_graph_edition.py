@@ -46,8 +46,8 @@ def build_edition(job: Job, rows: GraphRows, directed: bool | None) -> Edition:
         if mutual := scalar(con, f"SELECT count(*) FROM {kept} WHERE mutual"):
             job.remark(f"Among the directed links, {mutual:,} undirected count in both directions.")
     else:
-        arcs = f"""SELECT position, least(source, target) AS source, greatest(source, target) AS target, weight
-            FROM {kept}"""
+        arcs = f"""SELECT position, least(source, target) AS source, greatest(source, target) AS target,
+            weight FROM {kept}"""
     con.execute(
         f"""CREATE TABLE merged AS SELECT source, target, sum(weight) AS weight, min(position) AS first
         FROM ({arcs}) GROUP BY source, target"""
@@ -79,8 +79,8 @@ def _name_nodes(job: Job, nodes: tuple[TextTable, str] | None) -> None:
     con, listed = job.con, f"({_NO_NODES} WHERE false)"
     if nodes:
         con.execute(
-            f"""CREATE TABLE nodes AS
-            SELECT * REPLACE (coalesce(problem, if(id IS NULL, 'no id', NULL)) AS problem) FROM ({nodes[1]})"""
+            f"""CREATE TABLE nodes AS FROM ({nodes[1]})
+            SELECT * REPLACE (coalesce(problem, if(id IS NULL, 'no id', NULL)) AS problem)"""
         )
         job.sorter.sift("nodes", nodes[0], "'nodes'", ["id"])
         listed = job.sorter.kept("nodes")

@@ -63,7 +63,8 @@ def read_tables(job: Job, reading: Reading, nodes_file: Path | None, temporary: 
     )
     links = f"""SELECT position, if({again}, '{REPEATED_HEADER}', problem) AS problem, {source} AS source,
         {target} AS target, {weight} AS weight, {direction} AS direction FROM {table.rows}"""
-    return GraphRows(nodes_file and _read_nodes(job, nodes_file, reading.file, links), (table, links))
+    nodes = _read_nodes(job, nodes_file, reading.file, links) if nodes_file else None
+    return GraphRows(nodes, (table, links))
 
 
 def _read_links(job: Job, reading: Reading, temporary: Path) -> tuple[TextTable, dict[str, int]]:
@@ -118,8 +119,8 @@ def _read_nodes(job: Job, file: Path, links_file: Path, links: str) -> tuple[Tex
     ends = f"SELECT unnest([source, target]) FROM ({links})"
     if not scalar(job.con, f"SELECT 1 FROM {table.rows} WHERE {_name(identity)} IN ({ends}) LIMIT 1"):
         raise InputError(
-            f"No link of {links_file.name} names a node in column {table.headers[identity]!r} of {file}. Name "
-            f"the right one with --column id=HEADER. The columns are: {list_headers(table.headers)}."
+            f"No link of {links_file.name} names a node in column {table.headers[identity]!r} of {file}. "
+            f"Name the right one with --column id=HEADER. The columns are: {list_headers(table.headers)}."
         )
     rest = {
         index: name for index, name in enumerate(table.headers) if name and index not in (identity, label)

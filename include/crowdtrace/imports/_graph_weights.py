@@ -4,7 +4,10 @@ from crowdtrace.imports._table import TextTable
 from crowdtrace.store._sql import Connection, scalar
 
 # Where a mark stands thus, it cannot be one between thousands.
-_DECIMAL = r"[-+]?(\d*{0}(\d\d?|\d{{4,}}|\d+[eE].*)|(0?|\d{{4,}}){0}\d+|\d+({1}\d{{3}})+{0}\d+|\d+({1}\d{{3}}){{2,}})"
+_DECIMAL = (
+    r"[-+]?(\d*{0}(\d\d?|\d{{4,}}|\d+[eE].*)|(0?|\d{{4,}}){0}\d+"
+    r"|\d+({1}\d{{3}})+{0}\d+|\d+({1}\d{{3}}){{2,}})"
+)
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}({0}\d{{3}})+({1}\d+)?"
 _POINT, _COMMA = r"\.", ","
 

@@ -123,7 +123,7 @@ class _Reader:
 
     def _record(self, element: _Element) -> Row:
         given = element.given
-        own = {name: given[name] for name in ("label", "weight") if name in given}
+        own: dict[str, str] = {name: given[name] for name in ("label", "weight") if name in given}
         values = {**self._defaults[element.tag], **element.values, **own}
         if element.tag == "node":
             return node_row(element.line, given.get("id"), values)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Annotated
-from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import RedirectResponse
@@ -24,12 +23,11 @@ from crowdtrace.ui._paging import Paged
 from crowdtrace.ui._people_charts import profile_charts, temporal_charts
 from crowdtrace.ui._people_scene import compose_scene
 from crowdtrace.ui._people_view import Download, EdgeView, Typed, View, address, look_up_absent, with_aliases
-from crowdtrace.ui._render import render
+from crowdtrace.ui._render import attachment, render
 
 router = APIRouter()
 
 _SENTENCES_SHOWN = 10
-_MEDIA_TYPES = {"csv": "text/csv", "json": "application/json"}
 
 
 @router.get("")
@@ -99,12 +97,7 @@ def download(home: CurrentHome, view: Annotated[Download, Query()]) -> Response:
         entries = read_entries(corpus, query)
         origin = describe_origin(corpus, query, entries)
     content = export_graph(build_graph(entries.rows, query), view.min_edge, origin, view.format)
-    name = f"{corpus.name}{'-simulated' if corpus.simulated else ''}.{view.format}"
-    return Response(
-        content,
-        media_type=_MEDIA_TYPES.get(name.rpartition(".")[2], "application/xml"),
-        headers={"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"},
-    )
+    return attachment(f"{corpus.name}{'-simulated' if corpus.simulated else ''}.{view.format}", content)
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 """Filling the templates, and making links that work wherever the app is mounted."""
 
 from functools import partial
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
-from fastapi import Request
+from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -11,6 +11,7 @@ from crowdtrace.ui._assets import PLOTLY_STYLE_IDS, PLOTLY_VERSION
 from crowdtrace.ui._format import FILTERS, is_web_address
 from crowdtrace.ui._navigation import PAGES
 
+_MEDIA_TYPES = {"csv": "text/csv", "json": "application/json"}
 _TEMPLATES = Environment(
     loader=PackageLoader("crowdtrace.ui"),
     autoescape=True,
@@ -33,6 +34,14 @@ def render(request: Request, template: str, status: int = 200, /, **values: obje
         **values,
     )
     return HTMLResponse(page, status)
+
+
+def attachment(name: str, content: bytes) -> Response:
+    return Response(
+        content,
+        media_type=_MEDIA_TYPES.get(name.rpartition(".")[2], "application/xml"),
+        headers={"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"},
+    )
 
 
 def link(request: Request, path: str, /, **query: object) -> str:

@@ -21,6 +21,32 @@ const heat = (normalised) => {
 
 const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 
+// The first nodes get the room, and `insisted` of them may cover other nodes. A name that fits nowhere still
+// shows on hover.
+export const placeLabels = (canvas, shown, insisted) => {
+  const { width, height } = canvas.getBoundingClientRect();
+  const ruler = document.createElement("canvas").getContext("2d");
+  ruler.font = `600 11.5px ${getComputedStyle(canvas).fontFamily}`;
+  const taken = shown.map(({ x, y, r }) => ({ left: x - r, right: x + r, top: y - r, bottom: y + r }));
+  return shown.flatMap(({ name: whole, chosen, x, y, r }, rank) => {
+    const name = whole.length > 28 ? `${whole.slice(0, 27)}…` : whole;
+    const length = ruler.measureText(name).width;
+    const boxes = [
+      [x - length / 2, y + r + 1],
+      [x - length / 2, y - r - 14],
+      [x + r + 3, y - 6.5],
+      [x - r - 3 - length, y - 6.5],
+    ].map(([left, top]) => ({ left, top, right: left + length, bottom: top + 13 }));
+    const inside = boxes.filter((box) => box.left > 0 && box.top > 0 && box.right < width && box.bottom < height);
+    const clear = (others) => inside.find((box) => !others.some((other) => overlap(box, other)));
+    const box = clear(taken) ?? ((chosen || rank < insisted) && clear(taken.slice(shown.length)));
+    if (!box) return [];
+    taken.push(box);
+    const at = { x: box.left + length / 2, y: box.top + 10.5, "text-anchor": "middle" };
+    return [shape("text", { ...at, class: chosen ? "chosen" : "" }, name)];
+  });
+};
+
 export class Picture {
   constructor(canvas, people, { onEdge, onPerson }) {
     Object.assign(this, { canvas, people, onEdge });
@@ -34,8 +60,6 @@ export class Picture {
       return circle;
     });
     this.nodes.append(...this.circles);
-    this.ruler = document.createElement("canvas").getContext("2d");
-    this.ruler.font = `600 11.5px ${getComputedStyle(canvas).fontFamily}`;
   }
 
   // Returns the edges' elements, in the frame's order.
@@ -55,11 +79,11 @@ export class Picture {
       circle.firstChild.textContent =
         `${person.name}\nWeight ${figure(weight)} (normalised ${figure(normalised)}), ` +
         counted(entries, "entry", "entries");
-      return { person, circle, x, y, r };
+      return { name: person.name, chosen: person.chosen, circle, x, y, r };
     });
     const visible = new Set(shown.map(({ circle }) => circle));
     for (const circle of this.circles) circle.toggleAttribute("hidden", !visible.has(circle));
-    this.label(shown, width, height);
+    this.labels.replaceChildren(...placeLabels(this.canvas, shown, 8));
 
     const lines = frame.edges.map(([source, target, weight, normalised]) => {
       const [from, to] = [place(source), place(target)];
@@ -77,28 +101,5 @@ export class Picture {
     });
     this.edges.replaceChildren(...lines.toReversed());
     return lines;
-  }
-
-  // The heaviest come first and get the room. A name that fits nowhere still shows on hover.
-  label(shown, width, height) {
-    const taken = shown.map(({ x, y, r }) => ({ left: x - r, right: x + r, top: y - r, bottom: y + r }));
-    const labels = shown.flatMap(({ person, x, y, r }, rank) => {
-      const name = person.name.length > 28 ? `${person.name.slice(0, 27)}…` : person.name;
-      const length = this.ruler.measureText(name).width;
-      const boxes = [
-        [x - length / 2, y + r + 1],
-        [x - length / 2, y - r - 14],
-        [x + r + 3, y - 6.5],
-        [x - r - 3 - length, y - 6.5],
-      ].map(([left, top]) => ({ left, top, right: left + length, bottom: top + 13 }));
-      const inside = boxes.filter((box) => box.left > 0 && box.right < width && box.bottom < height);
-      const clear = (others) => inside.find((box) => !others.some((other) => overlap(box, other)));
-      const box = clear(taken) ?? ((person.chosen || rank < 8) && clear(taken.slice(shown.length)));
-      if (!box) return [];
-      taken.push(box);
-      const at = { x: box.left + length / 2, y: box.top + 10.5, "text-anchor": "middle" };
-      return [shape("text", { ...at, class: person.chosen ? "chosen" : "" }, name)];
-    });
-    this.labels.replaceChildren(...labels);
   }
 }
