@@ -18,9 +18,8 @@ from resiliparse.extract.html2text import extract_plain_text
 from warcio import ArchiveIterator
 
 from benchmarks._process import CROWDTRACE
-from crowdtrace.evaluation._persons_scoring import Labelled, by_extraction, pairs, score
+from crowdtrace.evaluation._persons_scoring import Labelled, Pair, extracted_pairs, pairs, score
 from crowdtrace.persons._extract import ExtractOptions, Extractor
-from crowdtrace.persons._spans import Span
 
 LEAST_F1 = {False: {"open": 0.82, "newswire": 0.75}, True: {"open": 0.90, "newswire": 0.82}}
 MOST_COST_RATIO = 1.7
@@ -32,13 +31,14 @@ def read_rows(data: Path, name: str) -> list[Labelled]:
     return [row for row in rows if name == "newswire" or zlib.crc32(row.doc.encode()) % 5 == 0]
 
 
-def by_command(rows: list[Labelled], accurate: bool) -> list[list[Span]]:
+def by_command(rows: list[Labelled], accurate: bool) -> list[set[Pair]]:
     with TemporaryDirectory() as folder:
         file = Path(folder) / "texts.jsonl"
         file.write_text("".join(json.dumps({"doc": row.doc, "text": row.text}) + "\n" for row in rows))
         command = [str(CROWDTRACE), "persons", str(file), *["--accurate"] * accurate]
         printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    return [json.loads(line)["persons"] for line in printed.splitlines()]
+    found = (json.loads(line)["persons"] for line in printed.splitlines())
+    return [pairs(row.text, spans) for row, spans in zip(rows, found, strict=True)]
 
 
 def cost_ratio(archive: Path) -> float:
@@ -74,14 +74,10 @@ def main() -> None:
         rows = read_rows(data, name)
         for way, found in (
             ("persons", by_command(rows, accurate)),
-            ("extract", by_extraction(rows, extractor)),
+            ("extract", extracted_pairs(rows, extractor)),
         ):
-            scored = score(rows, found, pairs)
-            precision, recall, f1 = (
-                scored.right / max(scored.claimed, 1),
-                scored.right / scored.true,
-                scored.f1,
-            )
+            scored = score(found, (pairs(row.text, row.persons) for row in rows))
+            precision, recall, f1 = scored.right / scored.claimed, scored.right / scored.true, scored.f1
             print(f"{name}, {way}: precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}", flush=True)
             if f1 < least:
                 missed.append(f"F1 of {way} on {name} is under {least}")

@@ -55,6 +55,7 @@ def test_every_way_to_save_the_labels_reads_the_same(home, tmp_path, name, conte
         (lines("persons", [[0, 7], [4, 9]]), "line 1: the positions [0, 7] and [4, 9] overlap"),
         (lines("persons", [[0, 99]]), "line 1: [0, 99] is not a name's start and end within 43 characters"),
         (lines("persons", [0, 7]), "line 1: 0 is not a name's start"),
+        (lines("persons", [[0, 6], [30, 32]]), "line 1: the position of 'Ann Le' cuts a word, as 2 in"),
         (lines("persons", []), "labels no person"),
         (lines("who", NAMES), "needs a column named persons. It has: text, who"),
         (lines("persons", NAMES) + "{broken\n", "line 4: not a JSON object"),
@@ -76,6 +77,15 @@ def test_the_set_that_ships_is_labelled_as_a_models(home):
     found = metrics(home, "the model-labelled set")
     assert len(found) == 6
     assert all(0.6 < value <= 1 for value in found.values())
+
+
+def test_a_sentence_that_is_repeated_counts_each_time_and_no_pair_spans_two(home):
+    met = "Ann Lee met Bo Ray."
+    (home.path / "a.csv").write_text(f"doc,text,persons\n1,Hello.,\n1,{met} {met},Ann Lee;Bo Ray\n")
+    configure(home, evaluation={"persons_file": "a.csv"})
+    said = evaluate(home, "persons")
+    assert "Of 3 pairs, 2 were found" in said
+    assert "A sentence seems to end between the names of 1 labelled pair." in said
 
 
 def test_a_users_workbook_is_scored_with_a_collections_own_names(home):

@@ -1,5 +1,6 @@
 """The `persons` study: how well names, and pairs of names, are found in labelled text."""
 
+from bisect import bisect_right
 from pathlib import Path
 
 import polars as pl
@@ -9,10 +10,19 @@ from crowdtrace._home import Home
 from crowdtrace._words import counted
 from crowdtrace.evaluation._counted_share import record_share
 from crowdtrace.evaluation._persons_labels import read_labelled
-from crowdtrace.evaluation._persons_scoring import Labelled, by_extraction, by_finding, names, pairs, score
+from crowdtrace.evaluation._persons_scoring import (
+    Labelled,
+    Pair,
+    extracted_pairs,
+    found_names,
+    names,
+    pairs,
+    score,
+)
 from crowdtrace.evaluation._study import Findings, Night
 from crowdtrace.persons._extract import ExtractOptions, Extractor
 from crowdtrace.persons._name_list import read_name_list
+from crowdtrace.persons._sentences import split_sentences
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._sql import Connection, records
 
@@ -45,9 +55,10 @@ def collect(con: Connection, findings: Findings) -> str:
     ]
     extractor = Extractor(ExtractOptions.model_validate_json(job["options"]))
     sentences = [f"Scored on {counted(len(rows), 'text')} of {subject}."]
+    true_pairs = [pairs(row.text, row.persons) for row in rows]
     for unit, found in (
-        ("name", score(rows, by_finding(rows, extractor), names)),
-        ("pair", score(rows, by_extraction(rows, extractor), pairs)),
+        ("name", score(found_names(rows, extractor), (names(row.text, row.persons) for row in rows))),
+        ("pair", score(extracted_pairs(rows, extractor), true_pairs)),
     ):
         if not found.true:
             findings.missing(
@@ -63,6 +74,12 @@ def collect(con: Connection, findings: Findings) -> str:
             f"Of {counted(found.true, unit)}, {found.right:,} were found, along with "
             f"{counted(found.claimed - found.right, 'false one')} (F1 {found.f1:.2f})."
         )
+    if parted := sum(_parted(row.text, theirs) for row, theirs in zip(rows, true_pairs, strict=True)):
+        findings.missing(
+            f"A sentence seems to end between the names of {counted(parted, 'labelled pair')}. Extraction "
+            "makes no such pair, so each counts as missed. Give every sentence a row of its own.",
+            subject,
+        )
     if basis == "model-labelled":
         findings.missing(
             "A language model wrote and labelled these English sentences, so they say little about your "
@@ -70,6 +87,11 @@ def collect(con: Connection, findings: Findings) -> str:
             subject,
         )
     return " ".join(sentences)
+
+
+def _parted(text: str, labelled: set[Pair]) -> int:
+    ends = [end for _, end in split_sentences(text)] if labelled else []
+    return sum(bisect_right(ends, first[0]) != bisect_right(ends, second[0]) for first, second in labelled)
 
 
 def _options(home: Home, name: str | None) -> ExtractOptions:

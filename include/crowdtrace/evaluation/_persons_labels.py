@@ -25,8 +25,10 @@ _HEADERS = {
 _KNOWN = {header for headers in _HEADERS.values() for header in headers}
 _EXPECTED = "Give names, as in Ann Lee; Bo Ray, or positions, as in [[0, 7]], or nothing for nobody."
 _BETWEEN_NAMES = re.compile(r"[;|\n；、，]|,(?!\s*[JS]r\b)")
-# A name must not be part of a longer word, in the scripts that put spaces between words.
-_LETTER = r"[^\W\u0e00-\U0010ffff]"
+# Only in the scripts that put spaces between words.
+_WITHIN_WORD = re.compile(r"(?<=[^\W\u0e00-\U0010ffff])[^\W\u0e00-\U0010ffff]")
+# A few true names end within a word. More than this share are counted in another way.
+_MOST_WITHIN_WORDS = 0.2
 _PERSON_TAGS = ("per", "pers", "person", "persons", "people", "name")
 
 
@@ -40,7 +42,7 @@ def read_labelled(home: Home, path: Path) -> list[Labelled]:
         table = read_table(reading, home.folder("tmp"))
         cells = ", ".join(_cell(table, field) for field in _HEADERS)
         found = con.execute(f"SELECT line, problem, {cells} FROM {table.rows} ORDER BY position").fetchall()
-    rows = []
+    rows, cut = [], []
     for line, problem, text, labels, doc in found:
         if problem or not (text or "").strip():
             table.refuse(line, f"{problem or 'there is no text'}. Correct the row, or remove it.")
@@ -48,11 +50,23 @@ def read_labelled(home: Home, path: Path) -> list[Labelled]:
             spans = _spans(text, _labels((labels or "").strip()))
         except ValueError as error:
             table.refuse(line, f"{error}. {_EXPECTED}")
+        cut += [(line, text[slice(*span)]) for span in spans if _cuts(text, span)]
         doc = (doc or "").strip()
         rows.append(_composed(f"doc {doc}" if doc else f"line {line}", text, spans))
     if not any(row.persons for row in rows):
         raise InputError(f"{path} labels no person. {_EXPECTED}")
+    if len(cut) > _MOST_WITHIN_WORDS * sum(len(row.persons) for row in rows):
+        line, name = cut[0]
+        table.refuse(
+            line,
+            f"the position of {name[:60]!r} cuts a word, as {len(cut):,} in the file do. Count characters "
+            "from 0, and end one past the name's last.",
+        )
     return rows
+
+
+def _cuts(text: str, span: Span) -> bool:
+    return any(_WITHIN_WORD.match(text, place) for place in span)
 
 
 def _cell(table: TextTable, field: str) -> str:
@@ -90,7 +104,7 @@ def _spans(text: str, labels: list[object]) -> list[Span]:
     for name in sorted(names, key=lambda name: (-len(name), name)):
         forms = (map(re.escape, unicodedata.normalize(form, name).split()) for form in ("NFC", "NFD"))
         pattern = "|".join(r"\s+".join(words) for words in forms)
-        places = [found.span() for found in re.finditer(f"(?<!{_LETTER})(?:{pattern})(?!{_LETTER})", text)]
+        places = [found.span() for found in re.finditer(pattern, text) if not _cuts(text, found.span())]
         if not name or not places:
             raise ValueError(f"the text does not hold the name {name[:60]!r}, spelled just so")
         for span in places:

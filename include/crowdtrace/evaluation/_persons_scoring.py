@@ -5,19 +5,23 @@ neighbouring, different names with at most three words between them, and is righ
 """
 
 import re
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Sequence, Set
-from itertools import pairwise
+from collections.abc import Hashable, Iterable, Sequence, Set
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from crowdtrace.persons._extract import Extractor
 from crowdtrace.persons._spans import Span
+
+Pair = tuple[Span, Span]
 
 _TAIL = re.compile(r"(\s*['’]s?|\.)$")
 
 
 class Labelled(NamedTuple):
     doc: str
+    # In NFC, as extraction reads it.
     text: str
     persons: list[Span]
 
@@ -36,7 +40,7 @@ def names(text: str, spans: list[Span]) -> set[Span]:
     return {(start, start + len(_TAIL.sub("", text[start:end]))) for start, end in spans}
 
 
-def pairs(text: str, spans: list[Span]) -> set[tuple[Span, Span]]:
+def pairs(text: str, spans: list[Span]) -> set[Pair]:
     return {
         (first, second)
         for first, second in pairwise(sorted(names(text, spans)))
@@ -45,40 +49,37 @@ def pairs(text: str, spans: list[Span]) -> set[tuple[Span, Span]]:
     }
 
 
-def score(
-    rows: Sequence[Labelled], found: Sequence[list[Span]], units: Callable[[str, list[Span]], Set[Hashable]]
-) -> Score:
-    """`units` is `names` or `pairs`."""
+def score(found: Iterable[Set[Hashable]], labelled: Iterable[Set[Hashable]]) -> Score:
+    """Both hold the names, or the pairs, of each text."""
     right = claimed = true = 0
-    for row, spans in zip(rows, found, strict=True):
-        ours, theirs = units(row.text, spans), units(row.text, row.persons)
+    for ours, theirs in zip(found, labelled, strict=True):
         right, claimed, true = right + len(ours & theirs), claimed + len(ours), true + len(theirs)
     return Score(right, claimed, true)
 
 
-def by_finding(rows: Sequence[Labelled], extractor: Extractor) -> list[list[Span]]:
+def found_names(rows: Sequence[Labelled], extractor: Extractor) -> list[set[Span]]:
     """Every person, as the `persons` command prints them."""
     found = {doc: iter(extractor.find_persons(texts)) for doc, texts in _documents(rows).items()}
+    return [names(row.text, next(found[row.doc])) for row in rows]
+
+
+def extracted_pairs(rows: Sequence[Labelled], extractor: Extractor) -> list[set[Pair]]:
+    """Those that extraction sees, once its filter and its limit on length have chosen sentences."""
+    found = {doc: iter(_extracted(texts, extractor)) for doc, texts in _documents(rows).items()}
     return [next(found[row.doc]) for row in rows]
 
 
-def by_extraction(rows: Sequence[Labelled], extractor: Extractor) -> list[list[Span]]:
-    """The persons that extraction sees, once its filter and its limit on length have chosen sentences."""
-    seen = {
-        doc: extractor.read_candidates("\n".join(texts), Counter()).sentences
-        for doc, texts in _documents(rows).items()
-    }
-    return [
-        sorted(
-            {
-                (offset + mention.span[0], offset + mention.span[1])
-                for mentions in seen[row.doc]
-                for mention in mentions
-                if (offset := row.text.find(mention.sentence)) >= 0
-            }
-        )
-        for row in rows
-    ]
+def _extracted(texts: list[str], extractor: Extractor) -> list[set[Pair]]:
+    document, end = "\n".join(texts), 0
+    starts = [0, *accumulate(len(text) + 1 for text in texts)]
+    found: list[set[Pair]] = [set() for _ in texts]
+    for mentions in filter(None, extractor.read_candidates(document, Counter()).sentences):
+        start = document.index(mentions[0].sentence, end)
+        end, row = start + len(mentions[0].sentence), bisect_right(starts, start) - 1
+        offset = start - starts[row]
+        spans = [(offset + mention.span[0], offset + mention.span[1]) for mention in mentions]
+        found[row] |= pairs(texts[row], spans)
+    return found
 
 
 def _documents(rows: Sequence[Labelled]) -> dict[str, list[str]]:
