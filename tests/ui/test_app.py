@@ -15,7 +15,9 @@ SLUGS = [page.slug for page in PAGES]
 @pytest.mark.parametrize("slug", SLUGS)
 def test_an_empty_page_says_what_to_do(client, slug):
     page = client.get(slug).raise_for_status()
-    dag = {"deletions": "deletion_watch", "people": "archive_co_mentions"}.get(slug, "ranked_crawl")
+    dags = {"deletions": "deletion_watch", "people": "archive_co_mentions", "links": "web_crawl"}
+    dags["evaluation"] = "nightly_evaluation"
+    dag = dags.get(slug, "ranked_crawl")
     assert f"trigger {dag}" in text(page)
     assert "default-src 'none'; script-src 'self';" in page.headers["Content-Security-Policy"]
 
