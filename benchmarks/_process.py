@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CROWDTRACE = Path(sys.executable).with_name("crowdtrace")
+REFERENCE_DATA = Path(os.environ.get("CROWDTRACE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from crowdtrace.posts._network_policy import network_order
 from crowdtrace.store._sql import Connection
 
 DRAWS = 100
-PERCENTS = np.array([1, 2, 3, 4, *range(5, 101, 5)])
+PERCENTS: Integers = np.array([1, 2, 3, 4, *range(5, 101, 5)])
 # The sample sizes of Erlandsson et al. (doi:10.3390/e19120686), and the one that they quote.
 PAPER_PERCENTS = (1, 10, 20, 30, 60, 90)
 HEADLINE = 0.2
@@ -27,7 +27,7 @@ def sample_sizes(posts: int) -> Integers:
 def affordable_sizes(account: Account, order: Integers) -> Integers:
     """How many whole posts each share of a complete crawl's requests pays for."""
     budgets = PERCENTS * account.requests.sum() // 100
-    return np.searchsorted(account.requests[order].cumsum(), budgets, "right")
+    return np.asarray(np.searchsorted(account.requests[order].cumsum(), budgets, "right"))
 
 
 def headline_shares(account: Account, order: Integers, reached: Integers) -> tuple[float, float]:
@@ -42,7 +42,9 @@ def headline_shares(account: Account, order: Integers, reached: Integers) -> tup
 
 def read_threads(con: Connection, account: Account) -> pl.DataFrame:
     """For a complete crawl, each post's `position` with the `author_id` of each commenter, in that order."""
-    return con.sql(f"SELECT position, author_id FROM planned_commenters WHERE number = {account.number}").pl()
+    query = f"SELECT position, author_id FROM planned_commenters WHERE number = {account.number}"
+    threads: pl.DataFrame = con.sql(query).pl()
+    return threads
 
 
 def unranked(account: Account) -> dict[str, str]:

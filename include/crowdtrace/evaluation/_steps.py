@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date
 from importlib import import_module
 from typing import cast
@@ -42,6 +43,16 @@ def plan(home: Home, run_id: str, study: str, night: Night) -> Batch:
     return batch
 
 
+def plan_each(home: Home, run_id: str, studies: Sequence[str], night: Night) -> tuple[list[Batch], list[str]]:
+    """A batch for each of the studies, or of all, and why any other could not be planned."""
+    batches, failures = [], list[str]()
+    check_thresholds(home)
+    for study in dict.fromkeys(studies or STUDIES):
+        with _by_itself(study, failures):
+            batches.append(plan(home, run_id, study, night))
+    return batches, failures
+
+
 def collect(batch: Batch) -> None:
     study = batch.manifest.source
     with batch.lock, show_progress(lambda: f"Evaluating {study}"):
@@ -73,22 +84,15 @@ def publish(batch: Batch) -> str:
 
 def run_evaluation(home: Home, studies: Sequence[str] = (), day: date | None = None) -> Iterator[str]:
     """Run the studies, or all of them, with no scheduler, and yield what each found."""
-    night, failures = night_of(day), []
+    night, failures = night_of(day), list[str]()
     check_thresholds(home)
     with command_run(home) as run_id:
         for study in dict.fromkeys(studies or STUDIES):
-            try:
+            with _by_itself(study, failures):
                 batch = plan(home, run_id, study, night)
                 collect(batch)
                 _gate.audit(batch)
                 yield publish(batch)
-            except StoreError:
-                raise
-            # Whatever goes wrong in one study, the others still run.
-            except Exception as error:
-                log.debug("The %s study failed.", study, exc_info=True)
-                cause = str(error) if isinstance(error, CrowdtraceError) else repr(error)
-                failures.append(f"The {study} study failed. {cause}")
     if home.settings.alerts:
         # Loading Apprise takes a while.
         from crowdtrace.alerts._send import send_alerts
@@ -97,6 +101,19 @@ def run_evaluation(home: Home, studies: Sequence[str] = (), day: date | None = N
             log.warning("%s", problem)
     if failures:
         raise CrowdtraceError("\n".join(failures))
+
+
+@contextmanager
+def _by_itself(study: str, failures: list[str]) -> Iterator[None]:
+    """Whatever goes wrong in one study, the others still run."""
+    try:
+        yield
+    except StoreError:
+        raise
+    except Exception as error:
+        log.debug("The %s study failed.", study, exc_info=True)
+        cause = str(error) if isinstance(error, CrowdtraceError) else repr(error)
+        failures.append(f"The {study} study failed. {cause}")
 
 
 def _regressed(batch: Batch) -> list[str]:
