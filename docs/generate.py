@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from crowdtrace._evaluation_settings import Evaluation
 from crowdtrace._settings import Alert, Collection, Settings, Source
+from crowdtrace._webcrawl_settings import WebCrawl
 from crowdtrace.quality._audit import format_measure
 from crowdtrace.quality._checks import CHECKS, SUITES
 from crowdtrace.store._schema import migrate
@@ -60,6 +61,7 @@ def current_text(page: Path) -> str:
         "source": lambda: _settings(Source),
         "alert": lambda: _settings(Alert),
         "collection": lambda: _settings(Collection),
+        "web_crawl": lambda: _settings(WebCrawl),
         "evaluation": lambda: _settings(Evaluation),
         "checks": _checks,
         "columns": _columns,

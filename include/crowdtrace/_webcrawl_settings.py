@@ -82,6 +82,9 @@ class WebCrawl(Strict):
     )
     max_depth: int = Field(100, ge=0, le=10**6, description="The most links between a seed and a page.")
     max_pages_per_site: int | None = Field(None, ge=1, description="The most addresses to ask one site for.")
+    max_calendar_pages: int = Field(
+        50, ge=0, description="The most addresses of one site that look like a calendar's days or months."
+    )
     minutes: float | None = Field(
         None, gt=0, description="Stop a run after this long. The next run goes on from there."
     )

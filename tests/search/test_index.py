@@ -66,14 +66,14 @@ def test_an_older_observation_can_supply_the_text(filled):
 
 def test_so_can_one_that_leaves_no_trace_of_its_batch(filled, indexed):
     first, second = sorted((stage(filled), stage(filled)), key=lambda batch: batch.id)
-    for batch, text in ((second, "fog"), (first, "mist")):
+    for batch, text in ((second, "NULL"), (first, "'fog'")):
         with batch.connect() as con:
-            row = f"'test', 'a', '3', '{text}', '{hours(0)}', '{hours(0)}'"
+            row = f"'test', 'a', '3', {text}, '{hours(0)}', '{hours(0)}'"
             columns = "platform, account_id, post_id, text, created_at, observed_at"
             batch.write_rows(con, "posts", f"FROM (VALUES ({row})) t({columns})")
         batch.finish_collecting("Staged by a test.")
         put(batch)
-        assert ids(filled, text) == ["3"]
+        assert ids(filled, "fog") == (["3"] if batch is first else [])
     assert query(filled, "SELECT batch_id FROM post_counts WHERE post_id = '3'") == [(second.id,)]
     assert indexed == ["3", "3"]
 

@@ -26,6 +26,8 @@ fi
 missing=()
 command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || missing+=(postgresql)
 command -v redis-server >/dev/null || missing+=(redis-server)
+[ -d /usr/share/wordpress/wp-content/themes/twentytwentyone ] && type php mariadb-install-db &>/dev/null ||
+    missing+=(wordpress wordpress-theme-twentytwentyone php-cli php-mysql php-xml mariadb-server)
 if [ ${#missing[@]} -gt 0 ]; then
     command -v apt-get >/dev/null || fail "Install ${missing[*]}, then run this again."
     as_root=(env DEBIAN_FRONTEND=noninteractive)

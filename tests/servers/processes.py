@@ -15,7 +15,7 @@ INSTALLED = Path(__file__).parents[2] / ".servers"
 
 def program(name):
     debian_postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    folders = [INSTALLED / "node" / "bin", *debian_postgres, os.environ["PATH"]]
+    folders = [INSTALLED / "node" / "bin", *debian_postgres, os.environ["PATH"], "/usr/sbin"]
     found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     assert found, f"{name} is not installed. Run `make test-servers`."
     return found

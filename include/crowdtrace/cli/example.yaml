@@ -15,8 +15,15 @@ sources:
 #    since: 2026-01-01               # the study period, in UTC; `until` is not included
 #    until: 2027-01-01
 #    include_replies: false          # count an account's replies as its posts
-#    rank_by: likes                  # or comments, lifetime, chronological, random
+#    rank_by: likes                  # or comments, lifetime, chronological, random, network
 #    coverage: 80%                   # stop at this share of each account's interactions
+
+# Crawled each Sunday; docs/web-crawl.md
+# web_crawls:
+#   - name: food-blogs
+#     seeds: [https://blog.example.org/]
+#     blogrolls: true
+#     max_pages: 500
 
 # Sent with each request, so that a server's operators can reach you.
 # contact: you@example.org

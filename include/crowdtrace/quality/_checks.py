@@ -7,6 +7,7 @@ is never loaded into memory; Great Expectations judges them. A null measurement 
 from crowdtrace.quality._check import Check
 from crowdtrace.quality._evaluation_checks import CURVES_UNSOUND, FIGURES_OUT_OF_RANGE, FIGURES_WITHOUT_BASIS
 from crowdtrace.quality._graph_checks import GRAPH_ROWS_READ, RANK_CHECKS
+from crowdtrace.quality._webcrawl_checks import CRAWL_CHECKS
 from crowdtrace.store._batch import Stage
 from crowdtrace.store._tables import TABLES
 
@@ -277,7 +278,7 @@ SUITES: dict[Stage, tuple[Check, ...]] = {
         CAPTURE_DATES,
         PAIRS_SOUND,
     ),
-    "webcrawl": (KEYS_PRESENT, KEYS_UNIQUE, LINKS_HAVE_NODES),
+    "webcrawl": (KEYS_PRESENT, KEYS_UNIQUE, LINKS_HAVE_NODES, *CRAWL_CHECKS),
     "evaluate": (
         KEYS_PRESENT,
         KEYS_UNIQUE,

@@ -42,6 +42,18 @@ def list_graphs(con: Connection) -> list[dict[str, Any]]:
     )
 
 
+def drop_continued_editions(con: Connection, batch: Batch) -> None:
+    """A crawl's newest edition holds all that its earlier ones did. Their notes and rankings stay."""
+    for table in ("edition_nodes", "edition_links", "edition_pages"):
+        con.execute(
+            f"""DELETE FROM internal.{table} WHERE (graph, edition) IN (
+                SELECT graph, edition FROM graph_editions
+                SEMI JOIN {batch.rows("graph_editions")} USING (graph, crawl_id)
+                QUALIFY row_number() OVER (ORDER BY observed_at DESC, edition DESC) > 1
+            )"""
+        )
+
+
 def crawl_folder(home: Home, name: str) -> Path | None:
     """Where a crawl of this name keeps its WARC files and its frontier, if there is one."""
     return next((path for path in home.path.glob("crawls/*") if path.name == name.strip().casefold()), None)

@@ -101,7 +101,14 @@ class Ledger(AbstractContextManager["Ledger"]):
         return 0
 
     def pause(self, host: str, until: float) -> None:
-        self._db.execute("UPDATE hosts SET free_at = max(free_at, ?) WHERE host = ?", [until, host])
+        self._db.execute(
+            "INSERT INTO hosts (host, free_at) VALUES (?1, ?2) "
+            "ON CONFLICT (host) DO UPDATE SET free_at = max(free_at, ?2)",
+            [host, until],
+        )
+
+    def paused_hosts(self, now: float) -> dict[str, float]:
+        return dict(self._db.execute("SELECT host, free_at FROM hosts WHERE free_at > ?", [now]))
 
     def note_quota(self, host: str, remaining: int, resets_at: float, now: float) -> None:
         # Replies arrive out of order, so within one period the count only goes down.

@@ -9,6 +9,7 @@ from crowdtrace._time import utc_now
 from crowdtrace.store._batch import Audit, Batch, Seal
 from crowdtrace.store._collections import OTHER_SETTINGS, count_revisits, fits_collection
 from crowdtrace.store._evaluations import drop_superseded
+from crowdtrace.store._graphs import drop_continued_editions
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._merge import merge
 from crowdtrace.store._sql import Connection, scalar
@@ -53,6 +54,8 @@ def record(batch: Batch, decision: Decision) -> State:
                     count_revisits(con, batch)
                 if "evaluations" in seal.row_counts:
                     drop_superseded(con, batch)
+                if "edition_pages" in seal.row_counts:
+                    drop_continued_editions(con, batch)
     if state != "held":
         with Ledger(batch.home) as ledger:
             ledger.release_claims(batch.id)

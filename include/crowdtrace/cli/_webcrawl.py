@@ -1,0 +1,69 @@
+"""`crowdtrace webcrawl`: the web and blogrolls to a link graph."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from click.decorators import FC
+
+from crowdtrace._webcrawl_settings import WebCrawl
+from crowdtrace.cli._context import current_home
+
+
+def _setting(flag: str, name: str | None = None, **options: Any) -> Callable[[FC], FC]:
+    name = name or flag.removeprefix("--").replace("-", "_")
+    field = WebCrawl.model_fields[name]
+    plain = isinstance(field.default, int | float | str) and not isinstance(field.default, bool)
+    text = options.pop("help", field.description or "").replace("`", "")
+    return click.option(flag, name, help=text + (f" [default: {field.default}]" if plain else ""), **options)
+
+
+@click.command()
+@click.argument("seeds", metavar="URL...", nargs=-1)
+@_setting("--name")
+@_setting("--blogrolls", is_flag=True)
+@_setting("--max-pages", type=int, metavar="N")
+@_setting("--max-depth", type=int, metavar="N")
+@_setting("--max-pages-per-site", type=int, metavar="N")
+@_setting("--max-calendar-pages", type=int, metavar="N")
+@_setting("--minutes", type=float)
+@_setting("--delay", "delay_seconds", type=float, metavar="SECONDS")
+@_setting("--connections", type=int, metavar="N")
+@_setting("--scope", metavar="SCOPE")
+@_setting("--include", metavar="REGEX")
+@_setting("--exclude", metavar="REGEX")
+@_setting("--order", metavar="ORDER")
+@_setting("--keyword", "keywords", multiple=True, metavar="WORD")
+@_setting("--level", metavar="LEVEL")
+@_setting("--merge-default-pages", is_flag=True)
+@_setting("--field", "fields", multiple=True, metavar="NAME=SELECTOR")
+@_setting("--blogroll-selector", metavar="SELECTOR")
+@_setting(
+    "--add-blog",
+    "added_blogs",
+    multiple=True,
+    metavar='"URL LINK..."',
+    help="A blog that refuses crawlers, and then the links of its blogroll.",
+)
+@_setting("--simulated", is_flag=True)
+@click.option("--again", is_flag=True, help="Begin a new crawl, instead of going on with the last.")
+@click.option("--retry", is_flag=True, help="Ask again for what failed in a way that may have passed.")
+@click.option("--rebuild", is_flag=True, help="Make the graph from the crawl's WARC files, with no request.")
+def webcrawl(**given: Any) -> None:
+    """Crawl from these addresses, and rank who links to whom.
+
+    Running it again goes on where it stopped. Without arguments, it runs the web_crawls of crowdtrace.yaml.
+    """
+    from crowdtrace.webcrawl._plan import Request
+    from crowdtrace.webcrawl._steps import run_command
+
+    home = current_home()
+    if not (given["seeds"] or given["name"] or home.settings.web_crawls):
+        raise click.UsageError("Give an address and --name, or add `web_crawls` to crowdtrace.yaml.")
+    for seed in given["seeds"]:
+        if Path(seed).suffix.lower() in (".txt", ".csv") and Path(seed).is_file():
+            raise click.UsageError(f"{seed} is a file. Give the addresses themselves, as with $(cat {seed}).")
+    values = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
+    for line in run_command(home, Request.of(values)):
+        click.echo(line)

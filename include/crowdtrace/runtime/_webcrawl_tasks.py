@@ -1,0 +1,83 @@
+"""The tasks of `web_crawl`. Like the others, each imports the library only when it runs."""
+
+import logging
+from typing import Any
+
+from airflow.sdk import chain, get_current_context, task, task_group
+from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
+
+from crowdtrace._errors import InputError
+from crowdtrace._home import Home
+from crowdtrace.runtime._tasks import audit, explained, working_on
+
+log = logging.getLogger(__name__)
+
+
+@task
+def plan_crawls() -> list[str]:
+    from crowdtrace.quality._recovery import recover
+    from crowdtrace.webcrawl._plan import Request, names_to_crawl, plan_crawl
+
+    context = get_current_context()
+    dag_run = context["dag_run"]
+    if dag_run.run_type == "backfill":
+        raise AirflowSkipException("The past cannot be crawled. For that, see archive_co_mentions.")
+    batch_ids, problems = [], []
+    with explained():
+        home, request = Home.find(), Request.of(dict(context["params"]), dag_run.run_type == "scheduled")
+        recover(home, _run_id(), "webcrawl")
+        if not (names := names_to_crawl(home, request)):
+            log.info("Nothing to crawl. Give addresses in the form, or add `web_crawls` to crowdtrace.yaml.")
+        for name in names:
+            try:
+                batch_ids.append(plan_crawl(home, name, request, _run_id()).id)
+            except InputError as error:
+                if len(names) == 1:
+                    raise
+                problems.append(f"{name}: {error}")
+    context["ti"].xcom_push("problems", problems)
+    return batch_ids
+
+
+@task
+def check_settings(_: object) -> None:
+    """Fails for a crawl that could not be planned, while the others go on."""
+    if problems := get_current_context()["ti"].xcom_pull("plan_crawls", key="problems"):
+        raise AirflowFailException(" ".join(problems))
+
+
+@task(map_index_template="{{ source }}", max_active_tis_per_dag=2)
+def collect(batch_id: str) -> None:
+    from crowdtrace.webcrawl import _steps
+
+    with working_on(batch_id) as batch:
+        _steps.collect(batch)
+
+
+@task(map_index_template="{{ source }}", trigger_rule="all_done")
+def publish(batch_id: str) -> None:
+    from crowdtrace.webcrawl import _steps
+
+    with working_on(batch_id) as batch:
+        log.info("%s", _steps.publish(batch))
+
+
+@task(map_index_template="{{ source }}")
+def rank(batch_id: str) -> None:
+    from crowdtrace.graphs import _ranking_steps
+
+    with working_on(batch_id) as batch:
+        log.info("%s", _ranking_steps.rank(batch.home, batch.manifest.source, _run_id()))
+
+
+def each_crawl(batch_ids: Any) -> Any:
+    @task_group(group_id="crawl")
+    def steps(batch_id: str) -> None:
+        chain(collect(batch_id), audit(batch_id), publish(batch_id), rank(batch_id))
+
+    return steps.expand(batch_id=batch_ids)
+
+
+def _run_id() -> str:
+    dag_run = get_current_context()["dag_run"]
+    return f"{dag_run.dag_id}/{dag_run.run_id}"

@@ -1,0 +1,1 @@
+"""Crawling the web and blogrolls politely, into WARC files and link graphs."""

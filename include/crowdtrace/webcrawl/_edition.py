@@ -1,0 +1,167 @@
+"""Staging a crawl's state as an edition of its graph."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+import polars as pl
+
+from crowdtrace._webcrawl_settings import WebCrawl
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._sql import Connection, literal, records, scratch
+from crowdtrace.webcrawl._history import History
+from crowdtrace.webcrawl._nodes import Nodes
+from crowdtrace.webcrawl._urls import site_of
+
+_PAGE_COLUMNS = (
+    *("url", "status", "depth", "outcome", "problem", "detail", "found_on", "redirects_to", "title"),
+    *("content_type", "bytes", "wordpress", "fields", "fetched_at", "warc_file", "record_id", "blog"),
+    *("is_file", "dropped", "blogroll_files"),
+)
+# The lower its number, the more a state says of a node.
+_STATES = "['crawled', 'added by hand', 'not a blog', 'failed', 'not fetched']"
+
+
+class Edition:
+    def __init__(self, batch: Batch, crawl: WebCrawl, history: History, observed_at: datetime) -> None:
+        self._batch, self._crawl, self._db = batch, crawl, history.db
+        self._nodes = Nodes(history.db, crawl)
+        self._identity = f"""{literal(batch.manifest.source)} AS graph, {literal(batch.id)} AS edition,
+            {literal(str(observed_at))} AS observed_at"""
+
+    def stage_graph(self, warc_folder: str) -> dict[str, Any]:
+        """Stage the pages, nodes and links, and count them."""
+        with scratch(self._batch.home) as con:
+            con.execute("SET preserve_insertion_order = false")
+            self._copy(con)
+            con.execute(
+                f"""
+                CREATE TABLE pairs AS SELECT source, target, count(DISTINCT page) AS weight
+                FROM (SELECT page, source, node AS target FROM (
+                    SELECT page, source, unnest(string_split(links, chr(10))) AS url FROM listings
+                ) JOIN targets USING (url)) GROUP BY ALL;
+
+                CREATE TABLE graph_nodes AS
+                SELECT node, {_STATES}[min(state)] AS state, min(state) <= 2 AS ranked,
+                    first(title ORDER BY state, length(url), url) AS title,
+                    first({{url: url, site: site}} ORDER BY state, length(url), url) AS best
+                FROM (
+                    SELECT node, url, site, if(outcome = 'page', title, NULL) AS title, CASE
+                        WHEN outcome = 'page' THEN if({self._crawl.blogrolls} AND blog IS NULL, 3, 1)
+                        WHEN outcome = 'failed' THEN 4 ELSE 5 END AS state
+                    FROM pages WHERE is_file = '0' AND outcome != 'redirect'
+                    UNION ALL SELECT node, destination, site, NULL, if(added = '1', 2, 5) FROM targets
+                ) GROUP BY node
+                """
+            )
+            self._stage(
+                con,
+                "edition_pages",
+                f"""* EXCLUDE (site, blog, is_file, dropped, blogroll_files) REPLACE (
+                    {literal(warc_folder + "/")} || warc_file AS warc_file,
+                    if(is_file = '0', node, NULL) AS node
+                ) FROM pages""",
+            )
+            self._stage(
+                con,
+                "edition_nodes",
+                """node, coalesce(title, node) AS label, state, ranked,
+                MAP {'url': best.url, 'site': best.site} AS attributes FROM graph_nodes""",
+            )
+            self._stage(
+                con,
+                "edition_links",
+                """source, target, weight, s.ranked AND t.ranked AS ranked FROM pairs
+                JOIN graph_nodes s ON s.node = source JOIN graph_nodes t ON t.node = target
+                WHERE source != target""",
+            )
+            self._batch.write_rows(
+                con,
+                "dropped_records",
+                """SELECT key AS reason, sum(value::BIGINT) AS records
+                FROM pages, json_each(dropped) GROUP BY 1
+                UNION ALL SELECT 'link within one node', sum(weight) FROM pairs WHERE source = target
+                HAVING count(*) > 0""",
+            )
+            return records(
+                con,
+                f"""SELECT count(*) FILTER (outcome = 'page') AS pages,
+                    count(*) FILTER (outcome = 'failed') AS failed,
+                    count(*) FILTER (outcome = 'skipped' AND is_file = '0') AS skipped,
+                    (SELECT count(*) FROM graph_nodes WHERE ranked) AS nodes,
+                    (SELECT count(*) FROM graph_nodes WHERE NOT ranked) AS other_nodes,
+                    (SELECT count(*) FROM {self._batch.rows("edition_links")} WHERE ranked) AS links,
+                    first(url || ': ' || problem || coalesce(' (' || detail || ')', '') ORDER BY fetched_at)
+                        FILTER (problem IS NOT NULL) AS first_problem
+                FROM pages""",
+            )[0]
+
+    def stage_summary(self, crawl_id: str, note: str) -> None:
+        with scratch(self._batch.home) as con:
+            self._stage(
+                con,
+                "graph_editions",
+                f"""'crawl' AS origin, {literal(crawl_id)} AS crawl_id, {literal(self._nodes.level)} AS level,
+                true AS directed, {self._crawl.simulated} AS simulated, {literal(note)} AS note,
+                {literal(self._crawl.model_dump_json())} AS settings""",
+            )
+
+    def _stage(self, con: Connection, table: str, selection: str) -> None:
+        self._batch.write_rows(con, table, f"SELECT {self._identity}, {selection}")
+
+    def _copy(self, con: Connection) -> None:
+        nodes = self._nodes
+        pages = self._db.execute(f"SELECT {', '.join(_PAGE_COLUMNS)} FROM pages JOIN addresses USING (url)")
+        rows = ((*row, nodes.of(row[0]), site_of(row[0])) for row in pages)
+        _load(con, "pages", (*_PAGE_COLUMNS, "node", "site"), rows)
+        _load(con, "listings", ("page", "source", "links"), self._listings(), 500)
+        con.execute(
+            """CREATE TABLE linked AS
+            SELECT DISTINCT unnest(string_split(links, chr(10))) AS url FROM listings
+            UNION SELECT url FROM pages WHERE outcome = 'redirect' AND is_file = '0'"""
+        )
+        _load(con, "targets", ("url", "node", "destination", "site", "added"), self._targets(con))
+
+    def _listings(self) -> Iterator[tuple[str, str, str]]:
+        """Each page's links. A blog's files and its page are one listing, so a link in both weighs 1."""
+        nodes = self._nodes
+        query = "SELECT url, links, blogroll_files FROM pages WHERE outcome = 'page'"
+        for url, own, files in self._db.execute(query):
+            filed = (
+                links
+                for file in files.split()
+                for (links,) in self._db.execute(
+                    "SELECT links FROM pages WHERE url = ? AND outcome = 'blogroll file'",
+                    [nodes.destination(file)],
+                )
+            )
+            node = nodes.of(url)
+            # A blogroll stands on every page of its blog, and counts once.
+            page = url if nodes.level == "site" else node
+            yield from ((page, node, links) for links in (own, *filed) if links)
+        for blog, links in self._crawl.added_blogs.items():
+            if links:
+                yield nodes.of(blog), nodes.of(blog), "\n".join(links)
+
+    def _targets(self, con: Connection) -> Iterator[tuple[Any, ...]]:
+        nodes = self._nodes
+        with con.cursor() as reader:
+            reader.execute("FROM linked")
+            while rows := reader.fetchmany(50_000):
+                for (url,) in rows:
+                    destination = nodes.destination(url)
+                    yield url, nodes.of(url), destination, site_of(destination), 0
+        for blog in self._crawl.added_blogs:
+            yield None, nodes.of(blog), blog, site_of(blog), 1
+
+
+def _load(
+    con: Connection, table: str, columns: tuple[str, ...], rows: Iterable[tuple[Any, ...]], step: int = 10_000
+) -> None:
+    """Copy rows into a new table of text columns, a part at a time."""
+    con.execute(f"CREATE TABLE {table} ({', '.join(f'{name} VARCHAR' for name in columns)})")
+    remaining = iter(rows)
+    while part := list(islice(remaining, step)):
+        frame = pl.DataFrame(part, dict.fromkeys(columns, pl.String), orient="row", strict=False)
+        con.from_arrow(frame.to_arrow()).insert_into(table)

@@ -1,0 +1,36 @@
+"""Where a graph's crawls lie, and what each was told."""
+
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from crowdtrace._files import write_atomically
+from crowdtrace._home import Home
+from crowdtrace._webcrawl_settings import WebCrawl
+
+_FILE = ".crawl.json"
+
+
+class Standing(BaseModel):
+    format: int = 1
+    crawl_id: str
+    settings: WebCrawl
+    # False from the start of a run until one ends for another reason than time.
+    finished: bool = False
+
+    def folder(self, home: Home) -> Path:
+        return home.folder("crawls", self.settings.name.casefold(), self.crawl_id)
+
+    def save(self, home: Home) -> None:
+        with write_atomically(self.folder(home) / _FILE) as draft:
+            draft.write_text(self.model_dump_json(indent=1), encoding="utf-8")
+
+
+def new_crawl_id(now: datetime) -> str:
+    return f"{now:%Y%m%d-%H%M%S-%f}"
+
+
+def latest_crawl(home: Home, name: str) -> Standing | None:
+    files = sorted((home.path / "crawls" / name.casefold()).glob(f"*/{_FILE}"))
+    return Standing.model_validate_json(files[-1].read_bytes()) if files else None

@@ -1,0 +1,183 @@
+"""A crawl's state: what became of each address, and what that adds to the frontier.
+
+It is a SQLite file that follows from the WARC files and the settings, and is made anew from them at need.
+"""
+
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from crowdtrace._webcrawl_settings import WebCrawl
+from crowdtrace.webcrawl import _frontier
+from crowdtrace.webcrawl._capture import Capture, Finding, media_type
+from crowdtrace.webcrawl._frontier import BLOGROLL_FILE, REDIRECTED, SEED, Frontier
+from crowdtrace.webcrawl._reading import read
+from crowdtrace.webcrawl._scope import Scope
+from crowdtrace.webcrawl._urls import site_of
+from crowdtrace.webcrawl._warc import Saved, replay, warc_files
+
+_FORMAT = 1
+# With other values of these, the same pages lead to another state.
+_READING = {
+    *("seeds", "blogrolls", "scope", "include", "exclude", "order", "keywords"),
+    *("fields", "blogroll_selector", "added_blogs"),
+}
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS pages (
+    url TEXT PRIMARY KEY, status INT, outcome TEXT, problem TEXT, detail TEXT, redirects_to TEXT, title TEXT,
+    content_type TEXT, bytes INT, wordpress TEXT, blog TEXT, fetched_at TEXT, warc_file TEXT, record_id TEXT,
+    -- Whether it counts towards the limits of pages, and whether asking again might help.
+    counts INT, passing INT,
+    dropped TEXT, fields TEXT, blogroll_files TEXT, links TEXT
+);
+CREATE TABLE IF NOT EXISTS progress (settings TEXT, warc_file TEXT, length INT);
+CREATE TABLE IF NOT EXISTS seed_sites (site TEXT PRIMARY KEY);
+"""
+
+
+class History:
+    def __init__(self, db: sqlite3.Connection, crawl: WebCrawl) -> None:
+        self.db, self._crawl = db, crawl
+        self.frontier = Frontier(db, crawl, self._onward)
+        self._scope = Scope(crawl)
+        self._scope.sites.update(site for (site,) in db.execute("SELECT site FROM seed_sites"))
+        self.asked: Counter[str] = Counter()
+        self.asked_in_all = 0
+
+    def record(self, capture: Capture, saved: Saved) -> Finding:
+        url, trouble = capture.entry.url, capture.trouble
+        finding = read(capture, self._crawl)
+        if finding.redirects_to and self._leads_back(url, finding.redirects_to):
+            finding = Finding("failed", "redirect loop", redirects_to=finding.redirects_to)
+        counts = not capture.entry.is_blogroll_file and (trouble is None or trouble.asked)
+        row = (
+            *(url, capture.status, finding.outcome, finding.problem, finding.detail, finding.redirects_to),
+            *(finding.title, media_type(capture.header("content-type")) or None),
+            *(None if trouble else len(capture.body), finding.wordpress, finding.blog),
+            *(capture.fetched_at.isoformat(), saved.file, saved.record_id, counts),
+            bool(trouble and trouble.passing),
+            json.dumps(+finding.dropped),
+            None if finding.fields is None else json.dumps(finding.fields, ensure_ascii=False),
+            *("\n".join(finding.blogroll_files), "\n".join(finding.links)),
+        )
+        self.db.execute(f"INSERT OR REPLACE INTO pages VALUES ({', '.join('?' * len(row))})", row)
+        if (depth := self.frontier.depth_of(url)) is None:
+            # Today's settings would not have led here.
+            self.frontier.add(url, depth := capture.entry.depth, 0)
+        self.frontier.finish(url)
+        self._follow(capture, finding, depth)
+        self.asked[site_of(url)] += counts
+        self.asked_in_all += counts
+        self.note_progress(saved)
+        return finding
+
+    def note_progress(self, saved: Saved) -> None:
+        self.db.execute("UPDATE progress SET warc_file = ?, length = ?", [saved.file, saved.length])
+
+    def begin_run(self, retry: bool) -> None:
+        if retry:
+            self.db.execute(
+                "UPDATE addresses SET state = 'queued' WHERE url IN (SELECT url FROM pages WHERE passing)"
+            )
+            self.db.execute("DELETE FROM pages WHERE passing")
+        self.frontier.apply_limits()
+        self.asked = Counter(site_of(url) for (url,) in self.db.execute("SELECT url FROM pages WHERE counts"))
+        self.asked_in_all = self.asked.total()
+        self.db.commit()
+
+    def _follow(self, capture: Capture, finding: Finding, depth: int) -> None:
+        entry, add, scope = capture.entry, self.frontier.add, self._scope
+        if finding.outcome == "redirect" and (target := finding.redirects_to):
+            if depth == 0 and not entry.is_blogroll_file:
+                scope.sites.add(site_of(target))
+                self.db.execute("INSERT OR IGNORE INTO seed_sites VALUES (?)", [site_of(target)])
+            if scope.follows_redirect(target):
+                add(
+                    target,
+                    depth,
+                    BLOGROLL_FILE if entry.is_blogroll_file else REDIRECTED,
+                    entry.url,
+                    entry.hops + 1,
+                )
+        if not finding.follow:
+            return
+        for file in finding.blogroll_files:
+            if not scope.excludes(file):
+                add(file, depth, BLOGROLL_FILE, entry.url)
+        if finding.front_page and not scope.excludes(finding.front_page):
+            add(finding.front_page, depth, REDIRECTED, entry.url)
+        to_any_site = scope.is_open_from(self._owner(entry.url) if entry.is_blogroll_file else entry.url)
+        for link, text in finding.links.items():
+            if scope.follows(link, to_any_site):
+                add(link, depth + 1, scope.score(link, text), entry.url)
+
+    def _owner(self, file: str) -> str:
+        """The page that named a blogroll file, which may lie on another site."""
+        query = "SELECT found_on FROM addresses WHERE url = ? AND is_file AND found_on IS NOT NULL"
+        # An address is found on one that was known before it, so this ends.
+        while row := self.db.execute(query, [file]).fetchone():
+            file = row[0]
+        return file
+
+    def _leads_back(self, url: str, target: str) -> bool:
+        query = "SELECT redirects_to FROM pages WHERE url = ? AND outcome = 'redirect'"
+        while target != url:
+            if not (row := self.db.execute(query, [target]).fetchone()):
+                return False
+            target = row[0]
+        return True
+
+    def _onward(self, url: str) -> Iterator[tuple[str, int]]:
+        query = "SELECT coalesce(redirects_to, blogroll_files), links FROM pages WHERE url = ?"
+        for step, targets in enumerate(self.db.execute(query, [url]).fetchone()):
+            yield from ((target, step) for target in targets.split())
+
+
+@contextmanager
+def opened(folder: Path, crawl: WebCrawl, anew: bool) -> Iterator[History]:
+    """The state, brought up to date with the WARC files."""
+    # A name that begins with a dot is passed over when the folder is read as an archive.
+    file = folder / ".frontier.sqlite"
+    settings = f"{_FORMAT} {crawl.model_dump_json(include=_READING)}"
+    if anew or not _is_usable(file, settings):
+        for part in folder.glob(f"{file.name}*"):
+            part.unlink()
+    with closing(sqlite3.connect(file)) as db:
+        db.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -64000;"
+        )
+        db.executescript(_frontier.SCHEMA + _SCHEMA)
+        history = History(db, crawl)
+        if not db.execute("SELECT 1 FROM progress").fetchone():
+            db.execute("INSERT INTO progress VALUES (?, '', 0)", [settings])
+            for seed in crawl.seeds:
+                history.frontier.add(seed, 0, SEED)
+            for blog, links in crawl.added_blogs.items():
+                for link in links:
+                    history.frontier.add(link, 1, 0, blog)
+        _catch_up(history, warc_files(folder))
+        yield history
+
+
+def _is_usable(file: Path, settings: str) -> bool:
+    try:
+        with closing(sqlite3.connect(file)) as db:
+            row = db.execute("SELECT settings, warc_file, length FROM progress").fetchone()
+    except sqlite3.DatabaseError:
+        return False
+    if not row or row[0] != settings:
+        return False
+    # After a power cut, the WARC file may lack what the state already has.
+    return not row[1] or ((warc := file.with_name(row[1])).exists() and warc.stat().st_size >= row[2])
+
+
+def _catch_up(history: History, files: list[Path]) -> None:
+    last_file, length = history.db.execute("SELECT warc_file, length FROM progress").fetchone()
+    for file in files:
+        if file.name >= last_file:
+            for capture, saved in replay(file, length if file.name == last_file else 0, file == files[-1]):
+                history.record(capture, saved)
+        history.db.commit()

@@ -1,0 +1,149 @@
+"""Deciding what a run does: begin a crawl, go on with one, or rebuild its graph."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from crowdtrace._errors import InputError
+from crowdtrace._home import Home
+from crowdtrace._time import utc_now
+from crowdtrace._webcrawl_settings import WebCrawl
+from crowdtrace.quality._audit import check_thresholds
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._graphs import find_edition
+from crowdtrace.store._sql import Connection, scalar
+from crowdtrace.store._store import reading
+from crowdtrace.webcrawl._folder import Standing, latest_crawl, new_crawl_id
+from crowdtrace.webcrawl._html import selector, split_field
+from crowdtrace.webcrawl._urls import typed
+
+# With other values of these, the pages that were fetched would be no part of the crawl.
+_SHAPE = ("blogrolls", "scope", "include", "exclude")
+
+
+class Request(BaseModel):
+    """What a command or a form asks for."""
+
+    # Settings of a WebCrawl, as given.
+    given: dict[str, Any]
+    again: bool = False
+    retry: bool = False
+    rebuild: bool = False
+    scheduled: bool = False
+
+    @classmethod
+    def of(cls, values: dict[str, Any], scheduled: bool = False) -> "Request":
+        """A box that is not ticked leaves the crawl's own setting as it is."""
+        given = {
+            name: value
+            for name, value in values.items()
+            if value is not False and value not in (None, "", [], ())
+        }
+        modes = {mode: given.pop(mode, False) for mode in ("again", "retry", "rebuild")}
+        if modes["rebuild"] and (modes["again"] or modes["retry"]):
+            raise InputError("A rebuild sends no request, so it cannot also crawl again or retry.")
+        return cls(given=given, scheduled=scheduled, **modes)
+
+
+class Job(BaseModel):
+    crawl_id: str
+    retry: bool
+    rebuild: bool
+
+
+def names_to_crawl(home: Home, request: Request) -> list[str]:
+    if "name" in request.given:
+        return [WebCrawl(name=str(request.given["name"]).strip()).name]
+    if {"seeds", "added_blogs"} & set(request.given):
+        raise InputError("Give the graph a name.")
+    return [crawl.name for crawl in home.settings.web_crawls]
+
+
+def plan_crawl(home: Home, name: str, request: Request, run_id: str) -> Batch:
+    check_thresholds(home)
+    latest = latest_crawl(home, name)
+    if request.rebuild and not latest:
+        raise InputError(f"There is no crawl named {name!r} to rebuild.")
+    crawl = _settings(home, name, request, latest)
+    changed = _changed_shape(latest.settings, crawl) if latest else None
+    if not latest or request.again or (request.scheduled and (latest.finished or changed)):
+        crawl_id = new_crawl_id(utc_now())
+    elif changed:
+        raise InputError(
+            f"{name} was begun with another value of `{changed}`. Crawl it anew, with --again or the form's "
+            "Again box, or choose another name."
+        )
+    else:
+        crawl_id = latest.crawl_id
+    with reading(home) as con:
+        edition = find_edition(con, name)
+        if edition and edition["origin"] != "crawl":
+            raise InputError(
+                f"{edition['graph']} is an imported graph. Choose another name, or drop it first."
+            )
+        with Batch.planning(
+            home,
+            "webcrawl",
+            source=edition["graph"] if edition else name,
+            run_id=run_id,
+            parameters=crawl.model_dump(mode="json"),
+            simulated=crawl.simulated,
+            job=Job(crawl_id=crawl_id, retry=request.retry, rebuild=request.rebuild).model_dump(),
+        ) as batch:
+            batch.write_plan(
+                con, "expected", "SELECT ?::BIGINT AS pages", [_expected_pages(con, edition, crawl)]
+            )
+    return batch
+
+
+def _settings(home: Home, name: str, request: Request, latest: Standing | None) -> WebCrawl:
+    """What is given overrides crowdtrace.yaml or, for a crawl that is not there, its last run."""
+    given = WebCrawl(**{**request.given, "name": name})
+    base = next(
+        (crawl for crawl in home.settings.web_crawls if crawl.name.casefold() == name.casefold()), None
+    )
+    if not base:
+        base = latest.settings if latest and not (request.again and given.seeds) else WebCrawl(name=name)
+    crawl = base.model_copy(update=given.model_dump(include=given.model_fields_set))
+    added = {typed(blog): links for blog, links in (*base.added_blogs.items(), *given.added_blogs.items())}
+    order = crawl.order or "breadth_first"
+    if not crawl.seeds and not added:
+        raise InputError(f"Give {name} an address to start from.")
+    if (added or crawl.blogroll_selector) and not crawl.blogrolls:
+        raise InputError("Added blogs and a blogroll selector are only for a crawl of blogrolls.")
+    if crawl.order == "keywords" and not crawl.keywords:
+        raise InputError("The order `keywords` needs keywords.")
+    if given.keywords and given.order not in (None, "keywords"):
+        raise InputError(f"Keywords have no effect on the order `{given.order}`.")
+    if given.keywords or (crawl.keywords and not crawl.order):
+        order = "keywords"
+    for field in crawl.fields.values():
+        split_field(field)
+    if crawl.blogroll_selector:
+        selector(crawl.blogroll_selector)
+    return crawl.model_copy(
+        update={
+            "seeds": list(dict.fromkeys(map(typed, crawl.seeds))),
+            "added_blogs": {blog: list(map(typed, links)) for blog, links in added.items()},
+            "scope": crawl.scope or ("any" if crawl.blogrolls else "neighbours"),
+            "order": order,
+        }
+    )
+
+
+def _changed_shape(before: WebCrawl, now: WebCrawl) -> str | None:
+    if not set(before.seeds) <= set(now.seeds):
+        return "seeds"
+    return next((name for name in _SHAPE if getattr(before, name) != getattr(now, name)), None)
+
+
+def _expected_pages(con: Connection, edition: dict[str, Any] | None, crawl: WebCrawl) -> int | None:
+    """The pages of the current edition, if this crawl should reach as far."""
+    if not edition:
+        return None
+    before = WebCrawl.model_validate_json(edition["settings"])
+    limits = ("max_depth", "max_pages_per_site", "minutes")
+    if _changed_shape(before, crawl) or any(getattr(before, name) != getattr(crawl, name) for name in limits):
+        return None
+    query = "SELECT count(*) FROM web_pages WHERE graph = ? AND outcome = 'page'"
+    return min(int(scalar(con, query, [edition["graph"]])), crawl.max_pages)

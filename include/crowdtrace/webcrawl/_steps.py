@@ -1,0 +1,127 @@
+"""A crawl as steps. The DAG shows them as tasks; the command line runs them in turn."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from crowdtrace._errors import CrowdtraceError, StoreError
+from crowdtrace._home import Home
+from crowdtrace._progress import show_progress
+from crowdtrace._time import utc_now
+from crowdtrace._webcrawl_settings import WebCrawl
+from crowdtrace._words import counted
+from crowdtrace.graphs._ranking_steps import rank
+from crowdtrace.net._clock import Clock
+from crowdtrace.quality import _gate
+from crowdtrace.quality._recovery import recover
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._commands import command_run
+from crowdtrace.store._ledger import Ledger
+from crowdtrace.webcrawl._crawl import Ending, Run
+from crowdtrace.webcrawl._edition import Edition
+from crowdtrace.webcrawl._folder import Standing
+from crowdtrace.webcrawl._history import History, opened
+from crowdtrace.webcrawl._plan import Job, Request, names_to_crawl, plan_crawl
+
+
+def collect(batch: Batch, clock: Clock | None = None) -> None:
+    name = batch.manifest.source
+    try:
+        with batch.lock, FileLock(batch.home.folder("locks", "crawls") / name.casefold(), blocking=False):
+            if batch.seal is None:
+                _collect(batch, clock or Clock())
+    except Timeout:
+        raise CrowdtraceError(f"Another run is crawling {name}. Wait for it to end.") from None
+
+
+def publish(batch: Batch) -> str:
+    """Publish through the gate, and say what the batch holds. A crawl that got no page raises after."""
+    state = _gate.publish(batch)
+    assert batch.seal
+    if state == "rejected":
+        raise CrowdtraceError(f"Batch {batch.id} is rejected.")
+    name = batch.manifest.source + (" (simulated)" if batch.manifest.simulated else "")
+    if batch.seal.failure:
+        raise CrowdtraceError(f"{name}: {batch.seal.failure}")
+    return f"{name}: {batch.seal.note} Batch {batch.id} is {state}."
+
+
+def run_command(home: Home, request: Request, clock: Clock | None = None) -> Iterator[str]:
+    """Run every step with no scheduler, and yield a line per crawl and per ranking."""
+    problems = []
+    with command_run(home) as run_id:
+        recover(home, run_id, "webcrawl")
+        for name in names_to_crawl(home, request):
+            try:
+                batch = plan_crawl(home, name, request, run_id)
+                collect(batch, clock)
+                _gate.audit(batch)
+                yield publish(batch)
+                yield rank(home, batch.manifest.source, run_id)
+            except StoreError:
+                raise
+            except CrowdtraceError as error:
+                problems.append(str(error))
+    if problems:
+        raise CrowdtraceError("\n".join(problems))
+
+
+def _collect(batch: Batch, clock: Clock) -> None:
+    home, job, crawl = batch.home, Job(**batch.manifest.job), WebCrawl(**batch.manifest.parameters)
+    standing = Standing(crawl_id=job.crawl_id, settings=crawl, finished=job.rebuild)
+    standing.save(home)
+    folder = standing.folder(home)
+    with opened(folder, crawl, anew=job.rebuild) as history, Ledger(home) as ledger:
+        history.begin_run(job.retry)
+        ending = Ending()
+        if not job.rebuild:
+            with show_progress(
+                lambda: f"{crawl.name}: {history.asked_in_all:,} of at most {crawl.max_pages:,} pages"
+            ):
+                ending = asyncio.run(Run(crawl, history, ledger, clock).go(folder, home.settings))
+        edition = Edition(batch, crawl, history, utc_now())
+        counts = edition.stage_graph(folder.relative_to(home.path).as_posix())
+        stop = "It was rebuilt from its WARC files." if job.rebuild else _why_stopped(crawl, history, ending)
+    note = f"{_describe(crawl, counts)} {stop}"
+    edition.stage_summary(job.crawl_id, note)
+    standing.model_copy(update={"finished": not ending.out_of_time}).save(home)
+    failure = None
+    if not counts["nodes"]:
+        cause = (
+            "No seed is a blog: none is WordPress or has a blogroll."
+            if counts["pages"]
+            else "No page could be fetched."
+        )
+        failure = f"{cause} {counts['first_problem'] or stop}"
+    batch.finish_collecting(note, ending.requests, failure)
+
+
+def _describe(crawl: WebCrawl, counts: dict[str, Any]) -> str:
+    noun = "blog" if crawl.blogrolls else crawl.level
+    return (
+        f"{counted(counts['pages'], 'page')} fetched, {counts['failed']:,} failed and {counts['skipped']:,} "
+        f"skipped. The graph has {counted(counts['nodes'], noun)} with {counted(counts['links'], 'link')} "
+        f"among them, and {counted(counts['other_nodes'], 'node')} kept but not ranked."
+    )
+
+
+def _why_stopped(crawl: WebCrawl, history: History, ending: Ending) -> str:
+    left = dict(history.db.execute("SELECT state, count(*) FROM addresses GROUP BY 1"))
+    queued, waiting = left.get("queued", 0), left.get("waiting", 0)
+    sentences = []
+    if queued and ending.out_of_time:
+        sentences.append(f"Time ran out with {queued:,} in the frontier; the next run goes on from there.")
+    elif queued and history.asked_in_all >= crawl.max_pages:
+        sentences.append(f"It stopped at max_pages with {queued:,} in the frontier; raise that to go on.")
+    elif queued:
+        sentences.append(f"The frontier keeps {queued:,} for the next run.")
+    else:
+        sentences.append("The frontier is empty.")
+    if waiting:
+        sentences.append(f"Addresses past the limit of depth or of pages per site: {waiting:,}.")
+    if queued and ending.left_hosts:
+        some = "; ".join(f"{host} {why}" for host, why in list(ending.left_hosts.items())[:3])
+        sentences.append(f"It left {counted(len(ending.left_hosts), 'host')} alone: {some}.")
+    return " ".join(sentences)
