@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from crowdtrace._home import Home
 from crowdtrace.evaluation._steps import run_evaluation
+from crowdtrace.quality._metrics import METRICS
 from crowdtrace.store._store import writing
 from tests.support import query
 
@@ -17,7 +18,9 @@ def evaluate(home, study, day=None):
 def metrics(home, subject):
     """Those of the newest night."""
     sql = "SELECT metric, value FROM evaluation_metrics WHERE subject = ? QUALIFY night = max(night) OVER ()"
-    return dict(query(home, sql, [subject]))
+    found = dict(query(home, sql, [subject]))
+    assert found.keys() <= METRICS.keys(), "A metric without a definition is never flagged."
+    return found
 
 
 def record(home, values, first=0, metric="name_f1", subject="labels", basis="your labels", backfilled=False):

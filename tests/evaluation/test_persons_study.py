@@ -24,6 +24,7 @@ def lines(key, labels, text=MET):
     ("name", "content", "encoding"),
     [
         ("a.jsonl", lines("persons", NAMES), "utf-8"),
+        ("a.jsonl", lines("persons", [list(map(float, span)) for span in SPANS]), "utf-8"),
         ("a.jsonl", lines("persons", SPANS).replace("\n", "\r\n"), "utf-16"),
         ("a.jsonl", lines("persons", NAMES, unicodedata.normalize("NFD", MET)), "utf-8-sig"),
         (

@@ -107,6 +107,7 @@ def test_every_route_refuses_a_visitor_who_is_not_logged_in(airflow):
         for name in (files if route.path.startswith("/static") else ["docs", "openapi.json"])
     ]
     assert {("GET", "/static/pages.css"), ("GET", "/overview"), ("POST", "/quality/docs/audit")} <= set(asked)
+    assert {("GET", f"/evaluation{path}") for path in ("", "/report", "/figure", "/table")} <= set(asked)
     with httpx.Client(base_url=f"{airflow.url}/crowdtrace", trust_env=False, timeout=60) as visitor:
         for method, path in asked:
             assert visitor.request(method, path, headers=FROM_OUR_PAGES).status_code == 401, path

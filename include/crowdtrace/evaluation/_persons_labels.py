@@ -85,10 +85,15 @@ def _labels(cell: str) -> list[object]:
     if not cell.startswith("["):
         return [name for name in _BETWEEN_NAMES.split(cell) if name.strip()]
     try:
-        labels: list[object] = json.loads(cell)
+        labels: list[object] = json.loads(cell, parse_float=_whole)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{cell[:60]} is not a JSON list") from error
     return labels
+
+
+def _whole(number: str) -> float:
+    """pandas writes the position 7 as 7.0."""
+    return int(value) if (value := float(number)).is_integer() else value
 
 
 def _spans(text: str, labels: list[object]) -> list[Span]:

@@ -19,6 +19,9 @@ class Metric:
 
     def show(self, value: float) -> str:
         match self.unit:
+            # Rounding must not turn "some" into none, or "nearly all" into all.
+            case "share" if 1e-9 < min(value, 1 - value) < 0.0005:
+                return "<0.1%" if value < 0.5 else ">99.9%"
             case "share":
                 return f"{value:.1%}"
             case "score":
@@ -37,23 +40,33 @@ def _persons(unit: str, what: str) -> dict[str, Metric]:
             f"Precision of {unit}s", f"Of the {unit}s found, those that are labelled."
         ),
         f"{unit}_recall": Metric(f"Recall of {unit}s", f"Of the labelled {unit}s, those that are found."),
-        f"{unit}_f1": Metric(f"F1 of {unit}s", f"The harmonic mean of the two. {what}", "score"),
+        f"{unit}_f1": Metric(f"F1 of {unit}s", f"{what}", "score"),
+    }
+
+
+def _coverage(policy: str) -> dict[str, Metric]:
+    top = f"the top 20% of posts by {policy}"
+    return {
+        f"interactions_by_{policy}": Metric(f"Interactions by {policy}", f"The share in {top}."),
+        f"requests_by_{policy}": Metric(
+            f"Cost by {policy}", f"Of a complete crawl's requests, those for {top}.", better=None
+        ),
+        f"quiet_posts_by_{policy}": Metric(f"Quiet posts by {policy}", f"The share in {top}.", better=None),
     }
 
 
 def _network(policy: str) -> dict[str, Metric]:
-    top = f"the top 20% of posts by {policy}"
+    name = policy.replace("_on_bluesky_fields", " with Bluesky's fields")
+    top = f"the top 20% of posts by {name}"
     return {
-        f"nodes_by_{policy}": Metric(f"Nodes by {policy}", f"Of all commenters, those in {top}."),
-        f"edges_by_{policy}": Metric(
-            f"Edges by {policy}", f"Of all links between commenters, those in {top}."
-        ),
+        f"nodes_by_{policy}": Metric(f"Nodes by {name}", f"The share of commenters in {top}."),
+        f"edges_by_{policy}": Metric(f"Edges by {name}", f"The share of their links in {top}."),
         f"edges_at_equal_requests_by_{policy}": Metric(
-            f"Edges by {policy}, at equal cost", "For 20% of the requests of a complete crawl."
+            f"Edges by {name}, at equal cost", "For 20% of the requests of a complete crawl."
         ),
         f"degree_distance_by_{policy}": Metric(
-            f"Distance of degrees by {policy}",
-            f"Kolmogorov–Smirnov, between the whole network and that of {top}. 0 is the same distribution.",
+            f"Distance of degrees by {name}",
+            "Kolmogorov–Smirnov, at 20% of posts. 0 is the whole network's distribution.",
             "score",
             "lower",
         ),
@@ -68,40 +81,28 @@ _CENTRALITIES = {
 }
 
 METRICS = {
-    **{
-        f"interactions_by_{policy}": Metric(
-            f"Interactions by {policy}", f"Of all interactions, those in the top 20% of posts by {policy}."
-        )
-        for policy in ("likes", "comments")
-    },
+    **_coverage("likes"),
+    **_coverage("comments"),
     "interactions_by_best_possible": Metric(
         "Interactions at best", "The most that any 20% of the posts holds.", better=None
     ),
-    "requests_by_likes": Metric(
-        "Cost by likes", "Of a complete crawl's requests, those for the top 20% by likes.", better=None
-    ),
-    "quiet_posts_by_likes": Metric(
-        "Quiet posts by likes",
-        "Of the posts with at most the median of interactions, those in the top 20% by likes.",
-        better=None,
-    ),
     **{
         f"r_squared_{predictor.replace(' ', '_')}": Metric(
-            f"R² of {predictor}", "The share of the variance of interactions that it explains.", "score"
+            f"R² of {predictor}", "The variance of interactions that it explains.", "score"
         )
         for predictor in ("likes", "comments", "lifetime", "all three")
     },
     **_network("likes"),
     **_network("comments"),
     **_network("network"),
+    **_network("network_on_bluesky_fields"),
     "deletion_precision": Metric("Precision", "Of the watch's verdicts, those on a post that was removed."),
     "deletion_recall": Metric(
         "Recall", "Of the removed posts that were up during some round, those with a verdict."
     ),
     "deletion_recall_of_all": Metric(
         "Recall of all removals",
-        "With the posts that came and went between two rounds. It shows the limit of polling, and depends on "
-        "how short-lived the trial's posts are.",
+        "With the posts that came and went between two rounds, of which the trial has many.",
     ),
     "deletion_cause_accuracy": Metric("Right cause", "Of the true verdicts, those that name the true cause."),
     "median_delay_seconds": Metric(

@@ -17,16 +17,16 @@ from crowdtrace.ui import _evaluation_paper as paper
 from crowdtrace.ui import _evaluation_queries as queries
 from crowdtrace.ui._context import CurrentHome, Parameters
 from crowdtrace.ui._evaluation_figures import KINDS, Figure, compare, read_figures
-from crowdtrace.ui._evaluation_tables import TABLES, as_csv, filled_tables
+from crowdtrace.ui._evaluation_tables import TABLES, filled_tables, table_as_csv
 from crowdtrace.ui._evaluation_trends import read_trends
-from crowdtrace.ui._paging import page_of
-from crowdtrace.ui._render import render
+from crowdtrace.ui._paging import Row, page_of
+from crowdtrace.ui._render import attachment, render
 
 router = APIRouter()
 
 _ACCOUNTS_PER_PAGE = 10
 _STYLE_SHEETS = [Path(__file__).with_name("static") / name for name in ("pages.css", "evaluation.css")]
-_MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "csv": "text/csv", "html": "text/html"}
+_SVG = "image/svg+xml"
 # Matplotlib styles an SVG inline.
 _FIGURE_POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
 
@@ -64,7 +64,7 @@ def report(request: Request, home: CurrentHome, view: Annotated[View, Query()]) 
         raise HTTPException(404, "Nothing has been evaluated yet.")
 
     def embedded(figure: Figure) -> str:
-        return f"data:{_MEDIA_TYPES['svg']};base64,{b64encode(_draw(figure)).decode()}"
+        return f"data:{_SVG};base64,{b64encode(_draw(figure)).decode()}"
 
     styles = "".join(sheet.read_text(encoding="utf-8") for sheet in _STYLE_SHEETS)
     filled = render(request, "evaluation_report.html", embedded=embedded, styles=styles, **values)
@@ -79,7 +79,7 @@ def figure(home: CurrentHome, view: Annotated[FigureView, Query()]) -> Response:
     if found is None:
         raise HTTPException(404, f"There is no figure {view.number} of {view.of!r} for this night.")
     if not view.format:
-        return Response(_draw(found), headers=_FIGURE_POLICY, media_type=_MEDIA_TYPES["svg"])
+        return Response(_draw(found), headers=_FIGURE_POLICY, media_type=_SVG)
     night = found.scope.accounts[0]["night"]
     return _download(
         _draw(found, view.format, captioned=True), view.format, "figure", view.number, view.of, night
@@ -91,8 +91,12 @@ def table(home: CurrentHome, view: Annotated[TableView, Query()]) -> Response:
     if view.name not in TABLES:
         raise HTTPException(404, f"There is no table {view.name!r}. Tables: {', '.join(TABLES)}.")
     with reading(home) as con:
-        nights = [study["night"] for study in queries.choose_night(con, view.night).values()]
-        return _download(as_csv(con, view.name), "csv", view.name, max(nights, default=None))
+        studies = queries.choose_night(con, view.night)
+        return _download(table_as_csv(con, view.name, studies), "csv", view.name, _last_night(studies))
+
+
+def _last_night(studies: dict[str, Row]) -> date | None:
+    return max((study["night"] for study in studies.values()), default=None)
 
 
 def _read(home: Home, view: View, accounts_per_page: int | None) -> dict[str, Any]:
@@ -114,11 +118,12 @@ def _read(home: Home, view: View, accounts_per_page: int | None) -> dict[str, An
         return {
             "view": view,
             "nights": queries.read_nights(con),
-            "night": max((study["night"] for study in studies.values()), default=None),
+            "night": _last_night(studies),
             "study_names": list(dict.fromkeys([*STUDIES, *studies])),
             "studies": studies,
             "account": account,
-            "names": {row["subject"]: row["name"] for row in accounts},
+            "names": queries.read_names(con),
+            "choices": {row["subject"]: row["name"] for row in accounts},
             "accounts": page_of(accounts, view.page, accounts_per_page or len(accounts) or 1),
             "kinds": KINDS,
             "figures": {
@@ -144,6 +149,5 @@ def _draw(figure: Figure, form: Literal["svg", "png"] = "svg", *, captioned: boo
 
 
 def _download(content: bytes, form: str, *name: object) -> Response:
-    stem = re.sub(r"[^A-Za-z0-9_]+", "-", "-".join(str(part)[:60] for part in name if part)).strip("-")
-    headers = {"Content-Disposition": f'attachment; filename="{stem}.{form}"'}
-    return Response(content, headers=headers, media_type=_MEDIA_TYPES[form])
+    stem = re.sub(r"\W+", "-", "-".join(str(part)[:60] for part in name if part)).strip("-")
+    return attachment(f"{stem}.{form}", content)

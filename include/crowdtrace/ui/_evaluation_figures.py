@@ -28,6 +28,7 @@ DEGREE_SHARES = (0.1, 0.2, 0.3, 0.6)
 MEASURES = {"interaction_share": "interactions", "node_share": "nodes", "edge_share": "edges"}
 # The sample at which the paper gives its figures.
 _FIFTH = 0.2
+_REQUESTS = "Requests are worked out from the counts."
 
 
 class Comparison(NamedTuple):
@@ -51,12 +52,14 @@ class Figure:
     def caption(self) -> str:
         scope, several = self.scope, len(self.scope.accounts) > 1
         spread = "between accounts" if several else "between random draws"
-        curves = f"{'Lines are means. ' * several}Bands are one standard deviation {spread}."
+        curves = f"{'Lines are means. ' * several}Bands are one standard deviation {spread}"
+        curves += ", for likes and random." if several else "."
         how = {
-            1: "R² is that of ordinary least squares. Each dot is an account.",
-            2: f"{curves} Requests are worked out from the counts; the paper measured crawling time.",
-            3: curves,
-            4: "Nodes of degree 0 are not drawn."
+            1: "Each dot is an account's R² by ordinary least squares. Likes and comments are part of what "
+            "they predict, and where nothing else counts, all three give 1 by definition.",
+            2: f"{curves} {_REQUESTS} The paper measured crawling time.",
+            3: f"{curves} {_REQUESTS}",
+            4: "Larger degrees share bins, degree 0 is not drawn, and random is one draw."
             + " The accounts are at the quartiles by number of posts." * (len(scope.accounts) > 3),
         }
         sentences = [f"Basis: {scope.basis}."]
@@ -111,7 +114,8 @@ def _read_curves(con: Connection, scope: Scope, table: str, **spreads: str) -> p
             if(count(*) > 1, stddev_samp(value), any_value(spread)) AS sd
         FROM (
             SELECT axis, policy, sample_share, unnest({list(spreads)}) AS measure,
-                unnest([{", ".join(spreads)}]) AS value, unnest([{", ".join(spreads.values())}]::DOUBLE[]) AS spread
+                unnest([{", ".join(spreads)}]) AS value,
+                unnest([{", ".join(spreads.values())}]::DOUBLE[]) AS spread
             {rows}
         ) WHERE value IS NOT NULL GROUP BY ALL ORDER BY ALL""",
         params=parameters,
@@ -124,7 +128,9 @@ def compare(con: Connection, figure: Figure) -> list[Comparison]:
     elif figure.number == 2:
         blocks = [
             _shares(figure, "interaction_share", "posts", _FIFTH),
+            _shares(figure, "interaction_share", "posts", 0.4, only=("likes", "comments")),
             _shares(figure, "interaction_share", "requests", 0.25, only=("likes", "random")),
+            _cost(con, figure.scope),
             _tests(con, figure.scope, "interaction_share"),
         ]
     elif figure.number == 3:
@@ -155,9 +161,19 @@ def _shares(
     for policy, (mean, sd) in figure.at(measure, axis, share).items():
         if policy in only:
             theirs = paper.POINTS.get((measure, axis, policy, share))
-            ours = percent(mean) + (f" ± {sd * 100:.1f}" if sd else "")
-            rows.append((policy.replace("_", " "), ours, f"{theirs[1]}{theirs[0]:.0%}" if theirs else ""))
+            ours = f"{mean:.1%}" + (f" ± {sd * 100:.1f}" if sd else "")
+            rows.append((policy.replace("_", " "), ours, theirs[1] + percent(theirs[0]) if theirs else ""))
     return Comparison(f"{MEASURES[measure].capitalize()} at {share:.0%} of {axis}", rows)
+
+
+def _cost(con: Connection, scope: Scope) -> Comparison:
+    costs = con.execute(
+        """SELECT value FROM evaluation_metrics SEMI JOIN shown USING (night, study)
+        WHERE subject = ? AND metric = 'requests_by_likes'""",
+        [scope.key],
+    ).fetchall()
+    rows = [("likes", f"{cost:.1%} of requests", paper.COST_OF_FIFTH) for (cost,) in costs]
+    return Comparison("Cost of 20% of posts", rows)
 
 
 def _tests(con: Connection, scope: Scope, measure: str) -> Comparison:
@@ -165,7 +181,7 @@ def _tests(con: Connection, scope: Scope, measure: str) -> Comparison:
         con,
         """FROM statistical_tests SEMI JOIN shown USING (night, study)
         WHERE cohort = ? AND measure = ? AND (axis IS NULL OR (axis = 'posts' AND round(sample_share, 6) = ?))
-            AND (test = 'friedman' OR compared IN ('likes vs comments', 'likes vs lifetime', 'comments vs lifetime'))
+            AND (test != 'cohens_d' OR compared IN ('likes vs comments', 'likes vs lifetime'))
             AND (test = 'cohens_d') = (axis IS NOT NULL)
         ORDER BY test, compared DESC""",
         [scope.key, measure, _FIFTH],
@@ -177,10 +193,10 @@ def _tests(con: Connection, scope: Scope, measure: str) -> Comparison:
             continue
         p = "p < 0.001" if test["p_value"] < 0.001 else f"p = {test['p_value']:.3f}"
         if test["test"] == "friedman":
-            ours = f"χ² = {test['statistic']:.2f}, df = {test['degrees_of_freedom']}, {p}"
-            rows.append(("Friedman", ours, paper.FRIEDMAN))
+            rows.append(("Friedman's χ²", f"{test['statistic']:.2f}", paper.FRIEDMAN))
+            rows.append((f"with {test['degrees_of_freedom']} degrees of freedom", p, paper.P_VALUES))
         else:
-            rows.append((f"Nemenyi, {test['compared']}", p, paper.NEMENYI))
+            rows.append((f"Nemenyi, {test['compared']}", p, paper.P_VALUES))
     return Comparison("Tests" if measure == "r_squared" else "Cohen's d at 20% of posts", rows)
 
 
@@ -191,7 +207,7 @@ def _distances(con: Connection, scope: Scope) -> Comparison:
         (
             policy,
             f"{mean:.3f}" + (f" ± {sd:.3f}" if sd else ""),
-            "similar; no number" if policy == "likes" else "",
+            "“very similar”" if policy == "likes" else "",
         )
         for policy, (mean, sd) in distances.items()
         if policy != "best_possible"

@@ -20,7 +20,7 @@ _WIDTH_INCHES = 8.6
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes keep lines that coincide visible.
 _LINES: dict[str, dict[str, Any]] = {
     "best_possible": {"color": "#b9c0cc", "linewidth": 4.5},
-    "full": {"color": "#b9c0cc", "linewidth": 4.5},
+    "full": {"color": "#b9c0cc"},
     "likes": {"color": "#d55e00"},
     "comments": {"color": "#0072b2"},
     "network": {"color": "#000000", "linestyle": (0, (4, 1.5))},
@@ -28,6 +28,13 @@ _LINES: dict[str, dict[str, Any]] = {
     "chronological": {"color": "#cc79a7", "linestyle": (0, (2.5, 2))},
     "random": {"color": "#e69f00", "linestyle": (0, (1, 1))},
     "all three": {"color": "#7442c8"},
+}
+_MARKERS: dict[str, dict[str, Any]] = {
+    "full": {"marker": "o", "markersize": 5.5},
+    "random": {"marker": "v", "markeredgewidth": 0},
+    "chronological": {"marker": "s", "markeredgewidth": 0},
+    "likes": {"marker": "o"},
+    "network": {"marker": "+", "markeredgewidth": 0.7},
 }
 _STAR: dict[str, Any] = {"marker": "*", "markersize": 13, "markeredgecolor": "black", "markeredgewidth": 0.7}
 _STYLE = {
@@ -140,18 +147,18 @@ def _degrees(canvas: Canvas, figure: Figure) -> None:
     accounts = [account for account in reversed(figure.scope.accounts) if account["subject"] in linked]
     if len(accounts) > 3:
         accounts = [accounts[len(accounts) * quarter // 4] for quarter in (1, 2, 3)]
-    canvas.set_figheight(0.7 + 1.9 * len(accounts))
+    canvas.set_figheight(0.7 + 2.1 * len(accounts))
     grid = canvas.subplots(len(accounts), len(DEGREE_SHARES), sharex="row", sharey="row", squeeze=False)
     for account, row in zip(accounts, grid, strict=True):
         theirs = figure.points.filter(subject=account["subject"])
         for share, axes in zip(DEGREE_SHARES, row, strict=True):
-            for policy in ("full", "likes", "network", "chronological", "random"):
+            for policy, marker in _MARKERS.items():
                 points = theirs.filter(policy=policy, sample_share=1 if policy == "full" else share)
                 if points.height:
-                    style = {**_LINES[policy], "linewidth": 3.5 if policy == "full" else 1.1}
+                    # Points, since a line would bridge the degrees that no node has.
+                    style = {"color": _LINES[policy]["color"], "linestyle": "", "markersize": 3, **marker}
                     label = "all posts" if policy == "full" else policy
-                    marker = "." if points.height == 1 else ""
-                    axes.loglog(points["degree"], points["nodes"], label=label, marker=marker, **style)
+                    axes.loglog(points["degree"], points["nodes"], label=label, **style)
             for scale in (axes.xaxis, axes.yaxis):
                 scale.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
                 scale.set_minor_formatter(NullFormatter())

@@ -83,27 +83,33 @@ def read_scopes(con: Connection, study: str, key: str | None) -> list[Scope]:
     )
 
 
+def read_names(con: Connection) -> dict[str, str]:
+    """What to call the subjects that are accounts or cohorts."""
+    names = dict(con.execute("SELECT platform || '/' || account_id, handle FROM accounts").fetchall())
+    cohorts = con.execute("SELECT DISTINCT cohort FROM shown_accounts WHERE cohort IS NOT NULL").fetchall()
+    names |= {cohort: f"Mean of the accounts ({cohort})" for (cohort,) in cohorts}
+    return {subject: name for subject, name in names.items() if name}
+
+
 def read_gaps(con: Connection, account: str | None) -> list[Row]:
     """For one account, only its own and those of a whole study."""
     return records(
         con,
-        """SELECT study, missing, list(coalesce(name, subject) ORDER BY coalesce(name, subject))
-                FILTER (subject != 'all') AS subjects
+        """SELECT missing, list_sort(list(DISTINCT study)) AS studies,
+            list_sort(list(DISTINCT subject) FILTER (subject != 'all')) AS subjects
         FROM evaluation_gaps SEMI JOIN shown USING (night, study)
-        LEFT JOIN (
-            SELECT platform || '/' || account_id AS subject, handle AS name FROM accounts
-        ) USING (subject)
         WHERE $account IS NULL OR subject IN ('all', $account)
-        GROUP BY ALL ORDER BY count(*) DESC, study, missing""",
+        GROUP BY missing ORDER BY studies, missing""",
         {"account": account},
     )
 
 
 def read_accounts(con: Connection) -> list[Row]:
-    """The largest first, each with its recommendations and what a fifth of its posts by likes covers."""
+    """Each with its recommendations, and what a fifth of its posts by likes covers."""
     return records(
         con,
-        """SELECT subject, name, simulated, basis, cohort, posts, by_likes, coalesce(advice, []) AS advice
+        """SELECT subject, name, simulated, basis, cohort, posts, posts_left_out, by_likes,
+            coalesce(advice, []) AS advice
         FROM shown_accounts
         LEFT JOIN (
             SELECT platform, account_id, interaction_share AS by_likes
@@ -111,11 +117,12 @@ def read_accounts(con: Connection) -> list[Row]:
             WHERE policy = 'likes' AND axis = 'posts' AND round(sample_share, 6) = 0.2
         ) USING (platform, account_id)
         LEFT JOIN (
-            SELECT platform, account_id, list(r ORDER BY goal = 'edges', goal, target) AS advice
+            SELECT platform, account_id,
+                list(r ORDER BY goal != 'interactions', goal = 'edges', goal, target) AS advice
             FROM recommendations r SEMI JOIN shown USING (night, study) GROUP BY ALL
         ) USING (platform, account_id)
         QUALIFY row_number() OVER (PARTITION BY subject ORDER BY study != 'coverage', study) = 1
-        ORDER BY posts DESC, subject""",
+        ORDER BY simulated, basis != 'complete crawl', posts DESC, subject""",
     )
 
 

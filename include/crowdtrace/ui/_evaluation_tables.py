@@ -1,9 +1,9 @@
 """The evaluation's tables as CSV. Each row says what it rests on, and whether it is simulated."""
 
-import polars as pl
-
+from crowdtrace.graphs._export_text import as_csv
 from crowdtrace.store._sql import Connection
 from crowdtrace.ui._evaluation_queries import labelled
+from crowdtrace.ui._paging import Row
 
 
 def _of_accounts(table: str) -> str:
@@ -50,8 +50,10 @@ def filled_tables(con: Connection) -> dict[str, str]:
     }
 
 
-def as_csv(con: Connection, name: str) -> bytes:
-    rows = con.sql(f"FROM ({TABLES[name][1]}) ORDER BY ALL").pl()
-    # A spreadsheet would run text that starts like a formula, and misread UTF-8 without the byte order mark.
-    inert = rows.with_columns(pl.col(pl.String).str.replace(r"^(\s*[=+@-]|[\t\r])", "'${1}"))
-    return inert.write_csv().encode("utf-8-sig")
+def table_as_csv(con: Connection, name: str, studies: dict[str, Row]) -> bytes:
+    result = con.execute(f"FROM ({TABLES[name][1]}) ORDER BY ALL")
+    origin = {
+        study: {key: str(row[key]) for key in ("night", "batch_id", "code_version")}
+        for study, row in sorted(studies.items())
+    }
+    return as_csv([column[0] for column in result.description], result.fetchall(), origin)

@@ -13,17 +13,16 @@ MOST_NIGHTS = 90
 _LEAST_SPAN = 0.1
 
 _TRENDS = f"""
-SELECT m.*, coalesce(name, subject) AS name, history
+SELECT m.*, history
 FROM evaluation_metrics m SEMI JOIN shown USING (night, study)
 JOIN (
     SELECT study, subject, metric, basis, simulated,
         list({{night: past.night, value: value}} ORDER BY past.night)[-{MOST_NIGHTS}:] AS history
     FROM evaluation_metrics past JOIN shown USING (study) WHERE past.night <= shown.night GROUP BY ALL
 ) USING (study, subject, metric, basis, simulated)
-LEFT JOIN (SELECT platform || '/' || account_id AS subject, handle AS name FROM accounts) USING (subject)
 WHERE list_contains($subjects, subject)
     OR ($others AND NOT EXISTS (FROM shown_accounts a WHERE a.study = m.study AND a.subject = m.subject))
-ORDER BY simulated, name, subject
+ORDER BY simulated, subject
 """
 
 

@@ -11,7 +11,13 @@ from crowdtrace.ui._assets import PLOTLY_STYLE_IDS, PLOTLY_VERSION
 from crowdtrace.ui._format import FILTERS, is_web_address
 from crowdtrace.ui._navigation import PAGES
 
-_MEDIA_TYPES = {"csv": "text/csv", "json": "application/json"}
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "html": "text/html",
+    "json": "application/json",
+    "png": "image/png",
+    "svg": "image/svg+xml",
+}
 _TEMPLATES = Environment(
     loader=PackageLoader("crowdtrace.ui"),
     autoescape=True,
