@@ -21,7 +21,7 @@ from crowdtrace._setting_types import (
 from crowdtrace._time import Instant, Window
 from crowdtrace._webcrawl_settings import WebCrawl
 
-PolicyName = Literal["likes", "comments", "lifetime", "chronological", "random"]
+PolicyName = Literal["likes", "comments", "lifetime", "chronological", "random", "network"]
 Policy = Annotated[PolicyName, BeforeValidator(lowered)]
 PollOrder = Literal["risk", "round_robin"]
 Severity = Literal["blocking", "warning"]
@@ -67,7 +67,9 @@ class Source(Period):
         7, ge=0, le=36500, description="Each harvest reads again the counts of posts this recent."
     )
     min_age_hours: float = Field(24, ge=0, le=876000, description="A post is crawled once it is this old.")
-    rank_by: Policy = Field("likes", description="likes, comments, lifetime, chronological or random.")
+    rank_by: Policy = Field(
+        "likes", description="likes, comments, lifetime, chronological, random or network."
+    )
     seed: int = Field(0, description="Fixes the order of the random policy.")
     coverage: Share | None = Field(
         None, description="Stop when this share of each account's interactions is crawled."

@@ -83,7 +83,7 @@ class _Crawl:
 
     async def _drain(self, recrawl: bool, allowance: Allowance, single_run: int | None) -> None:
         queue = CrawlQueue()
-        queue.add(self._backlog, self._coverage, recrawl, list(self._collecting.journal.saved("listings")))
+        queue.add(self._backlog.lanes(recrawl, self._collecting.journal), self._coverage)
         async with self._collecting.connected(allowance) as connector, asyncio.TaskGroup() as group:
             with self._collecting.until_stopped():
                 while work := await self._next(queue):
@@ -97,6 +97,7 @@ class _Crawl:
                         self._claimed_elsewhere += work.interactions - work.interactions_covered
                         self._note(work, "left to another run or to a held batch")
                         continue
+                    work.under_way = True
                     self._running[group.create_task(self._crawl(work, connector, queue, pages))] = work
                     if pages != math.inf:
                         # What the slice achieves decides whose turn is next.
@@ -143,6 +144,7 @@ class _Crawl:
         crawl = PostCrawl(work, connector, self._collecting.journal.append)
         with self._collecting.until_stopped():
             await crawl.run(pages)
+        work.under_way = False
         account_id = work.post.account_id
         self._failures[account_id] = self._failures[account_id] + 1 if crawl.problems else 0
         if self._failures[account_id] >= _FAILURES_PER_ACCOUNT:

@@ -51,7 +51,7 @@ def estimate(prospects: list[Prospect], run_requests: float) -> dict[str, Estima
     for recrawl in (True, False):
         queue = CrawlQueue()
         for name, prospect in by_name.items():
-            queue.add(prospect.backlog, estimates[name].coverage, recrawl, [])
+            queue.add(prospect.backlog.lanes(recrawl), estimates[name].coverage)
         while run_requests >= 1 and (work := queue.next()):
             prospect, spent = by_name[work.source.name], estimates[work.source.name]
             cap = prospect.recrawl_requests if recrawl else prospect.requests

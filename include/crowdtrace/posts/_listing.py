@@ -57,6 +57,10 @@ class Candidate:
     comment_count: int | None
     interactions_covered: int
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.account_id, self.post_id
+
 
 class PostWork:
     def __init__(self, post: Candidate, listings: list[Listing], source: Source) -> None:
@@ -70,6 +74,9 @@ class PostWork:
         # The queue's own notes: where the post came from, and what it counts as covered.
         self.lane = 0
         self.credited: float = post.interactions_covered
+        # What the `network` policy waits for, and learns from.
+        self.under_way = False
+        self.commenters: set[str] = set()
         if self.unavailable:
             self.todo.clear()
         else:

@@ -4,10 +4,10 @@ import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import chain
 
 from crowdtrace.posts._listing import PostWork
-from crowdtrace.posts._ranking import Backlog
+from crowdtrace.posts._ranking import Backlog, Lane
 
 
 @dataclass
@@ -40,8 +40,9 @@ def coverage_of(backlog: Backlog) -> dict[str, Coverage]:
 @dataclass
 class _Lane:
     accounts: dict[str, Coverage]
-    posts: Iterator[PostWork]
+    posts: Iterator[PostWork | None]
     returned: list[PostWork] = field(default_factory=list)
+    waiting: bool = False
     covered: float = field(init=False)
     interactions: int = field(init=False)
 
@@ -54,7 +55,11 @@ class _Lane:
         return self.covered / self.interactions if self.interactions else 1
 
     def next(self) -> PostWork | None:
-        while work := self.returned.pop() if self.returned else next(self.posts, None):
+        self.waiting = False
+        for work in chain((self.returned.pop() for _ in range(len(self.returned))), self.posts):
+            if work is None:
+                self.waiting = True
+                break
             account = self.accounts[work.post.account_id]
             if not account.closed or (work.partial and not account.given_up):
                 return work
@@ -73,20 +78,21 @@ class CrawlQueue:
         # An entry counts only while its share is still the lane's; a change pushes a new one.
         self._heap: list[tuple[float, int]] = []
 
-    def add(
-        self, backlog: Backlog, coverage: dict[str, Coverage], recrawl: bool, saved: list[dict[str, Any]]
-    ) -> None:
-        for account_ids, posts in backlog.lanes(recrawl, saved):
+    def add(self, lanes: list[Lane], coverage: dict[str, Coverage]) -> None:
+        for account_ids, posts in lanes:
             self._lanes.append(_Lane({account_id: coverage[account_id] for account_id in account_ids}, posts))
             self._offer(len(self._lanes) - 1)
 
     def next(self) -> PostWork | None:
+        """None if there is no post to take now. One that is under way may change that when it ends."""
         while self._heap:
             share, index = self._heap[0]
             if share == self._lanes[index].share:
                 if work := self._lanes[index].next():
                     work.lane = index
                     return work
+                if self._lanes[index].waiting:
+                    break
                 self._open.discard(index)
             heapq.heappop(self._heap)
         return None

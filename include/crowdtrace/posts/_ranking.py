@@ -1,26 +1,34 @@
 """Ranking posts by metadata, as in Algorithm 1 of Erlandsson et al. (doi:10.3390/e19120686)."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Self
+from itertools import chain, groupby
+from typing import Self
 
 import polars as pl
 
 from crowdtrace._settings import PolicyName, Source
 from crowdtrace._time import Window, utc_now
 from crowdtrace.posts._listing import Candidate, Listing, PostWork
+from crowdtrace.posts._network_lane import NETWORK_POSTS, network_lane
+from crowdtrace.posts._network_policy import FIRST_ORDER
 from crowdtrace.store._batch import Batch
+from crowdtrace.store._journal import Journal
 from crowdtrace.store._sql import Connection
 
-_FRAMES = ("accounts", "posts", "listings")
+# Some accounts, and their posts in order. None says that the next depends on a post that is under way.
+Lane = tuple[list[str], Iterator[PostWork | None]]
+
+_FRAMES = ("accounts", "posts", "listings", "network")
 _ORDER: dict[PolicyName, str] = {
     "likes": "like_count DESC",
     "comments": "comment_count DESC",
     "lifetime": "epoch(coalesce(last_activity_at, getvariable('now'))) - epoch(created_at) DESC",
     "chronological": "created_at",
     "random": "md5(getvariable('seed') || post_id)",
+    "network": FIRST_ORDER,
 }
 
 
@@ -39,6 +47,8 @@ class Backlog:
     # The fields of Candidate and `recrawl`, best first.
     posts: pl.DataFrame
     listings: pl.DataFrame
+    # What the `network` policy ranks with. Empty under any other.
+    network: pl.DataFrame
 
     def save(self, batch: Batch) -> None:
         for name in _FRAMES:
@@ -48,21 +58,42 @@ class Backlog:
     def load(cls, batch: Batch, source: Source) -> Self:
         return cls(source, *(pl.read_parquet(batch.plan_file(name).read_bytes()) for name in _FRAMES))
 
-    def lanes(self, recrawl: bool, saved: list[dict[str, Any]]) -> list[tuple[list[str], Iterator[PostWork]]]:
-        """The posts in rank order: a lane per account, or one for all. `saved` holds newer listings."""
-        listings: dict[tuple[str, str], list[Listing]] = defaultdict(list)
-        for row in (*self.listings.iter_rows(named=True), *saved):
-            listings[row["account_id"], row["post_id"]].append(Listing(**row))
+    def lanes(self, recrawl: bool, journal: Journal | None = None) -> list[Lane]:
+        """The posts in rank order: a lane per account, or one for all. The journal holds newer progress."""
+        work_on = self._work_maker(journal)
+        begun = set(self.listings.select("account_id", "post_id").iter_rows())
 
-        def works(posts: pl.DataFrame) -> Iterator[PostWork]:
-            for row in posts.iter_rows():
-                post = Candidate(*row)
-                yield PostWork(post, listings.get((post.account_id, post.post_id), []), self.source)
+        def works(posts: pl.DataFrame, network: pl.DataFrame) -> Iterator[PostWork | None]:
+            candidates = (Candidate(*row) for row in posts.iter_rows())
+            for is_begun, group in groupby(candidates, lambda post: post.key in begun):
+                if is_begun or network.is_empty():
+                    yield from map(work_on, group)
+                else:
+                    yield from network_lane(network, {post.key: post for post in group}, work_on)
 
         posts = self.posts.filter(recrawl=recrawl).drop("recrawl")
         if self.source.pool_accounts:
-            return [(self.accounts["account_id"].to_list(), works(posts))]
-        return [([part["account_id"][0]], works(part)) for part in posts.partition_by("account_id")]
+            return [(self.accounts["account_id"].to_list(), works(posts, self.network))]
+        networks = self.network.partition_by("account_id", as_dict=True)
+        return [
+            (list(key), works(part, networks.get(key, self.network.clear())))
+            for key, part in posts.partition_by("account_id", as_dict=True).items()
+        ]
+
+    def _work_maker(self, journal: Journal | None) -> Callable[[Candidate], PostWork]:
+        listings: dict[tuple[str, str], list[Listing]] = defaultdict(list)
+        for row in chain(self.listings.iter_rows(named=True), journal.saved("listings") if journal else ()):
+            listings[row["account_id"], row["post_id"]].append(Listing(**row))
+        commenters: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for row in journal.saved("comments") if journal and self.network.height else ():
+            commenters[row["account_id"], row["post_id"]].add(row["author_id"])
+
+        def work_on(post: Candidate) -> PostWork:
+            work = PostWork(post, listings.get(post.key, []), self.source)
+            work.commenters.update(commenters.get(post.key, ()))
+            return work
+
+        return work_on
 
 
 def read_backlog(con: Connection, source: Source, given: list[str], window: Window) -> Backlog:
@@ -82,7 +113,7 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
     con.execute(
         """CREATE OR REPLACE TEMP TABLE ranked AS
         SELECT platform, account_id, post_id, like_count, comment_count, created_at, input_row,
-            last_activity_at, interactions, interactions_covered, state
+            last_activity_at, answer_count, view_count, interactions, interactions_covered, state
         FROM posts JOIN post_coverage USING (platform, account_id, post_id)
         SEMI JOIN crawlable USING (platform, account_id)
         WHERE coalesce(listed_at, created_at) >= $since AND coalesce(listed_at, created_at) < $until
@@ -119,4 +150,5 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
         FROM internal.listings SEMI JOIN {outstanding} USING (platform, account_id, post_id)
         ORDER BY depth, kind, subject_id
     """
-    return Backlog(source, *(con.sql(query).pl() for query in (accounts, posts, listings)))
+    network = NETWORK_POSTS + ("" if source.rank_by == "network" else "LIMIT 0")
+    return Backlog(source, *(con.sql(query).pl() for query in (accounts, posts, listings, network)))
