@@ -7,12 +7,16 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from crowdtrace._home import Home
+from crowdtrace.evaluation._registry import STUDIES
 from crowdtrace.runtime._airflow import DAG_IDS, running_airflow
 from crowdtrace.sandbox._server import Sandbox
 from crowdtrace.sandbox._world import World
 from tests.archives.warcs import page, write
+from tests.evaluation.dumps import import_site
+from tests.net.scripted import FakeClock
 from tests.simulation import add_likes, add_post, calls, source_on, truth
 from tests.support import configure, query
+from tests.webcrawl.sites import Site, linking
 
 FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -92,6 +96,8 @@ def test_the_dags_load_and_succeed_with_nothing_configured(api, first_runs):
         "ranked_crawl": False,
         "deletion_watch": False,
         "archive_co_mentions": False,
+        "web_crawl": False,
+        "nightly_evaluation": False,
     }
     assert api.get("/api/v2/importErrors").json()["import_errors"] == []
     assert first_runs == {"success": len(DAG_IDS)}
@@ -199,3 +205,36 @@ def test_the_watch_finds_deletions_and_a_held_purge_fails_one_run(api, home, san
     assert query(home, "SELECT state, count(*) FROM suspects GROUP BY 1") == [("held", 20)]
     past = {"dag_id": "deletion_watch", "from_date": FIRST_DAY.isoformat(), "to_date": FIRST_DAY.isoformat()}
     assert api.post("/api/v2/backfills", json=past).is_client_error
+
+
+def test_a_web_crawl_from_the_form_goes_on_where_it_stopped(api, home):
+    with Site(FakeClock(), {"/": linking("/a", "/gone"), "/a": linking("/")}) as site:
+        form = {"name": "site", "seeds": [site.url], "delay_seconds": 0, "max_pages": 2}
+        assert trigger(api, "web_crawl", "begun", **form) == "success"
+        assert trigger(api, "web_crawl", "continued", name="site", max_pages=9) == "success"
+    assert site.paths == ["/", "/a", "/gone"]
+    assert query(home, "SELECT count(*) FROM node_scores WHERE graph = 'site'") == [(2,)]
+    assert "/gone: HTTP error" in log_of(api, "web_crawl", "continued", "crawl.collect", 0)
+
+
+def test_the_first_night_runs_every_study_and_a_mistake_in_the_form_fails_the_run(api, home):
+    assert {row[0] for row in query(home, "SELECT study FROM evaluations")} == set(STUDIES)
+    assert trigger(api, "nightly_evaluation", "early", night="2999-01-01") == "failed"
+    assert "has not come" in log_of(api, "nightly_evaluation", "early", "plan_studies")
+
+
+def test_an_evaluation_backfill_takes_the_posts_of_each_night_and_repeats_exactly(api, home, backfill_days):
+    configure(home)
+    threads = [[day % 5 + 1, day % 3 + 6] for day in range(backfill_days + 5)]
+    import_site(home, "nightly", threads, first_at=FIRST_DAY - timedelta(days=2))
+    found = []
+    for _ in range(2):
+        states = backfill(api, "nightly_evaluation", backfill_days, hour=6, studies=["network"])
+        assert states == {"success": backfill_days}
+        ours = "WHERE account_id = 'nightly' ORDER BY ALL"
+        posts = [(FIRST_DAY.date() + timedelta(days=day), day + 3) for day in range(backfill_days)]
+        assert query(home, f"SELECT night, posts FROM evaluated_accounts {ours}") == posts
+        curves = query(home, f"SELECT * EXCLUDE (observed_at, batch_id) FROM network_curves {ours}")
+        found.append((curves, set(query(home, f"SELECT batch_id FROM network_curves {ours}"))))
+    assert found[0][0] == found[1][0]
+    assert found[0][1].isdisjoint(found[1][1])

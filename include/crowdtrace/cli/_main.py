@@ -18,13 +18,17 @@ from crowdtrace.cli._alerts import alerts
 from crowdtrace.cli._batches import batches
 from crowdtrace.cli._collect import crawl, harvest, watch
 from crowdtrace.cli._evaluate import evaluate
+from crowdtrace.cli._export import export
 from crowdtrace.cli._extract import collections, extract
+from crowdtrace.cli._graphs import graphs
 from crowdtrace.cli._import import import_
 from crowdtrace.cli._persons import persons
+from crowdtrace.cli._rank import rank
 from crowdtrace.cli._search import search
 from crowdtrace.cli._serve import demo, up
 from crowdtrace.cli._setup import doctor, init
 from crowdtrace.cli._sql import sql
+from crowdtrace.cli._webcrawl import webcrawl
 
 COMMANDS: list[click.Command] = [
     init,
@@ -40,9 +44,13 @@ COMMANDS: list[click.Command] = [
     extract,
     collections,
     persons,
+    webcrawl,
+    rank,
+    graphs,
     evaluate,
     search,
     sql,
+    export,
 ]
 
 

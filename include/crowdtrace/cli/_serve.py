@@ -42,7 +42,7 @@ def up(port: int | None) -> None:
 def demo(port: int | None, check: bool) -> None:
     """Run the DAGs on a simulated platform, in a home of their own, until Ctrl-C."""
     from crowdtrace.runtime._airflow import running_airflow
-    from crowdtrace.runtime._demo import BLOCKED, demo_home, run_demo, watch_the_past
+    from crowdtrace.runtime._demo import BLOCKED, EVALUATION, demo_home, play_the_past, run_demo
 
     if port is None:
         port = 0 if check else _DEFAULT_PORT
@@ -50,7 +50,7 @@ def demo(port: int | None, check: bool) -> None:
     with (
         _until_interrupted(),
         demo_home(current_home()) as prepared,
-        running_airflow(prepared.home, port, lambda: watch_the_past(prepared)) as airflow,
+        running_airflow(prepared.home, port, lambda: play_the_past(prepared), [EVALUATION]) as airflow,
     ):
         _print_login(airflow)
         run_demo(airflow, prepared)
@@ -65,6 +65,7 @@ def demo(port: int | None, check: bool) -> None:
             f"  Ranked posts          {airflow.url}/plugin/crowdtrace-posts\n"
             f"  Deleted posts         {airflow.url}/plugin/crowdtrace-deletions\n"
             f"  Person graphs         {people}\n"
+            f"  The evaluation        {airflow.url}/plugin/crowdtrace-evaluation\n"
             f"  The quality gate      {airflow.url}/plugin/crowdtrace-quality\n"
             f"  The run `{BLOCKED}` is red on purpose: the gate holds its batch.\n"
             f"  Query it              crowdtrace --home {prepared.home.path} sql 'FROM posts LIMIT 5'"

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 from base64 import urlsafe_b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -30,7 +30,14 @@ from crowdtrace._progress import show_progress
 
 log = logging.getLogger(__name__)
 
-DAG_IDS = ("metadata_harvest", "ranked_crawl", "deletion_watch", "archive_co_mentions")
+DAG_IDS = (
+    "metadata_harvest",
+    "ranked_crawl",
+    "deletion_watch",
+    "archive_co_mentions",
+    "web_crawl",
+    "nightly_evaluation",
+)
 _COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
 _START_SECONDS = 300
 _STOP_SECONDS = 15
@@ -47,6 +54,10 @@ class Airflow:
         for name, process in self.processes.items():
             if process.poll() is not None:
                 raise CrowdtraceError(f"Airflow's {name} has stopped. See {self.logs / name}.log.")
+
+    def set_paused(self, dag_id: str, paused: bool) -> None:
+        with self.api() as api:
+            api.patch(f"/api/v2/dags/{dag_id}", json={"is_paused": paused}).raise_for_status()
 
     @contextmanager
     def api(self, user: str = "admin") -> Iterator[httpx.Client]:
@@ -68,10 +79,12 @@ def sole_user_of(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def running_airflow(home: Home, port: int, meanwhile: Callable[[], None] = lambda: None) -> Iterator[Airflow]:
+def running_airflow(
+    home: Home, port: int, meanwhile: Callable[[], None] = lambda: None, paused: Sequence[str] = ()
+) -> Iterator[Airflow]:
     """Yield once the UI answers and the DAGs are loaded. Port 0 stands for any free one.
 
-    `meanwhile` runs while Airflow starts, and before it schedules anything.
+    `meanwhile` runs while Airflow starts, and before it schedules anything. The `paused` DAGs do not run.
     """
     folder = home.folder("airflow")
     folder.chmod(0o700)
@@ -111,6 +124,8 @@ def running_airflow(home: Home, port: int, meanwhile: Callable[[], None] = lambd
                 if name == "dag-processor":
                     meanwhile()
                     _wait_until_ready(airflow)
+                    for dag_id in paused:
+                        airflow.set_paused(dag_id, True)
         yield airflow
 
 

@@ -15,10 +15,13 @@ from crowdtrace._home import Home
 from crowdtrace._progress import show_progress
 from crowdtrace._time import utc_now
 from crowdtrace.deletions._steps import run_round
+from crowdtrace.evaluation._steps import run_evaluation
 from crowdtrace.posts._run import Options
+from crowdtrace.posts._steps import run_command
 from crowdtrace.runtime._airflow import DAG_IDS, Airflow, sole_user_of
-from crowdtrace.runtime._demo_check import verify, verify_people
+from crowdtrace.runtime._demo_check import verify, verify_blogs, verify_evaluation, verify_people
 from crowdtrace.sandbox._archive import write_archive
+from crowdtrace.sandbox._blogosphere import Blog, blogosphere
 from crowdtrace.sandbox._clock import FastClock
 from crowdtrace.sandbox._server import Sandbox
 from crowdtrace.sandbox._story import Story
@@ -27,6 +30,8 @@ from crowdtrace.sandbox._world import World
 log = logging.getLogger(__name__)
 
 BLOCKED = "blocked-on-purpose"
+# It waits for the other DAGs, so as to have something to evaluate.
+EVALUATION = "nightly_evaluation"
 REQUESTS_PER_DAY = 900
 # Handle, name, posts and median likes.
 _NEWSROOMS = (
@@ -35,6 +40,11 @@ _NEWSROOMS = (
     ("night-desk.sandbox.test", "Night Desk (simulated)", 150, 22),
     ("civic-watch.sandbox.test", "Civic Watch (simulated)", 90, 6),
 )
+# Handle and median likes. They are crawled in full, and the statistical tests need five such accounts.
+_CLUBS = {
+    f"{club}-club.sandbox.test": likes
+    for club, likes in {"allotment": 12, "cycling": 16, "library": 10, "rowing": 22, "theatre": 14}.items()
+}
 _FAULTY = "faulty-clock.sandbox.test"
 _RUN_SECONDS = 600
 _WATCHED = "council"
@@ -47,6 +57,7 @@ class Demo:
     home: Home
     sandbox: Sandbox
     story: Story
+    blogs: list[Blog]
     started_at: datetime
 
 
@@ -57,7 +68,7 @@ def demo_home(parent: Home) -> Iterator[Demo]:
     marker = folder / "SIMULATED"
     world, now = _world(), utc_now()
     story = Story(world, now - _ROUNDS * _BETWEEN_ROUNDS, now)
-    with sole_user_of(parent.folder("locks", "demo")), Sandbox(world) as sandbox:
+    with sole_user_of(parent.folder("locks", "demo")), Sandbox(world) as sandbox, blogosphere() as blogs:
         if marker.exists():
             shutil.rmtree(folder)
         elif folder.exists() and any(folder.iterdir()):
@@ -71,6 +82,11 @@ def demo_home(parent: Home) -> Iterator[Demo]:
                 "accounts": [row[0] for row in _NEWSROOMS],
                 "requests_per_day": REQUESTS_PER_DAY,
             },
+            {
+                "name": "clubs",
+                "accounts": list(_CLUBS),
+                **{"requests_per_second": 2000, "harvest": False, "crawl": False},
+            },
             {"name": BLOCKED, "accounts": [_FAULTY], "harvest": False, "crawl": False},
             {
                 "name": _WATCHED,
@@ -80,13 +96,24 @@ def demo_home(parent: Home) -> Iterator[Demo]:
         ]
         write_archive(home.folder("archives") / "harbour-gazette-2012.warc.gz")
         collections = [{"name": "town-election", "paths": ["archives"], "simulated": True}]
+        crawl = {"name": "town-blogs", "seeds": [blogs[0].url], "blogrolls": True, "delay_seconds": 0.05}
+        crawls = [{**crawl, "simulated": True}]
         # The sandbox's PDS and images are on loopback.
-        settings = {"allow_private_addresses": True, "sources": [{**source, **shared} for source in sources]}
-        YAML().dump({**settings, "collections": collections}, home.settings_file)
-        yield Demo(home, sandbox, story, now)
+        settings = {"allow_private_addresses": True, "sources": [{**shared, **source} for source in sources]}
+        YAML().dump({**settings, "collections": collections, "web_crawls": crawls}, home.settings_file)
+        yield Demo(home, sandbox, story, blogs, now)
 
 
-def watch_the_past(demo: Demo) -> None:
+def play_the_past(demo: Demo) -> None:
+    _watch_the_past(demo)
+    log.info("Crawling five simulated clubs in full.")
+    list(run_command(demo.home, "crawl", Options(source="clubs")))
+    # So that the trends have a past.
+    for days in (14, 7):
+        list(run_evaluation(demo.home, ["coverage"], demo.started_at.date() - timedelta(days=days)))
+
+
+def _watch_the_past(demo: Demo) -> None:
     """Give the watch a history, on a fast clock. Its DAG then finds what went missing last."""
     log.info("Watching a simulated half day.")
     clock = FastClock(demo.started_at)
@@ -120,16 +147,26 @@ def run_demo(airflow: Airflow, demo: Demo) -> None:
             for run in api.get("/api/v2/dags/~/dagRuns").raise_for_status().json()["dag_runs"]:
                 if states.get((run["dag_id"], run["run_type"])) in ("waiting", "queued", "running"):
                     states[run["dag_id"], run["run_type"]] = run["state"]
+            unfinished = {
+                dag: state for (dag, _), state in states.items() if state not in ("success", "failed")
+            }
+            if unfinished == {EVALUATION: "waiting"}:
+                airflow.set_paused(EVALUATION, False)
     if states != expected:
         raise CrowdtraceError(f"The demo's runs went wrong. {_describe(states, sandbox)} See {airflow.logs}.")
-    verify(demo.home, sandbox.world, [row[0] for row in _NEWSROOMS], BLOCKED)
+    verify(demo.home, sandbox.world, [*(row[0] for row in _NEWSROOMS), *_CLUBS], BLOCKED)
     verify_people(demo.home)
+    verify_blogs(demo.home, demo.blogs)
+    verify_evaluation(demo.home, [sandbox.world.person(handle) for handle in _CLUBS])
 
 
 def _world() -> World:
     world, now = World(), utc_now()
     for handle, name, posts, median_likes in _NEWSROOMS:
         world.populate(handle, posts, days=60, median_likes=median_likes, now=now).name = name
+    for handle, median_likes in _CLUBS.items():
+        club = world.populate(handle, 125, days=120, median_likes=median_likes, now=now - timedelta(days=2))
+        club.name = f"{handle.partition('-')[0].title()} Club (simulated)"
     faulty = world.populate(_FAULTY, 60, days=30, median_likes=3, now=now - timedelta(days=1))
     for post in faulty.posts[::3]:
         post.garbled = True

@@ -2,11 +2,14 @@
 
 import logging
 from datetime import date
+from itertools import combinations
 
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace._home import Home
+from crowdtrace.evaluation._registry import STUDIES
 from crowdtrace.sandbox._archive import THREADS, Thread
-from crowdtrace.sandbox._world import World
+from crowdtrace.sandbox._blogosphere import Blog
+from crowdtrace.sandbox._world import Person, World
 from crowdtrace.store._sql import scalar
 from crowdtrace.store._store import reading
 
@@ -67,6 +70,42 @@ def verify_people(home: Home) -> None:
     log.info("Checked against the archive's story: %s co-mentions.", len(pairs))
 
 
+def verify_blogs(home: Home, blogs: list[Blog]) -> None:
+    with reading(home) as con:
+        graphs = con.execute("SELECT simulated FROM graphs").fetchall()
+        links = con.execute(
+            """SELECT s.attributes['url'], t.attributes['url'], l.ranked FROM links l
+            JOIN nodes s ON s.node = source JOIN nodes t ON t.node = target"""
+        ).fetchall()
+        ranked = scalar(con, "SELECT count(*) FROM node_scores")
+    pairs = [(blog, other) for blog in blogs for other in blog.roll if other is not blog]
+    findings = {
+        "the blogs are not one simulated graph": graphs != [(True,)],
+        "the stored links are not the blogrolls": set(links)
+        != {(blog.url, other.url, other.can_be_crawled) for blog, other in pairs},
+        "not every crawled blog is ranked": ranked != sum(blog.can_be_crawled for blog in blogs),
+    }
+    _fail_on(findings)
+    log.info("Checked against the blogrolls: %s blogs ranked, %s links.", ranked, len(links))
+
+
+def verify_evaluation(home: Home, crawled_in_full: list[Person]) -> None:
+    by_the_dag = "SEMI JOIN (FROM batches WHERE starts_with(run_id, 'nightly_evaluation/')) USING (batch_id)"
+    with reading(home) as con:
+        studies = con.execute(f"SELECT study FROM evaluations {by_the_dag}").fetchall()
+        accounts = f"FROM evaluated_accounts {by_the_dag} WHERE study ="
+        networks = con.execute(f"SELECT account_id, interactions, edges {accounts} 'network'").fetchall()
+        bases = con.execute(f"SELECT DISTINCT basis, simulated {accounts} 'coverage'").fetchall()
+    findings = {
+        "a study did not run": {row[0] for row in studies} != set(STUDIES),
+        "the measured networks are not those of the complete crawls": set(networks)
+        != {(account.did, *_interactions_and_links(account)) for account in crawled_in_full},
+        "a basis is mislabelled": set(bases) != {("complete crawl", True), ("advertised counts", True)},
+    }
+    _fail_on(findings)
+    log.info("Checked against the sandbox: %s studies, %s commenter networks.", len(studies), len(networks))
+
+
 def _fail_on(findings: dict[str, bool]) -> None:
     if failed := [finding for finding, found in findings.items() if found]:
         raise CrowdtraceError(f"The demo's check failed: {'; '.join(failed)}.")
@@ -80,6 +119,15 @@ def _interactions(world: World, post_id: str) -> tuple[int, int]:
     post = world.posts[post_id]
     replies = list(post.thread())
     return len(replies), sum(len(liked.likes) for liked in (post, *replies))
+
+
+def _interactions_and_links(account: Person) -> tuple[int, int]:
+    interactions, links = 0, set[tuple[str, str]]()
+    for post in account.posts:
+        replies = list(post.thread())
+        interactions += len(replies) + sum(len(liked.likes) for liked in (post, *replies))
+        links.update(combinations(sorted({reply.author.did for reply in replies}), 2))
+    return interactions, len(links)
 
 
 def _verdict(world: World, post_id: str) -> str | None:
