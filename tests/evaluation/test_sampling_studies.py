@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from crowdtrace._home import Home
-from crowdtrace.evaluation import _steps
+from crowdtrace.evaluation import _accounts, _steps
 from crowdtrace.evaluation._coverage import BIAS
 from crowdtrace.quality import _gate
 from crowdtrace.store._batch import STAGED_TABLES
@@ -110,7 +110,7 @@ def test_the_note_gives_the_basis_the_definition_and_the_bias(five_posts):
     for words in (
         "(advertised counts)",
         "counting likes and comments",
-        "falls short of the paper's 75%",
+        "75% is not reached",
         BIAS,
     ):
         assert words in five_posts.note
@@ -129,6 +129,17 @@ def test_averages_count_large_accounts_of_one_kind(home):
         ("advertised counts", 2, 0.625, pytest.approx(0.25 / 2**0.5)),
         ("advertised counts, likes only", 1, pytest.approx(1790 / 4950), None),
     ]
+
+
+def test_past_the_limit_the_smallest_accounts_are_named_and_not_measured(home, monkeypatch):
+    monkeypatch.setattr(_accounts, "MOST_SMALL_ACCOUNTS", 1)
+    store(home, a=[{}] * 3, b=[{"like_count": 5}] * 4, c=[{"like_count": 2}] * 100)
+    found = Found(home, "coverage")
+    assert [(row["account_id"], row["likes"]) for row in found.rows("evaluated_accounts")] == [
+        ("b", 20),
+        ("c", 200),
+    ]
+    assert "only the 1 largest" in found.gaps("test/a")
 
 
 def test_with_too_little_data_each_study_says_what_is_missing(home):

@@ -16,6 +16,13 @@ from crowdtrace.store._sql import Connection, records
 
 COMPLETE, ADVERTISED = "complete crawl", "advertised counts"
 LEAST_POSTS_IN_COHORT = 100
+# A file of search results can hold a few posts of each of 100,000 authors. Each would get 300 rows a night.
+MOST_SMALL_ACCOUNTS = 1000
+_NO_INTERACTIONS = "No post has a like or a comment, so there is nothing to cover."
+_SMALL_LEFT_OUT = f"""
+SELECT number FROM planned_accounts WHERE kept_posts < {LEAST_POSTS_IN_COHORT} AND kept_posts >= ?
+ORDER BY kept_posts DESC, number OFFSET ?
+"""
 
 
 @dataclass(frozen=True)
@@ -119,22 +126,27 @@ def read_accounts(con: Connection, findings: Findings, least_posts: int) -> Iter
         when = "by this night" if findings.night.dated else "yet"
         findings.missing(f"There are no posts {when}. Harvest a source, or import a file.")
     posts, listed = (con.sql(f"FROM planned_{name}").pl() for name in ("posts", "listed"))
+    left_out = {row[0] for row in con.execute(_SMALL_LEFT_OUT, [least_posts, MOST_SMALL_ACCOUNTS]).fetchall()}
+    first = first_listed = 0
     for row in described:
         size = row.pop("kept_posts")
         size_listed = size if row["complete"] else 0
-        account = Account(**row, posts=posts.head(size), listed=listed.head(size_listed))
-        posts, listed = posts.slice(size), listed.slice(size_listed)
-        if lack := _lack(account, least_posts):
-            findings.missing(lack, account.subject)
+        if not (row["has_likes"] or row["has_comments"]):
+            lack = "No post has a count of likes or comments. Import a file that has them."
+        elif size < least_posts:
+            lack = f"This study needs at least {least_posts} posts with counts. Harvest a longer period."
+        elif row["number"] in left_out:
+            lack = (
+                f"Of the accounts with under {LEAST_POSTS_IN_COHORT} posts, only the {MOST_SMALL_ACCOUNTS:,} "
+                "largest are measured."
+            )
+        else:
+            account = Account(
+                **row, posts=posts.slice(first, size), listed=listed.slice(first_listed, size_listed)
+            )
+            lack = "" if account.interactions.any() else _NO_INTERACTIONS
+        first, first_listed = first + size, first_listed + size_listed
+        if lack:
+            findings.missing(lack, f"{row['platform']}/{row['account_id']}")
         else:
             yield account
-
-
-def _lack(account: Account, least_posts: int) -> str | None:
-    if not account.counted:
-        return "No post has a count of likes or comments. Import a file that has them."
-    if account.posts.height < least_posts:
-        return f"This study needs at least {least_posts} posts with counts. Harvest a longer period."
-    if not account.interactions.any():
-        return "No post has a like or a comment, so there is nothing to cover."
-    return None

@@ -29,7 +29,7 @@ class Budget:
     requests: int
 
     def __str__(self) -> str:
-        return f"{counted(self.posts, 'post')} and {counted(self.requests, 'request')}"
+        return f"{counted(self.requests, 'request')} for {counted(self.posts, 'post')}"
 
 
 def is_ahead(shares: tuple[float, float], other: tuple[float, float]) -> bool:

@@ -148,16 +148,15 @@ def _describe(group: Group) -> str:
     policy = "likes" if "interactions_by_likes" in group.figures else "comments"
     shares = group.figures[f"interactions_by_{policy}"]
     reaching = sum(share >= _PAPER_SHARE for share in shares)
+    reached = "is reached" if reaching else "is not reached"
     if len(shares) > 1:
-        paper = f"{reaching:,} of the {len(shares):,} accounts {'reaches' if reaching == 1 else 'reach'}"
-    else:
-        paper = "The sample reaches" if reaching else "The sample falls short of"
+        reached = f"is reached by {reaching:,} of the {len(shares):,} accounts"
     return (
-        f"{group}: the {HEADLINE:.0%} of posts with the most {policy} hold "
+        f"For {group}, the {HEADLINE:.0%} of posts with the most {policy} hold "
         f"{group.quote(f'interactions_by_{policy}')} of the interactions, counting "
         f"{group.accounts[0]['definition']}, for {group.mean(f'requests_by_{policy}'):.1%} of the requests. "
         f"They include {group.mean(f'quiet_posts_by_{policy}'):.1%} of the quiet posts, those with at most "
         "the median of interactions. "
         f"The best possible choice holds {group.mean('interactions_by_best_possible'):.1%}. "
-        f"{paper} the paper's {_PAPER_SHARE:.0%}."
+        f"The paper's {_PAPER_SHARE:.0%} {reached}."
     )

@@ -162,9 +162,7 @@ def _describe(group: Group) -> str:
         for policy in ("likes", "comments", "network")
         if f"edges_by_{policy}" in group.figures
     )
-    return (
-        f"{group}: {HEADLINE:.0%} of the posts hold these shares of the commenters and their links: {held}."
-    )
+    return f"For {group}, these shares of commenters and links are in {HEADLINE:.0%} of the posts: {held}."
 
 
 def _verdict(policy: str, outcomes: list[tuple[str, bool]]) -> str:

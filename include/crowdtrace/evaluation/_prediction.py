@@ -83,7 +83,7 @@ def _test(findings: Findings, group: Group) -> str:
 def _describe(group: Group) -> str:
     fitted = {name: metric for name, metric in _METRICS.items() if metric in group.figures}
     fits = ", ".join(f"{group.quote(metric, '.2f')} for {name}" for name, metric in fitted.items())
-    said = f"{group}: R² is {fits}, counting {group.accounts[0]['definition']}."
+    said = f"For {group}, R² is {fits}, counting {group.accounts[0]['definition']}."
     if "all three" in fitted and group.accounts[0]["basis"] == ADVERTISED:
         return f"{said} On that count, all three give 1 by definition."
     return said

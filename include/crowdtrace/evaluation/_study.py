@@ -48,6 +48,7 @@ class Findings:
         self.night = Night.of(batch)
         self._rows: dict[str, list[Mapping[str, Any]]] = defaultdict(list)
         self._frames: dict[str, list[pl.DataFrame]] = defaultdict(list)
+        self._gaps: set[tuple[str, str]] = set()
 
     def metric(
         self,
@@ -65,9 +66,9 @@ class Findings:
 
     def missing(self, what: str, subject: str = ALL) -> None:
         """Say in whole sentences what could not be measured, why, and what would let it."""
-        gap = {"subject": subject, "missing": what}
-        if gap not in self._rows["evaluation_gaps"]:
-            self.add("evaluation_gaps", [gap])
+        if (subject, what) not in self._gaps:
+            self._gaps.add((subject, what))
+            self.add("evaluation_gaps", [{"subject": subject, "missing": what}])
 
     def add(self, table: str, rows: Iterable[Mapping[str, Any]] | pl.DataFrame) -> None:
         if isinstance(rows, pl.DataFrame):

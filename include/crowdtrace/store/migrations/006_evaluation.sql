@@ -202,7 +202,7 @@ CREATE TABLE recommendations (
     study VARCHAR,
     platform VARCHAR,
     account_id VARCHAR,
-    -- 'interactions' from the `coverage` study; 'nodes' and 'edges' from `network`.
+    -- 'interactions' and 'comments' from the `coverage` study; 'nodes' and 'edges' from `network`.
     goal VARCHAR,
     -- The share of the goal to be reached: 0.5, 0.75 or 0.9.
     target DOUBLE,
