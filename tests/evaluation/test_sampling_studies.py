@@ -13,7 +13,7 @@ from crowdtrace.store._batch import STAGED_TABLES
 from crowdtrace.store._sql import records
 from tests.evaluation.dumps import import_site
 from tests.evaluation.nights import evaluate
-from tests.simulation import add_likes, add_post, calls, crawl, follow
+from tests.simulation import add_likes, add_post, calls, crawl, days_ago, follow, harvest
 from tests.support import NOON, post_row, query, stage
 
 SAMPLING = ("coverage", "prediction", "network")
@@ -206,6 +206,19 @@ def test_the_cost_is_what_a_crawl_spends_and_young_posts_leave_it_complete(home,
         "evaluated_accounts", "basis", "posts", "posts_left_out", "requests"
     )
     assert account == ("complete crawl", 5, 1, sent["getLikes"] + sent["getPostThread"])
+
+
+def test_a_study_period_can_be_complete_until_its_threads_outgrow_the_crawl(home, sandbox, world, paper):
+    posts = [add_post(world, paper, days=days, likes=1, comments=2) for days in (50, 40, 30, 3, 2)]
+    follow(home, sandbox, paper)
+    harvest(home)
+    follow(home, sandbox, paper, since=days_ago(10))
+    crawl(home)
+    described = ("basis", "posts", "posts_left_out")
+    assert Found(home, "coverage").one("evaluated_accounts", *described) == ("complete crawl", 2, 3)
+    world.post(paper, "Later", days_ago(1), posts[-1])
+    harvest(home, since=days_ago(10))
+    assert Found(home, "coverage").one("evaluated_accounts", *described) == ("advertised counts", 5, 0)
 
 
 def test_a_dump_that_was_cut_down_is_no_complete_crawl(home):

@@ -20,10 +20,12 @@ CRAWLED = ("stored_comments", "comment_likes", "comment_like_pages")
 _POSTS = f"""
 CREATE OR REPLACE TEMP TABLE studied AS
 WITH crawling AS (
-    SELECT platform, account_id, bool_or(replies) AS replies, max(min_age_hours) AS min_age_hours
+    SELECT platform, account_id, bool_or(replies) AS replies, max(min_age_hours) AS min_age_hours,
+        min(since) AS since, max(until) AS until
     FROM source_accounts JOIN (
         SELECT unnest($sources::VARCHAR[]) AS source, unnest($replies::BOOLEAN[]) AS replies,
-            unnest($hours::DOUBLE[]) AS min_age_hours
+            unnest($hours::DOUBLE[]) AS min_age_hours, unnest($since::TIMESTAMPTZ[]) AS since,
+            unnest($until::TIMESTAMPTZ[]) AS until
     ) USING (source) GROUP BY ALL
 ), last_crawl AS (
     SELECT platform, account_id, max(batches.created_at) AS crawled_at
@@ -35,40 +37,49 @@ WITH crawling AS (
 )
 SELECT posts.* EXCLUDE (text, url, carried_from, batch_id), state, coalesce(simulated, false) AS simulated,
     {", ".join(f"coalesce({name}, 0)::BIGINT AS {name}" for name in CRAWLED)},
+    coalesce(comments_covered, 0) AS comments_covered,
+    coalesce(listed_at, posts.created_at) AS filed_at,
+    coalesce(filed_at >= since AND filed_at < until, true) AS in_period,
     -- Old enough for the last crawl, with an hour's leeway for its planning.
-    coalesce(
-        coalesce(listed_at, posts.created_at)
-            < crawled_at - to_hours(ceil(coalesce(min_age_hours, $age) + 1)::INT),
-        false
-    ) AS was_due
+    coalesce(filed_at < crawled_at - to_hours(ceil(coalesce(min_age_hours, $age) + 1)::INT), false)
+        AS was_due
 FROM posts JOIN post_coverage USING (platform, account_id, post_id)
 LEFT JOIN (SELECT batch_id, simulated FROM batches) USING (batch_id)
+LEFT JOIN (SELECT platform, account_id, post_id, comments_covered FROM post_crawls)
+    USING (platform, account_id, post_id)
 LEFT JOIN threads USING (platform, account_id, post_id)
 LEFT JOIN crawling USING (platform, account_id)
 LEFT JOIN last_crawl USING (platform, account_id)
-WHERE coalesce(posts.created_at < $until, NOT $dated)
+WHERE coalesce(posts.created_at < $night_end, NOT $dated)
     -- The watch stores replies that the crawl was never meant to take.
     AND (reply_to_id IS NULL OR replies IS NOT false)
 """
 
+# Leaving posts out by their date favours none for its counts, so a study period or an age may be cut off.
 _ACCOUNTS = """
 CREATE OR REPLACE TEMP TABLE studied_accounts AS
-SELECT platform, account_id, row_number() OVER (ORDER BY platform, account_id) AS number,
-    count(*) AS all_posts, bool_or(simulated) AS simulated, count(like_count) > 0 AS has_likes,
-    count(comment_count) > 0 AS has_comments, count(created_at) > 0 AS has_dates,
-    CASE
+WITH crawls AS (
+    SELECT platform, account_id, CASE
         -- A site's dump holds its threads, unless it was cut down.
         WHEN platform = 'stackexchange' AND sum(stored_comments) > 0
             AND sum(least(stored_comments, coalesce(comment_count, 0)))
                 >= 0.95 * coalesce(sum(comment_count), 0)
             THEN 'all'
         WHEN NOT bool_or(state = 'complete') THEN NULL
+        -- The threads have grown since they were fetched.
+        WHEN sum(least(comments_covered, coalesce(comment_count, 0))) FILTER (state = 'complete')
+            < 0.9 * sum(comment_count) FILTER (state = 'complete') THEN NULL
         WHEN NOT bool_or(state IN ('uncrawled', 'partial')) THEN 'all'
-        -- Cutting by age favours no post for its counts. A crawl that stopped long ago no longer counts.
+        -- A crawl that stopped long ago no longer counts.
         WHEN NOT bool_or(was_due AND state IN ('uncrawled', 'partial')) AND avg(was_due::INT) >= 0.75
             THEN 'due'
     END AS crawled
-FROM studied GROUP BY platform, account_id
+    FROM studied WHERE in_period GROUP BY platform, account_id
+)
+SELECT platform, account_id, row_number() OVER (ORDER BY platform, account_id) AS number, crawled,
+    count(*) AS all_posts, bool_or(simulated) AS simulated, count(like_count) > 0 AS has_likes,
+    count(comment_count) > 0 AS has_comments, count(created_at) > 0 AS has_dates
+FROM studied LEFT JOIN crawls USING (platform, account_id) GROUP BY platform, account_id, crawled
 """
 
 _KEPT = f"""
@@ -78,7 +89,7 @@ SELECT studied.*, number, crawled IS NOT NULL AS complete,
 FROM studied JOIN studied_accounts USING (platform, account_id)
 WHERE CASE
     WHEN crawled IS NULL THEN coalesce(like_count, comment_count) IS NOT NULL
-    ELSE state != 'unavailable' AND (crawled = 'all' OR was_due)
+    ELSE state != 'unavailable' AND in_period AND (crawled = 'all' OR was_due)
 END
 """
 
@@ -110,7 +121,9 @@ def plan_accounts(con: Connection, batch: Batch, night: Night) -> None:
             "replies": [source.include_replies for source in sources],
             "hours": [source.min_age_hours for source in sources],
             "age": Source.model_fields["min_age_hours"].default,
-            "until": night.until,
+            "since": [source.window.since for source in sources],
+            "until": [source.window.until for source in sources],
+            "night_end": night.until,
             "dated": night.dated,
         },
     )
