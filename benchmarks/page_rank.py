@@ -42,7 +42,7 @@ def simulate(links: int) -> pl.DataFrame:
 
 
 def ours(table: pl.DataFrame) -> pl.DataFrame:
-    graph = LinkMatrix.of(pl.concat(table.get_columns()).unique(), table)
+    graph = LinkMatrix.of(pl.Series(dtype=pl.String), table)
     walk = pagerank(graph, OPTIONS.pagerank_damping, OPTIONS.tolerance)
     return pl.DataFrame({"node": graph.names, "score": walk.scores})
 

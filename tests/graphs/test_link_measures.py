@@ -84,6 +84,12 @@ def test_the_eigenvector_of_a_connected_graph_is_that_of_networkx(network, weigh
     assert eigenvector(matrix(network, weighted))[0] == close_to(expected, 1e-7)
 
 
+def test_names_with_one_hash_stay_apart(monkeypatch):
+    real = pl.Series.hash
+    monkeypatch.setattr(pl.Series, "hash", lambda texts, seed: real(texts, seed) % (2**62 if seed else 2))
+    assert matrix(nx.star_graph(4)).degree.tolist() == [4, 1, 1, 1, 1]
+
+
 def test_a_graph_with_no_eigenvector_says_why():
     assert eigenvector(matrix(nx.path_graph(4, nx.DiGraph))) == (
         None,

@@ -91,6 +91,7 @@ def test_other_containers_and_named_columns(read, tmp_path):
 def test_every_record_that_goes_is_counted(read):
     graph = read("source,target,weight\na,b,3\na,b,1\nz,z,1\nb,,1\nb,c,many\nb,c,1,1,1\nb,a,\n")
     assert (graph.links, list(graph.nodes)) == ({("a", "b"): 4, ("b", "a"): 1}, ["a", "b", "z"])
+    assert "The weight is blank in 1 row, and is taken for 1." in graph.batch.seal.note
     assert sum(graph.dropped().values()) == 5
     assert graph.set_aside()[:2] == [
         ("links.csv, line 5", "no source or no target"),
@@ -98,7 +99,15 @@ def test_every_record_that_goes_is_counted(read):
     ]
 
 
+@pytest.mark.parametrize("other", ["A b", "a\xa0b", "a b/"])
+def test_names_that_are_nearly_the_same_stay_apart_with_a_warning(read, other):
+    graph = read(f"source,target\na b,\xe9\n{other},e\u0301\n")
+    assert graph.nodes.keys() == {"a b", other, "é"}
+    assert "nearly the same" in graph.batch.seal.note
+
+
 def test_directions(read):
+    assert read("source,target,type\nb,a,0\nb,c,1\n").links.keys() == {("b", "a"), ("b", "c")}
     mixed = "Source,Target,Type\nb,a,Undirected\nb,c,Directed\n"
     assert list(read(mixed).links) == [("a", "b"), ("b", "a"), ("b", "c")]
     undirected = read(mixed + "a,b,Directed\n", directed=False)
@@ -109,15 +118,16 @@ def test_directions(read):
 def test_a_table_of_nodes(read):
     graph = read(
         "from,to\n1,2\n2,3\n2,9\n",
-        nodes="Id;Label;Party;Community\n1;Ann;red;x\n2;Bo;;\n3;Bo;blue;\n4;Cy;red;\n",
+        nodes="Id;Label;Party;Community\n1;Ann;red;x\n2;Bo;;\n3;Bo;blue;\n4;Cy;Red;\n",
     )
     assert graph.nodes == {
         "Ann": ("Ann", {"file_id": "1", "Party": "red", "imported Community": "x"}),
         "Bo (2)": ("Bo", {"file_id": "2"}),
         "Bo (3)": ("Bo", {"file_id": "3", "Party": "blue"}),
-        "Cy": ("Cy", {"file_id": "4", "Party": "red"}),
+        "Cy": ("Cy", {"file_id": "4", "Party": "Red"}),
         "9": (None, {}),
     }
+    assert "'Red' and 'red' are different groups" in graph.batch.seal.note
     assert "Added 1 node that only the links name" in graph.batch.seal.note
 
 

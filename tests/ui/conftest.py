@@ -80,3 +80,16 @@ def browser():
         pytest.skip("Chromium is not on PATH.")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def tab(browser, client):
+    """The test's own pages in a browser. The test fails if a page errs, or collected markup runs."""
+    faults = []
+    with browser.new_context(base_url=str(client.base_url)) as context:
+        page = context.new_page()
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error.stack))
+        yield page
+        assert page.evaluate("window.ran") is None
+    assert faults == []

@@ -14,6 +14,7 @@ from crowdtrace.runtime._airflow import running_airflow
 from crowdtrace.sandbox._picture import picture
 from crowdtrace.ui._app import create_app
 from crowdtrace.ui._navigation import PAGES
+from tests.graphs.link_graphs import bring_text
 from tests.graphs.stores import mention, store
 from tests.support import NOON, post_row, query
 from tests.ui.pages import FROM_OUR_PAGES, fate, hold, publish, through_gate
@@ -56,6 +57,7 @@ def home(tmp_path_factory):
                 verdict("repost", "author", original_id=MARKUP),
             ],
         )
+    bring_text(home)
     return store(home, [mention(LABEL, "Ann Lee", "2008-05-01", sentence=MARKUP)])
 
 
@@ -108,6 +110,7 @@ def test_every_route_refuses_a_visitor_who_is_not_logged_in(airflow):
     ]
     assert {("GET", "/static/pages.css"), ("GET", "/overview"), ("POST", "/quality/docs/audit")} <= set(asked)
     assert {("GET", f"/evaluation{path}") for path in ("", "/report", "/figure", "/table")} <= set(asked)
+    assert {("GET", f"/links{below}") for below in ("", "/node", "/download")} <= set(asked)
     with httpx.Client(base_url=f"{airflow.url}/crowdtrace", trust_env=False, timeout=60) as visitor:
         for method, path in asked:
             assert visitor.request(method, path, headers=FROM_OUR_PAGES).status_code == 401, path
@@ -238,3 +241,12 @@ def test_the_people_page_fetches_and_downloads_within_the_frame(page, airflow):
     with page.expect_download() as download:
         frame.get_by_role("link", name="Edges CSV").click()
     assert download.value.suggested_filename == "news.edges.csv"
+
+
+def test_the_links_page_draws_and_downloads_within_the_frame(page, airflow):
+    frame = log_in(page, airflow)
+    page.goto("/plugin/crowdtrace-links")
+    expect(frame.locator("#drawing text")).to_have_count(5)
+    with page.expect_download() as download:
+        frame.get_by_role("button", name="GraphML").click()
+    assert download.value.suggested_filename == "ring.graphml"

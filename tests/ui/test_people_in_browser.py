@@ -10,7 +10,7 @@ MARKUP = '<img src="/nothing" onerror="top.ran = 1">'
 
 
 @pytest.fixture
-def page(browser, client, home):
+def page(tab, home):
     mentions = [
         *(mention("Ann Lee", "Bea Ray", f"2008-01-{day:02}", pattern="debates") for day in range(1, 13)),
         *(mention("Ann Lee", "Cy Poe", day) for day in ("2008-01-20", "2008-02-10", "2008-04-10")),
@@ -18,14 +18,7 @@ def page(browser, client, home):
         mention("Cy Poe", "Di Fox", "2008-04-12"),
     ]
     store(home, mentions)
-    faults = []
-    with browser.new_context(base_url=str(client.base_url)) as context:
-        page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        yield page
-        assert page.evaluate("window.ran") is None
-    assert faults == []
+    return tab
 
 
 def places(page):

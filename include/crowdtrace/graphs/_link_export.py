@@ -58,7 +58,7 @@ def export_links(home: Home, name: str, form: Format, only_ranked: bool = False)
             "pages": f"SELECT {_PAGE_COLUMNS} FROM {graph.rows('edition_pages')} ORDER BY url",
         }
         needed = ("nodes", "edges") if form in ("gexf", "graphml") else (form.partition(".")[0],)
-        tables = {table: con.execute(sql).pl() for table, sql in queries.items() if table in needed}
+        tables = {table: con.sql(sql).pl() for table, sql in queries.items() if table in needed}
     file_name = f"{graph.name}{'-simulated' if origin['simulated'] else ''}.{form}"
     return Export(file_name, _write(form, tables, hash_inputs(home, origin)))
 

@@ -26,6 +26,11 @@ class LinkGraph:
         return f"(FROM internal.{table} WHERE graph = {literal(self.name)} AND {part})"
 
     @property
+    def known_by_labels(self) -> bool:
+        """The title of a page or a site says less than its address, and a blog's is its name."""
+        return self.edition["level"] not in ("page", "site")
+
+    @property
     def ranked_links(self) -> str:
         return f"(FROM {self.rows('edition_links')} WHERE ranked)"
 

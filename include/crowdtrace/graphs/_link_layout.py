@@ -26,7 +26,7 @@ def _settle(ties: sparse.csr_array) -> Scores:
     """The forces of ForceAtlas2 (Jacomy et al. 2014). networkx's take ten times as long."""
     size, strength = ties.shape[0], ties.sum(axis=1)[:, None]
     mass = strength + 1
-    places: Scores = np.random.default_rng(0).normal(size=(size, 2))
+    places = np.random.default_rng(0).normal(size=(size, 2))
     # Starting near the neighbours keeps a group from being caught on both sides of another.
     for _ in range(12):
         places = (places + ties @ places) / mass
@@ -46,7 +46,7 @@ def _settle(ties: sparse.csr_array) -> Scores:
         step = (push + pull) / mass - 0.1 * places
         length = np.hypot(*step.T)[:, None] + 1e-12
         places = places + step * np.minimum(0.7, heat * reach / length)
-    return places
+    return np.asarray(places)
 
 
 def _fitted(places: Scores) -> Scores:

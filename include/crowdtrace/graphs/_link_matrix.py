@@ -23,11 +23,13 @@ class LinkMatrix:
 
     @classmethod
     def of(cls, nodes: pl.Series, links: pl.DataFrame, directed: bool = True, weighted: bool = False) -> Self:
-        """`links` has a `source`, a `target` and a `weight`, once for each pair of different nodes."""
-        names = nodes.sort()
-        ends = links.select(pl.col("source", "target").cast(pl.Enum(names)).to_physical().cast(pl.Int32))
+        """`links` has a `source`, a `target` and a `weight`, once for each pair of different nodes.
+
+        `nodes` need only have those with no links.
+        """
+        names, numbers = _number(pl.concat([links["source"], links["target"], nodes], rechunk=True))
         values = links["weight"].to_numpy() if weighted else np.ones(len(links))
-        places = (ends["source"].to_numpy(), ends["target"].to_numpy())
+        places = tuple(numbers.to_numpy()[: 2 * len(links)].reshape(2, -1))
         weights = sparse.csr_array((values, places), shape=(len(names), len(names)))
         return cls(names, weights if directed else weights + weights.T, directed)
 
@@ -51,3 +53,15 @@ class LinkMatrix:
     def undirected(self) -> sparse.csr_array:
         """Two nodes that link to each other are tied twice as strongly."""
         return self.weights + self.weights.T if self.directed else self.weights
+
+
+def _number(texts: pl.Series, seed: int = 0) -> tuple[pl.Series, pl.Series]:
+    """The distinct texts in order, and each text's place among them. Hashes match far faster than texts."""
+    hashes = texts.hash(seed)
+    names = texts.gather(hashes.arg_unique()).sort()
+    places = pl.DataFrame({"hash": names.hash(seed), "place": np.arange(len(names), dtype=np.int32)})
+    numbers = hashes.to_frame("hash").join(places, "hash", "left", maintain_order="left")["place"]
+    if names.gather(numbers).equals(texts):
+        return names, numbers
+    # Two texts have one hash.
+    return _number(texts, seed + 1)

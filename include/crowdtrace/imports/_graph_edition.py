@@ -97,9 +97,20 @@ def _name_nodes(job: Job, nodes: tuple[TextTable, str] | None) -> None:
     if not scalar(con, "SELECT count(*) FROM named") and not scalar(con, "SELECT count(*) FROM links"):
         raise InputError("The file has no nodes or links. Check that the export finished.")
     _prefer_labels(job)
-    alike = "SELECT list(node ORDER BY node) FROM named GROUP BY lower(node) HAVING count(*) > 1 ORDER BY 1"
+    _remark_on_likely_slips(job)
+
+
+def _remark_on_likely_slips(job: Job) -> None:
+    con = job.con
+    con.execute(r"CREATE MACRO roughly(it) AS regexp_replace(lower(it), '[\s\pZ\pC]|[./]+$', '', 'g')")
+    alike = "SELECT list(node ORDER BY node) FROM named GROUP BY roughly(node) HAVING count(*) > 1 ORDER BY 1"
     if pair := scalar(con, alike):
-        job.remark(f"Names that differ only in case, such as {pair[0]!r} and {pair[1]!r}, stay apart.")
+        job.remark(f"Names that are nearly the same, such as {pair[0]!r} and {pair[1]!r}, stay apart.")
+    alike = """SELECT list_prepend(key, list_sort(list(DISTINCT value)))
+        FROM (SELECT unnest(map_entries(attributes), max_depth := 2) FROM named)
+        GROUP BY key, roughly(value) HAVING count(DISTINCT value) > 1 ORDER BY 1"""
+    if found := scalar(con, alike):
+        job.remark(f"Of the attribute {found[0]!r}, {found[1]!r} and {found[2]!r} are different groups.")
     if blank := scalar(con, "SELECT min(node) FROM named WHERE is_absent(node)"):
         job.remark(f"{blank!r} is read as a node. If it stands for none, empty those cells.")
 

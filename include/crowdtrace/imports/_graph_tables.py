@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from crowdtrace._errors import InputError
+from crowdtrace._words import counted
 from crowdtrace.imports._columns import Vocabulary, check_fields, list_headers, missing_column
 from crowdtrace.imports._edge_lines import has_header, read_edge_lines
 from crowdtrace.imports._graph_records import GraphRows
 from crowdtrace.imports._job import Job
 from crowdtrace.imports._read import is_delimited
-from crowdtrace.imports._table import Reading, TextTable
+from crowdtrace.imports._table import Reading, TextTable, header_key
 from crowdtrace.imports._unpack import unpacked
 from crowdtrace.imports._values import refuse_mangled_ids
 from crowdtrace.store._sql import literal, scalar
@@ -57,6 +58,15 @@ def read_tables(job: Job, reading: Reading, nodes_file: Path | None, temporary: 
     weight, direction = (
         f"c{columns[f]}" if f in columns else "NULL::VARCHAR" for f in ("weight", "direction")
     )
+    if "direction" in columns and header_key(table.headers[columns["direction"]]) == "type":
+        # Gephi's column has these words. In another, such as kinds of link by number, a 0 is no direction.
+        direction = f"regexp_extract({direction}, '(?i)undirected|mutual')"
+    if "weight" in columns and (
+        blank := scalar(
+            job.con, f"SELECT count(*) FROM {table.rows} WHERE problem IS NULL AND is_absent({weight})"
+        )
+    ):
+        job.remark(f"The weight is blank in {counted(blank, 'row')}, and is taken for 1.")
     # As when two exports are joined.
     again = " AND ".join(
         f"bare(c{columns[end]}) = {literal(table.headers[columns[end]])}" for end in ("source", "target")
@@ -144,4 +154,5 @@ def _text(column: int) -> str:
 
 
 def _name(column: int) -> str:
-    return f"id_of({_text(column)})"
+    """An accent may be part of its letter or follow it, as on a Mac."""
+    return f"nfc_normalize(id_of({_text(column)}))"

@@ -13,8 +13,6 @@ MOST_LINKS_DRAWN = 30_000
 MOST_POINTS = 2000
 
 _ITERATION_AXIS = {"title": {"text": "Iteration"}, "tickformat": ",d", "showgrid": False}
-# Plotly raises a power by an inline style, which the pages forbid.
-_LOG_AXIS = {"type": "log", "exponentformat": "e"}
 _SCHEME = re.compile(r"https?://(www\.)?")
 
 
@@ -44,7 +42,7 @@ def compose_drawing(graph: LinkGraph, groups: Groups) -> Row:
 def _short_names(graph: LinkGraph, rows: list[Row]) -> list[str]:
     """The pages of one site begin alike, so their paths tell more than their first letters."""
     names = [_SCHEME.sub("", row["node"], 1).removesuffix("/") for row in rows]
-    if graph.edition["origin"] == "import":
+    if graph.known_by_labels:
         return [row["label"] or name for row, name in zip(rows, names, strict=True)]
     if len({name.partition("/")[0] for name in names}) == 1:
         return [f"/{path}" if (path := name.partition("/")[2]) else name for name in names]
@@ -67,7 +65,12 @@ def iteration_charts(graph: LinkGraph) -> dict[str, Chart | None]:
             for measure in ("urank", "pagerank")
         ]
 
-    change_axis = {**_LOG_AXIS, "title": {"text": "Summed absolute change"}, "hoverformat": ".2e"}
+    change_axis = {
+        "type": "log",
+        "title": {"text": "Summed absolute change"},
+        "tickformat": ".0e",
+        "hoverformat": ".2e",
+    }
     total_axis = {"title": {"text": "Sum of the scores"}, "range": [0, 1.05], "hoverformat": ".6f"}
     return {
         "change": chart(lines("change"), _ITERATION_AXIS, change_axis, hovermode="x unified"),

@@ -10,6 +10,8 @@ from crowdtrace.ui._links_view import NodeView, View
 from crowdtrace.ui._paging import Paged, Row, matching, read_page
 
 _ROWS_SHOWN = 15
+# A crawl looks for one at every WordPress blog, and most have none.
+_UNFOUND_FILE = "outcome = 'skipped' AND problem = 'no blogroll file'"
 _NAMED = "contains(lower(node), lower(trim($q))) OR contains(lower(label), lower(trim($q)))"
 
 
@@ -33,7 +35,8 @@ class Groups:
 
 def read_groups(graph: LinkGraph, grouping: str) -> Groups:
     con, members = graph.con, f"(FROM {graph.members(grouping)} WHERE ranked)"
-    sizes = f"""SELECT node_group AS name, count(*) AS nodes, arg_min(node, (place, node), 3) AS leaders,
+    shown = "coalesce(label, node)" if graph.known_by_labels else "node"
+    sizes = f"""SELECT node_group AS name, count(*) AS nodes, arg_min({shown}, (place, node), 3) AS leaders,
         sum(urank) / sum(sum(urank)) OVER () AS urank_share FROM {members} GROUP BY 1"""
     # Of equal groups, community 2 comes before community 10.
     order = f"nodes DESC, length(name), name LIMIT {MOST_SERIES}"
@@ -97,6 +100,7 @@ def read_correlations(graph: LinkGraph) -> dict[tuple[str, str], float | None]:
 @dataclass(frozen=True)
 class Errors:
     addresses: int
+    unfound_files: int
     # Each `outcome` and `problem`, with its number of `addresses`.
     kinds: list[Row]
     listed: Paged
@@ -104,12 +108,13 @@ class Errors:
 
 def read_errors(graph: LinkGraph, view: View) -> Errors:
     con, pages = graph.con, graph.rows("edition_pages")
-    troubled = f"FROM {pages} WHERE outcome IN ('failed', 'skipped')"
+    troubled = f"FROM {pages} WHERE outcome IN ('failed', 'skipped') AND NOT ({_UNFOUND_FILE})"
     kinds = f"SELECT outcome, problem, count(*) AS addresses {troubled} GROUP BY ALL ORDER BY 1, 3 DESC, 2"
     chosen, given = matching({"problem": "problem = $problem"}, {"problem": view.problem})
     query = f"SELECT url, status, outcome, problem, detail, found_on {troubled} AND {chosen}"
     return Errors(
         scalar(con, f"SELECT count(*) FROM {pages}"),
+        scalar(con, f"SELECT count(*) FROM {pages} WHERE {_UNFOUND_FILE}"),
         records(con, kinds),
         read_page(con, query, "outcome, problem, url", given, view.errors_page, _ROWS_SHOWN),
     )
