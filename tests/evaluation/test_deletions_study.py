@@ -1,13 +1,16 @@
+import socket
 from datetime import timedelta
 
 import pytest
 
+from crowdtrace._errors import CrowdtraceError
 from crowdtrace._home import Home
 from crowdtrace._time import utc_now
 from crowdtrace.evaluation import _deletions
 from crowdtrace.evaluation._deletions import TRIAL
 from crowdtrace.evaluation._deletions_trial import Removal, Trial, Verdict, run_trial
 from crowdtrace.sandbox._clock import FastClock
+from crowdtrace.sandbox._server import Sandbox
 from tests.deletions.watching import Watching
 from tests.evaluation.nights import evaluate, metrics
 from tests.support import NOON, query
@@ -31,14 +34,30 @@ def trials(monkeypatch):
     return runs
 
 
-def test_the_real_watch_finds_all_that_it_could_see_and_nothing_else(tmp_path):
-    trial = run_trial(tmp_path)
+def test_the_real_watch_finds_all_that_it_could_see_and_nothing_else(tmp_path, monkeypatch):
+    with socket.socket() as deaf_proxy:
+        deaf_proxy.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{deaf_proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        trial = run_trial(tmp_path)
     causes = {post: removal.cause for post, removal in trial.removals.items() if post in trial.shown}
     assert {post: verdict.cause for post, verdict in trial.verdicts.items()} == causes
     assert set(causes.values()) == {"author", "moderator", "unknown"}
     assert len(causes) < len(trial.removals)
     assert all(trial.verdicts[post].given_at >= trial.removals[post].removed_at for post in causes)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_trial_that_cannot_reach_its_sandbox_gives_no_figures(tmp_path, monkeypatch):
+    start = Sandbox.__enter__
+
+    def start_broken(sandbox):
+        sandbox.outages.add("appview")
+        return start(sandbox)
+
+    monkeypatch.setattr(Sandbox, "__enter__", start_broken)
+    with pytest.raises(CrowdtraceError):
+        run_trial(tmp_path)
 
 
 def test_a_trial_is_scored_and_runs_again_only_for_other_code(home, trials, monkeypatch):
@@ -99,6 +118,12 @@ def test_verdicts_are_looked_up_again_within_the_budget_and_never_in_a_backfill(
     watching.follow(paper, away, requests_per_day=0)
     assert "6 of 6 sampled verdicts could not be checked, as today's budget" in evaluate(home, "deletions")
     assert sandbox.calls == []
+
+    # With nothing left by the crawl, it takes a hundredth of the watch's part.
+    watching.follow(paper, away, requests_per_day=1000, watch_share=1)
+    assert "verdicts could not be checked" in evaluate(home, "deletions")
+    assert len(sandbox.calls) == 10
+    assert "verdicts_holding" in metrics(home, "news")
 
     watching.follow(paper, away, top_level={"evaluation": {"verdict_sample": 1}})
     sandbox.outages.add("appview")

@@ -11,9 +11,9 @@ from crowdtrace._home import Home
 from crowdtrace.quality._metrics import METRICS
 from crowdtrace.ui._evaluation_tables import TABLES
 from tests.evaluation.nights import evaluate
-from tests.support import query
+from tests.support import NOON, query
 from tests.ui.evaluated import EARLIER, HOSTILE, SITE, fill
-from tests.ui.pages import follow, part, rows, text
+from tests.ui.pages import follow, part, publish, rows, text
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +62,7 @@ def test_an_account_has_its_own_figures_and_advice_and_lacks_what_it_cannot_show
 def test_a_regression_is_flagged_on_its_night_only(evaluated):
     page = get(evaluated)
     assert any(
-        re.match(r"page4 Interactions by likes: 50.0% .* against 80.0% on earlier nights", said)
+        re.match(r"page4: Interactions by likes: 50.0% .* against 80.0% on earlier nights", said)
         for _, said in rows(page, "regressions")
     )
     assert 'aria-label="From 80.0% to 74.0% in 2 nights"' in part(page, "trends")
@@ -104,6 +104,36 @@ def test_every_table_downloads_with_its_text_inert(evaluated):
     wanted = {"policy": "likes", "axis": "posts", "sample_share": "0.2"}.items()
     (point,) = (row for row in tables["network_curves"] if wanted <= row.items())
     assert (point["name"], point["edge_share"], point["simulated"]) == (f"'{HOSTILE}", "0.75", "True")
+
+
+def test_estimates_doubted_verdicts_and_moves_show_with_their_labels(client, home):
+    def found(study, figures, **tables):
+        stamp = {"night": EARLIER, "study": study, "observed_at": NOON}
+        tables |= {"evaluations": [{"note": HOSTILE}], "evaluation_metrics": figures}
+        stamped = {name: [{**stamp, **row} for row in listed] for name, listed in tables.items()}
+        publish(home, name="evaluate", **stamped)
+
+    def figure(subject, metric, value, basis):
+        interval = {"low": value / 2, "high": value * 2}
+        return dict(subject=subject, metric=metric, value=value, basis=basis, simulated=True, **interval)
+
+    audited = {name: 4000 for name in METRICS if name.startswith(("estimated_", "audit_"))}
+    audited |= {"estimated_share_crawled": 0.4, "audit_posts_drawn": 40}
+    found("audit", [figure("test/a", *pair, "audit sample") for pair in audited.items()])
+    post = {"source": "news", "platform": "test", "account_id": "a", "episode": 1, "cause": "author"}
+    rechecks = [{**post, "post_id": HOSTILE, "outcome": "back"}, {**post, "post_id": "2", "outcome": "holds"}]
+    found("deletions", [figure("news", "verdicts_holding", 0.5, "sampled")], verdict_rechecks=rechecks)
+    moves = [{"graph": "blogs", "node": HOSTILE, "place_before": None, "place": 2}]
+    found("links", [figure("blogs", "nodes_new", 1, "crawled graph")], rank_moves=moves)
+
+    page, report = get(client), get(client, "/report")
+    estimate = ["test/a Simulated", "40 of 4,000", "40.0% 20.0% to 80.0%", *["4,000 2,000 to 8,000"] * 3]
+    assert rows(page, "estimates") == rows(report, "estimates") == [estimate]
+    assert rows(page, "trends") == [["The post is back", f"{HOSTILE} Simulated"]]
+    assert rows(page, "trends-links") == [[HOSTILE, "not ranked → 2"]]
+    assert "<img" not in page.text + report.text
+    # A report is for sharing, so it names no post that was deleted.
+    assert "onerror" not in part(report, "trends")
 
 
 def test_with_no_data_it_says_what_is_missing(client, home):

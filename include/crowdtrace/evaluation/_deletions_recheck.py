@@ -1,7 +1,7 @@
 """Looking up a random sample of the standing verdicts again, to see how many still hold."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
@@ -19,13 +19,15 @@ from crowdtrace.platforms._witness import Witness
 from crowdtrace.posts._job import allowance_for
 from crowdtrace.posts._run import Options, Run
 from crowdtrace.store._batch import Batch
-from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._ledger import Allowance, Ledger
 from crowdtrace.store._sql import Connection, records
 
 Outcome = Literal["holds", "back", "other cause", "account away", "no answer"]
 Row = dict[str, Any]
 
 _LONGEST_MINUTES = 10
+# A watch that uses all of its budget makes up for this within a quarter of an hour.
+_SHARE_OF_THE_WATCH = 0.01
 # Imported deletions have no watched account, and no server to ask.
 _VERDICTS = """
 SELECT source, platform, account_id, post_id, episode, cause, v.conclusion, simulated,
@@ -120,22 +122,32 @@ def _recheck_source(findings: Findings, source: Source, sample: list[Row]) -> li
 
 async def _ask(batch: Batch, source: Source, sample: list[Row], outcomes: dict[str, Outcome]) -> list[str]:
     """Fill in `outcomes`, and return what went wrong."""
-    problems = []
-    options = Options(minutes=_LONGEST_MINUTES)
-    # As a crawl does, it spends the part of the day's budget that is not the watch's.
-    run = Run(id=batch.manifest.run_id, kind="crawl", started_at=utc_now(), options=options)
+    problems, waiting = [], deque(sample)
     manners = replace(manners_for(source, batch.home.settings), attempts=2, longest_wait_seconds=60)
     with Ledger(batch.home) as ledger:
-        async with HttpClient(allowance_for(ledger, run, source, batch.id), manners) as client:
-            witness = WITNESSES[source.platform](client, server_of(source), source)
-            for verdict in sample:
-                try:
-                    outcomes[verdict["post_id"]] = await _judge(witness, verdict)
-                except FetchError as error:
-                    problems.append(f"a lookup failed: {error}")
-                except StopCollectingError as stop:
-                    return [*problems, str(stop)]
+        for allowance in _allowances(ledger, batch, source):
+            async with HttpClient(allowance, manners) as client:
+                witness = WITNESSES[source.platform](client, server_of(source), source)
+                while waiting:
+                    try:
+                        outcomes[waiting[0]["post_id"]] = await _judge(witness, waiting[0])
+                    except FetchError as error:
+                        problems.append(f"a lookup failed: {error}")
+                    except StopCollectingError as stop:
+                        problems.append(str(stop))
+                        break
+                    waiting.popleft()
     return problems
+
+
+def _allowances(ledger: Ledger, batch: Batch, source: Source) -> Iterator[Allowance]:
+    """What the day's crawl has left. As that is often nothing, then a sliver of the watch's part."""
+    options = Options(minutes=_LONGEST_MINUTES)
+    run = Run(id=batch.manifest.run_id, kind="crawl", started_at=utc_now(), options=options)
+    yield allowance_for(ledger, run, source, batch.id)
+    if sliver := int((source.watch_requests_per_day or 0) * _SHARE_OF_THE_WATCH):
+        cap = ledger.spent_by_batch(batch.id) + sliver
+        yield allowance_for(ledger, run.model_copy(update={"kind": "watch"}), source, batch.id, cap)
 
 
 async def _judge(witness: Witness, verdict: Row) -> Outcome:

@@ -5,14 +5,16 @@ The watch runs in a home of its own, with its default settings, and contacts onl
 
 import json
 import logging
+import os
 import random
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace._home import Home
@@ -59,7 +61,9 @@ class Trial:
 
 
 def run_trial(folder: Path, seed: int = 0) -> Trial:
-    with TemporaryDirectory(dir=folder) as scratch, Sandbox(World()) as sandbox, _quiet():
+    # A proxy that the user has set could not reach this machine's loopback.
+    direct = patch.dict(os.environ, no_proxy="*")
+    with TemporaryDirectory(dir=folder) as scratch, Sandbox(World()) as sandbox, _quiet(), direct:
         script, home = _Script(sandbox, random.Random(seed)), Home(Path(scratch))
         handles = [account.handle for account in script.accounts]
         source = {"name": "trial", "accounts": handles, "requests_per_second": 1000, **sandbox.settings}
@@ -67,8 +71,9 @@ def run_trial(folder: Path, seed: int = 0) -> Trial:
         home.settings_file.write_text(json.dumps(settings))
         for number in range(1 + BUSY_ROUNDS + CALM_ROUNDS):
             script.play_until(now := _START + number * _ROUND)
-            # A round that fails is part of the trial: what it misses is scored.
-            with suppress(CrowdtraceError):
+            # A round that fails is part of the trial, and what it misses is scored. But the first meets no
+            # staged fault, so its failure is this machine's, and would give false figures.
+            with suppress(CrowdtraceError) if number else nullcontext():
                 list(run_round(home, Options(poll_all=True), FastClock(now, speed=0)))
         with reading(home) as con:
             rows = con.execute("SELECT post_id, cause, confirmed_at FROM deletions").fetchall()

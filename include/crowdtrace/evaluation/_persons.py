@@ -33,8 +33,8 @@ def plan(con: Connection, batch: Batch, night: Night) -> None:
     home, settings = batch.home, batch.home.settings.evaluation
     file = home.path / Path(settings.persons_file).expanduser() if settings.persons_file else MODEL_LABELLED
     texts = [(row.doc, row.text, list(map(list, row.persons))) for row in read_labelled(home, file)]
-    schema = {"doc": pl.String, "text": pl.String, "persons": pl.List(pl.List(pl.Int64))}
-    pl.DataFrame(texts, pl.Schema(schema), orient="row").write_parquet(batch.plan_file("texts"))
+    schema = pl.Schema({"doc": pl.String(), "text": pl.String(), "persons": pl.List(pl.List(pl.Int64))})
+    pl.DataFrame(texts, schema, orient="row").write_parquet(batch.plan_file("texts"))
     labelled = file.name if settings.persons_file else "the model-labelled set"
     job = {
         "subject": f"{labelled}, read as {settings.persons_collection}"

@@ -96,6 +96,29 @@ METRICS = {
     **_network("comments"),
     **_network("network"),
     **_network("network_on_bluesky_fields"),
+    "estimated_share_crawled": Metric(
+        "Share crawled", "Of the estimated interactions, those that belong to what is crawled.", better=None
+    ),
+    "estimated_interactions": Metric(
+        "Estimated interactions",
+        "Advertised likes, and the next two estimates. It is what a complete crawl would hold.",
+        "number",
+        None,
+    ),
+    "estimated_comments": Metric("Estimated comments", "At every depth.", "number", None),
+    "estimated_comment_likes": Metric(
+        "Estimated likes on comments", "No count of a post shows these.", "number", None
+    ),
+    "audit_posts": Metric(
+        "Posts estimated for",
+        "Those with a like or comment in the last audited crawl's period.",
+        "number",
+        None,
+    ),
+    "audit_posts_drawn": Metric("Posts drawn", "At random, the busy ones more often.", "number", None),
+    "audit_posts_failed": Metric(
+        "Draws that failed", "They could not be read, and are taken to be like the others.", "number", None
+    ),
     "deletion_precision": Metric("Precision", "Of the watch's verdicts, those on a post that was removed."),
     "deletion_recall": Metric(
         "Recall", "Of the removed posts that were up during some round, those with a verdict."

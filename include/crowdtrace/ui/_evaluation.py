@@ -11,6 +11,7 @@ from pydantic import Field, PositiveInt
 
 from crowdtrace._home import Home
 from crowdtrace.evaluation._registry import STUDIES
+from crowdtrace.quality._metrics import METRICS
 from crowdtrace.quality._regressions import BASELINE_NIGHTS, find_regressions
 from crowdtrace.store._store import reading
 from crowdtrace.ui import _evaluation_paper as paper
@@ -133,6 +134,8 @@ def _read(home: Home, view: View, accounts_per_page: int | None) -> dict[str, An
             "baseline_nights": BASELINE_NIGHTS,
             "trends": read_trends(con, regressions, followed, others=not view.account),
             "gaps": queries.read_gaps(con, view.account),
+            "estimates": queries.read_estimates(con, view.account),
+            "metrics": METRICS,
             "sizes": queries.read_sizes(con),
             "doubted": queries.read_doubted_verdicts(con),
             "moves": queries.read_rank_moves(con),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from crowdtrace.graphs._corpus import read_frame
 from crowdtrace.store._sql import Connection, records
 from crowdtrace.ui import _evaluation_paper as paper
 from crowdtrace.ui._evaluation_queries import Scope, read_scopes
@@ -28,7 +29,7 @@ DEGREE_SHARES = (0.1, 0.2, 0.3, 0.6)
 MEASURES = {"interaction_share": "interactions", "node_share": "nodes", "edge_share": "edges"}
 # The sample at which the paper gives its figures.
 _FIFTH = 0.2
-_REQUESTS = "Requests are worked out from the counts."
+_REQUESTS = "Requests are worked out from the counts, with 100 to a page for an imported platform."
 
 
 class Comparison(NamedTuple):
@@ -90,7 +91,7 @@ def _read_points(con: Connection, number: int, scope: Scope) -> pl.DataFrame:
     if number == 1:
         rows, parameters = scope.rows_of("prediction_fits")
         query = f"SELECT predictor, r_squared {rows} ORDER BY platform, account_id, predictor"
-        return con.sql(query, params=parameters).pl()
+        return read_frame(con, query, parameters)
     if number == 2:
         return _read_curves(
             con, scope, "coverage_curves", interaction_share="interaction_sd", quiet_share="NULL"
@@ -98,18 +99,20 @@ def _read_points(con: Connection, number: int, scope: Scope) -> pl.DataFrame:
     if number == 3:
         return _read_curves(con, scope, "network_curves", node_share="node_sd", edge_share="edge_sd")
     rows, parameters = scope.rows_of("degree_distributions")
-    return con.sql(
+    return read_frame(
+        con,
         f"""SELECT platform || '/' || account_id AS subject, policy, round(sample_share, 6) AS sample_share,
             sqrt(degree_from * degree_to::DOUBLE) AS degree, nodes / (degree_to - degree_from + 1) AS nodes
         {rows} WHERE degree_from > 0 AND nodes > 0 ORDER BY ALL""",
-        params=parameters,
-    ).pl()
+        parameters,
+    )
 
 
 def _read_curves(con: Connection, scope: Scope, table: str, **spreads: str) -> pl.DataFrame:
     """`spreads` names, for each measure, the column with its spread between random draws."""
     rows, parameters = scope.rows_of(table)
-    return con.sql(
+    return read_frame(
+        con,
         f"""SELECT measure, axis, policy, round(sample_share, 6) AS sample_share, avg(value) AS mean,
             if(count(*) > 1, stddev_samp(value), any_value(spread)) AS sd
         FROM (
@@ -118,8 +121,8 @@ def _read_curves(con: Connection, scope: Scope, table: str, **spreads: str) -> p
                 unnest([{", ".join(spreads.values())}]::DOUBLE[]) AS spread
             {rows}
         ) WHERE value IS NOT NULL GROUP BY ALL ORDER BY ALL""",
-        params=parameters,
-    ).pl()
+        parameters,
+    )
 
 
 def compare(con: Connection, figure: Figure) -> list[Comparison]:

@@ -37,7 +37,7 @@ _MARKERS: dict[str, dict[str, Any]] = {
     "network": {"marker": "+", "markeredgewidth": 0.7},
 }
 _STAR: dict[str, Any] = {"marker": "*", "markersize": 13, "markeredgecolor": "black", "markeredgewidth": 0.7}
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9,
     "axes.spines.top": False,

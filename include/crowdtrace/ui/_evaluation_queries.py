@@ -108,7 +108,7 @@ def read_accounts(con: Connection) -> list[Row]:
     """Each with its recommendations, and what a fifth of its posts by likes covers."""
     return records(
         con,
-        """SELECT subject, name, simulated, basis, cohort, posts, posts_left_out, by_likes,
+        """SELECT subject, name, simulated, basis, definition, cohort, posts, posts_left_out, by_likes,
             coalesce(advice, []) AS advice
         FROM shown_accounts
         LEFT JOIN (
@@ -124,6 +124,19 @@ def read_accounts(con: Connection) -> list[Row]:
         QUALIFY row_number() OVER (PARTITION BY subject ORDER BY study != 'coverage', study) = 1
         ORDER BY simulated, basis != 'complete crawl', posts DESC, subject""",
     )
+
+
+def read_estimates(con: Connection, account: str | None) -> list[Row]:
+    """Each audited account, with its figures by the name of their metric."""
+    rows = records(
+        con,
+        """SELECT subject, simulated, list(m) AS figures
+        FROM evaluation_metrics m SEMI JOIN shown USING (night, study)
+        WHERE basis = 'audit sample' AND subject = coalesce(?, subject)
+        GROUP BY ALL ORDER BY simulated, subject""",
+        [account],
+    )
+    return [{**row, "figures": {figure["metric"]: figure for figure in row["figures"]}} for row in rows]
 
 
 def read_sizes(con: Connection) -> list[Row]:

@@ -13,7 +13,10 @@ MOST_NIGHTS = 90
 _LEAST_SPAN = 0.1
 
 _TRENDS = f"""
-SELECT m.*, history
+SELECT m.*, history, (
+    SELECT min(definition) FROM shown_accounts a
+    WHERE a.study = m.study AND m.study != 'network' AND m.subject IN (a.subject, a.cohort)
+) AS definition
 FROM evaluation_metrics m SEMI JOIN shown USING (night, study)
 JOIN (
     SELECT study, subject, metric, basis, simulated,
@@ -21,8 +24,8 @@ JOIN (
     FROM evaluation_metrics past JOIN shown USING (study) WHERE past.night <= shown.night GROUP BY ALL
 ) USING (study, subject, metric, basis, simulated)
 WHERE list_contains($subjects, subject)
-    OR ($others AND NOT EXISTS (FROM shown_accounts a WHERE a.study = m.study AND a.subject = m.subject))
-ORDER BY simulated, subject
+    OR ($others AND subject NOT IN (SELECT platform || '/' || account_id FROM accounts))
+ORDER BY simulated, contains(subject, '/'), subject
 """
 
 
