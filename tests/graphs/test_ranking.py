@@ -10,6 +10,7 @@ from crowdtrace._errors import CrowdtraceError, InputError
 from crowdtrace.graphs import _link_analysis
 from crowdtrace.graphs._ranking_steps import RankOptions, rank
 from crowdtrace.graphs._walks import pagerank
+from crowdtrace.store._graphs import crawl_lock, drop_graph
 from crowdtrace.store._tables import EDITION_KEY, TABLES
 from tests.graphs.link_graphs import EDGES, NODES, bring, bring_text
 from tests.support import cli, query, query_records
@@ -92,6 +93,15 @@ def test_faulty_scores_are_held_and_the_last_ranking_stands(home, monkeypatch):
     with pytest.raises(CrowdtraceError, match="PageRank"):
         rank(home, "ring", "test")
     assert ranking(home) == before
+
+
+def test_a_crawl_is_not_dropped_while_it_runs(home):
+    folder = home.folder("crawls", "web")
+    with crawl_lock(home, "Web"), pytest.raises(InputError, match="A run is crawling WEB"):
+        drop_graph(home, "WEB")
+    assert folder.exists()
+    drop_graph(home, "WEB")
+    assert not folder.exists()
 
 
 def test_the_commands(home):

@@ -11,6 +11,7 @@ import shutil
 import networkx as nx
 import pytest
 
+from crowdtrace._errors import CrowdtraceError
 from crowdtrace._home import Home
 from crowdtrace.graphs._ranking_steps import RankOptions, rank
 from crowdtrace.store._store import writing
@@ -162,6 +163,16 @@ def test_a_graph_that_is_not_ranked_still_has_its_errors_and_downloads(client, h
     assert len(rows(page, "errors")) == 2
     assert all(download(client, "web", form) for form in FORMATS)
     assert "Not ranked" in text(client.get("links/node?graph=ring&node=a"))
+
+
+def test_a_crawl_that_got_nothing_says_why(client, home):
+    home = configure(home, allow_private_addresses=True)
+    with Site(clock := FakeClock(), {}) as empty, pytest.raises(CrowdtraceError, match="No page"):
+        crawl(home, clock, empty.url)
+    assert rank(home, "web", "test") == "web has no nodes to rank."
+    page = client.get("links")
+    assert "web has no page to rank" in text(page)
+    assert rows(page, "errors") == [[f"{empty.url}/", "Failed", "404", "HTTP error", "A seed"]]
 
 
 @pytest.mark.parametrize("links", ["", "edge [ source 1 target 2 ]"])

@@ -1,11 +1,11 @@
 """Finding, listing and dropping link graphs. Their names compare without regard to case."""
 
 import shutil
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import Timeout
+from filelock import FileLock, Timeout
 
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
@@ -59,9 +59,22 @@ def crawl_folder(home: Home, name: str) -> Path | None:
     return next((path for path in home.path.glob("crawls/*") if path.name == name.strip().casefold()), None)
 
 
+def crawl_lock(home: Home, name: str) -> FileLock:
+    """Held while a crawl writes to its folder. It raises `Timeout` instead of waiting."""
+    return FileLock(home.folder("locks", "crawls") / name.casefold(), blocking=False)
+
+
 def drop_graph(home: Home, name: str) -> str:
     """Remove every edition and ranking, and the crawl's folder. The reports of the batches stay."""
     folder = crawl_folder(home, name)
+    try:
+        with crawl_lock(home, folder.name) if folder else nullcontext():
+            return _drop(home, name, folder)
+    except Timeout:
+        raise InputError(f"A run is crawling {name}. Stop it, or wait for it to end.") from None
+
+
+def _drop(home: Home, name: str, folder: Path | None) -> str:
     with writing(home) as con:
         # A crawl that was cut off has a folder, and no edition yet.
         stored: str = name if folder and not find_edition(con, name) else current_edition(con, name)["graph"]

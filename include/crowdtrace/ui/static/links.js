@@ -2,6 +2,7 @@
 import { placeLabels, shape } from "./graph.js";
 
 const MARGIN = { x: 60, y: 36 };
+const LEAST_LABELS = 5;
 const MOST_LABELS = 24;
 const MOST_ARROWS = 400;
 const MOST_ZOOM = 16;
@@ -84,7 +85,7 @@ const show = (stage) => {
     const named = [...near]
       .map((number) => ({ name: nodes[number].name, ...nodes[number].at }))
       .filter(({ x, y }) => x > 0 && x < clientWidth && y > 0 && y < clientHeight);
-    labels.replaceChildren(...placeLabels(svg, named.slice(0, MOST_LABELS), MOST_LABELS));
+    labels.replaceChildren(...placeLabels(svg, named.slice(0, MOST_LABELS), LEAST_LABELS));
   };
 
   let waiting = false;
