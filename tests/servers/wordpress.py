@@ -26,9 +26,11 @@ require_once 'wp-admin/includes/bookmark.php';
 [, $title, $side_bar] = $argv;
 wp_install($title, 'owner', 'owner@blog.test', true, '', wp_generate_password());
 update_option('permalink_structure', '/%postname%/');
+update_option('link_manager_enabled', 1);
+$roll = wp_insert_term('Blogroll', 'link_category')['term_id'];
 delete_option('rewrite_rules');
 foreach (array_slice($argv, 3) as $number => $url)
-    wp_insert_link(['link_name' => "Blog $number", 'link_url' => $url]);
+    wp_insert_link(['link_name' => "Blog $number", 'link_url' => $url, 'link_category' => [$roll]]);
 update_option('widget_links', [1 => ['name' => true], '_multiwidget' => 1]);
 update_option('sidebars_widgets', ['sidebar-1' => $side_bar ? ['links-1'] : [], 'array_version' => 3]);
 """

@@ -170,13 +170,14 @@ class Batch:
     def write_plan(self, con: Connection, name: str, query: str, parameters: Parameters = None) -> None:
         con.execute(f"COPY ({query}) TO {literal(self.plan_file(name))} (FORMAT parquet)", parameters)
 
-    def write_rows(self, con: Connection, table: str, query: str) -> None:
+    def write_rows(self, con: Connection, table: str, query: str, group_rows: int = 122_880) -> None:
         """Stage a query's result as this batch's rows of `table`. Columns that it lacks are null."""
         types = staged_columns(table)
         given = [row[0] for row in con.execute(f"DESCRIBE {query}").fetchall()]
         columns = ", ".join(f'"{name}"::{types[name]} AS "{name}"' for name in given)
         with write_atomically(self._rows_file(table)) as draft:
-            con.execute(f"COPY (SELECT {columns} FROM ({query})) TO {literal(draft)} (FORMAT parquet)")
+            options = f"FORMAT parquet, ROW_GROUP_SIZE {group_rows}"
+            con.execute(f"COPY (SELECT {columns} FROM ({query})) TO {literal(draft)} ({options})")
 
     def rows(self, table: str) -> str:
         """SQL for this batch's rows of `table`, with the columns that the table has today."""

@@ -12,7 +12,7 @@ from crowdtrace.store._evaluations import drop_superseded
 from crowdtrace.store._graphs import drop_continued_editions
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._merge import merge
-from crowdtrace.store._sql import Connection, scalar
+from crowdtrace.store._sql import Connection, be_frugal, scalar
 from crowdtrace.store._store import writing
 from crowdtrace.store._tables import REPORT_TABLES, TABLES
 from crowdtrace.store._versions import keep_versions
@@ -36,6 +36,8 @@ def record(batch: Batch, decision: Decision) -> State:
             f"Batch {batch.id} was not {step}. It stays staged, and a later run takes it up."
         )
     with writing(batch.home) as con:
+        if batch.manifest.stage == "webcrawl":
+            be_frugal(con, batch.home)
         state: State | None = scalar(con, "SELECT state FROM batches WHERE batch_id = ?", [batch.id])
         if state is None or state == "held":
             extracted = batch.manifest.stage == "extract"

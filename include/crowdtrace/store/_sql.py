@@ -26,6 +26,11 @@ def limit_memory(con: Connection, home: Home) -> None:
     con.execute(f"SET memory_limit = '{home.settings.memory_limit_mb}MB'")
 
 
+def be_frugal(con: Connection, home: Home) -> None:
+    """For a web crawl, whose queries all spill well. DuckDB would else fill whatever it may have."""
+    con.execute(f"SET memory_limit = '{max(home.settings.memory_limit_mb // 5, 250)}MB'; SET threads = 2")
+
+
 @contextmanager
 def scratch(home: Home) -> Iterator[Connection]:
     """A private in-memory database that spills to disk past the memory limit."""

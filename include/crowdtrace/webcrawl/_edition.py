@@ -9,7 +9,7 @@ import polars as pl
 
 from crowdtrace._webcrawl_settings import WebCrawl
 from crowdtrace.store._batch import Batch
-from crowdtrace.store._sql import Connection, literal, records, scratch
+from crowdtrace.store._sql import Connection, be_frugal, literal, records, scratch
 from crowdtrace.webcrawl._history import History
 from crowdtrace.webcrawl._nodes import Nodes
 from crowdtrace.webcrawl._urls import site_of
@@ -19,6 +19,8 @@ _PAGE_COLUMNS = (
     *("content_type", "bytes", "wordpress", "fields", "fetched_at", "warc_file", "record_id", "blog"),
     *("is_file", "dropped", "blogroll_files"),
 )
+# A page's fields may hold its whole text, so few rows are in memory at once.
+_GROUP_ROWS = 2048
 # The lower its number, the more a state says of a node.
 _STATES = "['crawled', 'added by hand', 'not a blog', 'failed', 'not fetched']"
 
@@ -33,6 +35,7 @@ class Edition:
     def stage_graph(self, warc_folder: str) -> dict[str, Any]:
         """Stage the pages, nodes and links, and count them."""
         with scratch(self._batch.home) as con:
+            be_frugal(con, self._batch.home)
             con.execute("SET preserve_insertion_order = false")
             self._copy(con)
             con.execute(
@@ -43,16 +46,16 @@ class Edition:
                 ) JOIN targets USING (url)) GROUP BY ALL;
 
                 CREATE TABLE graph_nodes AS
-                SELECT node, {_STATES}[min(state)] AS state, min(state) <= 2 AS ranked,
-                    first(title ORDER BY state, length(url), url) AS title,
-                    first({{url: url, site: site}} ORDER BY state, length(url), url) AS best
+                SELECT node, url, site, title, {_STATES}[number] AS state, number <= 2 AS ranked
                 FROM (
                     SELECT node, url, site, if(outcome = 'page', title, NULL) AS title, CASE
                         WHEN outcome = 'page' THEN if({self._crawl.blogrolls} AND blog IS NULL, 3, 1)
-                        WHEN outcome = 'failed' THEN 4 ELSE 5 END AS state
+                        WHEN outcome = 'failed' THEN 4 ELSE 5 END AS number
                     FROM pages WHERE is_file = '0' AND outcome != 'redirect'
                     UNION ALL SELECT node, destination, site, NULL, if(added = '1', 2, 5) FROM targets
-                ) GROUP BY node
+                ) QUALIFY row_number() OVER (PARTITION BY node ORDER BY number, length(url), url) = 1;
+
+                DROP TABLE targets; DROP TABLE linked; DROP TABLE listings;
                 """
             )
             self._stage(
@@ -67,7 +70,7 @@ class Edition:
                 con,
                 "edition_nodes",
                 """node, coalesce(title, node) AS label, state, ranked,
-                MAP {'url': best.url, 'site': best.site} AS attributes FROM graph_nodes""",
+                MAP {'url': url, 'site': site} AS attributes FROM graph_nodes""",
             )
             self._stage(
                 con,
@@ -108,13 +111,13 @@ class Edition:
             )
 
     def _stage(self, con: Connection, table: str, selection: str) -> None:
-        self._batch.write_rows(con, table, f"SELECT {self._identity}, {selection}")
+        self._batch.write_rows(con, table, f"SELECT {self._identity}, {selection}", _GROUP_ROWS)
 
     def _copy(self, con: Connection) -> None:
         nodes = self._nodes
         pages = self._db.execute(f"SELECT {', '.join(_PAGE_COLUMNS)} FROM pages JOIN addresses USING (url)")
         rows = ((*row, nodes.of(row[0]), site_of(row[0])) for row in pages)
-        _load(con, "pages", (*_PAGE_COLUMNS, "node", "site"), rows)
+        _load(con, "pages", (*_PAGE_COLUMNS, "node", "site"), rows, 500)
         _load(con, "listings", ("page", "source", "links"), self._listings(), 500)
         con.execute(
             """CREATE TABLE linked AS
