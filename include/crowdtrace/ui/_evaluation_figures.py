@@ -69,7 +69,8 @@ class Figure:
         else:
             sentences.append("Nodes are commenters, and an edge joins two who commented on the same post.")
         sentences.append(how[self.number])
-        if self.number < 4 and (aged := scope.lifetime_is_age):
+        drawn = self.points["predictor" if self.number == 1 else "policy"]
+        if self.number < 4 and "lifetime" in drawn and (aged := scope.lifetime_is_age):
             whose = f"For {aged:,} of the accounts, no" if aged < len(scope.accounts) else "No"
             sentences.append(f"{whose} time of last activity is known, so lifetime is a post's age.")
         return " ".join(sentences)

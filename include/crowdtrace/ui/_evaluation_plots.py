@@ -122,7 +122,7 @@ def _curves(canvas: Canvas, figure: Figure) -> None:
             if points.height and (figure.number == 2 or policy != "best_possible"):
                 _curve(axes, policy, points)
         for (*where, policy, share), (covered, _) in paper.POINTS.items():
-            if where == [measure, axis]:
+            if where == [measure, axis] and policy in figure.points["policy"]:
                 axes.plot(share, covered, color=_LINES[policy]["color"], **_STAR)
         axes.plot([], [], color="white", linestyle="", label="the paper", **_STAR)
         axes.set(
