@@ -23,6 +23,7 @@ from crowdtrace._webcrawl_settings import WebCrawl
 
 PolicyName = Literal["likes", "comments", "lifetime", "chronological", "random", "network"]
 Policy = Annotated[PolicyName, BeforeValidator(lowered)]
+AuditShare = Annotated[Share, Field(le=0.9)]
 PollOrder = Literal["risk", "round_robin"]
 Severity = Literal["blocking", "warning"]
 
@@ -70,7 +71,7 @@ class Source(Period):
     rank_by: Policy = Field(
         "likes", description="likes, comments, lifetime, chronological, random or network."
     )
-    seed: int = Field(0, description="Fixes the order of the random policy.")
+    seed: int = Field(0, description="Fixes the order of the random policy, and the audit sample.")
     coverage: Share | None = Field(
         None, description="Stop when this share of each account's interactions is crawled."
     )
@@ -79,6 +80,9 @@ class Source(Period):
     )
     recrawl_share: Share = Field(
         0.2, description="The most of a run's budget that goes to posts whose counts have grown."
+    )
+    audit_share: AuditShare = Field(
+        0, description="The part of a crawl's budget for a random sample, from which totals are estimated."
     )
     watch_posts: int = Field(
         200, ge=1, le=5000, description="How many of a timeline's newest entries each poll reads."

@@ -45,6 +45,7 @@ def harvest(**given: Any) -> None:
 @click.option(
     "--rank-by", type=click.Choice(get_args(PolicyName), case_sensitive=False), help="[default: likes]"
 )
+@click.option("--audit-share", metavar="SHARE", help="Spend this much on a random sample, such as 10%.")
 @click.option("--pool-accounts", is_flag=True, help="Rank all of a source's posts in one list.")
 @click.option("--dry-run", is_flag=True, help="Show the cost, coverage and finish date; send nothing.")
 def crawl(**given: Any) -> None:

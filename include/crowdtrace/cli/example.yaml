@@ -16,6 +16,7 @@ sources:
 #    until: 2027-01-01
 #    include_replies: false          # count an account's replies as its posts
 #    rank_by: likes                  # or comments, lifetime, chronological, random, network
+#    audit_share: 10%                # for a random sample, to estimate what the ranking misses
 #    coverage: 80%                   # stop at this share of each account's interactions
 
 # Crawled each Sunday; docs/web-crawl.md

@@ -4,6 +4,7 @@ STUDIES: dict[str, str] = {
     "coverage": "crowdtrace.evaluation._coverage",
     "prediction": "crowdtrace.evaluation._prediction",
     "network": "crowdtrace.evaluation._network",
+    "audit": "crowdtrace.evaluation._audit_sample",
     "deletions": "crowdtrace.evaluation._deletions",
     "persons": "crowdtrace.evaluation._persons",
     "links": "crowdtrace.evaluation._links",

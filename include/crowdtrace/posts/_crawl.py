@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections import Counter
+from dataclasses import replace
 
 from crowdtrace._errors import StopCollectingError
 from crowdtrace._progress import show_progress
@@ -10,6 +11,7 @@ from crowdtrace._time import utc_now
 from crowdtrace._words import counted
 from crowdtrace.net._errors import HostTroubleError
 from crowdtrace.platforms._protocol import Connector
+from crowdtrace.posts._audit_sample import audit_requests, before_audit, stage_sample
 from crowdtrace.posts._crawl_plan import CrawlJob
 from crowdtrace.posts._crawl_post import PostCrawl
 from crowdtrace.posts._job import CONCURRENT_REQUESTS, Collecting, collect_with
@@ -21,6 +23,7 @@ from crowdtrace.store._ledger import Allowance
 
 # After this many failed posts in a row, an account waits for the next run, or it could drain the budget.
 _FAILURES_PER_ACCOUNT = 3
+_PASSED_OVER, _AUDITED = "passed over for lack of budget", "read for the audit"
 
 
 def collect_crawl(batch: Batch, time_share: float) -> None:
@@ -39,21 +42,58 @@ class _Crawl:
         # These count towards the coverage target, but not in what this run reports.
         self._claimed_elsewhere = 0
         self._outcomes: dict[tuple[str, str], str] = {}
+        # The posts whose comments are all in, and those on which a request failed.
+        self._read: set[tuple[str, str]] = set()
+        self._failed: set[tuple[str, str]] = set()
+        self._ranking_allowance = before_audit(
+            collecting.allowance(job.requests), job.audit_requests, job.source.audit_share
+        )
 
     async def run(self) -> None:
         job, collecting = self._job, self._collecting
         with show_progress(lambda: f"{job.source.name}: {self._describe()}"):
-            # Recrawls go first, so their cap is simply a cap on what the batch has spent.
-            caps = [cap for cap in (job.recrawl_requests, job.requests) if cap is not None]
-            await self._drain(True, collecting.allowance(min(caps, default=None)), job.recrawl_requests)
-            if not isinstance(collecting.stopped, HostTroubleError):
-                collecting.stopped = None
-                # Recrawls that always fail must not keep an account's new posts waiting for ever.
-                self._failures.clear()
-                for account in self._coverage.values():
-                    account.given_up = False
-                await self._drain(False, collecting.allowance(job.requests), job.single_run_requests)
-        collecting.seal(self._describe(), self._got_what_was_to_be_had())
+            for phase in (self._recrawl, self._crawl_ranked, *[self._audit] * bool(job.source.audit_share)):
+                if not isinstance(collecting.stopped, HostTroubleError):
+                    await phase()
+        note = self._describe()
+        if job.source.audit_share:
+            frame = self._backlog.audit
+            note += " " + stage_sample(collecting.batch, job.source.platform, frame, self._read, self._failed)
+        collecting.seal(note, self._got_what_was_to_be_had())
+
+    async def _recrawl(self) -> None:
+        # Recrawls go first, so their cap is simply a cap on what the batch has spent.
+        job, allowance = self._job, self._ranking_allowance
+        cap = _least(job.recrawl_requests, allowance.batch_requests)
+        await self._drain(
+            self._ranked_queue(True), replace(allowance, batch_requests=cap), job.recrawl_requests
+        )
+        # Recrawls that always fail must not keep an account's new posts waiting for ever.
+        self._failures.clear()
+        for account in self._coverage.values():
+            account.given_up = False
+
+    async def _crawl_ranked(self) -> None:
+        await self._drain(self._ranked_queue(False), self._ranking_allowance, self._job.single_run_requests)
+
+    async def _audit(self) -> None:
+        job, collecting = self._job, self._collecting
+        spent = collecting.ledger.spent_by_batch(collecting.batch.id)
+        cap = spent + int(audit_requests(job.audit_requests, job.source.audit_share, spent))
+        ranking_is_done = not collecting.stopped
+        queue = CrawlQueue()
+        queue.add([self._backlog.audit_lane(collecting.journal)], self._coverage)
+        await self._drain(queue, collecting.allowance(_least(cap, job.requests)), single_run=0)
+        if not ranking_is_done and not collecting.stopped:
+            # The ranking gets what the audit did not need.
+            await self._drain(
+                self._ranked_queue(False), collecting.allowance(job.requests), job.single_run_requests
+            )
+
+    def _ranked_queue(self, recrawl: bool) -> CrawlQueue:
+        queue = CrawlQueue()
+        queue.add(self._backlog.lanes(recrawl, self._collecting.journal), self._coverage)
+        return queue
 
     def _got_what_was_to_be_had(self) -> bool:
         """Posts that failed before only warn when they fail again, or every run with no other would fail."""
@@ -81,16 +121,15 @@ class _Crawl:
             else ""
         )
 
-    async def _drain(self, recrawl: bool, allowance: Allowance, single_run: int | None) -> None:
-        queue = CrawlQueue()
-        queue.add(self._backlog.lanes(recrawl, self._collecting.journal), self._coverage)
+    async def _drain(self, queue: CrawlQueue, allowance: Allowance, single_run: int | None) -> None:
+        self._collecting.stopped = None
         async with self._collecting.connected(allowance) as connector, asyncio.TaskGroup() as group:
             with self._collecting.until_stopped():
                 while work := await self._next(queue):
                     left = await self._wait_for_room(work, allowance)
                     pages = queue.grant(work, left, math.inf if single_run is None else single_run)
                     if not pages:
-                        self._note(work, "passed over for lack of budget")
+                        self._note(work, _PASSED_OVER)
                         continue
                     queue.credit(work, work.interactions)
                     if not self._claim(work):
@@ -107,6 +146,11 @@ class _Crawl:
     async def _next(self, queue: CrawlQueue) -> PostWork | None:
         while True:
             work = queue.next()
+            if work and (outcome := self._outcomes.get(work.post.key)):
+                # An earlier phase of this run has had the post, and has counted it.
+                if outcome not in ("partial", _AUDITED, _PASSED_OVER) or work.post.key in self._failed:
+                    continue
+                work.credited = work.interactions_covered
             if work and not work.todo:
                 # An earlier try of this batch finished it.
                 self._settle(work, queue)
@@ -151,12 +195,15 @@ class _Crawl:
             self._coverage[account_id].given_up = True
         for problem in crawl.problems:
             self._collecting.report(problem)
+            self._failed.add(work.post.key)
         self._settle(work, queue)
         if work.todo and not crawl.problems:
             queue.put_back(work)
 
     def _settle(self, work: PostWork, queue: CrawlQueue) -> None:
         listings = work.listings.values()
+        if work.unavailable or all(listing.kind == "likes" for listing in work.open_listings):
+            self._read.add(work.post.key)
         if work.unavailable:
             queue.forget(work)
             self._note(work, "no longer available")
@@ -165,10 +212,14 @@ class _Crawl:
         if all(listing.state != "open" for listing in listings):
             self._note(work, "complete")
         elif any(listing.started_at or listing.problem for listing in listings):
-            self._note(work, "partial")
+            self._note(work, _AUDITED if work.audit and not work.partial else "partial")
 
     def _note(self, work: PostWork, outcome: str) -> None:
-        self._outcomes[work.post.account_id, work.post.post_id] = outcome
+        self._outcomes[work.post.key] = outcome
+
+
+def _least(*caps: int | None) -> int | None:
+    return min((cap for cap in caps if cap is not None), default=None)
 
 
 def _most_likely_needed(work: PostWork) -> int:

@@ -30,6 +30,7 @@ class CrawlJob(Job):
     # A post that costs more than this can only be crawled in parts. Null stands for no limit.
     single_run_requests: int | None
     recrawl_requests: int | None
+    audit_requests: int | None
 
 
 def plan_crawl(home: Home, run: Run) -> list[Batch]:
@@ -59,7 +60,8 @@ def plan_crawl(home: Home, run: Run) -> list[Batch]:
             **Job.fields_for(home, run, backlog.source),
             planned_at=planned_at,
             requests=parts.get(backlog.source.name),
-            single_run_requests=_finite(prospect.requests),
+            single_run_requests=_finite(prospect.requests - (prospect.audit_requests or 0)),
+            audit_requests=prospect.audit_requests,
             recrawl_requests=_finite(prospect.recrawl_requests),
         )
         with job.planning(home, "crawl") as batch:
@@ -124,7 +126,8 @@ def _prospects(home: Home, run: Run, sources: list[Source]) -> list[Prospect]:
             requests, min(_run_requests_left(home, run), _in_time(home, run, source)) / len(sources)
         )
         recrawls = source.recrawl_share * own_part if source.recrawl_share else 0
-        prospects.append(Prospect(backlog, requests, recrawls, per_comment))
+        audit = _finite(round(source.audit_share * own_part, 6)) if source.audit_share else 0
+        prospects.append(Prospect(backlog, requests, recrawls, audit, per_comment))
     return prospects
 
 

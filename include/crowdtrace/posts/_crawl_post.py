@@ -26,7 +26,7 @@ class PostCrawl:
             "post_id": work.post.post_id,
         }
         # Saved with the first reply, so a post that got no request stays uncrawled.
-        self._unsaved = list(work.todo)
+        self._unsaved = work.open_listings
         self.problems: list[str] = []
 
     async def run(self, pages: float) -> None:

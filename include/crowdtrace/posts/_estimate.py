@@ -1,11 +1,13 @@
 """Playing a crawl through without requests: for the dry run, and to split a budget between sources."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from crowdtrace._time import utc_now
 from crowdtrace._words import counted
+from crowdtrace.posts._audit_sample import audit_requests, drawing_order
 from crowdtrace.posts._queue import Coverage, CrawlQueue, coverage_of
 from crowdtrace.posts._ranking import Backlog
 from crowdtrace.store._sql import Connection
@@ -21,6 +23,8 @@ class Prospect:
     backlog: Backlog
     requests: float
     recrawl_requests: float
+    # None where there is no budget to take a share of.
+    audit_requests: int | None
     # What a post's comments cost beyond listing them: their likes, and branches too deep for one reply.
     requests_per_comment: float
 
@@ -30,7 +34,7 @@ class Estimate:
     coverage: dict[str, Coverage]
     requests: float = 0
     fewest_requests: float = 0
-    recrawl_requests: float = 0
+    by_phase: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     posts: set[tuple[str, str]] = field(default_factory=set)
 
 
@@ -48,25 +52,42 @@ def requests_per_comment(con: Connection, source: str) -> float:
 def estimate(prospects: list[Prospect], run_requests: float) -> dict[str, Estimate]:
     by_name = {prospect.backlog.source.name: prospect for prospect in prospects}
     estimates = {name: Estimate(coverage_of(prospect.backlog)) for name, prospect in by_name.items()}
-    for recrawl in (True, False):
-        queue = CrawlQueue()
+    kept = {
+        name: min(p.audit_requests or 0, drawing_order(p.backlog.audit).height) for name, p in by_name.items()
+    }
+    for phase in ("recrawl", "ranked", "audit"):
+        queue, caps = CrawlQueue(), {}
         for name, prospect in by_name.items():
-            queue.add(prospect.backlog.lanes(recrawl), estimates[name].coverage)
-        while run_requests >= 1 and (work := queue.next()):
-            prospect, spent = by_name[work.source.name], estimates[work.source.name]
-            cap = prospect.recrawl_requests if recrawl else prospect.requests
-            left = min(cap - spent.requests, run_requests)
-            if left < 1 or not (granted := queue.grant(work, left, cap)):
+            backlog, spent = prospect.backlog, estimates[name]
+            if phase == "audit":
+                queue.add([backlog.audit_lane()], spent.coverage)
+                part = audit_requests(prospect.audit_requests, backlog.source.audit_share, spent.requests)
+                caps[name] = min(spent.requests + part, prospect.requests)
+            else:
+                queue.add(backlog.lanes(phase == "recrawl"), spent.coverage)
+                caps[name] = prospect.requests - kept[name]
+                if phase == "recrawl":
+                    caps[name] = min(caps[name], prospect.recrawl_requests)
+        reserve = 0 if phase == "audit" else sum(kept.values())
+        while run_requests - reserve >= 1 and (work := queue.next()):
+            name = work.source.name
+            spent = estimates[name]
+            left = min(caps[name] - spent.requests, run_requests - reserve)
+            if left < 1 or work.post.key in spent.posts:
+                continue
+            if not (granted := queue.grant(work, left, caps[name])):
                 continue
             # A slice is played as the post's whole turn; the real crawl may come back to it.
-            expected = work.cost + prospect.requests_per_comment * work.unseen_comments
+            expected = work.cost + (
+                0 if work.audit else by_name[name].requests_per_comment * work.unseen_comments
+            )
             taken = min(expected, granted, left)
-            rest = work.interactions - work.credited
+            rest = (work.post.comment_count or 0) if work.audit else work.interactions - work.credited
             queue.credit(work, work.credited + rest * (min(taken / work.cost, 1) if work.cost else 1))
             spent.requests += taken
-            spent.recrawl_requests += taken if recrawl else 0
+            spent.by_phase[phase] += taken
             spent.fewest_requests += min(work.cost, taken)
-            spent.posts.add((work.post.account_id, work.post.post_id))
+            spent.posts.add(work.post.key)
             run_requests -= taken
     return estimates
 
@@ -74,9 +95,10 @@ def estimate(prospects: list[Prospect], run_requests: float) -> dict[str, Estima
 def describe_dry_run(prospect: Prospect, this_run: Estimate, requests_per_run: float, pace: float) -> str:
     backlog, source = prospect.backlog, prospect.backlog.source
     unlimited = Prospect(
-        backlog, math.inf, math.inf if source.recrawl_share else 0, prospect.requests_per_comment
+        backlog, math.inf, math.inf if source.recrawl_share else 0, None, prospect.requests_per_comment
     )
     whole = estimate([unlimited], math.inf)[source.name]
+    audit = this_run.by_phase["audit"]
     before, after = coverage_of(backlog), this_run.coverage
     names = dict(backlog.accounts.select("account_id", "name").iter_rows())
     width = max(map(len, names.values()))
@@ -86,7 +108,7 @@ def describe_dry_run(prospect: Prospect, this_run: Estimate, requests_per_run: f
         per_day = min(per_day, source.requests_per_day - (source.watch_requests_per_day or 0) * source.watch)
     later = (
         (whole.requests - this_run.requests, int(per_day)),
-        (whole.recrawl_requests - this_run.recrawl_requests, int(per_day * source.recrawl_share)),
+        (whole.by_phase["recrawl"] - this_run.by_phase["recrawl"], int(per_day * source.recrawl_share)),
     )
     days = max((left / daily if daily else math.inf for left, daily in later if left > 0.5), default=0)
     if not days:
@@ -100,6 +122,7 @@ def describe_dry_run(prospect: Prospect, this_run: Estimate, requests_per_run: f
         [
             f"{source.name}{' (simulated)' if source.simulated else ''}, ranked by {source.rank_by}",
             f"  This run: {_describe_cost(this_run)}, in about {this_run.requests / pace / 60:,.1f} minutes.",
+            *([f"  Of these, the audit sample takes about {audit:,.0f}."] if audit else []),
             "  Expected coverage of likes and comments:",
             *(
                 f"    {name:<{width}}  {before[account].share:6.1%} -> {after[account].share:6.1%}"

@@ -34,6 +34,8 @@ class Listing(BaseModel):
     known: int = 0
     known_at: AwareDatetime | None = None
     problem: str | None = None
+    # Opened by the audit sample, which reads only comments. The rest waits for the ranking.
+    audit: bool = False
 
     @property
     def covered(self) -> int:
@@ -63,14 +65,18 @@ class Candidate:
 
 
 class PostWork:
-    def __init__(self, post: Candidate, listings: list[Listing], source: Source) -> None:
+    def __init__(self, post: Candidate, listings: list[Listing], source: Source, audit: bool = False) -> None:
         self.post = post
         self.source = source
+        self.audit = audit
         self.listings = {(listing.kind, listing.subject_id): listing for listing in listings}
-        self.todo = deque(listing for listing in self.listings.values() if listing.state == "open")
-        # Begun and not finished. Such a post is never passed over.
-        self.partial = bool(self.todo)
-        self.recrawl = all(listing.recrawl for listing in self.todo) and bool(listings)
+        unfinished = self.open_listings
+        self.todo = deque(filter(self._is_wanted, unfinished))
+        # Begun by the ranking and not finished. Such a post is never passed over.
+        self.partial = any(not listing.audit for listing in unfinished)
+        self.recrawl = all(listing.recrawl for listing in unfinished) and bool(listings)
+        for listing in unfinished:
+            listing.audit &= audit
         # The queue's own notes: where the post came from, and what it counts as covered.
         self.lane = 0
         self.credited: float = post.interactions_covered
@@ -92,13 +98,23 @@ class PostWork:
         if count == 0 or not grown or (last and last.state == "open"):
             return None
         listing = Listing(
-            kind=kind, subject_id=subject_id, depth=depth, advertised=count, recrawl=self.recrawl
+            kind=kind,
+            subject_id=subject_id,
+            depth=depth,
+            advertised=count,
+            recrawl=self.recrawl,
+            audit=self.audit,
         )
         if last and last.state == "done" and kind == "likes":
             listing.known, listing.known_at = last.covered, last.started_at
         self.listings[kind, subject_id] = listing
-        self.todo.append(listing)
+        if self._is_wanted(listing):
+            self.todo.append(listing)
         return listing
+
+    @property
+    def open_listings(self) -> list[Listing]:
+        return [listing for listing in self.listings.values() if listing.state == "open"]
 
     @property
     def unavailable(self) -> bool:
@@ -122,6 +138,9 @@ class PostWork:
     def interactions_covered(self) -> int:
         counts = {"likes": self.post.like_count, "comments": self.post.comment_count}
         return sum(min(counts[listing.kind] or 0, listing.covered) for listing in self._own_listings())
+
+    def _is_wanted(self, listing: Listing) -> bool:
+        return listing.kind == "comments" or not self.audit
 
     def _own_listings(self) -> list[Listing]:
         found = (self.listings.get((kind, self.post.post_id)) for kind in _KINDS)

@@ -61,9 +61,10 @@ class _Lane:
                 self.waiting = True
                 break
             account = self.accounts[work.post.account_id]
-            if not account.closed or (work.partial and not account.given_up):
+            # No coverage target ends a post that is begun, or a random sample.
+            if not account.closed or ((work.partial or work.audit) and not account.given_up):
                 return work
-            if all(account.closed for account in self.accounts.values()):
+            if not work.audit and all(account.closed for account in self.accounts.values()):
                 self.returned.append(work)
                 break
         return None

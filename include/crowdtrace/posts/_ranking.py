@@ -11,6 +11,7 @@ import polars as pl
 
 from crowdtrace._settings import PolicyName, Source
 from crowdtrace._time import Window, utc_now
+from crowdtrace.posts._audit_sample import AUDIT_FRAME, drawing_order
 from crowdtrace.posts._listing import Candidate, Listing, PostWork
 from crowdtrace.posts._network_lane import NETWORK_POSTS, network_lane
 from crowdtrace.posts._network_policy import FIRST_ORDER
@@ -21,7 +22,7 @@ from crowdtrace.store._sql import Connection
 # Some accounts, and their posts in order. None says that the next depends on a post that is under way.
 Lane = tuple[list[str], Iterator[PostWork | None]]
 
-_FRAMES = ("accounts", "posts", "listings", "network")
+_FRAMES = ("accounts", "posts", "listings", "network", "audit")
 _ORDER: dict[PolicyName, str] = {
     "likes": "like_count DESC",
     "comments": "comment_count DESC",
@@ -49,6 +50,8 @@ class Backlog:
     listings: pl.DataFrame
     # What the `network` policy ranks with. Empty under any other.
     network: pl.DataFrame
+    # The posts that the audit sample is drawn from. Empty without one.
+    audit: pl.DataFrame
 
     def save(self, batch: Batch) -> None:
         for name in _FRAMES:
@@ -80,7 +83,13 @@ class Backlog:
             for key, part in posts.partition_by("account_id", as_dict=True).items()
         ]
 
-    def _work_maker(self, journal: Journal | None) -> Callable[[Candidate], PostWork]:
+    def audit_lane(self, journal: Journal | None = None) -> Lane:
+        posts = drawing_order(self.audit).join(self.posts, ["account_id", "post_id"], maintain_order="left")
+        candidates = (Candidate(*row) for row in posts.drop("recrawl").iter_rows())
+        works = map(self._work_maker(journal, audit=True), candidates) if posts.height else iter(())
+        return self.accounts["account_id"].to_list(), works
+
+    def _work_maker(self, journal: Journal | None, audit: bool = False) -> Callable[[Candidate], PostWork]:
         listings: dict[tuple[str, str], list[Listing]] = defaultdict(list)
         for row in chain(self.listings.iter_rows(named=True), journal.saved("listings") if journal else ()):
             listings[row["account_id"], row["post_id"]].append(Listing(**row))
@@ -89,7 +98,7 @@ class Backlog:
             commenters[row["account_id"], row["post_id"]].add(row["author_id"])
 
         def work_on(post: Candidate) -> PostWork:
-            work = PostWork(post, listings.get(post.key, []), self.source)
+            work = PostWork(post, listings.get(post.key, []), self.source, audit)
             work.commenters.update(commenters.get(post.key, ()))
             return work
 
@@ -111,19 +120,20 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
         {"source": source.name, "given": given, "platform": source.platform},
     )
     con.execute(
-        """CREATE OR REPLACE TEMP TABLE ranked AS
+        """CREATE OR REPLACE TEMP TABLE due AS
         SELECT platform, account_id, post_id, like_count, comment_count, created_at, input_row,
             last_activity_at, answer_count, view_count, interactions, interactions_covered, state
         FROM posts JOIN post_coverage USING (platform, account_id, post_id)
         SEMI JOIN crawlable USING (platform, account_id)
         WHERE coalesce(listed_at, created_at) >= $since AND coalesce(listed_at, created_at) < $until
-            AND ($replies OR reply_to_id IS NULL) AND state != 'unavailable'""",
+            AND ($replies OR reply_to_id IS NULL)""",
         {
             "since": window.since,
             "until": min(window.until, now - timedelta(hours=source.min_age_hours)),
             "replies": source.include_replies,
         },
     )
+    con.execute("CREATE OR REPLACE TEMP VIEW ranked AS FROM due WHERE state != 'unavailable'")
     outstanding = (
         "(FROM ranked WHERE state IN ('uncrawled', 'partial') OR interactions_covered < interactions)"
     )
@@ -138,17 +148,21 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
             coalesce(only_recrawls, state = 'complete') AS recrawl
         FROM {outstanding} LEFT JOIN (
             SELECT platform, account_id, post_id, bool_and(recrawl) AS only_recrawls,
-                count(problem) AS failures
+                bool_and(coalesce(audit, false)) AS only_audit, count(problem) AS failures
             FROM internal.listings WHERE state = 'open' GROUP BY ALL
         ) USING (platform, account_id, post_id)
         -- Posts that failed go last, in case they always do.
-        ORDER BY coalesce(failures, 0) > 0, state = 'partial' DESC, {rank_order(source.rank_by)}
+        ORDER BY coalesce(failures, 0) > 0, state = 'partial' AND only_audit IS NOT true DESC,
+            -- The links in a thread that the audit has read are found already.
+            only_audit IS true AND {source.rank_by == "network"}, {rank_order(source.rank_by)}
     """
     # A post that was unavailable is outstanding only if it has been seen since, so its listings open again.
     listings = f"""
-        SELECT * REPLACE (if(state = 'unavailable' AND subject_id = post_id, 'open', state) AS state)
+        SELECT * REPLACE (if(state = 'unavailable' AND subject_id = post_id, 'open', state) AS state,
+            coalesce(audit, false) AS audit)
         FROM internal.listings SEMI JOIN {outstanding} USING (platform, account_id, post_id)
         ORDER BY depth, kind, subject_id
     """
     network = NETWORK_POSTS + ("" if source.rank_by == "network" else "LIMIT 0")
-    return Backlog(source, *(con.sql(query).pl() for query in (accounts, posts, listings, network)))
+    audit = AUDIT_FRAME + ("" if source.audit_share else "LIMIT 0")
+    return Backlog(source, *(con.sql(query).pl() for query in (accounts, posts, listings, network, audit)))

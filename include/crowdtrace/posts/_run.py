@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel, Field
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
 from crowdtrace._setting_types import Share, SourceName
-from crowdtrace._settings import Period, Policy, Source
+from crowdtrace._settings import AuditShare, Period, Policy, Source
 from crowdtrace._time import Window
 
 log = logging.getLogger(__name__)
@@ -26,6 +26,7 @@ class Options(Period):
     minutes: float | None = Field(None, gt=0, le=10**6)
     coverage: Share | None = None
     rank_by: Policy | None = None
+    audit_share: AuditShare | None = None
     pool_accounts: bool = False
     dry_run: bool = False
     poll_all: bool = False
@@ -69,7 +70,8 @@ def sources_of(home: Home, run: Run) -> list[Source]:
             run.kind,
             home.settings_file,
         )
-    overrides = options.model_dump(include={"coverage", "rank_by", "pool_accounts"}, exclude_defaults=True)
+    settings = {"coverage", "rank_by", "audit_share", "pool_accounts"}
+    overrides = options.model_dump(include=settings, exclude_defaults=True)
     return [source.model_copy(update=overrides) for source in chosen]
 
 

@@ -51,6 +51,13 @@ CRAWL_FORM = {
         "The order in which posts are crawled. If empty, the source's setting, which is likes by default.",
         enum=[None, *get_args(PolicyName)],
     ),
+    "audit_share": _optional(
+        "number",
+        "Audit share",
+        "The part of the budget for a random sample, from which totals are estimated: 0.1 is 10%.",
+        minimum=0,
+        maximum=0.9,
+    ),
     "pool_accounts": Param(
         False,
         type="boolean",

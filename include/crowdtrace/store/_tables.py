@@ -40,6 +40,7 @@ TABLES = {
         Table("likes", (*POST_KEY, "comment_id", "user_id"), "field", optional_key=("comment_id",)),
         Table("feed_walks", (*ACCOUNT_KEY, "walk_id"), "row", schema="internal"),
         Table("listings", (*POST_KEY, "kind", "subject_id"), "row", schema="internal"),
+        Table("audit_frames", POST_KEY, "row", schema="internal"),
         Table("saved_images", (*POST_KEY, "position"), "row"),
         Table("watched_accounts", ACCOUNT_KEY, "row"),
         Table("account_events", (*ACCOUNT_KEY, "number"), "row"),
