@@ -37,7 +37,7 @@ _INCOMPLETE = (
 )
 _NOT_ON_BLUESKY = ("answer_count", "view_count", "author_id")
 _AS_ON_BLUESKY = "network_on_bluesky_fields"
-# A large network gets fewer random draws, so that together they take about a minute and 200 MB.
+# Each random draw costs time by the tie and memory by the post, so a large network gets fewer.
 _TIES_FOR_DRAWS, _POSTS_FOR_DRAWS, _LEAST_DRAWS = 5 * 10**9, 5 * 10**6, 3
 # Each degree up to 10 has a bin of its own, and every later bin is a tenth wider.
 _BINS = np.unique(np.r_[0:10, 10 * 1.1 ** np.arange(200)].astype(np.int64))

@@ -81,6 +81,7 @@ def demo_home(parent: Home) -> Iterator[Demo]:
                 "name": "newsrooms",
                 "accounts": [row[0] for row in _NEWSROOMS],
                 "requests_per_day": REQUESTS_PER_DAY,
+                "audit_share": 0.25,
             },
             {
                 "name": "clubs",
