@@ -7,7 +7,9 @@ from pydantic import ValidationError
 
 from benchmarks.audit_interval import judge, samples, simulated_account
 from crowdtrace._time import utc_now
+from crowdtrace.posts._audit_sample import before_audit
 from crowdtrace.posts._run import Options
+from crowdtrace.store._ledger import Allowance
 from crowdtrace.store._store import writing
 from tests.evaluation.nights import evaluate, metrics
 from tests.posts.test_crawl import foretold, harvested, refuse_posts
@@ -143,12 +145,13 @@ def test_without_a_budget_it_is_a_share_of_what_the_target_took(home, sandbox, w
     assert not calls(sandbox)
 
 
-def test_a_deadline_leaves_the_audit_its_time(home, sandbox, world, paper):
-    posts = graded(world, paper)
-    harvested(home, sandbox, paper)
-    configure(home, sources=[source_on(sandbox, paper, requests_per_second=2)])
-    crawl(home, minutes=0.3, audit_share=0.5)
-    assert threads_read(home) - uris(posts[:18])
+def test_the_ranking_leaves_the_audit_its_part_of_every_cap_and_of_the_time():
+    now = utc_now()
+    whole = Allowance(None, "batch", "news", "run", 5, 100, 300, now + timedelta(days=10))
+    part = before_audit(whole, kept=10, share=0.1)
+    assert (part.batch_requests, part.run_requests, part.requests_per_day) == (0, 90, 290)
+    assert (part.deadline - now) / timedelta(days=1) == pytest.approx(9, abs=0.01)
+    assert before_audit(whole, kept=0, share=0) == whole
 
 
 def test_a_draw_that_fails_is_recorded_and_tried_again_after_a_week(home, sandbox, world, paper):
