@@ -17,7 +17,18 @@ def _split(value: object) -> object:
     lines = listed(value)
     if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
         return lines
-    return [word for line in lines for word in re.split(r"[,;]?\s+|[,;](?=https?://|$)", line) if word]
+    words = [word for line in lines for word in re.split(r"(?i)[,;]?\s+|[,;](?=https?://|www\.|$)", line)]
+    # A path may hold a comma, but a host may not.
+    return [
+        address
+        for word in words
+        for address in ([word] if re.search(r"[^:/]/|\?", word) else re.split("[,;]", word))
+        if address
+    ]
+
+
+def _scope(value: object) -> object:
+    return "neighbours" if lowered(value) == "neighbors" else lowered(value)
 
 
 def _blogs(value: object) -> object:
@@ -60,7 +71,7 @@ class WebCrawl(Strict):
         [], description="The addresses to start from. One with no scheme is taken for https."
     )
     blogrolls: bool = Field(False, description="Follow only blogrolls, and make a graph of blogs.")
-    scope: Annotated[Scope, BeforeValidator(lowered)] | None = Field(
+    scope: Annotated[Scope, BeforeValidator(_scope)] | None = Field(
         None,
         description="`sites`: only the seeds' sites. `neighbours`, the default: also the pages that these "
         "link to directly. `any`: everywhere, which is the default for blogrolls.",

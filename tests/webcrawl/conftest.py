@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from crowdtrace.webcrawl import _steps
 from tests.net.scripted import FakeClock
 from tests.support import configure
 from tests.webcrawl.sites import Site
@@ -21,3 +22,14 @@ def serve(clock):
 @pytest.fixture
 def home(home):
     return configure(home, allow_private_addresses=True)
+
+
+@pytest.fixture
+def ranking():
+    """For the tests that look at scores. Ranking would be half the time of each other crawl."""
+
+
+@pytest.fixture(autouse=True)
+def _no_ranking(request, monkeypatch):
+    if "ranking" not in request.fixturenames:
+        monkeypatch.setattr(_steps, "rank", lambda *_: "")

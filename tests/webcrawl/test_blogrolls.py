@@ -63,6 +63,7 @@ def test_recognising_wordpress(page, sign):
     assert finding("https://blog.test/", page.encode()).wordpress == sign
 
 
+@pytest.mark.usefixtures("ranking")
 def test_only_blogrolls_are_followed_and_other_links_are_kept_but_not_ranked(home, clock, serve):
     a, b, c, d, shop, advert = sites = [serve() for _ in range(6)]
     a.pages["/"] = blog(b.url, shop.url, f"{d.url}/gone/", body=linking(advert.url))
@@ -93,6 +94,40 @@ def test_blogs_in_the_folders_of_one_host_stay_apart_and_posts_belong_to_their_b
     crawl(home, clock, f"{host.url}/ann/", blogrolls=True)
     assert states(home, host) == {"A/ann": "crawled", "A/bo": "crawled"}
     assert links(home, host) == {("A/ann", "A/bo"), ("A/bo", "A/ann")}
+
+
+def test_a_dead_post_counts_for_its_blog_and_a_page_is_not_taken_for_a_missing_file(home, clock, serve):
+    host, solo = serve(), serve({"/": blog()})
+    host.pages |= {
+        "/ann/": blog(f"{solo.url}/dead-post/", "/bo/dead-post/", "/bo/", "/dead-blog/", "/"),
+        "/ann/wp-links-opml.php": moved("/"),
+        "/bo/": blog(),
+        "/": blog(solo.url),
+    }
+    crawl(home, clock, f"{host.url}/ann/", blogrolls=True)
+    assert links(home, host, solo, where="ranked") == {
+        ("A/ann", "B"),
+        ("A/ann", "A/bo"),
+        ("A/ann", "A"),
+        ("A", "B"),
+    }
+    assert links(home, host, where="NOT ranked") == {("A/ann", "A/dead-blog")}
+
+
+@pytest.mark.parametrize(
+    ("url", "own_file", "folder"),
+    [("/", "http://www.blog.test/wp/xmlrpc.php?rsd", "/wp/"), ("/ann/", "/xmlrpc.php", "/ann/")],
+)
+def test_where_the_blogroll_file_of_wordpress_lies(url, own_file, folder):
+    page = blog(head=f'<link rel="https://api.w.org/" href="wp-json/"><link rel="EditURI" href="{own_file}">')
+    assert finding(f"https://blog.test{url}", page.encode()).blogroll_files == [
+        f"https://blog.test{folder}wp-links-opml.php"
+    ]
+
+
+@pytest.mark.parametrize("path", ["p/about.html", "search/label/food", "2020/01/soup.html"])
+def test_a_page_of_other_software_belongs_to_its_blog(path):
+    assert finding(f"https://blog.test/{path}", b'<link rel="blogroll" href="/a.opml">').blog == "blog.test"
 
 
 def test_a_blog_that_refuses_crawlers_can_be_added_by_hand(home, clock, serve):

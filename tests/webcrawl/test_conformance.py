@@ -68,7 +68,7 @@ def test_the_standard_robots_cases(real_data):
     differing = [
         (case["robotstxt"].split()[-1].decode(), case["testurl"].decode())
         for case in standard
-        if Robots.parse(case["robotstxt"]).allows(case["testurl"].decode(), case["useragent"].decode())
+        if Robots.parse(case["robotstxt"], case["useragent"].decode()).allows(case["testurl"].decode())
         != (case["expected_outcome"] == "ALLOWED")
     ]
     # RFC 9309, 2.2.2, has these spellings match. docs/web-crawl.md names them.

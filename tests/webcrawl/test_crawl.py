@@ -10,7 +10,7 @@ from tests.support import cli, configure, query
 from tests.webcrawl.sites import crawl, html, linking, links, moved, problems, short, states
 
 
-def test_the_command_crawls_and_ranks_and_counts_what_it_drops(home, serve):
+def test_the_command_crawls_and_ranks_and_counts_what_it_drops(home, tmp_path, serve):
     site = serve(
         {
             "/": "<title>Home <b></title>"
@@ -19,7 +19,9 @@ def test_the_command_crawls_and_ranks_and_counts_what_it_drops(home, serve):
             "/deep/B": linking("/"),
         }
     )
-    said = cli(home, "webcrawl", site.url, "--name", "web", "--delay", "0").stdout
+    (seeds := tmp_path / "seeds.csv").write_text(f"Party;URL\nGreens;{site.url}\nPirates;\n")
+    said = cli(home, "webcrawl", str(seeds), "--name", "web", "--delay", "0").stdout
+    assert "seeds.csv gives 1 seed. Rows without one: 1." in said
     assert "3 pages fetched, 1 failed and 0 skipped. The graph has 3 pages with 3 links" in said
     assert site.paths == ["/", "/a", "/gone", "/deep/B"]
     assert links(home, site, where="ranked") == {("A/", "A/a"), ("A/a", "A/deep/B"), ("A/deep/B", "A/")}
@@ -88,6 +90,12 @@ def test_each_limit_holds_and_can_be_raised(home, clock, serve):
     assert query(home, "SELECT count(*) FROM graph_editions") == [(3,)]
 
 
+def test_a_sites_last_page_is_followed_through_its_redirect_and_each_seed_is_a_node(home, clock, serve):
+    site, late = serve({"/": moved("/en/"), "/en/": linking("/more")}), serve()
+    crawl(home, clock, site.url, late.url, max_pages_per_site=1, max_pages=2, connections=1)
+    assert states(home, site, late) == {"A/en/": "crawled", "A/more": "not fetched", "B/": "not fetched"}
+
+
 def test_time_runs_out_and_the_next_run_goes_on(home, clock, serve):
     site = serve({f"/{n}": linking(f"/{n + 1}") for n in range(7)})
     assert "Time ran out" in crawl(home, clock, f"{site.url}/0", minutes=1, delay_seconds=11)
@@ -150,10 +158,16 @@ def test_a_page_may_ask_that_its_links_not_be_followed(home, clock, serve):
 def test_private_addresses_are_refused_unless_typed_or_allowed(home, clock, serve):
     inside = serve({"/": "secret", "/x": "secret"})
     site = serve({"/": linking(inside.url, "/jump"), "/jump": moved(f"{inside.url}/x")})
+    site.pages["/"] += linking(f"https://{site.host}/")
     strict = configure(home)
     crawl(strict, clock, site.url)
     assert inside.seen == []
-    assert problems(strict, site, inside) == {"B/": "private address", "B/x": "private address"}
+    assert problems(strict, site, inside) == {
+        "B/": "private address",
+        "B/x": "private address",
+        # The seed's own host is tried, but has no TLS.
+        "https://A/": "robots.txt could not be read",
+    }
     crawl(configure(home, allow_private_addresses=True), clock, retry=True)
     assert sorted(inside.paths) == ["/", "/x"]
 

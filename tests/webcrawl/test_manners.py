@@ -63,7 +63,8 @@ def test_an_unreadable_robots_file_means_stay_out(home, clock, serve, robots):
 def test_robots_rules_hold_behind_redirects(home, clock, serve):
     rules = "User-agent: *\nDisallow: /\n\nUser-agent: crowdtrace\nDisallow: /private"
     pages = {"/": linking("/private/a", "/jump"), "/jump": moved("/private/b")}
-    site = serve({"/robots.txt": moved("/rules"), "/rules": text_file(rules), **pages})
+    twice = reply(301, b"", location="/rules", Location="/rules")
+    site = serve({"/robots.txt": twice, "/rules": text_file(rules), **pages})
     crawl(home, clock, site.url)
     assert site.paths == ["/rules", "/", "/jump"]
     assert problems(home, site) == dict.fromkeys(["A/private/a", "A/private/b"], "refused by robots.txt")
@@ -92,6 +93,7 @@ def test_each_trap_costs_little_and_a_log_line(home, clock, serve, monkeypatch, 
         "/ping": (moved("/pong"), None),
         "/pong": (moved("/ping"), "redirect loop"),
         "/self": (moved("/self"), "redirect loop"),
+        "/cookie": (html("", set_cookie="town=Zürich"), None),
         "/nowhere": (reply(302, b""), "bad redirect"),
         "/broken": (moved("http://["), "unusable reply"),
         "/drip": (drip, "too slow"),

@@ -48,6 +48,10 @@ def test_a_torn_record_is_fetched_again_and_a_damaged_one_is_named(home, clock, 
     os.truncate(file, file.stat().st_size - 20)
     crawl(home, clock)
     assert (graph(home), site.paths[5:]) == (before, ["/5"])
+    last = max(folder_of(home).glob("*.warc.gz"))
+    last.write_bytes(last.read_bytes()[:-100] + bytes(5000))
+    crawl(home, clock)
+    assert (graph(home), site.paths[5:]) == (before, ["/5", "/5"])
     content = file.read_bytes()
     file.write_bytes(content[:-60] + bytes(30) + content[-30:])
     with pytest.raises(CrowdtraceError, match=r"00001\.warc\.gz is damaged at offset"):
@@ -55,6 +59,7 @@ def test_a_torn_record_is_fetched_again_and_a_damaged_one_is_named(home, clock, 
     assert graph(home) == before
 
 
+@pytest.mark.usefixtures("ranking")
 def test_a_rebuild_gives_the_same_graph_though_the_site_has_changed(home, clock, site):
     crawl(home, clock, f"{site.url}/1")
     before, ranks = graph(home), query(home, "SELECT node, urank FROM node_scores ORDER BY 1")

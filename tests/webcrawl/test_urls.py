@@ -45,7 +45,18 @@ def test_an_address_as_people_type_it(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["ftp://a.test", "./seeds", "file:///etc/hosts", "https://me:secret@a.test", ""]
+    "text",
+    [
+        "ftp://a.test",
+        "./seeds",
+        "file:///etc/hosts",
+        "https://me:secret@a.test",
+        "",
+        "url",
+        "https//a.test",
+        "A,a.test",
+        "seeds.CSV",
+    ],
 )
 def test_what_is_no_address_is_refused(text):
     with pytest.raises(InputError) as refusal:
@@ -60,6 +71,8 @@ def test_what_is_no_address_is_refused(text):
         ("http://one.wordpress.com/2020/", "one.wordpress.com"),
         ("https://medium.com/@ann/story", "medium.com/@ann"),
         ("https://sites.google.com/view/club/home", "sites.google.com/view/club"),
+        ("https://twitter.com/Ann/status/1", "twitter.com/ann"),
+        ("http://uni.test/~Ann/", "uni.test/~Ann"),
         ("http://uni.test/%7eann/cv.html", "uni.test/~ann"),
     ],
 )

@@ -8,6 +8,7 @@ import click
 from click.decorators import FC
 
 from crowdtrace._webcrawl_settings import WebCrawl
+from crowdtrace._words import counted
 from crowdtrace.cli._context import current_home
 
 
@@ -20,7 +21,7 @@ def _setting(flag: str, name: str | None = None, **options: Any) -> Callable[[FC
 
 
 @click.command()
-@click.argument("seeds", metavar="URL...", nargs=-1)
+@click.argument("seeds", metavar="URL_OR_FILE...", nargs=-1)
 @_setting("--name")
 @_setting("--blogrolls", is_flag=True)
 @_setting("--max-pages", type=int, metavar="N")
@@ -51,19 +52,27 @@ def _setting(flag: str, name: str | None = None, **options: Any) -> Callable[[FC
 @click.option("--retry", is_flag=True, help="Ask again for what failed in a way that may have passed.")
 @click.option("--rebuild", is_flag=True, help="Make the graph from the crawl's WARC files, with no request.")
 def webcrawl(**given: Any) -> None:
-    """Crawl from these addresses, and rank who links to whom.
+    """Crawl from these addresses, or those in a text or CSV file, and rank who links to whom.
 
     Running it again goes on where it stopped. Without arguments, it runs the web_crawls of crowdtrace.yaml.
     """
     from crowdtrace.webcrawl._plan import Request
+    from crowdtrace.webcrawl._seed_file import is_seed_file, read_seed_file
     from crowdtrace.webcrawl._steps import run_command
 
     home = current_home()
     if not (given["seeds"] or given["name"] or home.settings.web_crawls):
         raise click.UsageError("Give an address and --name, or add `web_crawls` to crowdtrace.yaml.")
+    seeds = []
     for seed in given["seeds"]:
-        if Path(seed).suffix.lower() in (".txt", ".csv") and Path(seed).is_file():
-            raise click.UsageError(f"{seed} is a file. Give the addresses themselves, as with $(cat {seed}).")
+        if is_seed_file(seed):
+            addresses, rows_without = read_seed_file(Path(seed))
+            seeds += addresses
+            left_out = f" Rows without one: {rows_without:,}." if rows_without else ""
+            click.echo(f"{seed} gives {counted(len(addresses), 'seed')}.{left_out}")
+        else:
+            seeds.append(seed)
+    given["seeds"] = seeds
     values = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
     for line in run_command(home, Request.of(values)):
         click.echo(line)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -97,6 +98,14 @@ class Reply:
 
 class _ThrottledError(StatusError):
     pass
+
+
+class _PlainCookies(DefaultCookiePolicy):
+    """httpx would keep any cookie, and then fail on each request that cannot carry it."""
+
+    def set_ok(self, cookie: Cookie, request: Any) -> bool:
+        text = f"{cookie.name}={cookie.value}"
+        return text.isascii() and text.isprintable() and super().set_ok(cookie, request)
 
 
 class HttpClient(AbstractAsyncContextManager["HttpClient"]):
@@ -242,7 +251,11 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
                 "Accept-Encoding": ACCEPTED_ENCODING,
             }
             self._pools[host] = httpx.AsyncClient(
-                headers=headers, verify=self._tls, timeout=None, event_hooks={"response": [_check_redirect]}
+                headers=headers,
+                cookies=CookieJar(_PlainCookies()),
+                verify=self._tls,
+                timeout=None,
+                event_hooks={"response": [_check_redirect]},
             )
         return self._pools[host]
 

@@ -3,23 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from lxml import etree
-
 from crowdtrace.webcrawl._html import Element, selector
 from crowdtrace.webcrawl._urls import canonical, origin_of, same_escapes, site_of, without_scheme
 
 WORDPRESS_OPML = "wp-links-opml.php"
 _API = "https://api.w.org/"
 _API_HEADER = re.compile(r"""<([^<>]+)>\s*;\s*rel=["']?https://api\.w\.org/""")
-_LISTS = etree.XPath("//ul[@class] | //ol[@class]")
-_ASSETS = etree.XPath("//link/@href | //script/@src | //img/@src", smart_strings=False)
 # What WordPress puts after a blog's own address.
 _OWN_FILE = re.compile(r"(?:index\.php/)?wp-json/.*|(?:index\.php)?\?rest_route=.*|xmlrpc\.php.*")
 _CONTENT = re.compile(r"wp-(?:content|includes)/.*")
 # Where a blog's address ends and that of a post, an archive or a feed begins.
 _WITHIN = re.compile(
-    r"/(?:(?:19|20)\d\d|category|tag|author|page|archives?|about|feeds?|rss2?|atom)(?:/.*|$)"
-    r"|/[^/]*\.(?:s?html?|php|aspx?|xml|rss|atom|rdf)(?:/.*|$)"
+    r"/(?:(?:19|20)\d\d|category|tag|search|author|page|archives?|about|feeds?|rss2?|atom)(?:/.*|$)"
+    r"|(?:/p)?/[^/]*\.(?:s?html?|php|aspx?|xml|rss|atom|rdf)(?:/.*|$)"
 )
 
 
@@ -47,13 +43,22 @@ def stated_start(root: Element, url: str, base: str, link_header: str) -> str | 
     return start and origin_of(url) + start[len(origin_of(start)) :]
 
 
+def installed_at(root: Element, start: str, base: str) -> str:
+    """The folder of WordPress's own files, which may lie below the one that the blog is shown in."""
+    for href in linked(root, "edituri", "pingback"):
+        folder, found, _ = without_scheme(canonical(href, base) or start).partition("xmlrpc.php")
+        if found and folder.endswith("/") and folder.startswith(without_scheme(start)):
+            return start + folder.removeprefix(without_scheme(start))
+    return start
+
+
 def likely_start(url: str) -> str:
     origin = origin_of(url)
     return origin + _WITHIN.sub("", url[len(origin) :].partition("?")[0]).rstrip("/") + "/"
 
 
 def blog_key(start: str) -> str:
-    return max(same_escapes(without_scheme(start)).rstrip("/"), site_of(start), key=len)
+    return max(site_of(start), same_escapes(without_scheme(start)).rstrip("/"), key=len)
 
 
 def blogroll(root: Element, own_selector: str | None) -> list[Element]:
@@ -89,12 +94,13 @@ def outlines(root: Element, url: str) -> Iterator[tuple[str, str]]:
 def _lists(root: Element) -> list[Element]:
     return [
         found
-        for found in _LISTS(root)
-        if {"blogroll", "xoxo-blogroll"} & set(found.get("class").lower().split())
+        for found in root.iter("ul", "ol")
+        if {"blogroll", "xoxo-blogroll"} & set(found.get("class", "").lower().split())
     ]
 
 
 def _own_assets(root: Element, url: str) -> Iterator[str]:
-    for href in _ASSETS(root):
+    for element in root.iter("link", "script", "img"):
+        href = element.get("href" if element.tag == "link" else "src", "")
         if "wp-content/" in href and (asset := canonical(href, url)) and site_of(asset) == site_of(url):
             yield asset

@@ -45,6 +45,11 @@ class Capture:
     def header(self, name: str) -> str:
         return ", ".join(value for key, value in self.headers if key.lower() == name)
 
+    @property
+    def location(self) -> str:
+        """A proxy may repeat this header."""
+        return next((value for key, value in self.headers if key.lower() == "location"), "")
+
 
 @dataclass
 class Finding:

@@ -12,9 +12,10 @@ from crowdtrace.net._client import HttpClient, Manners
 from crowdtrace.net._clock import Clock
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.webcrawl._capture import Entry
-from crowdtrace.webcrawl._frontier import BLOGROLL_FILE
+from crowdtrace.webcrawl._frontier import BLOGROLL_FILE, REDIRECTED
 from crowdtrace.webcrawl._history import History
 from crowdtrace.webcrawl._hosts import Hosts
+from crowdtrace.webcrawl._reading import MOST_HOPS
 from crowdtrace.webcrawl._turns import Turns
 from crowdtrace.webcrawl._urls import site_of
 from crowdtrace.webcrawl._visits import Visits
@@ -106,10 +107,11 @@ class Run:
     def _next_at(self, host: str) -> Entry | None:
         best = self._frontier.best(host)
         if best and self._hosts.free_at(host) <= self._clock.now():
-            entry = best[0]
-            if entry.is_blogroll_file or self._history.asked[site_of(entry.url)] < (
-                self._crawl.max_pages_per_site or math.inf
-            ):
+            entry, (minus_score, _, _) = best
+            most = self._crawl.max_pages_per_site or math.inf
+            # Or a site that only moves on to https or www would spend its last page on saying so.
+            most += MOST_HOPS if -minus_score >= REDIRECTED else 0
+            if entry.is_blogroll_file or self._history.asked[site_of(entry.url)] < most:
                 return entry
             self._frontier.hold_back(entry.url)
         self._give_back(host)
@@ -117,7 +119,7 @@ class Run:
 
     def _give_back(self, host: str) -> None:
         best = self._frontier.best(host)
-        if why := self._hosts.why_left(host):
+        if best and (why := self._hosts.why_left(host)):
             self._ending.left_hosts[host] = why
             log.warning("%s %s, so it is left for the next run.", host, why)
         else:

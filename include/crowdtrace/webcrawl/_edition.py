@@ -155,6 +155,9 @@ class Edition:
                 for (url,) in rows:
                     destination = nodes.destination(url)
                     yield url, nodes.of(url), destination, site_of(destination), 0
+        # A seed is a node even if the crawl stopped before it.
+        for seed in map(nodes.destination, self._crawl.seeds):
+            yield None, nodes.of(seed), seed, site_of(seed), 0
         for blog in self._crawl.added_blogs:
             yield None, nodes.of(blog), blog, site_of(blog), 1
 

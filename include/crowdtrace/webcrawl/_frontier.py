@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from crowdtrace._webcrawl_settings import WebCrawl
 from crowdtrace.webcrawl._capture import Entry
@@ -12,6 +12,8 @@ from crowdtrace.webcrawl._urls import host_of, site_of
 # Scores above any that keywords or in-links reach: a page that was begun is finished first.
 SEED, REDIRECTED, BLOGROLL_FILE = 2**40, 2**41, 2**42
 _REMEMBERED = 100_000
+# An address, how much deeper it lies than the page that leads to it, and its score.
+Lead = tuple[str, int, int]
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS addresses (
@@ -26,10 +28,8 @@ _BEST = "FROM addresses WHERE host = {} AND state = 'queued' ORDER BY score DESC
 
 
 class Frontier:
-    def __init__(
-        self, db: sqlite3.Connection, crawl: WebCrawl, onward: Callable[[str], Iterable[tuple[str, int]]]
-    ) -> None:
-        """`onward` gives where a finished address leads, and how much deeper that is."""
+    def __init__(self, db: sqlite3.Connection, crawl: WebCrawl, onward: Callable[[str], list[Lead]]) -> None:
+        """`onward` gives where a finished address leads."""
         self._db, self._crawl, self._onward = db, crawl, onward
         self._counts_links = crawl.order == "in_links"
         # Most links are to addresses that were met a moment ago.
@@ -121,6 +121,6 @@ class Frontier:
                 continue
             if row[2] == "done":
                 self._db.execute("UPDATE addresses SET depth = ? WHERE id = ?", [depth, row[0]])
-                nearer.extend((target, depth + step) for target, step in self._onward(url))
+                nearer.extend((target, depth + step) for target, step, _ in self._onward(url))
             else:
                 self._move(url, row[0], depth, row[1])

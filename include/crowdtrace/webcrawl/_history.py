@@ -12,14 +12,14 @@ from pathlib import Path
 
 from crowdtrace._webcrawl_settings import WebCrawl
 from crowdtrace.webcrawl import _frontier
-from crowdtrace.webcrawl._capture import Capture, Finding, media_type
-from crowdtrace.webcrawl._frontier import BLOGROLL_FILE, REDIRECTED, SEED, Frontier
+from crowdtrace.webcrawl._capture import Capture, Entry, Finding, media_type
+from crowdtrace.webcrawl._frontier import BLOGROLL_FILE, REDIRECTED, SEED, Frontier, Lead
 from crowdtrace.webcrawl._reading import read
 from crowdtrace.webcrawl._scope import Scope
-from crowdtrace.webcrawl._urls import site_of
-from crowdtrace.webcrawl._warc import Saved, replay, warc_files
+from crowdtrace.webcrawl._urls import host_of, site_of
+from crowdtrace.webcrawl._warc import Saved, has_record_ending_at, replay, warc_files
 
-_FORMAT = 1
+_FORMAT = 2
 # With other values of these, the same pages lead to another state.
 _READING = {
     *("seeds", "blogrolls", "scope", "include", "exclude", "order", "keywords"),
@@ -31,10 +31,12 @@ CREATE TABLE IF NOT EXISTS pages (
     content_type TEXT, bytes INT, wordpress TEXT, blog TEXT, fetched_at TEXT, warc_file TEXT, record_id TEXT,
     -- Whether it counts towards the limits of pages, and whether asking again might help.
     counts INT, passing INT,
-    dropped TEXT, fields TEXT, blogroll_files TEXT, links TEXT
+    dropped TEXT, fields TEXT, blogroll_files TEXT, links TEXT, follow INT, front_page TEXT
 );
 CREATE TABLE IF NOT EXISTS progress (settings TEXT, warc_file TEXT, length INT);
 CREATE TABLE IF NOT EXISTS seed_sites (site TEXT PRIMARY KEY);
+-- Pages that would lead further if a seed turned out to redirect to this host.
+CREATE TABLE IF NOT EXISTS fenced (host TEXT, url TEXT, PRIMARY KEY (host, url)) WITHOUT ROWID;
 """
 
 
@@ -61,14 +63,19 @@ class History:
             bool(trouble and trouble.passing),
             json.dumps(+finding.dropped),
             None if finding.fields is None else json.dumps(finding.fields, ensure_ascii=False),
-            *("\n".join(finding.blogroll_files), "\n".join(finding.links)),
+            *(
+                "\n".join(finding.blogroll_files),
+                "\n".join(finding.links),
+                finding.follow,
+                finding.front_page,
+            ),
         )
         self.db.execute(f"INSERT OR REPLACE INTO pages VALUES ({', '.join('?' * len(row))})", row)
         if (depth := self.frontier.depth_of(url)) is None:
             # Today's settings would not have led here.
             self.frontier.add(url, depth := capture.entry.depth, 0)
         self.frontier.finish(url)
-        self._follow(capture, finding, depth)
+        self._follow(capture.entry, finding, depth)
         self.asked[site_of(url)] += counts
         self.asked_in_all += counts
         self.note_progress(saved)
@@ -88,31 +95,63 @@ class History:
         self.asked_in_all = self.asked.total()
         self.db.commit()
 
-    def _follow(self, capture: Capture, finding: Finding, depth: int) -> None:
-        entry, add, scope = capture.entry, self.frontier.add, self._scope
+    def _follow(self, entry: Entry, finding: Finding, depth: int) -> None:
+        if finding.outcome == "redirect" and depth == 0 and not entry.is_blogroll_file:
+            target = finding.redirects_to
+            while target:
+                self._take_in(site_of(target))
+                target = self._redirect_of(target)
+        fenced: set[str] = set()
+        hops = entry.hops + 1 if finding.redirects_to else 0
+        for target, step, score in self._leads(entry.url, entry.is_blogroll_file, finding, fenced):
+            self.frontier.add(target, depth + step, score, entry.url, hops)
+        if fenced:
+            self.db.executemany(
+                "INSERT OR IGNORE INTO fenced VALUES (?, ?)", ((h, entry.url) for h in fenced)
+            )
+
+    def _leads(self, url: str, is_file: bool, finding: Finding, fenced: set[str]) -> Iterator[Lead]:
+        """What the scope lets the crawl follow from here. `fenced` gains the hosts that keep it from more."""
+        scope = self._scope
         if finding.outcome == "redirect" and (target := finding.redirects_to):
-            if depth == 0 and not entry.is_blogroll_file:
-                scope.sites.add(site_of(target))
-                self.db.execute("INSERT OR IGNORE INTO seed_sites VALUES (?)", [site_of(target)])
             if scope.follows_redirect(target):
-                add(
-                    target,
-                    depth,
-                    BLOGROLL_FILE if entry.is_blogroll_file else REDIRECTED,
-                    entry.url,
-                    entry.hops + 1,
-                )
+                yield target, 0, BLOGROLL_FILE if is_file else REDIRECTED
+            else:
+                fenced.add(host_of(target))
         if not finding.follow:
             return
         for file in finding.blogroll_files:
             if not scope.excludes(file):
-                add(file, depth, BLOGROLL_FILE, entry.url)
+                yield file, 0, BLOGROLL_FILE
         if finding.front_page and not scope.excludes(finding.front_page):
-            add(finding.front_page, depth, REDIRECTED, entry.url)
-        to_any_site = scope.is_open_from(self._owner(entry.url) if entry.is_blogroll_file else entry.url)
+            yield finding.front_page, 0, REDIRECTED
+        page = self._owner(url) if is_file else url
+        to_any_site = scope.is_open_from(page)
         for link, text in finding.links.items():
-            if scope.follows(link, to_any_site):
-                add(link, depth + 1, scope.score(link, text), entry.url)
+            if not scope.allows(link):
+                continue
+            if to_any_site or scope.is_inside(link):
+                yield link, 1, scope.score(link, text)
+            else:
+                fenced.add(host_of(link))
+        if fenced and not scope.is_inside(page):
+            fenced.add(host_of(page))
+
+    def _take_in(self, site: str) -> None:
+        """Make this a seed's site. Quicker hosts may have led to it while it was not."""
+        if site in self._scope.sites:
+            return
+        query = "SELECT url FROM fenced WHERE host = ?"
+        for (url,) in self.db.execute(query, [site.partition("/")[0]]).fetchall():
+            depth = self.frontier.depth_of(url) or 0
+            self._scope.sites.discard(site)
+            followed = set(self._onward(url))
+            self._scope.sites.add(site)
+            for target, step, score in self._onward(url):
+                if (target, step, score) not in followed:
+                    self.frontier.add(target, depth + step, score, url)
+        self._scope.sites.add(site)
+        self.db.execute("INSERT INTO seed_sites VALUES (?)", [site])
 
     def _owner(self, file: str) -> str:
         """The page that named a blogroll file, which may lie on another site."""
@@ -122,18 +161,26 @@ class History:
             file = row[0]
         return file
 
-    def _leads_back(self, url: str, target: str) -> bool:
+    def _redirect_of(self, url: str) -> str | None:
         query = "SELECT redirects_to FROM pages WHERE url = ? AND outcome = 'redirect'"
-        while target != url:
-            if not (row := self.db.execute(query, [target]).fetchone()):
-                return False
-            target = row[0]
-        return True
+        row = self.db.execute(query, [url]).fetchone()
+        return str(row[0]) if row else None
 
-    def _onward(self, url: str) -> Iterator[tuple[str, int]]:
-        query = "SELECT coalesce(redirects_to, blogroll_files), links FROM pages WHERE url = ?"
-        for step, targets in enumerate(self.db.execute(query, [url]).fetchone()):
-            yield from ((target, step) for target in targets.split())
+    def _leads_back(self, url: str, target: str | None) -> bool:
+        while target and target != url:
+            target = self._redirect_of(target)
+        return target == url
+
+    def _onward(self, url: str) -> list[Lead]:
+        """Where a finished address leads. The texts of its links are no longer known."""
+        outcome, target, files, links, follow, front_page, is_file = self.db.execute(
+            """SELECT outcome, redirects_to, blogroll_files, links, follow, front_page, is_file
+            FROM pages JOIN addresses USING (url) WHERE url = ?""",
+            [url],
+        ).fetchone()
+        finding = Finding(outcome, redirects_to=target, follow=follow, front_page=front_page)
+        finding.links, finding.blogroll_files = dict.fromkeys(links.split(), ""), files.split()
+        return list(self._leads(url, is_file, finding, set()))
 
 
 @contextmanager
@@ -171,7 +218,7 @@ def _is_usable(file: Path, settings: str) -> bool:
     if not row or row[0] != settings:
         return False
     # After a power cut, the WARC file may lack what the state already has.
-    return not row[1] or ((warc := file.with_name(row[1])).exists() and warc.stat().st_size >= row[2])
+    return not row[1] or has_record_ending_at(file.with_name(row[1]), row[2])
 
 
 def _catch_up(history: History, files: list[Path]) -> None:

@@ -104,6 +104,9 @@ def _settings(home: Home, name: str, request: Request, latest: Standing | None) 
     )
     if not base:
         base = latest.settings if latest and not (request.again and given.seeds) else WebCrawl(name=name)
+        if given.blogrolls and not base.blogrolls and base.scope == "neighbours":
+            # That was the default for pages, and would cut a blogosphere short.
+            base = base.model_copy(update={"scope": None})
     crawl = base.model_copy(update=given.model_dump(include=given.model_fields_set))
     added = {typed(blog): links for blog, links in (*base.added_blogs.items(), *given.added_blogs.items())}
     order = crawl.order or "breadth_first"

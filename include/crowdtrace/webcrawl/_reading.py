@@ -9,13 +9,17 @@ from crowdtrace.net._charset import decode
 from crowdtrace.webcrawl import _blogs
 from crowdtrace.webcrawl._capture import Capture, Finding, may_be_html, media_type
 from crowdtrace.webcrawl._html import Element, TooTangledError, parse, pick, text_of
+from crowdtrace.webcrawl._traps import LONGEST_ADDRESS
 from crowdtrace.webcrawl._urls import absolute, canonical, origin_of
 
 REDIRECTS = (301, 302, 303, 307, 308)
-_MOST_HOPS = 10
+MOST_HOPS = 10
+_LINKING = ("a", "area", "frame")
 _MOST_LINKS = 20_000
 _MOST_BLOGROLL_FILES = 5
-_REFRESH = re.compile(r"""(?i)\s*(\d{1,4})[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""")
+_REFRESH = re.compile(r"""(?is)\s*(\d{1,4})[\d.]*[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""")
+# In X-Robots-Tag, the rules after a crawler's name are for it alone. Other rules have a value after a colon.
+_WISH = re.compile(r"(?:max-[\w-]+|unavailable_after)\s*:[^,]*|([\w-]+)\s*:|([\w-]+)")
 # A page that waits longer before it moves on is meant to be read.
 _LONGEST_REFRESH_SECONDS = 5
 # A site repeats its menus on every page.
@@ -26,11 +30,14 @@ def read(capture: Capture, crawl: WebCrawl) -> Finding:
     entry, status, content_type = capture.entry, capture.status or 0, capture.header("content-type")
     if trouble := capture.trouble:
         return Finding(trouble.outcome, trouble.problem, trouble.detail)
-    if status in REDIRECTS:
-        return _redirect(
-            capture, next((v for k, v in capture.headers if k.lower() == "location"), ""), entry.url
-        )
     guessed = entry.is_blogroll_file and entry.url.endswith(_blogs.WORDPRESS_OPML)
+    if status in REDIRECTS:
+        finding = _redirect(capture, capture.location, entry.url)
+        target = finding.redirects_to if entry.is_blogroll_file else None
+        # Many sites send what they lack to a page, which must not be taken for a file.
+        if target and "opml" not in target.lower() and (guessed or target == origin_of(target) + "/"):
+            return Finding("skipped", "no blogroll file", "It redirects to a page.")
+        return finding
     if not 200 <= status < 300:
         if guessed:
             return Finding("skipped", "no blogroll file", f"HTTP {status}")
@@ -54,8 +61,8 @@ def _redirect(capture: Capture, location: str, base: str) -> Finding:
     target = canonical(location, base) if location.strip() else None
     if not target:
         return Finding("failed", "bad redirect", "It leads to no web address.")
-    if capture.entry.hops >= _MOST_HOPS:
-        return Finding("failed", "too many redirects", f"more than {_MOST_HOPS} in a row", target)
+    if capture.entry.hops >= MOST_HOPS:
+        return Finding("failed", "too many redirects", f"more than {MOST_HOPS} in a row", target)
     return Finding("redirect", redirects_to=target)
 
 
@@ -63,42 +70,55 @@ def _page(capture: Capture, root: Element, crawl: WebCrawl) -> Finding:
     url = capture.entry.url
     stated = next((href for tag in root.iter("base") if (href := tag.get("href")) is not None), "")
     base = absolute(stated, url) or url
-    wishes = capture.header("x-robots-tag")
+    if len(base) > max(LONGEST_ADDRESS, len(url)):
+        detail = f"its base address has over {LONGEST_ADDRESS:,} characters"
+        return Finding("failed", "too tangled to read", detail)
+    wishes = [value for name, value in capture.headers if name.lower() == "x-robots-tag"]
     for meta in root.iter("meta"):
         content = meta.get("content", "")
         if meta.get("name", "").lower() in ("robots", "crowdtrace"):
-            wishes += f",{content}"
+            wishes.append(content)
         refresh = meta.get("http-equiv", "").lower() == "refresh" and _REFRESH.match(content)
         # One in <noscript> only sends browsers without scripts to an apology.
         if (
             refresh
             and int(refresh[1]) <= _LONGEST_REFRESH_SECONDS
             and not list(meta.iterancestors("noscript"))
-            and canonical(refresh[2], base) not in (url, None)
+            and (onward := (refresh[2] or refresh[3] or refresh[4] or "").strip())
+            and canonical(onward, base) not in (url, None)
         ):
-            return _redirect(capture, refresh[2], base)
+            return _redirect(capture, onward, base)
     title = next(root.iter("title"), None)
     finding = Finding(
         "page",
         title=text_of(title)[:500] or None if title is not None else None,
         wordpress=_blogs.wordpress_sign(root, url, capture.header("link")),
     )
-    if {"nofollow", "none"} & {wish.strip() for wish in wishes.lower().split(",")}:
+    if any(map(_forbids_following, wishes)):
         finding.follow, finding.detail = False, "The page asks that its links not be followed."
     if crawl.fields:
         finding.fields = {}
         for name, field in crawl.fields.items():
             finding.fields[name], finding.dropped["match of a field, past the limit"] = pick(root, field)
-    anchors = _blogs.blogroll(root, crawl.blogroll_selector) if crawl.blogrolls else root.iter("a", "area")
+    anchors = _blogs.blogroll(root, crawl.blogroll_selector) if crawl.blogrolls else root.iter(*_LINKING)
     links = (
         (href, _words(anchor) if crawl.keywords else "")
         for anchor in anchors
-        if (href := anchor.get("href")) is not None
+        if (href := anchor.get("href")) is not None or (href := anchor.get("src")) is not None
     )
     _add_links(finding, links, base)
     if crawl.blogrolls:
         _add_blog(finding, capture, root, base)
     return finding
+
+
+def _forbids_following(wishes: str) -> bool:
+    agent = "crowdtrace"
+    for named, wish in _WISH.findall(wishes[:1000].lower()):
+        agent = named or agent
+        if agent == "crowdtrace" and wish in ("nofollow", "none"):
+            return True
+    return False
 
 
 def _words(anchor: Element) -> str:
@@ -133,6 +153,6 @@ def _add_blog(finding: Finding, capture: Capture, root: Element, base: str) -> N
     finding.blogroll_files = named[:_MOST_BLOGROLL_FILES]
     finding.dropped["blogroll file past a page's first five"] = len(named[_MOST_BLOGROLL_FILES:])
     if finding.wordpress:
-        finding.blogroll_files.append(start + _blogs.WORDPRESS_OPML)
+        finding.blogroll_files.append(_blogs.installed_at(root, start, base) + _blogs.WORDPRESS_OPML)
     if stated and stated != url and not finding.links:
         finding.front_page = stated

@@ -20,15 +20,15 @@ class Scope:
 
     def is_open_from(self, page: str) -> bool:
         """Whether the page's links are followed to any site."""
-        return self._crawl.scope == "any" or (self._crawl.scope == "neighbours" and self._is_inside(page))
+        return self._crawl.scope == "any" or (self._crawl.scope == "neighbours" and self.is_inside(page))
 
-    def follows(self, link: str, to_any_site: bool) -> bool:
+    def allows(self, link: str) -> bool:
         if self._include and not self._include.search(link):
             return False
-        return not self.excludes(link) and (to_any_site or self._is_inside(link))
+        return not self.excludes(link)
 
     def follows_redirect(self, target: str) -> bool:
-        return not self.excludes(target) and (self._crawl.scope != "sites" or self._is_inside(target))
+        return not self.excludes(target) and (self._crawl.scope != "sites" or self.is_inside(target))
 
     def excludes(self, url: str) -> bool:
         return bool(self._exclude and self._exclude.search(url))
@@ -41,6 +41,6 @@ class Scope:
         words = f"{address} {re.sub('[-_+]', ' ', address)} {text}".casefold()
         return sum(keyword in words for keyword in self._keywords)
 
-    def _is_inside(self, url: str) -> bool:
+    def is_inside(self, url: str) -> bool:
         site = site_of(url)
         return site in self.sites or site.partition("/")[0] in self.sites

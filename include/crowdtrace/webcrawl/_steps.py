@@ -21,7 +21,7 @@ from crowdtrace.store._commands import command_run
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.webcrawl._crawl import Ending, Run
 from crowdtrace.webcrawl._edition import Edition
-from crowdtrace.webcrawl._folder import Standing
+from crowdtrace.webcrawl._folder import Standing, latest_crawl
 from crowdtrace.webcrawl._history import History, opened
 from crowdtrace.webcrawl._plan import Job, Request, names_to_crawl, plan_crawl
 
@@ -70,7 +70,9 @@ def run_command(home: Home, request: Request, clock: Clock | None = None) -> Ite
 
 def _collect(batch: Batch, clock: Clock) -> None:
     home, job, crawl = batch.home, Job(**batch.manifest.job), WebCrawl(**batch.manifest.parameters)
-    standing = Standing(crawl_id=job.crawl_id, settings=crawl, finished=job.rebuild)
+    # A rebuild takes a crawl no further, and no further back.
+    finished = job.rebuild and (latest := latest_crawl(home, crawl.name)) is not None and latest.finished
+    standing = Standing(crawl_id=job.crawl_id, settings=crawl, finished=finished)
     standing.save(home)
     folder = standing.folder(home)
     with opened(folder, crawl, anew=job.rebuild) as history, Ledger(home) as ledger:
@@ -86,7 +88,8 @@ def _collect(batch: Batch, clock: Clock) -> None:
         stop = "It was rebuilt from its WARC files." if job.rebuild else _why_stopped(crawl, history, ending)
     note = f"{_describe(crawl, counts)} {stop}"
     edition.stage_summary(job.crawl_id, note)
-    standing.model_copy(update={"finished": not ending.out_of_time}).save(home)
+    if not job.rebuild:
+        standing.model_copy(update={"finished": not ending.out_of_time}).save(home)
     failure = None
     if not counts["nodes"]:
         cause = (

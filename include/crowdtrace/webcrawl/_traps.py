@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-_LONGEST_ADDRESS = 2000
+LONGEST_ADDRESS = 2000
 _MOST_REPEATS = 3
 _FILE = re.compile(
     r"(?i)\.(jpe?g|png|gif|webp|avif|svg|ico|bmp|tiff?|mp[34]|m4[av]|og[gv]|wav|flac|avi|mov|wmv|webm|mkv|pdf"
@@ -21,7 +21,7 @@ _MONTH = re.compile(r"[/=]((?:1[89]|2[01])\d\d)[/-](?:0?[1-9]|1[0-2])(?:[/-]\d\d
 
 
 def why_not(url: str) -> str | None:
-    if len(url) > _LONGEST_ADDRESS:
+    if len(url) > LONGEST_ADDRESS:
         return "the address is too long"
     path = url[url.index("/", 8) :].partition("?")[0]
     # Wikis describe a file on a page that is named after it.
@@ -36,6 +36,6 @@ def why_not(url: str) -> str | None:
 
 def is_calendar(url: str, this_year: int) -> bool:
     """A blog's monthly archive is none, as long as its months could have been lived."""
-    path = url[url.index("/", 8) :]
+    path = url[url.index("/", 8) : LONGEST_ADDRESS]
     month = _MONTH.search(path)
     return bool(_CALENDAR.search(path) or (month and not 1990 <= int(month[1]) <= this_year))

@@ -21,7 +21,7 @@ _WRAPPED = re.compile(r"(?i)(?:^|&)(?:q|u|z|to|url)=(https?(?::|%3A)[^&]+)")
 _MOST_WRAPPERS = 3
 # A person's own part of a host that many share.
 _TENANT = re.compile(
-    r"(?:sites\.google\.com/(?:site|view)|blog\.sina\.com\.cn(?:/u)?|github\.com|medium\.com|tumblr\.com"
+    r"(sites\.google\.com/(?:site|view)|blog\.sina\.com\.cn(?:/u)?|github\.com|medium\.com|tumblr\.com"
     r"|twitter\.com|x\.com|facebook\.com|instagram\.com|(?:users|community)\.livejournal\.com)/[^/?]+"
     r"|[^/]+/(?:~|%7[Ee]|@)[^/?]+"
 )
@@ -57,12 +57,18 @@ def canonical(href: str, base: str = "about:blank", wrappers: int = _MOST_WRAPPE
 
 def typed(text: str) -> str:
     """An address as a person gives it."""
-    bare = text.strip().strip("<>\"'").removeprefix("//")
+    bare = text.strip().strip("<>\"'\ufeff\u200b").removeprefix("//")
     whole = bare if re.match(r"(?i)[a-z][a-z+.-]*:(?!\d+(/|$))", bare) else f"https://{bare}"
     if re.match(r"[^/]*//[^/?#]*@", whole):
         raise InputError("An address must hold no user name or password.")
-    if bare.startswith(("/", ".")) or not (url := canonical(whole)):
+    url = None if bare.startswith(("/", ".")) else canonical(whole)
+    # With no scheme, a plain word is more likely a column's header than a host.
+    if not url or re.search("[,;]", host := host_of(url)) or (whole != bare and not re.search("[.:]", host)):
         raise InputError(f"{text!r} is not a web address like https://example.org/.")
+    if whole != bare and re.fullmatch(r"(?i)[^/]*\.(txt|[ct]sv|xlsx?)", bare):
+        raise InputError(
+            f"{text} is not an address. `crowdtrace webcrawl FILE` reads a text or CSV file that exists."
+        )
     return url
 
 
@@ -82,7 +88,10 @@ def host_of(url: str) -> str:
 def site_of(url: str) -> str:
     rest = without_scheme(url)
     tenant = _TENANT.match(rest)
-    return same_escapes(tenant[0]) if tenant else rest.partition("/")[0]
+    if not tenant:
+        return rest.partition("/")[0]
+    # These hosts ignore the case of a person's name. Any other might not.
+    return same_escapes(tenant[0].lower() if tenant[1] else tenant[0])
 
 
 def same_escapes(url: str) -> str:

@@ -55,7 +55,7 @@ class Visits:
         self._crawl, self._history, self._recorder = crawl, history, recorder
         self._hosts, self._client, self._clock = hosts, client, clock
         self._given = {*crawl.seeds, *(link for links in crawl.added_blogs.values() for link in links)}
-        self._given_origins = {origin_of(url) for url in self._given}
+        self._given_hosts = {_host_and_port(url) for url in self._given}
         self._robots: OrderedDict[str, tuple[Robots, float]] = OrderedDict()
         # Sites whose robots.txt could not be had in this run.
         self._closed: dict[str, Trouble] = {}
@@ -103,7 +103,7 @@ class Visits:
             )
 
     async def _fetch(self, entry: Entry, wishes: Wishes) -> Capture:
-        learned = origin_of(entry.url) not in self._given_origins
+        learned = _host_and_port(entry.url) not in self._given_hosts
         try:
             async with self._hosts.turn(host_of(entry.url)):
                 reply = await self._client.get_once(entry.url, learned=learned, wishes=wishes)
@@ -148,7 +148,7 @@ class Visits:
         for _ in range(_ROBOTS_REDIRECTS + 1):
             capture = await self._fetch(Entry(url, 0), _ANY_FILE)
             self._history.note_progress(self._recorder.save(capture, in_frontier=False))
-            if capture.status not in REDIRECTS or not (onward := canonical(capture.header("location"), url)):
+            if capture.status not in REDIRECTS or not (onward := canonical(capture.location, url)):
                 break
             url = onward
         if self._will_retry(first, capture):
@@ -171,6 +171,10 @@ class Visits:
         self._robots.pop(origin, None)
         if robots := self._known_robots(origin):
             self._hosts.slow_down(host_of(first), robots.delay_seconds)
+
+
+def _host_and_port(url: str) -> str:
+    return origin_of(url).partition("//")[2]
 
 
 def _trouble(error: FetchError) -> Trouble:

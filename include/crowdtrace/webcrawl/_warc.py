@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from functools import partial
 from http.client import responses
 from io import BytesIO
 from pathlib import Path
@@ -74,6 +75,15 @@ def warc_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("[0-9]" * 5 + ".warc.gz"))
 
 
+def has_record_ending_at(file: Path, length: int) -> bool:
+    if not file.exists():
+        return False
+    with file.open("rb") as stream:
+        stream.seek(length - 8)
+        end = stream.read(8)
+    return len(end) == 8 and any(end)
+
+
 def replay(file: Path, offset: int, may_be_torn: bool) -> Iterator[tuple[Capture, Saved]]:
     """The captures from `offset` on. A kill may tear the record being written, which is then cut off."""
     for content, length in _members(file, offset, may_be_torn):
@@ -103,7 +113,10 @@ def _members(file: Path, offset: int, may_be_torn: bool) -> Iterator[tuple[bytes
                 while not member.eof and (chunk := stream.read(2**15)):
                     parts.append(member.decompress(chunk))
             except zlib.error:
-                raise InputError(damaged.format(file, offset)) from None
+                # A power cut may leave zeros in place of the last writes. No whole record ends in eight.
+                stream.seek(max(stream.tell() - 8, offset))
+                if any(part.strip(b"\0") for part in iter(partial(stream.read, 2**20), b"")):
+                    raise InputError(damaged.format(file, offset)) from None
             if not member.eof:
                 if not may_be_torn:
                     raise InputError(damaged.format(file, offset))
