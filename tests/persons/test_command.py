@@ -4,8 +4,9 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.person_names import LEAST_F1, by_command, by_extraction, read_rows, score
+from benchmarks.person_names import LEAST_F1, by_command, read_rows
 from crowdtrace._errors import InputError
+from crowdtrace.evaluation._persons_scoring import extracted_pairs, pairs, score
 from crowdtrace.cli._persons import persons
 from crowdtrace.persons._extract import ExtractOptions, Extractor
 
@@ -76,5 +77,5 @@ def test_a_bad_line_is_named(tmp_path, line, message):
 @pytest.mark.parametrize("name", ["open", "newswire"])
 def test_pair_f1_on_documents_not_trained_on(real_data, name):
     rows = read_rows(real_data, name)
-    for found in by_command(rows, accurate=False), by_extraction(rows, Extractor(ExtractOptions())):
-        assert score(rows, found)[2] >= LEAST_F1[False][name]
+    for found in by_command(rows, accurate=False), extracted_pairs(rows, Extractor(ExtractOptions())):
+        assert score(found, (pairs(row.text, row.persons) for row in rows)).f1 >= LEAST_F1[False][name]
