@@ -6,8 +6,8 @@ from click.testing import CliRunner
 
 from benchmarks.person_names import LEAST_F1, by_command, read_rows
 from crowdtrace._errors import InputError
-from crowdtrace.evaluation._persons_scoring import extracted_pairs, pairs, score
 from crowdtrace.cli._persons import persons
+from crowdtrace.evaluation._persons_scoring import extracted_pairs, pairs, score
 from crowdtrace.persons._extract import ExtractOptions, Extractor
 
 
