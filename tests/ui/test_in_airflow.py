@@ -151,6 +151,9 @@ def test_the_side_bar_opens_each_page_in_airflows_theme(page, airflow):
         expect(frame.locator("h1")).to_have_text(entry.title)
         expect(frame.locator(".chart:not(:has(.main-svg))")).to_have_count(0)
     expect(frame.locator("html")).to_have_attribute("data-theme", "light")
+    # The bar scrolls, which must not cut off its menus.
+    page.get_by_test_id("nav-sidebar").get_by_role("button", name="User").click()
+    expect(page.get_by_role("menuitem", name="Logout")).to_be_in_viewport()
     # Airflow keeps the user's choice here, and follows a change made in another tab.
     other = page.context.new_page()
     other.goto("/api/v2/version")

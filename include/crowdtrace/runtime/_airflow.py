@@ -30,6 +30,8 @@ from crowdtrace._progress import show_progress
 
 log = logging.getLogger(__name__)
 
+_SCROLLING = {"overflowX": "hidden", "overflowY": "auto", "scrollbarWidth": "none"}
+
 DAG_IDS = (
     "metadata_harvest",
     "ranked_crawl",
@@ -138,6 +140,8 @@ def _environment(home: Home, folder: Path, port: int) -> dict[str, str]:
         "CORE__LOAD_EXAMPLES": "False",
         "CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
         "API__INSTANCE_NAME": "Crowdtrace",
+        # With our pages, the side bar is taller than a laptop's screen, and of itself it does not scroll.
+        "API__THEME": json.dumps({"globalCss": {"[data-testid=nav-sidebar]": _SCROLLING}}),
         "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "600",
         "CORE__DAGBAG_IMPORT_TIMEOUT": "120",
         "DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "180",
