@@ -102,6 +102,11 @@ def test_every_member_of_a_gzip_reply_is_read(serve, fetch):
     assert fetch(serve(gzipped(gzip.compress(b"12") + gzip.compress(b"34"))).url) == [1234]
 
 
+@pytest.mark.parametrize("encoding", ["identity", "none", "UTF-8"])
+def test_an_encoding_that_is_none_is_passed_over(serve, fetch, encoding):
+    assert fetch(serve(reply(content_encoding=encoding)).url) == [{"ok": True}]
+
+
 def test_an_encoding_that_was_not_offered_is_refused(serve, fetch):
     server = serve(reply(content_encoding="br"))
     with pytest.raises(FetchError, match="encoding"):

@@ -5,7 +5,6 @@ The watch runs in a home of its own, with its default settings, and contacts onl
 
 import json
 import logging
-import os
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -14,7 +13,6 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace._home import Home
@@ -61,9 +59,7 @@ class Trial:
 
 
 def run_trial(folder: Path, seed: int = 0) -> Trial:
-    # A proxy that the user has set could not reach this machine's loopback.
-    direct = patch.dict(os.environ, no_proxy="*")
-    with TemporaryDirectory(dir=folder) as scratch, Sandbox(World()) as sandbox, _quiet(), direct:
+    with TemporaryDirectory(dir=folder) as scratch, Sandbox(World()) as sandbox, _quiet():
         script, home = _Script(sandbox, random.Random(seed)), Home(Path(scratch))
         handles = [account.handle for account in script.accounts]
         source = {"name": "trial", "accounts": handles, "requests_per_second": 1000, **sandbox.settings}

@@ -31,7 +31,8 @@ async def read_body(response: httpx.Response, max_bytes: int, raw: bool) -> byte
         if len(sent) > max_bytes:
             raise too_large
     encoding = response.headers.get("content-encoding", "").strip().lower()
-    if raw or encoding in ("", "identity") or not sent:
+    # Servers that mistake this header for another say "none", or name a character set.
+    if raw or encoding in ("", "identity", "none", "utf-8", "utf8") or not sent:
         return bytes(sent)
     if encoding != ACCEPTED_ENCODING:
         raise FetchError("the reply is in an encoding that we did not ask for")

@@ -255,6 +255,8 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
                 cookies=CookieJar(_PlainCookies()),
                 verify=self._tls,
                 timeout=None,
+                # A proxy that the user has set could not reach this machine's loopback.
+                mounts={"http://127.0.0.1": None, "http://localhost": None},
                 event_hooks={"response": [_check_redirect]},
             )
         return self._pools[host]

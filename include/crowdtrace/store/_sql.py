@@ -57,5 +57,6 @@ def records(con: Connection, query: str, parameters: Parameters = None) -> list[
 
 
 def scalar(con: Connection, query: str, parameters: Parameters = None) -> Any:
-    row = con.execute(query, parameters).fetchone()
-    return row[0] if row else None
+    # A result that is not read to its end stays open on the connection.
+    rows = con.execute(query, parameters).fetchall()
+    return rows[0][0] if rows else None
