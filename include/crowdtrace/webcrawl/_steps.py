@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from crowdtrace._errors import CrowdtraceError, StoreError
 from crowdtrace._home import Home
@@ -18,6 +18,7 @@ from crowdtrace.quality import _gate
 from crowdtrace.quality._recovery import recover
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._commands import command_run
+from crowdtrace.store._graphs import crawl_lock
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.webcrawl._crawl import Ending, Run
 from crowdtrace.webcrawl._edition import Edition
@@ -29,7 +30,7 @@ from crowdtrace.webcrawl._plan import Job, Request, names_to_crawl, plan_crawl
 def collect(batch: Batch, clock: Clock | None = None) -> None:
     name = batch.manifest.source
     try:
-        with batch.lock, FileLock(batch.home.folder("locks", "crawls") / name.casefold(), blocking=False):
+        with batch.lock, crawl_lock(batch.home, name):
             if batch.seal is None:
                 _collect(batch, clock or Clock())
     except Timeout:
