@@ -7,6 +7,7 @@ import io
 import json
 import re
 import shutil
+from unittest.mock import ANY
 
 import networkx as nx
 import pytest
@@ -149,10 +150,26 @@ def test_a_blog_is_drawn_by_its_title_and_needs_no_blogroll_file(client, home):
 
 def test_a_link_leads_to_the_record_that_it_was_read_from(client, home, site):
     target = client.get("links/node", params={"graph": "web", "node": f"{site}/b"})
-    assert rows(target, "outgoing") == [[f"{site}/deep", "Not fetched", "1"]]
+    assert rows(target, "outgoing") == [[ANY, "Not fetched", "1"]]
     source = client.get(re.search(r'href="/crowdtrace/([^"]*%2Fa)"', html.unescape(target.text))[1])
     ((file, record),) = query(home, "SELECT warc_file, record_id FROM web_pages WHERE title = 'First'")
     assert rows(source, "saved")[0][-1] == file + record
+
+
+def test_a_link_between_sites_leads_to_a_page_that_has_it(client, home):
+    home, clock = configure(home, allow_private_addresses=True), FakeClock()
+    with Site(clock, {"/": "Hello"}) as other, Site(clock, {"/": linking("/z", "/m", "/a")}) as first:
+        first.pages |= {"/z": linking(other.url), "/m": linking(other.url), "/a": "No links"}
+        crawl(home, clock, first.url, level="site")
+    found_on, pair = f"{first.url}/m", (first.host, other.host)
+    ((file, record),) = query(home, f"SELECT warc_file, record_id FROM web_pages WHERE url = '{found_on}'")
+    for node, way in zip(pair, ("outgoing", "incoming"), strict=True):
+        ((said, _, pages),) = rows(client.get("links/node", params={"graph": "web", "node": node}), way)
+        assert (f"Found on {found_on}" in said, file + record in said, pages) == (True, True, "2")
+    assert [row["Found_On"] for row in table(download(client, "web", "edges.csv"))] == [found_on]
+    for form in ("gexf", "graphml"):
+        network = getattr(nx, f"read_{form}")(io.BytesIO(download(client, "web", form)))
+        assert network.edges[pair]["found_on"] == found_on
 
 
 def test_a_graph_that_is_not_ranked_still_has_its_errors_and_downloads(client, home, site):

@@ -83,7 +83,7 @@ def graph(home):
         query(home, f"SELECT {columns} ORDER BY ALL")
         for columns in (
             "node, label, state, ranked FROM nodes",
-            "source, target, weight, ranked FROM links",
+            "source, target, weight, ranked, found_on FROM links",
             "url, status, depth, outcome, problem, node, title, fields FROM web_pages",
         )
     ]

@@ -78,6 +78,10 @@ def test_only_blogrolls_are_followed_and_other_links_are_kept_but_not_ranked(hom
     assert links(home, *sites, where="NOT ranked") == {("A", "E"), ("A", "D/gone")}
     assert states(home, *sites) == dict.fromkeys("ABC", "crawled") | {"E": "not a blog", "D/gone": "failed"}
     assert query(home, "SELECT DISTINCT weight FROM links") == [(1,)]
+    assert short(query(home, "SELECT source, target, found_on FROM links WHERE ranked"), *sites) == {
+        *(("A", "B", "A/"), ("A", "C", "A/wp-links-opml.php")),
+        *(("B", "A", "B/friends.opml"), ("C", "A", "C/")),
+    }
     assert short(query(home, "SELECT node FROM node_scores"), *sites) == {("A",), ("B",), ("C",)}
 
 
@@ -138,6 +142,7 @@ def test_a_blog_that_refuses_crawlers_can_be_added_by_hand(home, clock, serve):
     assert links(home, where="ranked") == set()
     crawl(home, clock, added_blogs=[f"{shy.url} {start.url}, {friend.url}"])
     assert links(home, start, shy, friend, where="ranked") == {("A", "B"), ("B", "A"), ("B", "C")}
+    assert links(home, start, shy, friend, where="found_on IS NULL") == {("B", "A"), ("B", "C")}
     assert (shy.paths, states(home, start, shy)["B"]) == ([], "added by hand")
 
 

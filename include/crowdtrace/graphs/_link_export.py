@@ -51,9 +51,10 @@ def export_links(home: Home, name: str, form: Format, only_ranked: bool = False)
         graph = LinkGraph(con, name)
         origin = {**read_origin(graph), "only_ranked": only_ranked}
         kept = "ranked" if only_ranked else "true"
+        found_on = ", found_on" if graph.edition["origin"] == "crawl" else ""
         queries = {
             "nodes": _nodes(graph, kept),
-            "edges": f"""SELECT source, target, coalesce(weight, 1) AS weight, ranked
+            "edges": f"""SELECT source, target, coalesce(weight, 1) AS weight, ranked{found_on}
                 FROM {graph.rows("edition_links")} WHERE {kept} ORDER BY source, target""",
             "pages": f"SELECT {_PAGE_COLUMNS} FROM {graph.rows('edition_pages')} ORDER BY url",
         }
@@ -109,7 +110,8 @@ def _gexf(xml: Any, network: _Network) -> None:
                 for number, (title, kind) in enumerate(_declared(network.nodes)[2:]):
                     xml.write(etree.Element("attribute", id=str(number), title=title, type=kind))
             with xml.element("attributes", {"class": "edge"}):
-                xml.write(etree.Element("attribute", id="ranked", title="ranked", type="boolean"))
+                for title, kind in (of_links := dict(_declared(network.links)[3:])).items():
+                    xml.write(etree.Element("attribute", id=title, title=title, type=kind))
             with xml.element("nodes"):
                 for (node, label, *values), (x, y, size) in zip(
                     _texts(network.nodes), _texts(network.places), strict=True
@@ -124,10 +126,9 @@ def _gexf(xml: Any, network: _Network) -> None:
                             xml.write(etree.Element(f"{{{viz}}}size", value=size, nsmap={"viz": viz}))
                     xml.write("\n")
             with xml.element("edges"):
-                marks = {ranked: _attvalues({"ranked": ranked}) for ranked in ("true", "false")}
-                for number, (source, target, weight, ranked) in enumerate(_texts(network.links)):
+                for number, (source, target, weight, *values) in enumerate(_texts(network.links)):
                     with xml.element("edge", id=str(number), source=source, target=target, weight=weight):
-                        xml.write(marks[ranked])
+                        xml.write(_attvalues(dict(zip(of_links, values, strict=True))))
                     xml.write("\n")
 
 
@@ -145,15 +146,13 @@ def _graphml(xml: Any, network: _Network) -> None:
             with xml.element("data", key=key):
                 xml.write(value)
 
-    keys = [
-        ("provenance", "graph", "provenance", "string"),
-        ("weight", "edge", "weight", "double"),
-        ("ranked", "edge", "ranked", "boolean"),
+    of_links = [(name, "edge", name, kind) for name, kind in _declared(network.links)[2:]]
+    of_nodes = [
         ("label", "node", "label", "string"),
         *((f"n{number}", "node", *column) for number, column in enumerate(_declared(network.nodes)[2:])),
     ]
     with xml.element("graphml", nsmap={None: "http://graphml.graphdrawing.org/xmlns"}):
-        for key in keys:
+        for key in (("provenance", "graph", "provenance", "string"), *of_links, *of_nodes):
             xml.write(
                 etree.Element("key", dict(zip(("id", "for", "attr.name", "attr.type"), key, strict=True)))
             )
@@ -161,13 +160,13 @@ def _graphml(xml: Any, network: _Network) -> None:
             data("provenance", network.origin)
             for node, *values in _texts(network.nodes):
                 with xml.element("node", id=node):
-                    for key, value in zip(keys[3:], values, strict=True):
+                    for key, value in zip(of_nodes, values, strict=True):
                         data(key[0], value)
                 xml.write("\n")
-            for source, target, weight, ranked in _texts(network.links):
+            for source, target, *values in _texts(network.links):
                 with xml.element("edge", source=source, target=target):
-                    data("weight", weight)
-                    data("ranked", ranked)
+                    for key, value in zip(of_links, values, strict=True):
+                        data(key[0], value)
                 xml.write("\n")
 
 

@@ -121,14 +121,16 @@ def read_errors(graph: LinkGraph, view: View) -> Errors:
 
 
 def read_node(graph: LinkGraph, view: NodeView) -> Row | None:
-    con, given = graph.con, {"node": view.node}
+    con, given, pages = graph.con, {"node": view.node}, graph.rows("edition_pages")
     found = records(con, f"FROM {graph.members()} WHERE node = $node", given)
     if not found:
         return None
 
     def linked(near: str, far: str, page: int) -> Paged:
-        query = f"""SELECT node, label, state, place, weight, l.ranked FROM {graph.rows("edition_links")} l
-            JOIN {graph.members()} ON node = {far} WHERE $node IN ({near})"""
+        query = f"""SELECT node, label, state, place, weight, l.ranked, found_on, warc_file, record_id
+            FROM {graph.rows("edition_links")} l JOIN {graph.members()} ON node = {far}
+            LEFT JOIN (SELECT url AS found_on, warc_file, record_id FROM {pages}) USING (found_on)
+            WHERE $node IN ({near})"""
         return read_page(con, query, "place, node", given, page, _ROWS_SHOWN)
 
     if graph.edition["directed"]:
@@ -141,7 +143,6 @@ def read_node(graph: LinkGraph, view: NodeView) -> Row | None:
             "outgoing": linked("source, target", "if(source = $node, target, source)", view.outgoing_page)
         }
     # A blogroll file belongs to the page on which it was found.
-    pages = graph.rows("edition_pages")
     saved = f"""FROM {pages} WHERE node = $node
         OR outcome = 'blogroll file' AND found_on IN (SELECT url FROM {pages} WHERE node = $node)"""
     return {

@@ -40,10 +40,15 @@ class Edition:
             self._copy(con)
             con.execute(
                 f"""
-                CREATE TABLE pairs AS SELECT source, target, count(DISTINCT page) AS weight
-                FROM (SELECT page, source, node AS target FROM (
-                    SELECT page, source, unnest(string_split(links, chr(10))) AS url FROM listings
+                CREATE TABLE pairs AS
+                SELECT source, target, count(DISTINCT page) AS weight, min(listing) AS listing
+                FROM (SELECT listing, page, source, node AS target FROM (
+                    SELECT listing::INT AS listing, page, source, unnest(string_split(links, chr(10))) AS url
+                    FROM listings
                 ) JOIN targets USING (url)) GROUP BY ALL;
+
+                -- The least of some numbers can spill to disk, and the least of some texts cannot.
+                CREATE TABLE origins AS SELECT listing::INT AS listing, found_on FROM listings;
 
                 CREATE TABLE graph_nodes AS
                 SELECT node, url, site, title, {_STATES}[number] AS state, number <= 2 AS ranked
@@ -75,7 +80,8 @@ class Edition:
             self._stage(
                 con,
                 "edition_links",
-                """source, target, weight, s.ranked AND t.ranked AS ranked FROM pairs
+                """source, target, weight, s.ranked AND t.ranked AS ranked, found_on
+                FROM pairs JOIN origins USING (listing)
                 JOIN graph_nodes s ON s.node = source JOIN graph_nodes t ON t.node = target
                 WHERE source != target""",
             )
@@ -118,7 +124,8 @@ class Edition:
         pages = self._db.execute(f"SELECT {', '.join(_PAGE_COLUMNS)} FROM pages JOIN addresses USING (url)")
         rows = ((*row, nodes.of(row[0]), site_of(row[0])) for row in pages)
         _load(con, "pages", (*_PAGE_COLUMNS, "node", "site"), rows, 500)
-        _load(con, "listings", ("page", "source", "links"), self._listings(), 500)
+        listings = ((number, *listing) for number, listing in enumerate(self._listings()))
+        _load(con, "listings", ("listing", "found_on", "page", "source", "links"), listings, 500)
         con.execute(
             """CREATE TABLE linked AS
             SELECT DISTINCT unnest(string_split(links, chr(10))) AS url FROM listings
@@ -126,26 +133,29 @@ class Edition:
         )
         _load(con, "targets", ("url", "node", "destination", "site", "added"), self._targets(con))
 
-    def _listings(self) -> Iterator[tuple[str, str, str]]:
-        """Each page's links. A blog's files and its page are one listing, so a link in both weighs 1."""
+    def _listings(self) -> Iterator[tuple[str | None, str, str, str]]:
+        """Each page's links, in an order that does not depend on when it was fetched.
+
+        A blog's files count as its page, so a link in both weighs 1.
+        """
         nodes = self._nodes
-        query = "SELECT url, links, blogroll_files FROM pages WHERE outcome = 'page'"
+        query = "SELECT url, links, blogroll_files FROM pages WHERE outcome = 'page' ORDER BY url"
         for url, own, files in self._db.execute(query):
             filed = (
-                links
+                row
                 for file in files.split()
-                for (links,) in self._db.execute(
-                    "SELECT links FROM pages WHERE url = ? AND outcome = 'blogroll file'",
+                for row in self._db.execute(
+                    "SELECT url, links FROM pages WHERE url = ? AND outcome = 'blogroll file'",
                     [nodes.destination(file)],
                 )
             )
             node = nodes.of(url)
             # A blogroll stands on every page of its blog, and counts once.
             page = url if nodes.level == "site" else node
-            yield from ((page, node, links) for links in (own, *filed) if links)
+            yield from ((found_on, page, node, links) for found_on, links in ((url, own), *filed) if links)
         for blog, links in self._crawl.added_blogs.items():
             if links:
-                yield nodes.of(blog), nodes.of(blog), "\n".join(links)
+                yield None, nodes.of(blog), nodes.of(blog), "\n".join(links)
 
     def _targets(self, con: Connection) -> Iterator[tuple[Any, ...]]:
         nodes = self._nodes

@@ -41,6 +41,9 @@ CREATE TABLE internal.edition_links (
     target VARCHAR,
     weight DOUBLE,
     ranked BOOLEAN,
+    -- The `url` in `edition_pages` of a page or blogroll file that has the link. Null if it was imported or
+    -- added by hand.
+    found_on VARCHAR,
     observed_at TIMESTAMPTZ,
     batch_id VARCHAR
 );
