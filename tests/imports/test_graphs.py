@@ -62,6 +62,11 @@ def read(home, tmp_path):
         ("source target\na b\nb  c\nc a\n", TRIANGLE),
         ("source,target\na,b\nsource,target\nb,c\nc,a\n", TRIANGLE),
         ("a b {'weight': 1.5}\nb c {'weight': 2}\nc a {'weight': 1200}\n", WEIGHTED),
+        ("a,b,{'weight': np.float64(1.5)}\nb,c,{'x': 1, 'weight': 2}\nc,a,{'weight': 1200}\n", WEIGHTED),
+        ("a\tb\t{}\nb\tc\t{}\nc\ta\t{'x': 2}\n", TRIANGLE),
+        (",source,target\n0,a,b\n1,u,v\n", {("a", "b"): 1, ("u", "v"): 1}),
+        ("source,target\n1,2.0\n2,1.0\n", {("1", "2"): 1, ("2", "1"): 1}),
+        ("source,target\n1.0,1.1\n1,1.10\n", {("1.0", "1.1"): 1, ("1", "1.10"): 1}),
         ("source;target;weight\na;b;1,5\nb;c;2\nc;a;1.200\n", WEIGHTED),
         ('source,target,Weight\na,b,1.5\nb,c,2\nc,a,"1,200"\n', WEIGHTED),
         ("source,target\n007,7\nNA,#tag\n", {("007", "7"): 1, ("NA", "#tag"): 1}),
@@ -131,6 +136,42 @@ def test_a_table_of_nodes(read):
     assert "Added 1 node that only the links name" in graph.batch.seal.note
 
 
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        ",party\na,red\nb,blue\n",
+        '"","name","party"\n"1","a","red"\n"2","b","blue"\n',
+        "id,party,\na,red,a note\nb,blue,\n",
+        "Blogs,2020\n\nid,party\na,red\nb,blue\n",
+    ],
+)
+def test_tables_of_nodes_as_pandas_r_and_spreadsheets_write_them(read, nodes):
+    graph = read("source,target\na,b\n", nodes=nodes)
+    assert {node: values for node, (_, values) in graph.nodes.items()} == {
+        "a": {"party": "red"},
+        "b": {"party": "blue"},
+    }
+
+
+def test_nodes_with_no_links_keep_all_their_attributes(read, tmp_path):
+    (tmp_path / "nodes.jsonl").write_text('{"id": "a", "community": 1, "imported community": 2}')
+    graph = read("source,target\n", nodes=tmp_path / "nodes.jsonl")
+    assert graph.nodes == {"a": (None, {"imported community": "1", "imported imported community": "2"})}
+
+
+@pytest.mark.parametrize(
+    ("links", "nodes", "warning"),
+    [
+        ("u v\nv w\n", None, "taken for the header, though 'v' is also a node"),
+        ("x,y\nu,v\na,b\n", None, "what stands above it for a title"),
+        (EDGES, "z\na\nb\n", "its first, headed 'z', is taken for the ids"),
+        (EDGES, "id,party\na,NA\nb,red\n", "Of the attribute 'party', 'NA' is a group"),
+    ],
+)
+def test_what_may_be_misread_is_named(read, links, nodes, warning):
+    assert warning in read(links, nodes=nodes).batch.seal.note
+
+
 NAMES = st.text("aB7 <&\"'é北😀=[]#", min_size=1, max_size=5).map(lambda text: f"n:{text}.")
 
 
@@ -172,6 +213,7 @@ def test_what_other_programs_write(read):
     [
         ("a.csv", "", "is empty"),
         ("a.csv", "source,target\n", "no nodes or links|no rows"),
+        ("a.csv", "s,t\nt,u\nu,v\nv,s\n", "the row with u, v is taken for the header, but 's' is a node"),
         ("a.csv", "blog,friend\na,b\n", "name them with --column source=HEADER"),
         ("a.csv", 'source,target,weight\na,b,"1,200"\n', "line 2: the weight 1,200 could be 1.200 or 1200"),
         ("a.csv", "source,target\n1.29403E+18,b\n", "line 2: the id 1.29403E.18 .* has lost digits"),

@@ -58,7 +58,8 @@ def read_delimited(reading: Reading, plain: Path) -> TextTable:
                 else:
                     loader.add_rows(parser.parse_by_row(block))
                 first_line = text.lines_read + 1
-    return loader.table()
+    above = [[cell.strip('" \r\n') for cell in line.split(separator)] for line in sample[:skipped]]
+    return loader.table(above=above)
 
 
 def _find_header(reading: Reading, lines: list[str]) -> tuple[str, int]:

@@ -15,7 +15,7 @@ from crowdtrace.imports._unpack import Text, open_text, readable
 _SEPARATORS = "\t;,|"
 # A hashtag is a node.
 _NO_LINK = re.compile(r"[#%]+(\s|$)|[\s,;|]*$|\"?sep=.\"?\s*$")
-_NETWORKX_DATA = re.compile(r" \{(?:.*'weight': ([^,}]+))?.*\}$")
+_NETWORKX_DATA = re.compile(r"[ \t;,|]\{(?=['}])(?:.*'weight': (?:np\.\w+\()?([^,})]+))?.*\}\s*$")
 
 
 def has_header(reading: Reading, plain: Path, is_header: Callable[[list[str]], bool]) -> bool:
@@ -55,8 +55,9 @@ def _row(number: int, line: str, separator: str, width: int) -> Row:
 
 
 def _split(line: str, separator: str, strict: bool = True) -> list[str] | None:
+    line = _NETWORKX_DATA.sub(lambda data: f"{data[0][0]}{data[1] or 1}", line)
     if separator == " ":
-        line = _NETWORKX_DATA.sub(lambda data: f" {data[1] or 1}", line.strip())
+        line = line.strip()
     if '"' not in line:
         return line.split(None if separator == " " else separator)
     with suppress(csv.Error):

@@ -87,7 +87,7 @@ def _name_nodes(job: Job, nodes: tuple[TextTable, str] | None) -> None:
         if unlisted := scalar(con, f"SELECT count(*) FROM ends ANTI JOIN {listed} USING (id)"):
             job.remark(f"Added {counted(unlisted, 'node')} that only the links name, with no attributes.")
     # The communities that a ranking finds have this name.
-    key = f"if(lower(it.key) = '{COMMUNITY}', 'imported ' || it.key, it.key)"
+    key = f"if(regexp_full_match(it.key, '(?i)(imported )*{COMMUNITY}'), 'imported ' || it.key, it.key)"
     con.execute(
         f"""CREATE TABLE named AS SELECT id, id AS node, bare(label) AS label, map_from_entries([
             ({key}, bare(it.value)) FOR it IN coalesce(map_entries(attributes), [])
@@ -111,6 +111,10 @@ def _remark_on_likely_slips(job: Job) -> None:
         GROUP BY key, roughly(value) HAVING count(DISTINCT value) > 1 ORDER BY 1"""
     if found := scalar(con, alike):
         job.remark(f"Of the attribute {found[0]!r}, {found[1]!r} and {found[2]!r} are different groups.")
+    absent = """SELECT min([key, value])
+        FROM (SELECT unnest(map_entries(attributes), max_depth := 2) FROM named) WHERE is_absent(value)"""
+    if found := scalar(con, absent):
+        job.remark(f"Of the attribute {found[0]!r}, {found[1]!r} is a group. If it means none, empty it.")
     if blank := scalar(con, "SELECT min(node) FROM named WHERE is_absent(node)"):
         job.remark(f"{blank!r} is read as a node. If it stands for none, empty those cells.")
 

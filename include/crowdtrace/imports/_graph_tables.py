@@ -44,7 +44,7 @@ _NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
 
 def read_tables(job: Job, reading: Reading, nodes_file: Path | None, temporary: Path) -> GraphRows:
     check_fields(job.options.columns, [*_LINK_NAMES, *_NODE_NAMES])
-    table, columns = _read_links(job, reading, temporary)
+    table, columns = _read_links(job, reading, temporary, may_be_empty=bool(nodes_file))
     for field in ("source", "target"):
         if field not in columns:
             raise missing_column(table, field)
@@ -54,6 +54,7 @@ def read_tables(job: Job, reading: Reading, nodes_file: Path | None, temporary: 
     )
     log.info("Columns: %s.%s", ", ".join(used), f" Ignored: {ignored}." if ignored else "")
     refuse_mangled_ids(job.con, table, [columns["source"], columns["target"]])
+    _define_names(job, table, columns)
     source, target = (_name(columns[end]) for end in ("source", "target"))
     weight, direction = (
         f"c{columns[f]}" if f in columns else "NULL::VARCHAR" for f in ("weight", "direction")
@@ -73,11 +74,15 @@ def read_tables(job: Job, reading: Reading, nodes_file: Path | None, temporary: 
     )
     links = f"""SELECT position, if({again}, '{REPEATED_HEADER}', problem) AS problem, {source} AS source,
         {target} AS target, {weight} AS weight, {direction} AS direction FROM {table.rows}"""
-    nodes = _read_nodes(job, nodes_file, reading.file, links) if nodes_file else None
+    ends = f"SELECT unnest([source, target]) AS id FROM ({links}) WHERE problem IS NULL"
+    _check_header(job, table, [columns["source"], columns["target"]], ends, "source,target")
+    nodes = _read_nodes(job, nodes_file, reading.file, ends) if nodes_file else None
     return GraphRows(nodes, (table, links))
 
 
-def _read_links(job: Job, reading: Reading, temporary: Path) -> tuple[TextTable, dict[str, int]]:
+def _read_links(
+    job: Job, reading: Reading, temporary: Path, may_be_empty: bool
+) -> tuple[TextTable, dict[str, int]]:
     vocabulary = _vocabulary(job, _LINK_NAMES)
     ends = [_vocabulary(job, {end: _LINK_NAMES[end]}) for end in ("source", "target")]
 
@@ -92,7 +97,7 @@ def _read_links(job: Job, reading: Reading, temporary: Path) -> tuple[TextTable,
                     table = replace(table, rows=f"(FROM {table.rows} WHERE position > 1)")
                     return table, vocabulary.match(table)
                 return _without_header(job, table)
-    table = job.read(reading.file, reading.into, vocabulary.knows)
+    table = job.read(reading.file, reading.into, vocabulary.knows, may_be_empty=may_be_empty)
     return table, vocabulary.match(table)
 
 
@@ -119,21 +124,27 @@ def _without_header(job: Job, table: TextTable) -> tuple[TextTable, dict[str, in
     )
 
 
-def _read_nodes(job: Job, file: Path, links_file: Path, links: str) -> tuple[TextTable, str]:
+def _read_nodes(job: Job, file: Path, links_file: Path, ends: str) -> tuple[TextTable, str]:
     job.options = replace(job.options, sheet="Nodes" if file.samefile(links_file) else None)
-    # These readers keep only the columns that are known, and here every column is an attribute.
-    table = job.read(file, "node_text", lambda header: True)
+    table = job.read(file, "node_text", _vocabulary(job, _NODE_NAMES).knows, keeps_all=True)
     chosen = {field: _vocabulary(job, {field: _NODE_NAMES[field]}).match(table) for field in _NODE_NAMES}
     identity, label = chosen["id"].get("id", 0), chosen["label"].get("label")
     refuse_mangled_ids(job.con, table, [identity])
-    ends = f"SELECT unnest([source, target]) FROM ({links})"
-    if not scalar(job.con, f"SELECT 1 FROM {table.rows} WHERE {_name(identity)} IN ({ends}) LIMIT 1"):
+    _check_header(job, table, [identity], ends, "id,label")
+    linked = f"SELECT 1 FROM {table.rows} WHERE {_name(identity)} IN ({ends}) LIMIT 1"
+    if scalar(job.con, f"{ends} LIMIT 1") and not scalar(job.con, linked):
         raise InputError(
             f"No link of {links_file.name} names a node in column {table.headers[identity]!r} of {file}. "
             f"Name the right one with --column id=HEADER. The columns are: {list_headers(table.headers)}."
         )
+    if "id" not in chosen["id"]:
+        job.remark(
+            f"{file.name} has no column id, so its first, headed {table.headers[0]!r}, is taken for the ids."
+        )
     rest = {
-        index: name for index, name in enumerate(table.headers) if name and index not in (identity, label)
+        index: re.sub("^'(?=[=+@-])", "", name)
+        for index, name in enumerate(table.headers)
+        if name and index not in (identity, label)
     }
     if repeated := [name for name in rest.values() if list(rest.values()).count(name) > 1]:
         raise InputError(f"{file} has more than one column {repeated[0]!r}. Rename one.")
@@ -142,6 +153,27 @@ def _read_nodes(job: Job, file: Path, links_file: Path, links: str) -> tuple[Tex
         {"NULL::VARCHAR" if label is None else _text(label)} AS label,
         MAP {{{pairs}}}::MAP(VARCHAR, VARCHAR) AS attributes FROM {table.rows}"""
     return table, nodes
+
+
+def _check_header(job: Job, table: TextTable, columns: list[int], ends: str, usual: str) -> None:
+    """In a file with no header, a row such as u,v passes for one, and those above it for a title."""
+
+    def first_node(names: list[str]) -> str | None:
+        query = f"SELECT min(id) FROM ({ends}) WHERE list_contains(?::VARCHAR[], id)"
+        found: str | None = scalar(job.con, query, [names])
+        return found
+
+    header = [table.headers[column] for column in columns]
+    rows = ([row[column].strip() for column in columns] for row in table.above if len(row) > max(columns))
+    above = [row for row in rows if all(row)]
+    said = f"In {table.file.name}, the row with {list_headers(header)} is taken for the header"
+    remedy = f"put a header such as {usual} in the first line"
+    if above and (node := first_node([name for row in (*above, header) for name in row])):
+        raise InputError(f"{said}, but {node!r} is a node. So that no row is lost, {remedy}.")
+    if node := first_node(header):
+        job.remark(f"{said}, though {node!r} is also a node. If that is wrong, {remedy}.")
+    elif above and len(columns) > 1:
+        job.remark(f"{said}, and what stands above it for a title. If that is wrong, {remedy}.")
 
 
 def _vocabulary(job: Job, names: dict[str, tuple[str, ...]]) -> Vocabulary:
@@ -153,6 +185,17 @@ def _text(column: int) -> str:
     return f"if(starts_with(c{column}, ''''), regexp_replace(c{column}, '^''([=+@-])', '\\1'), c{column})"
 
 
+def _define_names(job: Job, table: TextTable, columns: dict[str, int]) -> None:
+    """pandas writes the id 2 as 2.0. Beside a name such as 2.1, though, that is a name of its own."""
+    fractions = " OR ".join(
+        rf"regexp_full_match(trim(c{columns[end]}), '\d+\.\d*[1-9]\d*')" for end in ("source", "target")
+    )
+    name = "id_of(cell)"
+    if scalar(job.con, f"SELECT 1 FROM {table.rows} WHERE {fractions} LIMIT 1"):
+        name = rf"if(regexp_full_match(bare(cell), '\d+\.0+'), bare(cell), {name})"
+    # An accent may be part of its letter or follow it, as on a Mac.
+    job.con.execute(f"CREATE MACRO name_of(cell) AS nfc_normalize({name})")
+
+
 def _name(column: int) -> str:
-    """An accent may be part of its letter or follow it, as on a Mac."""
-    return f"nfc_normalize(id_of({_text(column)}))"
+    return f"name_of({_text(column)})"

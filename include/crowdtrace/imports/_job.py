@@ -36,6 +36,7 @@ class Job:
         xml_attributes: Sequence[str] = (),
         may_be_empty: bool = False,
         keep_undecodable: bool = False,
+        keeps_all: bool = False,
     ) -> TextTable:
         """With `keep_undecodable`, such rows are sound, and the column `replaced` tells them apart."""
         so_far = 0
@@ -46,7 +47,9 @@ class Job:
             self.progress = f"Reading {file.name}: {so_far:,} rows"
 
         self.progress = f"Reading {file.name}"
-        reading = Reading(self.con, file, into, knows, self.options.encoding, self.options.sheet, count_rows)
+        reading = Reading(
+            self.con, file, into, knows, self.options.encoding, self.options.sheet, count_rows, keeps_all
+        )
         table = read_table(reading, self._batch.home.folder("tmp"), xml_attributes)
         if keep_undecodable:
             mended = f"""(

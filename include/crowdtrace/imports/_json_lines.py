@@ -30,7 +30,7 @@ def read_json_lines(reading: Reading, plain: Path) -> TextTable:
     _check_nesting(reading)
     paths = _find_paths(reading)
     headers = [".".join(path) for path in paths]
-    known = [index for index, header in enumerate(headers) if reading.knows(header)]
+    known = [index for index, header in enumerate(headers) if reading.keeps_all or reading.knows(header)]
     # The last path is only there so that a record is parsed even when no column is known.
     pointers = ", ".join([*(literal(_pointer(paths[index])) for index in known), "'/'"])
     cells = "".join(f", found[{place}] AS c{index}" for place, index in enumerate(known, 1))

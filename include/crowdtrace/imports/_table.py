@@ -39,11 +39,15 @@ class Reading:
     sheet: str | None = None
     # Called with the size of each piece that is read.
     count_rows: Callable[[int], None] = field(default=lambda rows: None)
+    # Whether the importer also uses the columns that it does not know.
+    keeps_all: bool = False
 
     def score(self, cells: Sequence[str]) -> tuple[int, int]:
         """How much a row looks like the header."""
         named = {cell for cell in cells if cell.strip()}
-        return sum(map(self.knows, named)), len(named)
+        # pandas and R give their first column no name.
+        has_index = len(cells) > 1 and not cells[0] and len(named) == len(cells) - 1
+        return sum(map(self.knows, named)), len(named) + has_index
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class TextTable:
     record: str
     # What `line` counts.
     unit: str = "line"
+    # The cells of the rows above the header.
+    above: Sequence[Sequence[str]] = ()
 
     def place(self, line: int) -> str:
         return f"{self.file}, {self.unit} {line}"
@@ -107,10 +113,10 @@ class Loader(AbstractContextManager["Loader"]):
             arrays = {name: pa.array(values, pa.large_string()) for name, values in texts.items()}
             self._add({"line": pa.array(lines), **arrays})
 
-    def table(self, unit: str = "line") -> TextTable:
+    def table(self, unit: str = "line", above: Sequence[Sequence[str]] = ()) -> TextTable:
         rows = f"(SELECT rowid + 1 AS position, * FROM {self._reading.into})"
         record = f"coalesce(raw, {as_record(self._headers)})"
-        return TextTable(self._reading.file, self._headers, rows, record, unit)
+        return TextTable(self._reading.file, self._headers, rows, record, unit, above)
 
     def _add(self, columns: dict[str, pa.Array]) -> None:
         piece = pa.table({"problem": pa.nulls(len(columns["line"]), pa.string()), **columns})

@@ -34,7 +34,7 @@ def read_workbook(reading: Reading, plain: Path) -> TextTable:
     numbered = islice(enumerate(rows, 1), skipped + 1, None)
     with Loader(reading, [_as_text(cell) for cell in rows[skipped]]) as loader:
         loader.add_rows((number, [_as_text(cell) for cell in row], None, None) for number, row in numbered)
-    return loader.table(f"sheet {name}, row")
+    return loader.table(f"sheet {name}, row", [[_as_text(cell) for cell in row] for row in rows[:skipped]])
 
 
 def _check_extent(file: Path, plain: Path) -> None:
