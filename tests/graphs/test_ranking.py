@@ -56,6 +56,7 @@ def test_options_change_the_ranking_and_hold_for_the_next_edition(home):
     assert "Betweenness and closeness are estimates, from a sample of 2 nodes" in said
     assert scores(home)["e"] < plain["e"]
     assert query(home, "SELECT DISTINCT sampled FROM node_scores") == [(True,)]
+    assert query(home, "SELECT count(*) FROM rank_correlations WHERE sampled") == [(11,)]
     assert query(home, "SELECT check_name FROM quality_results WHERE NOT passed") == [("not_converged",)]
     # This edition has no camps.
     assert "after 3 iterations" in bring_text(home, EDGES + "e,f,1\n")
@@ -112,6 +113,8 @@ def test_the_commands(home):
         "damping: Input should be less than" in cli(home, "rank", "ring", "--damping", 1, check=False).stderr
     )
     assert "ring,import,,True,False,5,5,1," in cli(home, "graphs", "list", "--format", "csv").stdout
+    estimated = cli(home, "rank", "ring", "--sample", 2, "--format", "csv").stdout
+    assert ",degree,betweenness_estimate,closeness_estimate,eigenvector," in estimated
     bring_text(home, name="kept")
     assert cli(home, "graphs", "drop", "Ring", "--yes").stdout == "Dropped ring.\n"
     tables = [table for table in TABLES.values() if table.key[:2] == EDITION_KEY]

@@ -221,7 +221,7 @@ def test_downloads_open_with_odd_names_and_summed_weights(client, home, tmp_path
     writer.writerows(
         [("source", "target", "weight"), (*ODD_NAMES[:2], 3), (*ODD_NAMES[:2], 1), (*ODD_NAMES[2:], 0.5)]
     )
-    bring_text(home, edges.getvalue(), 'id,Urank,"a""<b"\n=1+1,old,x\n', name="odd")
+    bring_text(home, edges.getvalue(), 'id,Urank,"a""<b",=2+2\n=1+1,old,x,y\n', name="odd")
     for form in ("gexf", "graphml"):
         network = getattr(nx, f"read_{form}")(io.BytesIO(download(client, "odd", form)))
         assert sorted(network.edges(data="weight")) == [(*ODD_NAMES[:2], 4), ("bell␇", "=1+1", 0.5)]
@@ -233,6 +233,7 @@ def test_downloads_open_with_odd_names_and_summed_weights(client, home, tmp_path
             True,
         )
         assert [(node["urank"],)] == query(home, "SELECT urank FROM node_scores WHERE node = '=1+1'")
+    assert "'=2+2" in table(download(client, "odd", "nodes.csv"))[0]
     links = table(download(client, "odd", "edges.csv"))
     assert [(row["Source"], row["Target"]) for row in links] == [tuple(ODD_NAMES[:2]), ("bell\a", "'=1+1")]
 

@@ -24,9 +24,9 @@ _SHOWN = "place, node, urank, pagerank, in_degree, degree, betweenness, closenes
 def rank(graph: str, top: int, form: str, **given: Any) -> None:
     """Rank the nodes of a crawl or an imported graph, and print the best."""
     from crowdtrace.graphs import _ranking_steps
+    from crowdtrace.graphs._link_graph import LinkGraph
     from crowdtrace.quality._recovery import recover
     from crowdtrace.store._commands import command_run
-    from crowdtrace.store._graphs import current_edition
     from crowdtrace.store._store import reading
 
     options = _ranking_steps.RankOptions(
@@ -37,10 +37,17 @@ def rank(graph: str, top: int, form: str, **given: Any) -> None:
         recover(home)
         click.echo(printable(_ranking_steps.rank(home, graph, run_id, options)), err=True)
     with reading(home) as con:
+        ranked = LinkGraph(con, graph)
         best = con.execute(
             f"SELECT {_SHOWN} FROM node_scores WHERE graph = ? ORDER BY place, node LIMIT {min(top, 10**9)}",
-            [current_edition(con, graph)["graph"]],
+            [ranked.name],
         ).fetchall()
     if form == "table":
-        best = [tuple(f"{cell:.6f}" if isinstance(cell, float) else cell for cell in row) for row in best]
-    print_rows(_SHOWN.split(", "), best, form)
+        best = [tuple(map(_rounded, row)) for row in best]
+    print_rows([*map(ranked.column_name, _SHOWN.split(", "))], best, form)
+
+
+def _rounded(cell: object) -> object:
+    if not isinstance(cell, float):
+        return cell
+    return f"{cell:.2e}" if 0 < cell < 0.00001 else f"{cell:.6f}"

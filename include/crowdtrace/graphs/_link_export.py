@@ -16,7 +16,7 @@ from crowdtrace._home import Home
 from crowdtrace.graphs._export_text import FOR_XML, as_csv
 from crowdtrace.graphs._link_graph import LinkGraph
 from crowdtrace.graphs._link_provenance import hash_inputs, read_origin
-from crowdtrace.graphs._rank_options import MEASURES, SAMPLED
+from crowdtrace.graphs._rank_options import MEASURES
 from crowdtrace.store._sql import literal
 from crowdtrace.store._store import reading
 
@@ -65,8 +65,7 @@ def export_links(home: Home, name: str, form: Format, only_ranked: bool = False)
 
 
 def _nodes(graph: LinkGraph, kept: str) -> str:
-    sampled = graph.ranking and graph.ranking["sampled_sources"]
-    columns = {f"{name}_estimate" if sampled and name in SAMPLED else name: name for name in _OWN}
+    columns = {graph.column_name(name): name for name in _OWN}
     taken = {*columns, "id", "label", "provenance", "drawn"}
     keys = f"SELECT DISTINCT unnest(map_keys(attributes)) FROM {graph.rows('edition_nodes')} ORDER BY 1"
     for (key,) in graph.con.execute(keys).fetchall():

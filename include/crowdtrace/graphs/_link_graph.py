@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from crowdtrace.graphs._groups import COMMUNITY
+from crowdtrace.graphs._rank_options import SAMPLED
 from crowdtrace.store._graphs import current_edition
 from crowdtrace.store._sql import Connection, literal, records
 
@@ -24,6 +25,11 @@ class LinkGraph:
         else:
             part = f"ranking = {literal(self.ranking['ranking'])}" if self.ranking else "false"
         return f"(FROM internal.{table} WHERE graph = {literal(self.name)} AND {part})"
+
+    def column_name(self, measure: str) -> str:
+        """A figure that leaves in a file must say by itself that it is from a sample."""
+        sampled = self.ranking and self.ranking["sampled_sources"]
+        return f"{measure}_estimate" if sampled and measure in SAMPLED else measure
 
     @property
     def known_by_labels(self) -> bool:

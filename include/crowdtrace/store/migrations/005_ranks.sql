@@ -104,6 +104,9 @@ CREATE VIEW node_scores AS
 SELECT s.* EXCLUDE (x, y), r.sampled_sources IS NOT NULL AS sampled
 FROM internal.ranking_scores s JOIN rankings r USING (graph, ranking);
 
+CREATE VIEW rank_correlations AS
+SELECT c.*, r.sampled_sources IS NOT NULL AND [measure, other] && ['betweenness', 'closeness'] AS sampled
+FROM internal.ranking_correlations c JOIN rankings r USING (graph, ranking);
+
 CREATE VIEW rank_convergence AS FROM internal.ranking_iterations SEMI JOIN rankings USING (graph, ranking);
-CREATE VIEW rank_correlations AS FROM internal.ranking_correlations SEMI JOIN rankings USING (graph, ranking);
 CREATE VIEW group_links AS FROM internal.ranking_groups SEMI JOIN rankings USING (graph, ranking);
