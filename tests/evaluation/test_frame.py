@@ -41,7 +41,7 @@ def test_the_newest_evaluation_of_a_night_replaces_the_others_in_any_order(home,
         _gate.audit(batches[-1])
     said = [_steps.publish(batches[index]) for index in (0, 2, 1)]
     assert query(home, "SELECT night, metric, value FROM evaluation_metrics") == [(DAY, "kept", 3)]
-    assert said[1] == "toy, night of 2026-03-01: Measured.\n  Missing: Nothing else was measured."
+    assert said[1] == "toy, night of 2026-03-01:\n  Measured.\n  Missing: Nothing else was measured."
 
 
 def test_a_study_that_fails_or_is_held_costs_no_other(home, study):

@@ -172,6 +172,30 @@ def test_with_too_little_data_each_study_says_what_is_missing(home):
     assert "no date" in Found(home, "coverage", NOON.date()).gaps("test/undated")
 
 
+def test_a_field_that_only_some_posts_have_is_disclosed(home):
+    dated = counts(*((n, 0) for n in range(10)))
+    store(
+        home,
+        whole=dated,
+        hidden=[*dated, *counts((None, 3))],
+        undated=[*dated, {"like_count": 4, "comment_count": 1, "created_at": None}],
+        active=[*dated, {"like_count": 4, "comment_count": 1, "last_activity_at": NOON + timedelta(days=11)}],
+    )
+    found = Found(home, "prediction")
+    assert "Some posts" not in found.gaps("test/whole")
+    assert "no count of likes, and it is taken as 0" in found.gaps("test/hidden")
+    assert "no time of last activity" in found.gaps("test/active")
+    assert "Some posts have no date" in found.gaps("test/undated")
+    assert found.one("prediction_fits", "r_squared", account_id="undated", predictor="lifetime")[0] > 0.99
+    # Likes and comments add up to what is predicted.
+    assert not found.rows("evaluation_metrics", metric="r_squared_all_three")
+
+
+def test_a_complete_crawl_with_no_likes_says_what_it_counts(home):
+    import_site(home, "site", [[1, 2], [3]], likes=["", ""])
+    assert "counting comments at every depth and likes on comments" in Found(home, "coverage").note
+
+
 def test_a_ranked_sample_is_not_its_own_ground_truth(home, sandbox, world, paper):
     posts = [add_post(world, paper, days=3 + n, likes=n + 1, comments=2 + n % 2) for n in range(10)]
     for post in posts:
@@ -190,7 +214,9 @@ def test_a_ranked_sample_is_not_its_own_ground_truth(home, sandbox, world, paper
     crawl(home)
     whole = ("complete crawl", "likes, comments at every depth and likes on comments", 10, 120, 40, True)
     assert Found(home, "coverage").one("evaluated_accounts", *described) == whole
-    assert Found(home, "network").one("evaluated_accounts", "commenters", "edges") == (3, 3)
+    network = Found(home, "network")
+    assert network.one("evaluated_accounts", "commenters", "edges") == (3, 3)
+    assert ["simulated" in paragraph for paragraph in network.note.split("\n")] == [True, True]
 
 
 def test_the_cost_is_what_a_crawl_spends_and_young_posts_leave_it_complete(home, sandbox, world, paper):
@@ -206,6 +232,25 @@ def test_the_cost_is_what_a_crawl_spends_and_young_posts_leave_it_complete(home,
         "evaluated_accounts", "basis", "posts", "posts_left_out", "requests"
     )
     assert account == ("complete crawl", 5, 1, sent["getLikes"] + sent["getPostThread"])
+
+
+def test_the_advised_budget_reaches_its_target_though_counts_hide_the_likes_on_comments(
+    home, sandbox, world, paper
+):
+    for number in range(12):
+        post = add_post(world, paper, days=3 + number, likes=20 + number, comments=4)
+        for comment in post.replies[:3]:
+            add_likes(world, comment, 1, post.created_at)
+    follow(home, sandbox, paper)
+    harvest(home)
+    asked = ("recommendations", "posts", "fewest_requests", "requests", "advice")
+    *budget, advice = Found(home, "coverage").one(*asked, goal="interactions", target=0.75)
+    assert (budget, "assumed" in advice) == ([9, 18, 36], True)
+    calls(sandbox)
+    crawl(home, coverage=0.75)
+    *budget, advice = Found(home, "coverage").one(*asked, goal="interactions", target=0.75)
+    assert budget == [9, 18, calls(sandbox).total()] == [9, 18, 45]
+    assert "allow about 45 requests" in advice
 
 
 def test_a_study_period_can_be_complete_until_its_threads_outgrow_the_crawl(home, sandbox, world, paper):

@@ -36,7 +36,7 @@ def test_each_figure_has_its_basis_and_stands_beside_the_papers(evaluated):
     # Four pages at 80%, and one at (3200 + 20 * 40) / 8000.
     assert ["likes", "74.0% ± 13.4", "about 75%"] in rows(page, "figure-2")
     assert "Basis: advertised counts. Interactions: likes and comments." in part(page, "figure-2")
-    assert ["all three", "1.00 ± 0.00", "0.86 ± 0.24"] in rows(page, "figure-1")
+    assert ["all three", "1 by definition", "0.86 ± 0.24"] in rows(page, "figure-1")
     assert [row[2] for row in rows(page, "figure-1") if "Friedman" in row[0]] == ["299.73"]
     by_likes = [row[1:] for row in rows(page, "figure-3") if row[0] == "likes"]
     assert by_likes[:2] == [["50.0%", "over 75%"], ["75.0%", "over 75%"]]
@@ -68,6 +68,7 @@ def test_a_regression_is_flagged_on_its_night_only(evaluated):
     assert 'aria-label="From 80.0% to 74.0% in 2 nights"' in part(page, "trends")
     summary = dict(rows(page, "summary"))
     assert f"From the night of {EARLIER}" in summary["Persons"]
+    assert "<p>A ranked sample is biased" in part(page, "summary")
     assert summary["Deletions"] == "This study has not run yet."
     earlier = get(evaluated, night=EARLIER)
     assert "Regressed" not in earlier.text

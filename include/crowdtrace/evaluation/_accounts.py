@@ -40,6 +40,8 @@ class Account:
     # Most of its posts have the id and the time of another account's.
     repeats: bool
     all_posts: int
+    # What the likes on comments have cost for each advertised comment, if enough threads were read to tell.
+    requests_per_comment: float | None
     # Oldest first. Its row numbers stand for the posts everywhere.
     posts: pl.DataFrame
     # For a complete crawl, the same rows with only what the `network` policy may know beforehand.
@@ -59,8 +61,8 @@ class Account:
 
     @property
     def definition(self) -> str:
-        if self.complete and self.has_likes:
-            return "likes, comments at every depth and likes on comments"
+        if self.complete:
+            return "likes, " * self.has_likes + "comments at every depth and likes on comments"
         return " and ".join(self.counted) + (" only" if len(self.counted) == 1 else "")
 
     @property
@@ -77,6 +79,19 @@ class Account:
             "simulated": self.simulated,
         }
         return ", ".join([self.basis, *(trait for trait, has in traits.items() if has)])
+
+    def doubts(self) -> Iterator[str]:
+        """What stands in for a field that only some of the posts have."""
+        for name in self.counted:
+            if self.posts[f"{name[:-1]}_count"].has_nulls() and not (self.complete and name == "comments"):
+                yield (
+                    f"Some posts have no count of {name}, and it is taken as 0. If it is only hidden, every "
+                    "share is too high: import the file without those posts."
+                )
+        if self.has_dates and self.posts["lifetime"].has_nulls():
+            yield "Some posts have no date. They rank last by time, and R² gives them the mean lifetime."
+        if self.posts["lifetime_is_age"].n_unique() > 1:
+            yield "Some posts have no time of last activity, so for those alone lifetime is their age."
 
     def counts(self, column: str) -> Integers:
         return self.posts[column].fill_null(0).to_numpy().astype(np.int64)

@@ -1,7 +1,7 @@
 """Copying out what the sampling studies need, and deciding what each account's figures may rest on.
 
 A ranked sample is never its own ground truth. Unless all of an account's posts are crawled, its stored
-comments are not used at all, and only the counts that the platform advertises are.
+comments only tell what a thread costs, and every share rests on the counts that the platform advertises.
 """
 
 from crowdtrace._settings import PolicyName, Source
@@ -78,7 +78,10 @@ WITH crawls AS (
 )
 SELECT platform, account_id, row_number() OVER (ORDER BY platform, account_id) AS number, crawled,
     count(*) AS all_posts, bool_or(simulated) AS simulated, count(like_count) > 0 AS has_likes,
-    count(comment_count) > 0 AS has_comments, count(created_at) > 0 AS has_dates
+    count(comment_count) > 0 AS has_comments, count(created_at) > 0 AS has_dates,
+    if(sum(comments_covered) >= 20,
+        sum(comment_like_pages) FILTER (comments_covered > 0) / sum(comments_covered), NULL
+    ) AS requests_per_comment
 FROM studied LEFT JOIN crawls USING (platform, account_id) GROUP BY platform, account_id, crawled
 """
 
@@ -95,7 +98,7 @@ END
 
 _DESCRIBED = """
 SELECT platform, account_id, number, coalesce(handle, account_id) AS name, simulated,
-    crawled IS NOT NULL AS complete, has_likes, has_comments, has_dates, all_posts,
+    crawled IS NOT NULL AS complete, has_likes, has_comments, has_dates, all_posts, requests_per_comment,
     coalesce(kept_posts, 0) AS kept_posts, coalesce(repeats, false) AS repeats
 FROM studied_accounts LEFT JOIN accounts USING (platform, account_id)
 LEFT JOIN (

@@ -1,5 +1,6 @@
 """Which policy and budget reach a goal for one account."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,8 @@ from crowdtrace._words import counted
 from crowdtrace.evaluation._accounts import Account
 from crowdtrace.evaluation._orders import HEADLINE, headline_shares
 from crowdtrace.graphs._projection import Integers
+from crowdtrace.platforms._registry import CONNECTORS
+from crowdtrace.posts._estimate import ASSUMED_REQUESTS_PER_COMMENT
 
 TARGETS = (0.5, 0.75, 0.9)
 # A smaller saving on past posts is too likely to be chance.
@@ -27,6 +30,7 @@ _GOALS = {
 class Budget:
     posts: int
     requests: int
+    fewest_requests: int
 
     def __str__(self) -> str:
         return f"{counted(self.requests, 'request')} for {counted(self.posts, 'post')}"
@@ -35,6 +39,23 @@ class Budget:
 def is_ahead(shares: tuple[float, float], other: tuple[float, float]) -> bool:
     """Of two `headline_shares`. A policy could lead at equal posts merely by taking dearer ones."""
     return shares[0] > other[0] and shares[1] > other[1]
+
+
+def _hidden_cost(account: Account) -> tuple[float, str]:
+    """The requests for the likes on comments that each advertised comment brings, and how that is known."""
+    if account.complete:
+        return 0, ""
+    if account.requests_per_comment is not None:
+        return account.requests_per_comment, "are taken to cost as in the threads read so far"
+    if account.platform in CONNECTORS:
+        rate = ASSUMED_REQUESTS_PER_COMMENT
+        return rate, f"are assumed to cost {rate} requests a comment"
+    return 0, "would cost a request more for each comment that has any"
+
+
+def _budget(account: Account, rows: Integers, rate: float) -> Budget:
+    fewest = int(account.requests[rows].sum())
+    return Budget(len(rows), fewest + math.ceil(rate * account.comments[rows].sum()), fewest)
 
 
 def recommend(
@@ -47,11 +68,15 @@ def recommend(
         return
     usual, rival = policies[0], policies[-1]
     ahead = is_ahead(*(headline_shares(account, orders[name], reached[name]) for name in (rival, usual)))
+    rate, known = _hidden_cost(account)
+    whole = _budget(account, orders[usual], rate)
+    roughly = "" if account.complete else "about " if rate else "at least "
+    caveat = f" No count shows the likes on comments, which {known}." if known else ""
     for target in TARGETS:
         budgets = {}
         for policy in policies:
             posts = int(np.searchsorted(reached[policy], target * reached[policy][-1]))
-            budgets[policy] = Budget(posts, int(account.requests[orders[policy][:posts]].sum()))
+            budgets[policy] = _budget(account, orders[policy][:posts], rate)
         if usual == rival:
             chosen, reason = usual, ""
         elif budgets[rival].requests >= budgets[usual].requests * (1 - _LEAST_SAVING):
@@ -65,7 +90,7 @@ def recommend(
                 "posts and at that share of the requests."
             )
         budget = budgets[chosen]
-        request_share = budget.requests / account.requests.sum()
+        request_share = budget.requests / whole.requests
         yield {
             **account.key,
             "goal": goal,
@@ -74,7 +99,8 @@ def recommend(
             "posts": budget.posts,
             "post_share": budget.posts / account.posts.height,
             "requests": budget.requests,
+            "fewest_requests": budget.fewest_requests,
             "request_share": request_share,
-            "advice": f"For {target:.0%} of the {words}, rank by `{chosen}` and allow at least {budget}, "
-            f"{request_share:.0%} of the cost of a complete crawl.{reason}",
+            "advice": f"For {target:.0%} of the {words}, rank by `{chosen}` and allow {roughly}{budget}, "
+            f"{request_share:.0%} of the cost of a complete crawl.{reason}{caveat}",
         }

@@ -69,7 +69,7 @@ def collect(con: Connection, findings: Findings) -> str:
         period = f"The audit sample is only of the posts from {since} to {until}"
         findings.missing(f"{period}, and says nothing of the account's others.", subject)
     sentences = [_describe(found, simulated) for simulated, found in shares.items() if found]
-    return " ".join(sentences) or "No total was estimated."
+    return "\n".join(sentences) or "No total was estimated."
 
 
 def _rest(posts: pl.DataFrame) -> int:

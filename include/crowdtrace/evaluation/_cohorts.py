@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import Any
 
-from crowdtrace._words import counted
 from crowdtrace.evaluation._accounts import LEAST_POSTS_IN_COHORT, Account
 from crowdtrace.evaluation._statistics import describe, mean_interval
 from crowdtrace.evaluation._study import Findings
@@ -33,8 +32,10 @@ class Group:
 
     def __str__(self) -> str:
         first = self.accounts[0]
-        who = first["name"] if len(self.accounts) == 1 else counted(len(self.accounts), "account")
-        return f"{who} ({first['basis']}{', simulated' if first['simulated'] else ''})"
+        platforms = " and ".join(sorted({account["platform"] for account in self.accounts}))
+        who = first["name"] if len(self.accounts) == 1 else f"{len(self.accounts):,} accounts on {platforms}"
+        kind = first["cohort"] or first["basis"] + ", simulated" * first["simulated"]
+        return f"{who} ({kind})"
 
 
 class Cohorts:
@@ -47,6 +48,8 @@ class Cohorts:
         """Record an account with its headline figures, and any counts that only this study knows."""
         row = {**account.describe(), **counts}
         self._findings.add("evaluated_accounts", [row])
+        for doubt in account.doubts():
+            self._findings.missing(doubt, account.subject)
         if account.cohort is None:
             self._small.append(Group())
             self._findings.missing(_TOO_SMALL, account.subject)
@@ -74,4 +77,5 @@ class Cohorts:
     def to_quote(self) -> list[Group]:
         """The cohorts or, failing any, the largest of the accounts that are too small for one."""
         small = sorted(self._small, key=lambda group: -group.accounts[0]["posts"])
-        return [self.groups[name] for name in sorted(self.groups)] or small[:3]
+        names = sorted(self.groups, key=lambda name: (self.groups[name].accounts[0]["simulated"], name))
+        return [self.groups[name] for name in names] or small[:3]

@@ -57,7 +57,7 @@ def collect(con: Connection, findings: Findings) -> str:
         if len(parts) >= LEAST_ACCOUNTS_TO_TEST:
             _compare_policies(findings, cohort, pl.concat(parts))
     said = list(map(_describe, cohorts.to_quote()))
-    return " ".join([*said, BIAS]) if said else NOTHING
+    return "\n".join([*said, BIAS]) if said else NOTHING
 
 
 def _advise(findings: Findings, account: Account, orders: dict[str, Integers]) -> None:

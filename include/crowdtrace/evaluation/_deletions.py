@@ -31,7 +31,7 @@ def collect(con: Connection, findings: Findings) -> str:
         findings.add("evaluation_metrics", earlier)
     else:
         score_trial(run_trial(findings.batch.home.folder("tmp")), findings)
-    return " ".join([_describe_trial(findings), *recheck(con, findings)])
+    return "\n".join([_describe_trial(findings), *recheck(con, findings)])
 
 
 def score_trial(trial: Trial, findings: Findings) -> None:

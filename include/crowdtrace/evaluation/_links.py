@@ -48,16 +48,17 @@ def collect(con: Connection, findings: Findings) -> str:
         findings.missing(
             "There is no link graph. Make one with `crowdtrace webcrawl` or `crowdtrace import graph`."
         )
-    sentences = []
+    paragraphs = []
     for crawl in latest:
         if crawl["nodes"]:
-            sentences.append(_convergence(con, findings, crawl))
-            sentences += _movement(con, findings, crawl, earlier.get(crawl["graph"]))
+            converged = _convergence(con, findings, crawl)
+            moved = _movement(con, findings, crawl, earlier.get(crawl["graph"]))
+            paragraphs.append(" ".join([converged, *moved]))
         elif crawl["ranking"]:
             findings.missing("The graph has no nodes to rank.", crawl["graph"])
         else:
             findings.missing("The graph's last crawl is not ranked. Run `crowdtrace rank`.", crawl["graph"])
-    return " ".join(sentences) or "No link graph was measured."
+    return "\n".join(paragraphs) or "No link graph was measured."
 
 
 def _record(findings: Findings, crawl: Row, figures: dict[str, float], estimated: bool = False) -> None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdtrace._words import counted
 from crowdtrace.evaluation._accounts import Account, read_accounts
 from crowdtrace.evaluation._accounts_plan import plan_accounts
 from crowdtrace.evaluation._advice import is_ahead, recommend
@@ -54,7 +53,7 @@ class _Draw:
 def collect(con: Connection, findings: Findings) -> str:
     cohorts = Cohorts(findings)
     # For each form of the `network` policy, the accounts, and whether it beats `comments` there.
-    contests: dict[str, list[tuple[str, bool]]] = {"network": [], _AS_ON_BLUESKY: []}
+    contests: dict[str, list[tuple[Account, bool]]] = {"network": [], _AS_ON_BLUESKY: []}
     for account in read_accounts(con, findings, least_posts=2):
         if not account.complete:
             findings.missing(_INCOMPLETE, account.subject)
@@ -66,7 +65,7 @@ def collect(con: Connection, findings: Findings) -> str:
                 for policy, (first, *_) in draws.items()
             }
             for policy in contests.keys() & shares if "comments" in shares else ():
-                contests[policy].append((account.name, is_ahead(shares[policy], shares["comments"])))
+                contests[policy].append((account, is_ahead(shares[policy], shares["comments"])))
             figures = {}
             for policy in ("likes", "comments", *contests):
                 if policy in shares:
@@ -78,7 +77,7 @@ def collect(con: Connection, findings: Findings) -> str:
             cohorts.add(account, figures, commenters=int(whole.nodes[-1]), edges=int(whole.edges[-1]))
     cohorts.record(("edges",))
     verdicts = (_verdict(policy, outcomes) for policy, outcomes in contests.items() if outcomes)
-    return " ".join([*map(_describe, cohorts.to_quote()), *verdicts]) or NOTHING
+    return "\n".join([*map(_describe, cohorts.to_quote()), *verdicts]) or NOTHING
 
 
 def _follow(con: Connection, account: Account) -> dict[str, list[_Draw]]:
@@ -157,25 +156,34 @@ def _binned(account: Account, policy: str, percent: int, counts: Integers) -> It
 
 
 def _describe(group: Group) -> str:
-    held = "; ".join(
-        f"by `{policy}`, {group.mean(f'nodes_by_{policy}'):.1%} and {group.quote(f'edges_by_{policy}')}"
+    held = " ".join(
+        f"By `{policy}`, they hold {group.quote(f'nodes_by_{policy}')} of the commenters and "
+        f"{group.quote(f'edges_by_{policy}')} of the links."
         for policy in ("likes", "comments", "network")
         if f"edges_by_{policy}" in group.figures
     )
-    return f"For {group}, these shares of commenters and links are in {HEADLINE:.0%} of the posts: {held}."
+    return f"For {group}, take {HEADLINE:.0%} of the posts. {held}"
 
 
-def _verdict(policy: str, outcomes: list[tuple[str, bool]]) -> str:
-    lost = [name for name, won in outcomes if not won]
-    opening = (
-        "With only the fields that Bluesky supplies,"
-        if policy == _AS_ON_BLUESKY
-        else f"For links, both at {HEADLINE:.0%} of the posts and at {HEADLINE:.0%} of the requests,"
-    )
-    if not lost:
-        return f"{opening} `network` beats `comments` for every account."
-    named = ", ".join(lost[:3]) + (f" and {len(lost) - 3:,} more" if len(lost) > 3 else "")
-    return (
-        f"{opening} `network` does not beat `comments` for {len(lost):,} of "
-        f"{counted(len(outcomes), 'account')} ({named}), so use `comments` there."
-    )
+def _verdict(policy: str, outcomes: list[tuple[Account, bool]]) -> str:
+    won, lost = ([account for account, ahead in outcomes if ahead == side] for side in (True, False))
+    if policy == _AS_ON_BLUESKY:
+        opening, advice = "With only the fields that Bluesky supplies,", "for such an account on Bluesky"
+    else:
+        opening = f"For links, both at {HEADLINE:.0%} of the posts and at {HEADLINE:.0%} of the requests,"
+        advice = "there"
+    said = [f"beats `comments` for {_named(won)}"] if won else []
+    if lost:
+        said.append(f"does not beat `comments` for {_named(lost)}, so use `comments` {advice}")
+    return f"{opening} `network` {'. It '.join(said)}."
+
+
+def _named(accounts: list[Account]) -> str:
+    """Real and simulated accounts are never counted together."""
+    parts = []
+    for simulated in (False, True):
+        names = [account.name for account in accounts if account.simulated == simulated]
+        if len(names) > 3:
+            names[3:] = [f"{len(names) - 3:,} more"]
+        parts += [f"{name} (simulated)" if simulated else name for name in names]
+    return ", ".join(parts)

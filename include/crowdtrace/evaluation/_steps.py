@@ -75,10 +75,12 @@ def publish(batch: Batch) -> str:
         gaps = con.execute(
             "SELECT missing, list(subject ORDER BY subject) FROM evaluation_gaps GROUP BY ALL ORDER BY ALL"
         ).fetchall()
+    note = batch.seal.note if batch.seal else ""
     lines = [
-        f"{batch.manifest.source}, night of {Night.of(batch).day}: {batch.seal.note if batch.seal else ''}"
+        f"{batch.manifest.source}, night of {Night.of(batch).day}:",
+        *note.split("\n"),
+        *_regressed(batch),
     ]
-    lines += _regressed(batch)
     return "\n  ".join([*lines, *(f"Missing{_naming(subjects)}: {missing}" for missing, subjects in gaps)])
 
 
@@ -131,4 +133,4 @@ def _study(name: str) -> Study:
 
 def _naming(subjects: list[str]) -> str:
     more = f" and {len(subjects) - 3:,} more" if len(subjects) > 3 else ""
-    return "" if subjects == ["all"] else f" for {', '.join(subjects[:3])}{more}"
+    return "" if subjects == ["all"] else f" for {'; '.join(subjects[:3])}{more}"

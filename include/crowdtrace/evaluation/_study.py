@@ -102,5 +102,6 @@ class Study(Protocol):
     def collect(self, con: Connection, findings: Findings) -> str:
         """Compute from the batch alone, where `con` has a view `planned_NAME` of each plan file.
 
-        Return what was found, in a few plain sentences. Too little data is no error: call `findings.missing`.
+        Return what was found in plain sentences, with a line for each paragraph. Too little data is no error:
+        call `findings.missing`.
         """

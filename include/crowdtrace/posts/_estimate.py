@@ -13,7 +13,7 @@ from crowdtrace.posts._ranking import Backlog
 from crowdtrace.store._sql import Connection
 
 # Until crawls have shown the real figure.
-_ASSUMED_REQUESTS_PER_COMMENT = 0.5
+ASSUMED_REQUESTS_PER_COMMENT = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def requests_per_comment(con: Connection, source: str) -> float:
         HAVING sum(fetched) FILTER (kind = 'comments' AND subject_id = post_id) >= 20
     """
     measured = con.execute(query, [source]).fetchone()
-    return (measured[0] or 0) if measured else _ASSUMED_REQUESTS_PER_COMMENT
+    return (measured[0] or 0) if measured else ASSUMED_REQUESTS_PER_COMMENT
 
 
 def estimate(prospects: list[Prospect], run_requests: float) -> dict[str, Estimate]:

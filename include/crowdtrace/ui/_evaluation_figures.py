@@ -153,6 +153,8 @@ def _fits(figure: Figure) -> Comparison:
     for predictor in PREDICTORS:
         if len(fits := figure.points.filter(predictor=predictor)["r_squared"].to_numpy()):
             ours = f"{fits.mean():.2f}" + (f" ± {fits.std(ddof=1):.2f}" if len(fits) > 1 else "")
+            if predictor == "all three" and figure.scope.basis == "advertised counts":
+                ours = "1 by definition"
             theirs = paper.R_SQUARED.get(predictor)
             rows.append((predictor, ours, "{:.2f} ± {:.2f}".format(*theirs) if theirs else ""))
     return Comparison("R²", rows)

@@ -209,7 +209,9 @@ CREATE TABLE recommendations (
     policy VARCHAR,
     posts BIGINT,
     post_share DOUBLE,
+    -- On advertised counts, with an estimate for the likes on comments where there is one, and without it.
     requests BIGINT,
+    fewest_requests BIGINT,
     request_share DOUBLE,
     -- The same in plain words, with the reason for the choice.
     advice VARCHAR,
