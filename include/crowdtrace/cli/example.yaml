@@ -19,12 +19,7 @@ sources:
 #    audit_share: 10%                # for a random sample, to estimate what the ranking misses
 #    coverage: 80%                   # stop at this share of each account's interactions
 
-# Crawled each Sunday; docs/web-crawl.md
-# web_crawls:
-#   - name: food-blogs
-#     seeds: [https://blog.example.org/]
-#     blogrolls: true
-#     max_pages: 500
+# docs/web-crawl.md says how to list `web_crawls`, which are repeated each Sunday.
 
 # Sent with each request, so that a server's operators can reach you.
 # contact: you@example.org

@@ -11,7 +11,7 @@ import polars as pl
 
 from crowdtrace._errors import InputError
 from crowdtrace._version import code_version
-from crowdtrace.graphs._export_text import FOR_XML, _as_text, as_csv
+from crowdtrace.graphs._export_text import FOR_XML, as_csv, as_text
 from crowdtrace.graphs._projection import Commenters, Integers
 from crowdtrace.store._sql import Connection, records
 
@@ -104,7 +104,7 @@ class CommenterNetwork:
     def _write_csv(self, file: IO[bytes]) -> None:
         blocks = (
             edges.select("source", "target", pl.lit("Undirected"), "weight")
-            for edges in self._edges([_as_text(node) for node in self.nodes["id"]])
+            for edges in self._edges([as_text(node) for node in self.nodes["id"]])
         )
         first = next(blocks, pl.DataFrame())
         file.write(as_csv(["Source", "Target", "Type", "Weight"], first.iter_rows(), self.origin))

@@ -18,12 +18,12 @@ def as_csv(header: list[str], rows: Iterable[Iterable[Any]], origin: dict[str, A
     if len(note) > _LONGEST_CELL:
         note = json.dumps({**origin, "inputs": "Too many for a cell. The provenance download lists them."})
     writer = csv.writer(written := io.StringIO())
-    writer.writerow([*map(_as_text, header), "Provenance"])
-    writer.writerows([*map(_as_text, row), "" if number else note] for number, row in enumerate(rows))
+    writer.writerow([*map(as_text, header), "Provenance"])
+    writer.writerows([*map(as_text, row), "" if number else note] for number, row in enumerate(rows))
     # Without the byte order mark, Excel misreads UTF-8.
     return written.getvalue().encode("utf-8-sig")
 
 
-def _as_text(cell: object) -> object:
+def as_text(cell: object) -> object:
     """A spreadsheet would run a name that starts like a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
