@@ -111,6 +111,7 @@ def test_the_note_gives_the_basis_the_definition_and_the_bias(five_posts):
         "(advertised counts)",
         "counting likes and comments",
         "75% is not reached",
+        "leaves out the requests for likes on comments",
         BIAS,
     ):
         assert words in five_posts.note

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from crowdtrace.evaluation._accounts import Account, read_accounts
+from crowdtrace.evaluation._accounts import ADVERTISED, Account, read_accounts
 from crowdtrace.evaluation._accounts_plan import plan_accounts
 from crowdtrace.evaluation._advice import recommend
 from crowdtrace.evaluation._cohorts import LEAST_ACCOUNTS_TO_TEST, NOTHING, Cohorts, Group
@@ -151,12 +151,15 @@ def _describe(group: Group) -> str:
     reached = "is reached" if reaching else "is not reached"
     if len(shares) > 1:
         reached = f"is reached by {reaching:,} of the {len(shares):,} accounts"
+    unseen = " That leaves out the requests for likes on comments." * (
+        group.accounts[0]["basis"] == ADVERTISED
+    )
     return (
         f"For {group}, the {HEADLINE:.0%} of posts with the most {policy} hold "
         f"{group.quote(f'interactions_by_{policy}')} of the interactions, counting "
-        f"{group.accounts[0]['definition']}, for {group.mean(f'requests_by_{policy}'):.1%} of the requests. "
-        f"They include {group.mean(f'quiet_posts_by_{policy}'):.1%} of the quiet posts, those with at most "
-        "the median of interactions. "
+        f"{group.accounts[0]['definition']}, for {group.mean(f'requests_by_{policy}'):.1%} of the requests."
+        f"{unseen} The posts include {group.mean(f'quiet_posts_by_{policy}'):.1%} of the quiet posts, "
+        "those with at most the median of interactions. "
         f"The best possible choice holds {group.mean('interactions_by_best_possible'):.1%}. "
         f"The paper's {_PAPER_SHARE:.0%} {reached}."
     )

@@ -58,7 +58,9 @@ class Figure:
         how = {
             1: "Each dot is an account's R² by ordinary least squares. Likes and comments are part of what "
             "they predict, and where nothing else counts, all three give 1 by definition.",
-            2: f"{curves} {_REQUESTS} The paper measured crawling time.",
+            2: f"{curves} {_REQUESTS}"
+            + " They leave out those for likes on comments." * (scope.basis == "advertised counts")
+            + " The paper measured crawling time.",
             3: f"{curves} {_REQUESTS}",
             4: "Larger degrees share bins, degree 0 is not drawn, and random is one draw."
             + " The accounts are at the quartiles by number of posts." * (len(scope.accounts) > 3),
