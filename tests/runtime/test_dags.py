@@ -11,8 +11,10 @@ from crowdtrace.evaluation._registry import STUDIES
 from crowdtrace.runtime._airflow import DAG_IDS, running_airflow
 from crowdtrace.sandbox._server import Sandbox
 from crowdtrace.sandbox._world import World
+from tests.alerts.receivers import Webhook
 from tests.archives.warcs import page, write
 from tests.evaluation.dumps import import_site
+from tests.evaluation.nights import record
 from tests.net.scripted import FakeClock
 from tests.simulation import add_likes, add_post, calls, source_on, truth
 from tests.support import configure, query
@@ -27,7 +29,14 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def api(home):
+def webhook():
+    with Webhook() as running, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOOK_URL", running.url)
+        yield running
+
+
+@pytest.fixture(scope="module")
+def api(home, webhook):
     with running_airflow(home, 0) as airflow, airflow.api() as client:
         yield client
 
@@ -221,6 +230,18 @@ def test_the_first_night_runs_every_study_and_a_mistake_in_the_form_fails_the_ru
     assert {row[0] for row in query(home, "SELECT study FROM evaluations")} == set(STUDIES)
     assert trigger(api, "nightly_evaluation", "early", night="2999-01-01") == "failed"
     assert "has not come" in log_of(api, "nightly_evaluation", "early", "plan_studies")
+
+
+def test_a_night_that_regresses_succeeds_and_alerts(api, home, webhook):
+    (home.path / "labels.csv").write_text("text,persons\nThe cat sat on the mat.,cat\n")
+    alerts = [{"name": "desk", "url_env": "HOOK_URL"}]
+    configure(home, alerts=alerts, evaluation={"persons_file": "labels.csv"})
+    record(home, [0.9], subject="labels.csv")
+    assert trigger(api, "nightly_evaluation", "worse", studies=["persons"]) == "success"
+    told = [found["metric"] for payload in webhook.payloads for found in payload["regressions"]]
+    assert told == ["name_f1"]
+    # A round of the watch may have been the first to tell of it.
+    assert "Alerts sent: " in log_of(api, "nightly_evaluation", "worse", "send_alerts")
 
 
 def test_an_evaluation_backfill_takes_the_posts_of_each_night_and_repeats_exactly(api, home, backfill_days):
