@@ -68,6 +68,8 @@ def main() -> None:
     data = Path(os.environ.get("CROWDTRACE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not data.is_dir():
         sys.exit(f"The reference data is not at {data}; set CROWDTRACE_TEST_DATA.")
+    # Like every benchmark, this contacts no other host, so the model must have been downloaded.
+    os.environ["HF_HUB_OFFLINE"] = "1"
     extractor = Extractor(ExtractOptions(accurate=accurate))
     missed = []
     for name, least in LEAST_F1[accurate].items():

@@ -9,6 +9,11 @@ from crowdtrace.persons._tidy import tidy
 CHANCES = {"B": (0.9, 0.05), "I": (0.05, 0.9), "O": (0.01, 0.01)}
 
 
+@pytest.fixture(autouse=True)
+def only_models_already_downloaded(monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+
+
 def merged(marked, labels):
     """In `marked`, a space or a bar ends a piece."""
     text, pieces, end = marked.replace("|", ""), [], 0
