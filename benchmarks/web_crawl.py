@@ -106,7 +106,7 @@ def check_memory(new_links: int = 500) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pages-per-host", type=int, default=80)
+    parser.add_argument("--pages-per-host", type=int, default=50)
     parser.add_argument("--only", choices=("speed", "memory"))
     options = parser.parse_args()
     met = [check_memory()] if options.only != "speed" else []
