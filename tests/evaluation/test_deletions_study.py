@@ -98,7 +98,7 @@ def test_verdicts_are_looked_up_again_within_the_budget_and_never_in_a_backfill(
     before = watching.deletions()
 
     sandbox.calls.clear()
-    assert "Of 5 standing verdicts looked up again, 2 still held" in evaluate(home, "deletions")
+    assert "Of 5 simulated standing verdicts looked up again, 2 still held" in evaluate(home, "deletions")
     assert dict(query(home, "SELECT post_id, outcome FROM verdict_rechecks")) == {
         erased.uri: "holds",
         banned.uri: "holds",

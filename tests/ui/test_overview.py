@@ -105,6 +105,15 @@ def test_a_missing_accounts_file_is_a_problem_of_its_source(client, home):
     assert "Cannot read the accounts file" in rows(client.get("overview"), "problems")[0][3]
 
 
+@pytest.mark.parametrize("stage", ["extract", "webcrawl", "graph", "rank", "evaluate"])
+def test_a_collection_graph_or_study_is_no_source(client, home, stage):
+    publish(home, posts=[post_row(1)], manifest={"source": "of-posts"})
+    publish(home, name=stage, manifest={"source": "of-something-else", "parameters": {"fingerprint": ""}})
+    for page in (client.get("overview"), client.get("posts")):
+        assert "of-posts" in page.text
+        assert "of-something-else" not in page.text
+
+
 def test_a_held_batch_is_called_out(client, home):
     batch = hold(home)
     page = client.get("overview")

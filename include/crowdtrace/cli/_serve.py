@@ -65,6 +65,7 @@ def demo(port: int | None, check: bool) -> None:
             f"  Ranked posts          {airflow.url}/plugin/crowdtrace-posts\n"
             f"  Deleted posts         {airflow.url}/plugin/crowdtrace-deletions\n"
             f"  Person graphs         {people}\n"
+            f"  Blogs and their links {airflow.url}/plugin/crowdtrace-links\n"
             f"  The evaluation        {airflow.url}/plugin/crowdtrace-evaluation\n"
             f"  The quality gate      {airflow.url}/plugin/crowdtrace-quality\n"
             f"  The run `{BLOCKED}` is red on purpose: the gate holds its batch.\n"

@@ -84,7 +84,8 @@ def recheck(con: Connection, findings: Findings) -> Iterator[str]:
                 record_share(
                     findings, name, "verdicts_holding", holding, decided, basis=basis, simulated=simulated
                 )
-                yield f"Of {counted(decided, 'standing verdict')} looked up again, {holding:,} still held."
+                verdicts = counted(decided, "simulated standing verdict" if simulated else "standing verdict")
+                yield f"Of {verdicts} looked up again, {holding:,} still held."
 
 
 def _source_to_ask(findings: Findings, name: str, sample: list[Row]) -> Source | None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from crowdtrace.store._sql import Connection, records
 from crowdtrace.ui._paging import Paged, Row, read_page
+from crowdtrace.ui._selection import SOURCE_BATCHES
 
 # A collected post belongs to every source that names its account; an imported one, to its batch's source.
 _SOURCE_POSTS = """
@@ -104,7 +105,7 @@ def _sources(con: Connection) -> list[Row]:
                 bool_or(simulated) AS simulated, count(*) FILTER (state = 'held') AS held,
                 max(created_at) FILTER (stage = 'crawl' AND {published}) AS crawled_at,
                 max(created_at) FILTER (stage = 'import' AND {published}) AS imported_at
-            FROM batches WHERE stage != 'extract' GROUP BY 1, 2
+            FROM {SOURCE_BATCHES} GROUP BY 1, 2
         ) LEFT JOIN (
             SELECT source, imported, count(DISTINCT (platform, account_id)) AS accounts, {_FIGURES}
             FROM sums GROUP BY 1, 2

@@ -23,6 +23,9 @@ ACCOUNT_NAMES = """(
     FROM accounts LEFT JOIN batches USING (batch_id)
 )"""
 
+# The other stages name their batches after a collection, a graph or a study.
+SOURCE_BATCHES = "(FROM batches WHERE stage IN ('harvest', 'crawl', 'import', 'watch', 'verdicts'))"
+
 
 class Selection(Parameters, Period, extra="ignore"):
     source: str | None = None
@@ -32,7 +35,8 @@ class Selection(Parameters, Period, extra="ignore"):
 def read_choices(con: Connection) -> dict[str, list[str]]:
     """What the filters offer. Any other account can be typed."""
     queries = {
-        "sources": "SELECT DISTINCT source FROM batches WHERE state IN ('published', 'released') ORDER BY 1",
+        "sources": f"""SELECT DISTINCT source FROM {SOURCE_BATCHES}
+            WHERE state IN ('published', 'released') ORDER BY 1""",
         "accounts": "SELECT coalesce(handle, account_id) FROM accounts WHERE opted_out IS NOT true "
         "ORDER BY follower_count DESC, 1 LIMIT 200",
     }
