@@ -12,7 +12,7 @@ from crowdtrace.posts._run import Options
 from crowdtrace.store._ledger import Allowance
 from crowdtrace.store._store import writing
 from tests.evaluation.nights import evaluate, metrics
-from tests.posts.test_crawl import foretold, harvested, refuse_posts
+from tests.posts.crawls import foretold, harvested, refuse_posts
 from tests.processes import exit_code, start
 from tests.simulation import (
     add_likes,

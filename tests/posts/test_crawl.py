@@ -1,13 +1,12 @@
-from datetime import timedelta
-
 import pytest
 
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace._home import Home
 from crowdtrace._time import utc_now
-from crowdtrace.posts._crawl_plan import CrawlJob, dry_run, plan_crawl
+from crowdtrace.posts._crawl_plan import CrawlJob, plan_crawl
 from crowdtrace.posts._run import Options, Run
 from crowdtrace.store._store import writing
+from tests.posts.crawls import coverage, foretold, harvested, large_and_small, refuse_posts
 from tests.simulation import (
     NOW,
     add_likes,
@@ -15,7 +14,6 @@ from tests.simulation import (
     calls,
     crawl,
     days_ago,
-    dropped,
     follow,
     harvest,
     in_state,
@@ -25,17 +23,6 @@ from tests.simulation import (
     uris,
 )
 from tests.support import configure, query
-
-
-def harvested(home, sandbox, *accounts, **settings):
-    follow(home, sandbox, *accounts, **settings)
-    harvest(home)
-    calls(sandbox)
-
-
-def coverage(home):
-    shares = "SELECT account_id, sum(interactions_covered) / sum(interactions) FROM post_coverage GROUP BY 1"
-    return dict(query(home, shares))
 
 
 def test_without_a_budget_it_stores_exactly_the_truth_and_a_repeat_asks_nothing(home, sandbox, world):
@@ -118,13 +105,6 @@ def test_young_posts_and_those_outside_the_study_period_wait(home, sandbox, worl
     follow(home, sandbox, paper, min_age_hours=6)
     crawl(home)
     assert in_state(home, "complete") == uris(posts)
-
-
-def large_and_small(world):
-    large, small = world.person("large.test"), world.person("small.test")
-    for _ in range(20):
-        add_post(world, large, likes=90), add_post(world, small, likes=2)
-    return large, small
 
 
 def test_accounts_rise_evenly(home, sandbox, world):
@@ -212,48 +192,6 @@ def test_a_post_too_large_for_any_run_is_finished_over_several(home, sandbox, wo
     assert stored(home) == truth(paper)
 
 
-def test_only_grown_posts_are_crawled_again_and_only_their_new_likes(home, sandbox, world, paper):
-    grown, _ = add_post(world, paper, likes=350, comments=1), add_post(world, paper, likes=5, comments=1)
-    follow(home, sandbox, paper)
-    crawl(home)
-    add_likes(world, grown, 30, utc_now())
-    harvested(home, sandbox, paper)
-    crawl(home)
-    assert calls(sandbox) == {"getLikes": 1}
-    world.post(paper, "A late reply", NOW, grown)
-    harvested(home, sandbox, paper)
-    crawl(home)
-    assert calls(sandbox) == {"getPostThread": 1}
-    assert stored(home) == truth(paper)
-
-
-def test_recrawls_keep_to_their_share_of_the_budget(home, sandbox, world, paper):
-    old = [add_post(world, paper, likes=50) for _ in range(10)]
-    follow(home, sandbox, paper)
-    crawl(home)
-    for post in old:
-        add_likes(world, post, 1, utc_now())
-    for _ in range(10):
-        add_post(world, paper, likes=1)
-    harvested(home, sandbox, paper, recrawl_share=0.3)
-    crawl(home, requests=10)
-    asked = [call.query["uri"] for call in sandbox.calls]
-    assert (len(asked), len(set(asked) & uris(old))) == (10, 3)
-
-
-def test_hidden_likes_do_not_cause_endless_recrawls(home, sandbox, world, paper):
-    post = add_post(world, paper, likes=10)
-    post.likes[0][0].active = False
-    post.likes[1][0].opted_out = True
-    follow(home, sandbox, paper)
-    crawl(home)
-    assert len(stored(home)["likes"]) == 8
-    assert list(dropped(home).values()) == [1]
-    harvested(home, sandbox, paper)
-    crawl(home)
-    assert not calls(sandbox)
-
-
 def test_a_post_that_went_after_the_harvest_is_marked_and_not_asked_again(home, sandbox, world, paper):
     gone, kept = add_post(world, paper, likes=9, comments=1), add_post(world, paper, likes=2)
     harvested(home, sandbox, paper)
@@ -295,28 +233,6 @@ def test_an_account_that_opts_out_later_is_no_longer_crawled(home, sandbox, worl
     assert not calls(sandbox)
 
 
-def test_a_dry_run_sends_nothing_and_foretells_the_run(home, sandbox, world, today):
-    large, small = large_and_small(world)
-    harvested(home, sandbox, large, small)
-    told = foretold(home, requests=10)
-    assert not calls(sandbox)
-    assert "This run: 10 posts, about 10 requests" in told
-    assert told.count("0.0% ->  25.0%") == 2
-    assert "everything outstanding: 40 posts, about 40 requests" in told
-    assert f"Finishes on {today + timedelta(3)}" in told
-
-
-def test_likes_that_were_taken_back_do_not_hide_new_ones(home, sandbox, world, paper):
-    post = add_post(world, paper, likes=100)
-    follow(home, sandbox, paper)
-    crawl(home)
-    del post.likes[:20]
-    for name, likes in (("second", 30), ("third", 15)):
-        post.likes += [(world.person(f"{name}{number}.test"), utc_now()) for number in range(likes)]
-        harvest(home), crawl(home)
-    assert set(truth(paper)["likes"]) <= set(stored(home)["likes"])
-
-
 def test_counts_from_before_a_period_had_settled_are_read_again(home, sandbox, world, paper):
     post = add_post(world, paper, days=10)
     harvested(home, sandbox, paper, until=days_ago(9.9))
@@ -325,13 +241,6 @@ def test_counts_from_before_a_period_had_settled_are_read_again(home, sandbox, w
     add_likes(world, post, 5, days_ago(9))
     crawl(home)
     assert stored(home) == truth(paper)
-
-
-def refuse_posts(sandbox, posts):
-    def refuse(call, answer):
-        answer.status = 403 if call.query.get("uri") in uris(posts) else answer.status
-
-    sandbox.tamper = refuse
 
 
 def test_posts_that_always_fail_do_not_hold_back_the_rest(home, sandbox, world, paper):
@@ -355,19 +264,6 @@ def test_a_run_that_gets_nothing_fails_unless_it_only_tried_known_failures(home,
     )
 
 
-def test_recrawls_that_always_fail_do_not_hold_back_new_posts(home, sandbox, world, paper):
-    old = [add_post(world, paper, likes=5) for _ in range(3)]
-    follow(home, sandbox, paper)
-    crawl(home)
-    for post in old:
-        add_likes(world, post, 1, utc_now())
-    new = add_post(world, paper, likes=1)
-    harvest(home)
-    refuse_posts(sandbox, old)
-    crawl(home)
-    assert in_state(home, "complete") == {new.uri}
-
-
 def test_posts_in_a_held_batch_are_not_reported_as_covered(home, sandbox, world, paper):
     add_post(world, paper, likes=100)
     harvested(home, sandbox, paper)
@@ -388,25 +284,3 @@ def test_sources_share_a_deadline(home, sandbox, world):
     job = CrawlJob.model_validate(first.manifest.job)
     assert job.as_of_now(home, 1).run.deadline == run.deadline
     assert 30 <= job.as_of_now(home, 0.5).run.options.minutes < 35
-
-
-def foretold(home, **options):
-    return dry_run(Home(home.path), Run(id="dry", kind="crawl", started_at=NOW, options=Options(**options)))
-
-
-def test_a_dry_run_allows_for_deadlines_the_watch_recrawls_and_unharvested_accounts(
-    home, sandbox, world, paper, today
-):
-    posts = [add_post(world, paper, likes=1) for _ in range(100)]
-    harvested(home, sandbox, paper)
-    follow(home, sandbox, paper, world.person("new.test"), requests_per_second=0.5)
-    assert "Not counted: harvesting new.test," in foretold(home)
-    assert f"Finishes on {today + timedelta(3)}" in foretold(home, minutes=1)
-    follow(home, sandbox, paper, requests_per_day=24, watch=True)
-    assert "up to 12 requests" in foretold(home)
-    follow(home, sandbox, paper)
-    crawl(home)
-    for post in posts:
-        add_likes(world, post, 1, utc_now())
-    harvest(home)
-    assert f"Finishes on {today + timedelta(9)}" in foretold(home, requests=50)
