@@ -10,7 +10,7 @@ from airflow.sdk.exceptions import AirflowFailException
 
 from crowdtrace._home import Home
 from crowdtrace._time import Window, utc_now
-from crowdtrace.runtime._tasks import audit, explained, working_on
+from crowdtrace.runtime._tasks import audit, explained, this_run_id, working_on
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def plan_shards() -> list[str]:
     with explained():
         # A box that is not ticked leaves the collection's own setting as it is.
         options = Options(**{name: value for name, value in context["params"].items() if value is not False})
-        run_id = f"{dag_run.dag_id}/{dag_run.run_id}#{dag_run.clear_number}"
+        run_id = f"{this_run_id()}#{dag_run.clear_number}"
         plan = plan_extraction(Home.find(), Run(id=run_id, started_at=utc_now(), options=options, day=day))
     for problem in plan.problems:
         log.error("%s", problem)

@@ -10,7 +10,7 @@ from airflow.sdk.exceptions import AirflowFailException
 from crowdtrace._home import Home
 from crowdtrace._setting_types import Strict
 from crowdtrace.evaluation._registry import STUDIES
-from crowdtrace.runtime._tasks import audit, explained, working_on
+from crowdtrace.runtime._tasks import audit, explained, this_run_id, working_on
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def plan_studies() -> list[str]:
         if dag_run.run_type == "backfill" and dag_run.data_interval_start:
             day = dag_run.data_interval_start.astimezone(UTC).date()
         # The next try, or repeat of the run, clears away what this one leaves.
-        run_id = f"{dag_run.dag_id}/{dag_run.run_id}#{dag_run.clear_number}.{context['ti'].try_number}"
+        run_id = f"{this_run_id()}#{dag_run.clear_number}.{context['ti'].try_number}"
         batches, failures = _steps.plan_each(Home.find(), run_id, options.studies or (), _steps.night_of(day))
     context["ti"].xcom_push("failures", failures)
     return [batch.id for batch in batches]

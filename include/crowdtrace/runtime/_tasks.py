@@ -108,12 +108,17 @@ def through_the_gate(name: str, batch_ids: Any, collected: bool = False) -> Any:
     return steps.expand(batch_id=batch_ids)
 
 
+def this_run_id() -> str:
+    dag_run = get_current_context()["dag_run"]
+    return f"{dag_run.dag_id}/{dag_run.run_id}"
+
+
 def this_run(kind: "RunKind") -> "Run":
     from crowdtrace.posts._run import Options, Run
 
     context = get_current_context()
     dag_run = context["dag_run"]
-    run_id = f"{dag_run.dag_id}/{dag_run.run_id}"
+    run_id = this_run_id()
     options = Options(**context["params"])
     if dag_run.run_type == "backfill" and dag_run.data_interval_start:
         # The whole UTC day, at whatever hour the DAG runs, so that all DAGs' backfills agree.

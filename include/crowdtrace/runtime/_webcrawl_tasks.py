@@ -8,7 +8,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
-from crowdtrace.runtime._tasks import audit, explained, working_on
+from crowdtrace.runtime._tasks import audit, explained, this_run_id, working_on
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +25,12 @@ def plan_crawls() -> list[str]:
     batch_ids, problems = [], []
     with explained():
         home, request = Home.find(), Request.of(dict(context["params"]), dag_run.run_type == "scheduled")
-        recover(home, _run_id(), "webcrawl")
+        recover(home, this_run_id(), "webcrawl")
         if not (names := names_to_crawl(home, request)):
             log.info("Nothing to crawl. Give addresses in the form, or add `web_crawls` to crowdtrace.yaml.")
         for name in names:
             try:
-                batch_ids.append(plan_crawl(home, name, request, _run_id()).id)
+                batch_ids.append(plan_crawl(home, name, request, this_run_id()).id)
             except InputError as error:
                 if len(names) == 1:
                     raise
@@ -67,7 +67,7 @@ def rank(batch_id: str) -> None:
     from crowdtrace.graphs import _ranking_steps
 
     with working_on(batch_id) as batch:
-        log.info("%s", _ranking_steps.rank(batch.home, batch.manifest.source, _run_id()))
+        log.info("%s", _ranking_steps.rank(batch.home, batch.manifest.source, this_run_id()))
 
 
 def each_crawl(batch_ids: Any) -> Any:
@@ -76,8 +76,3 @@ def each_crawl(batch_ids: Any) -> Any:
         chain(collect(batch_id), audit(batch_id), publish(batch_id), rank(batch_id))
 
     return steps.expand(batch_id=batch_ids)
-
-
-def _run_id() -> str:
-    dag_run = get_current_context()["dag_run"]
-    return f"{dag_run.dag_id}/{dag_run.run_id}"
