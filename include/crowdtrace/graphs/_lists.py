@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import charset_normalizer
-
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
+from crowdtrace._text_file import read_text
 from crowdtrace.graphs._query import tidy
 from crowdtrace.persons._name_list import read_name_list
 
@@ -94,13 +93,8 @@ def _end_of_chain(path: Path, rules: dict[str, Rule], key: str) -> str:
 
 def _read_lines(path: Path) -> list[str]:
     """Remarks become blank lines, which keeps the numbers of the others."""
-    try:
-        decoded = charset_normalizer.from_path(path).best()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if decoded is None or "\0" in str(decoded):
-        raise InputError(f"{path} is not text. Save it as a text or CSV file.")
-    lines = _INVISIBLE.sub("", str(decoded)).splitlines()
+    text = read_text(path)
+    lines = _INVISIBLE.sub("", text).splitlines()
     return ["" if _REMARK.match(line) or not line.strip() else line for line in lines]
 
 

@@ -5,9 +5,8 @@ import re
 import unicodedata
 from pathlib import Path
 
-import charset_normalizer
-
 from crowdtrace._errors import InputError
+from crowdtrace._text_file import read_text
 
 _HEADER_WITHIN_ROWS = 10
 _LONGEST_NAME_CHARACTERS = 120
@@ -43,13 +42,8 @@ def read_name_list(path: Path) -> list[str]:
 
 
 def _read_lines(path: Path) -> list[str]:
-    try:
-        decoded = charset_normalizer.from_path(path).best()
-    except OSError as error:
-        raise InputError(f"Cannot read the name list {path}: {error.strerror}.") from error
-    if decoded is None or "\0" in str(decoded):
-        raise InputError(f"{path} is not text. Save the names as a text or CSV file.")
-    lines = unicodedata.normalize("NFC", str(decoded)).translate(_INVISIBLE).splitlines()
+    text = read_text(path, called="the name list", holding="the names")
+    lines = unicodedata.normalize("NFC", text).translate(_INVISIBLE).splitlines()
     return ["" if re.match(r"\s*(#(?![,;|\t])|sep=.$)", line) else line.strip(" ") for line in lines]
 
 

@@ -5,9 +5,8 @@ import os
 import re
 from pathlib import Path
 
-import charset_normalizer
-
 from crowdtrace._errors import InputError
+from crowdtrace._text_file import read_text
 from crowdtrace.webcrawl._urls import typed
 
 _TABLES = (".csv", ".tsv")
@@ -50,13 +49,8 @@ def read_seed_file(file: Path) -> tuple[list[str], int]:
 def _lines(file: Path) -> list[str]:
     if file.stat().st_size > _MOST_BYTES:
         raise InputError(f"{file} is larger than the limit of {_MOST_BYTES // 2**20} MB for seeds.")
-    try:
-        decoded = charset_normalizer.from_path(file).best()
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
-    if decoded is None or "\0" in str(decoded):
-        raise InputError(f"{file} is not text. Save the addresses as a text or CSV file.")
-    lines = str(decoded).splitlines()
+    text = read_text(file, holding="the addresses")
+    lines = text.splitlines()
     return ["" if _NOTE.match(line) else line.partition(" # ")[0] for line in lines]
 
 
