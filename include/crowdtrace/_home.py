@@ -11,7 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from crowdtrace._cluster import LEDGER, MARKER_FILE, STAGING, Cluster
 from crowdtrace._errors import InputError, describe_invalid
-from crowdtrace._files import write_atomically
+from crowdtrace._files import make_folder, write_atomically
 from crowdtrace._settings import Settings, Source
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -54,7 +54,7 @@ class Home:
 
     def folder(self, *names: str) -> Path:
         path = self.path.joinpath(*names)
-        path.mkdir(parents=True, exist_ok=True)
+        make_folder(path)
         return path
 
     @cached_property

@@ -1,7 +1,6 @@
 """The home's secret key, from which pseudonyms and the hashes of erased ids get keys of their own."""
 
 import hmac
-import os
 import re
 import secrets
 
@@ -49,7 +48,4 @@ def _make(home: Home) -> None:
             return
         with write_atomically(file) as draft:
             draft.touch(mode=0o600)
-            with draft.open("w", encoding="ascii") as stream:
-                stream.write(secrets.token_hex(32) + "\n")
-                stream.flush()
-                os.fsync(stream.fileno())
+            draft.write_text(secrets.token_hex(32) + "\n", encoding="ascii")

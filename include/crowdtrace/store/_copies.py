@@ -1,6 +1,5 @@
 """Whole copies of the store: where Crowdtrace keeps its own, and how one is written and verified."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ import duckdb
 from filelock import FileLock
 
 from crowdtrace._errors import StoreError
+from crowdtrace._files import flush, replace_durably
 from crowdtrace._home import Home
 from crowdtrace._progress import show_progress
 from crowdtrace._time import utc_now
@@ -61,11 +61,11 @@ def draft_beside(file: Path) -> Iterator[Path]:
 
 
 def put_in_place(draft: Path, file: Path) -> None:
-    with draft.open("rb") as written:
-        os.fsync(written.fileno())
+    flush(draft)
     # DuckDB would apply the old file's log to the new one.
     log_of(file).unlink(missing_ok=True)
-    draft.replace(file)
+    flush(file.parent)
+    replace_durably(draft, file)
 
 
 def write_copy(home: Home, source: Path, target: Path, *, as_store: bool = False) -> None:

@@ -1,7 +1,6 @@
 """Who has been erased: a file of keyed hashes for each person, in a folder that no backup replaces."""
 
 import logging
-import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -130,10 +129,8 @@ class Register:
             if file.exists():
                 vars(erasure).update(vars(_read(file)))
             yield
-            with write_atomically(file) as draft, draft.open("w", encoding="utf-8") as stream:
-                stream.write(erasure.model_dump_json(indent=1))
-                stream.flush()
-                os.fsync(stream.fileno())
+            with write_atomically(file) as draft:
+                draft.write_text(erasure.model_dump_json(indent=1), encoding="utf-8")
 
     def _known(self) -> list[tuple[set[str], set[str]]]:
         return [(erasure.ids, erasure.handles) for erasure in self.erasures]
