@@ -9,7 +9,7 @@ Rule = Literal["keep", "omit", "text", "name", "handle", "post", "link"]
 # These mean the same in every table. The names of sources, graphs and collections are often handles.
 _COMMON: dict[Rule, str] = {
     "keep": "platform batch_id observed_at first_seen_at last_seen_at created_at simulated night study "
-    "edition ranking episode",
+    "missing_at edition ranking episode",
     "name": "account_id author_id source graph collection node subject",
     "post": "post_id comment_id",
     "omit": "carried_from evidence problem note settings",
@@ -35,7 +35,7 @@ _TABLES: dict[str, dict[Rule, str]] = {
     "account_counts": {"keep": "follower_count post_count"},
     "source_accounts": {"keep": "state", "handle": "given_as"},
     "posts": {
-        "keep": f"listed_at {_COUNTS} view_count answer_count last_activity_at input_row",
+        "keep": f"listed_at {_COUNTS} view_count answer_count last_activity_at input_row text_cut",
         "text": "text",
         "link": "url",
         "post": "reply_to_id",

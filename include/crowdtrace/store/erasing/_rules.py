@@ -68,7 +68,7 @@ _FIGURES = """
     quiet_share quote_count r_squared ranked records recrawl repost_count request_share requests
     sample_share sampled_sources sd seen_again_at sentence_hash share simulated since started_at statistic
     status suspected_at recommendations.target tau threshold total until urank urank_sum value version
-    view_count watched_since weight with_replies within_share x y
+    view_count watched_since weight with_replies within_share x y missing_at text_cut
 """
 _OUR_OWN_WORDS = """
     advice axis basis batch_id bound capture_id carried_from cause certainty check_name code_version cohort
