@@ -6,9 +6,9 @@ from crowdtrace.exports._content import Export
 from crowdtrace.exports._description import describe
 from crowdtrace.exports._spool import spool
 from crowdtrace.exports._tables import Listing
+from crowdtrace.privacy._visibility import find_withdrawn, with_reasons
 from crowdtrace.sharing._description import shared_description
 from crowdtrace.sharing._pseudonyms import Pseudonyms
-from crowdtrace.sharing._withdrawn import find_withdrawn, with_reasons
 from crowdtrace.store._sql import Connection, scalar
 
 _COLUMNS = ("platform", "post_id", "comment_id")

@@ -20,11 +20,11 @@ from crowdtrace.exports._description import describe
 from crowdtrace.exports._scope import tables_named
 from crowdtrace.exports._spool import spool
 from crowdtrace.exports._tables import Listing
+from crowdtrace.privacy._visibility import find_withdrawn, with_reasons, withdrawn_texts
 from crowdtrace.sharing._description import shared_description
 from crowdtrace.sharing._pseudonyms import Pseudonyms, each
 from crowdtrace.sharing._rules import RULES, Rule
 from crowdtrace.sharing._text import KNOWN_NAMES, Scrubber
-from crowdtrace.sharing._withdrawn import find_withdrawn, with_reasons, withdrawn_texts
 from crowdtrace.store._schema import column_types
 from crowdtrace.store._sql import Connection, identifier, scratch
 

@@ -14,6 +14,7 @@ from crowdtrace.store._evaluations import drop_superseded
 from crowdtrace.store._graphs import drop_continued_editions
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._merge import merge
+from crowdtrace.store._opt_outs import settle_opt_outs
 from crowdtrace.store._sql import Connection, be_frugal, scalar
 from crowdtrace.store._store import writing
 from crowdtrace.store._tables import REPORT_TABLES, TABLES
@@ -56,6 +57,8 @@ def record(batch: Batch, decision: Decision) -> State:
                 for table in TABLES.values():
                     if (table.history_of or table.name) in seal.row_counts:
                         merge(con, batch, table)
+                if batch.manifest.stage == "crawl":
+                    settle_opt_outs(con, batch)
                 if "captures" in seal.row_counts:
                     count_revisits(con, batch)
                 if "evaluations" in seal.row_counts:

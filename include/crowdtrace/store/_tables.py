@@ -38,6 +38,7 @@ TABLES = {
         Table("post_media", (*POST_KEY, "position"), "row"),
         Table("comments", (*POST_KEY, "comment_id"), "field"),
         Table("likes", (*POST_KEY, "comment_id", "user_id"), "field", optional_key=("comment_id",)),
+        Table("opt_outs", ("id_digest",), "row", schema="internal"),
         Table("feed_walks", (*ACCOUNT_KEY, "walk_id"), "row", schema="internal"),
         Table("listings", (*POST_KEY, "kind", "subject_id"), "row", schema="internal"),
         Table("audit_frames", POST_KEY, "row", schema="internal"),

@@ -75,7 +75,7 @@ _OUR_OWN_WORDS = """
     compared conclusion content_type crawl_id decided_by definition description edition eigenvector_problem
     file finding fingerprint goal kind known_as level measure metric origin other outcome platform policy
     predictor ranking dropped_records.reason set_aside.reason revisited.original_id row_counts run_id
-    selection severity sha256 stage state study table_name test unit walk_id warc_file wordpress
+    id_digest selection severity sha256 stage state study table_name test unit walk_id warc_file wordpress
 """
 # The user's settings have these too, and the two must agree.
 _NAMED_BY_THE_USER = """

@@ -1,0 +1,1 @@
+"""Which text may be shown, and to whom."""
