@@ -26,6 +26,8 @@ class Retention(Strict):
         None, description="The text and images of posts and comments, unless the post has gone missing."
     )
     deleted_text_days: Days | None = Field(
-        None, description="The same for posts that have gone missing, counted from when that was found."
+        None,
+        description="The same for posts that have gone missing and the comments under them, counted from "
+        "when that was found. A comment that has itself gone missing goes with either period.",
     )
     likes_days: Days | None = Field(None, description="The rows of `likes`. The posts' counts stay.")

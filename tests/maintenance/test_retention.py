@@ -13,7 +13,9 @@ from crowdtrace.search._search import search
 from crowdtrace.store._store import writing
 from tests.maintenance.stores import add_posts, contents, in_days
 from tests.simulation import add_post, calls, crawl, follow, harvest, in_state
-from tests.support import NOON, cli, configure, query
+from tests.support import NOON, cli, configure, post_row, query
+from tests.ui.pages import publish
+from tests.ui.watched import verdict
 
 COUNTED = "SELECT reason, sum(records) FROM dropped_records WHERE batch_id LIKE 'retention-%' GROUP BY 1"
 
@@ -117,3 +119,39 @@ def test_a_text_goes_exactly_when_it_and_its_batch_are_older_than_the_period(tmp
     assert with_text(home) == {str(number) for number, age in enumerate(ages) if min(age) <= days}
     assert sum(dict(query(home, COUNTED)).values()) == len(ages) - len(with_text(home))
     assert query(home, rest) == before
+
+
+@pytest.mark.parametrize(
+    ("periods", "days", "kept"),
+    [
+        ({"text_days": 30}, 31, {"under deleted"}),
+        ({"deleted_text_days": 30}, 31, {"under standing"}),
+        ({"deleted_text_days": 30}, 29, {"under deleted", "under standing"}),
+        ({"text_days": 5, "deleted_text_days": 30}, 29, {"under deleted"}),
+    ],
+)
+def test_a_comment_has_the_period_of_its_post(home, periods, days, kept):
+    found = {"first_missing_at": in_days(0), "observed_at": in_days(0)}
+    publish(
+        home,
+        name="watch",
+        posts=[post_row(name, text=name) for name in ("deleted", "standing")],
+        comments=[post_row(name, comment_id="c", text=f"under {name}") for name in ("deleted", "standing")],
+        verdicts=[verdict("deleted", "author", **found)],
+    )
+    expire(home, in_days(days), **periods)
+    assert {text for (text,) in query(home, "SELECT text FROM comments")} - {None} == kept
+    assert {f"under {name}" for name in with_text(home)} == kept
+
+
+def test_what_a_later_listing_lacked_goes_with_the_period_for_deleted_text(home):
+    comments = [post_row("standing", comment_id=name, text=name) for name in ("gone", "stays")]
+    publish(home, posts=[post_row(name, text=name) for name in ("gone post", "standing")], comments=comments)
+    with writing(home) as con:
+        for table in ("posts", "comments"):
+            con.execute(f"UPDATE {table} SET missing_at = ? WHERE text LIKE 'gone%'", [in_days(10)])
+    texts = "SELECT list(text ORDER BY text) FROM (SELECT text FROM posts UNION SELECT text FROM comments)"
+    expire(home, in_days(39), deleted_text_days=30)
+    assert query(home, texts) == [(["gone", "gone post", "standing", "stays"],)]
+    expire(home, in_days(41), deleted_text_days=30)
+    assert query(home, texts) == [(["standing", "stays", None],)]

@@ -83,7 +83,7 @@ def _expire(con: Connection) -> Counter[str]:
         condition, left = _WITH_THE_TEXT[table]
         removed[f"{table}: raw replies removed"] += _change(con, table, f"{of_reposts} AND {condition}", left)
     removed["comments: text removed"] = _change(
-        con, "comments", f"text IS NOT NULL AND {_older_than('text_days')}", "NULL AS text"
+        con, "comments", f"text IS NOT NULL AND rowid IN ({_expired_comments()})", "NULL AS text"
     )
     old_batch = """batch_id IN (
         SELECT batch_id FROM batches WHERE decided_at < getvariable('text_days') AND state != 'held')"""
@@ -91,7 +91,7 @@ def _expire(con: Connection) -> Counter[str]:
         con, "set_aside", f"record != '' AND {old_batch}", "'' AS record"
     )
     removed["likes: rows removed"] = _change(con, "likes", _older_than("likes_days"), None)
-    con.execute("DROP TABLE expired")
+    con.execute("DROP TABLE expired; DROP TABLE missing")
     return +removed
 
 
@@ -103,16 +103,19 @@ def _older_than(period: str) -> str:
 
 
 def _select_expired_posts(con: Connection) -> None:
+    con.execute(
+        f"""CREATE TEMP TABLE missing AS
+        SELECT {_POST}, max(found_at) AS found_at FROM (
+            SELECT {_POST}, greatest(first_missing_at, confirmed_at) AS found_at
+            FROM deletions WHERE restored_at IS NULL
+            UNION ALL SELECT {_POST}, first_missing_at FROM suspects
+            UNION ALL SELECT {_POST}, missing_at FROM posts WHERE missing_at IS NOT NULL
+        ) GROUP BY ALL"""
+    )
     # Polls store a post only when it changes, so one that a recent poll listed counts as just collected.
     con.execute(
         f"""CREATE TEMP TABLE expired AS
-        WITH missing AS (
-            SELECT {_POST}, max(found_at) AS found_at FROM (
-                SELECT {_POST}, greatest(first_missing_at, confirmed_at) AS found_at
-                FROM deletions WHERE restored_at IS NULL
-                UNION ALL SELECT {_POST}, first_missing_at FROM suspects
-            ) GROUP BY ALL
-        ), polled AS (
+        WITH polled AS (
             SELECT {_POST}, max(observed_at) AS polled_at FROM (
                 SELECT platform, account_id, unnest(post_ids) AS post_id, observed_at FROM internal.timelines
                 UNION ALL SELECT {_POST}, observed_at FROM internal.sightings WHERE kind = 'listed'
@@ -125,6 +128,21 @@ def _select_expired_posts(con: Connection) -> None:
         SELECT {_POST} FROM dated
         WHERE if(is_missing, {_older_than("deleted_text_days")}, {_older_than("text_days")})"""
     )
+
+
+def _expired_comments() -> str:
+    """A comment has its post's period. If it has itself gone missing, `deleted_text_days` ends it too."""
+    return f"""
+        SELECT place FROM (
+            SELECT comments.rowid AS place, batch_id, greatest(observed_at, found_at) AS observed_at,
+                missing.post_id IS NOT NULL AS is_missing
+            FROM comments LEFT JOIN missing USING ({_POST})
+        ) WHERE if(is_missing, {_older_than("deleted_text_days")}, {_older_than("text_days")})
+        UNION ALL
+        SELECT place FROM (
+            SELECT c.rowid AS place, batch_id, greatest(missing_at, found_at) AS observed_at
+            FROM comments c LEFT JOIN missing m ON m.platform = c.platform AND m.post_id = c.comment_id
+        ) WHERE {_older_than("deleted_text_days")}"""
 
 
 def _change(con: Connection, table: str, condition: str, left: str | None) -> int:
