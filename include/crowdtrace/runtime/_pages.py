@@ -1,9 +1,15 @@
 """The pages, behind Airflow's login and with its permissions."""
 
+from typing import Literal
+
 from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
 from airflow.api_fastapi.core_api.security import GetUserDep
+from airflow.configuration import conf
+from airflow.models.dag import DagModel
 from fastapi import FastAPI, HTTPException
 
+from crowdtrace.runtime._airflow import DAG_IDS
 from crowdtrace.ui._access import Visitor
 from crowdtrace.ui._app import create_app
 
@@ -13,8 +19,17 @@ def create_airflow_app(airflow_path: str) -> FastAPI:
 
 
 def _identify(user: GetUserDep) -> Visitor:
-    """Whoever may see DAGs may read the pages, and whoever may edit them may decide on batches."""
-    manager = get_auth_manager()
-    if not manager.is_authorized_dag(method="GET", user=user):
-        raise HTTPException(403, "These pages are for users who may see DAGs.")
-    return Visitor(user.get_name(), may_change=manager.is_authorized_dag(method="PUT", user=user))
+    """The pages show what every Crowdtrace DAG collects, so each permission is needed for all of them."""
+    has_teams = conf.getboolean("core", "multi_team", fallback=False)
+    teams = DagModel.get_dag_id_to_team_name_mapping([*DAG_IDS]) if has_teams else {}
+    # With no DAG named, the FAB auth manager admits whoever may see any DAG at all.
+    dags = [DagDetails(id=dag_id, team_name=teams.get(dag_id)) for dag_id in DAG_IDS]
+
+    def may(method: Literal["GET", "PUT"]) -> bool:
+        return get_auth_manager().batch_is_authorized_dag(
+            [{"method": method, "details": dag} for dag in dags], user=user
+        )
+
+    if not may("GET"):
+        raise HTTPException(403, "These pages are for users who may see all of Crowdtrace's DAGs.")
+    return Visitor(user.get_name(), may_change=may("PUT"))
