@@ -41,8 +41,8 @@ def flush(*paths: Path) -> None:
 
 
 def make_folder(path: Path) -> None:
-    """Make a folder and its parents, so that a file flushed in it is still found after a power cut."""
+    """Make a folder and its parents, for their owner alone, so that they outlast a power cut."""
     if not path.is_dir():
         make_folder(path.parent)
-        path.mkdir(exist_ok=True)
+        path.mkdir(0o700, exist_ok=True)
         flush(path.parent)

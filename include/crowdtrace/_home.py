@@ -12,6 +12,7 @@ from ruamel.yaml.error import YAMLError
 from crowdtrace._cluster import LEDGER, MARKER_FILE, STAGING, Cluster
 from crowdtrace._errors import InputError, describe_invalid
 from crowdtrace._files import make_folder, write_atomically
+from crowdtrace._permissions import close_home
 from crowdtrace._settings import Settings, Source
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -29,9 +30,10 @@ class Home:
         self.path = path.expanduser().resolve()
         self.settings_file = self.path / "crowdtrace.yaml"
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"Cannot use {self.path} as the home: {error.strerror}.") from error
+        close_home(self.path)
 
     @classmethod
     def find(cls, path: Path | None = None) -> Self:

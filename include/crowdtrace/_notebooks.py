@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crowdtrace._errors import InputError
+from crowdtrace._terminal import printable_lines
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -28,7 +29,7 @@ def query(
     import duckdb
     import polars as pl
 
-    from crowdtrace.store._sql import require_select
+    from crowdtrace.store._read_only import require_select
     from crowdtrace.store._store import reading
 
     with reading(_existing(home)) as con:
@@ -36,7 +37,7 @@ def query(
             require_select(con, sql)
             return pl.DataFrame(con.sql(sql, params=parameters).to_arrow_table())
         except duckdb.Error as error:
-            raise InputError(str(error)) from None
+            raise InputError(printable_lines(str(error))) from None
 
 
 def graph(what: str, /, *, home: str | PathLike[str] | None = None, **parameters: Any) -> "nx.Graph":
@@ -55,7 +56,7 @@ def graph(what: str, /, *, home: str | PathLike[str] | None = None, **parameters
     try:
         export = Audience(found).read(choose_subject(found, what, parameters))
     except duckdb.Error as error:
-        raise InputError(str(error)) from None
+        raise InputError(printable_lines(str(error))) from None
     for remark in export.remarks:
         if "sample" in remark:
             warnings.warn(remark, stacklevel=2)

@@ -15,6 +15,8 @@ from pydantic import ValidationError
 from crowdtrace._disk import naming_a_full_disk
 from crowdtrace._errors import CrowdtraceError, describe_invalid
 from crowdtrace._home import usual_path
+from crowdtrace._permissions import owner_only_files
+from crowdtrace._terminal import escape_output
 from crowdtrace._version import VERSION
 from crowdtrace.cli._alerts import alerts
 from crowdtrace.cli._batches import batches
@@ -72,12 +74,14 @@ COMMANDS: list[click.Command] = [
 @click.pass_context
 def crowdtrace(context: click.Context, home: Path | None) -> None:
     """Collect the social media posts that matter most, within a request budget."""
+    context.with_resource(owner_only_files())
     context.with_resource(naming_a_full_disk(home or usual_path()))
 
 
 def main() -> None:
     # At the default, looking for cycles takes a fifth of a large round and of loading Great Expectations.
     gc.set_threshold(100_000)
+    escape_output()
     log = logging.getLogger("crowdtrace")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -8,15 +8,17 @@ import sys
 from collections.abc import Iterable, Sequence
 from datetime import date, time
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import click
 from tabulate import tabulate
 
+from crowdtrace._terminal import printable as printable
+from crowdtrace._terminal import printable_json, unescaped_stdout
+
 FORMATS = ("table", "csv", "json")
 TABLE_ROWS = 1000
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-](?![\d.]*$)")
 
 Row = Sequence[Any]
@@ -26,32 +28,29 @@ def print_rows(names: list[str], rows: Iterable[Row], form: str = "table") -> No
     {"table": _print_table, "csv": _print_csv, "json": _print_json}[form](names, rows)
 
 
-def printable(text: str) -> str:
-    return _CONTROL.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
-
-
 def _print_table(names: list[str], rows: Iterable[Row]) -> None:
     rest = iter(rows)
     shown = list(islice(rest, TABLE_ROWS))
     cells = [[printable(_text(value)) for value in row] for row in shown]
     align = ["right" if isinstance(value, int | float) else "left" for value in shown[0]] if shown else None
-    click.echo(tabulate(cells, names, disable_numparse=True, colalign=align))
+    click.echo(tabulate(cells, [*map(printable, names)], disable_numparse=True, colalign=align))
     if more := sum(1 for _ in rest):
         click.echo(f"{more:,} more rows are not shown. Use --format csv or json for all of them.", err=True)
 
 
 def _print_csv(names: list[str], rows: Iterable[Row]) -> None:
-    writer = csv.writer(sys.stdout)
-    writer.writerow(names)
-    for row in rows:
-        writer.writerow(f"'{v}" if isinstance(v, str) and _FORMULA.match(v) else _text(v) for v in row)
+    # CSV has no escapes, so it is exact in a pipe or a file, and escaped only on a terminal.
+    writer, on_terminal = csv.writer(unescaped_stdout()), sys.stdout.isatty()
+    for row in chain([names], rows):
+        cells = (f"'{v}" if isinstance(v, str) and _FORMULA.match(v) else _text(v) for v in row)
+        writer.writerow(map(printable, cells) if on_terminal else cells)
 
 
 def _print_json(names: list[str], rows: Iterable[Row]) -> None:
     separator = ""
     sys.stdout.write("[")
     for row in rows:
-        sys.stdout.write(separator + _json(dict(zip(names, row, strict=True))))
+        sys.stdout.write(separator + printable_json(_json(dict(zip(names, row, strict=True)))))
         separator = ",\n"
     sys.stdout.write("]\n")
 

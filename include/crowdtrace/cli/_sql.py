@@ -10,7 +10,7 @@ import click
 from crowdtrace._errors import InputError
 from crowdtrace.cli._context import current_home
 from crowdtrace.cli._output import FORMATS, Row, print_rows
-from crowdtrace.store._sql import require_select
+from crowdtrace.store._read_only import require_select
 from crowdtrace.store._store import reading
 
 

@@ -10,6 +10,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from crowdtrace._errors import InputError
 from crowdtrace._files import write_atomically
 from crowdtrace._home import Home
+from crowdtrace._permissions import follow_users_umask
 from crowdtrace.exports._columns import describe_columns
 from crowdtrace.exports._content import Export, Graph, Rows
 from crowdtrace.exports._csv import write_csv
@@ -58,9 +59,11 @@ def save(home: Home, export: Export, file: Path) -> list[str]:
     with write_atomically(file) as draft:
         with draft.open("wb") as out:
             description = write(home, export, out, file.name)
+        follow_users_umask(draft)
         if not zipped:
             with write_atomically(file.with_name(file.name + _DESCRIPTION)) as note:
                 note.write_text(_json(description), encoding="utf-8")
+                follow_users_umask(note)
     return [*description["remarks"]]
 
 

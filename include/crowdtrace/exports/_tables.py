@@ -11,7 +11,8 @@ from crowdtrace.exports._content import Export
 from crowdtrace.exports._description import describe
 from crowdtrace.exports._scope import Scope, tables_behind
 from crowdtrace.exports._spool import spool
-from crowdtrace.store._sql import Connection, Parameters, identifier, require_select
+from crowdtrace.store._read_only import require_select
+from crowdtrace.store._sql import Connection, Parameters, identifier
 
 
 @dataclass(frozen=True)

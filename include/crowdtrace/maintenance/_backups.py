@@ -8,6 +8,7 @@ import duckdb
 
 from crowdtrace._errors import InputError, StoreError
 from crowdtrace._home import Home
+from crowdtrace._permissions import follow_users_umask
 from crowdtrace._progress import show_progress
 from crowdtrace.store._copies import (
     BACKUPS,
@@ -39,6 +40,8 @@ def take_snapshot(home: Home, file: Path | None = None) -> str:
             raise InputError(f"{file} exists, and is no earlier snapshot or is in use. Choose another name.")
     file = file or home.folder(SNAPSHOTS) / home.store_file.name
     _copy_store(home, file)
+    if not file.is_relative_to(home.path):
+        follow_users_umask(file)
     return f"Wrote the snapshot {file} ({size_of(file)})."
 
 

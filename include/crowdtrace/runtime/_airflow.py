@@ -27,6 +27,7 @@ from crowdtrace._cluster import LEDGER, STAGING
 from crowdtrace._errors import CrowdtraceError, InputError
 from crowdtrace._files import write_atomically
 from crowdtrace._home import Home
+from crowdtrace._permissions import OWNER_ONLY_UMASK
 from crowdtrace._progress import show_progress
 
 log = logging.getLogger(__name__)
@@ -91,7 +92,6 @@ def running_airflow(
     `meanwhile` runs while Airflow starts, and before it schedules anything. The `paused` DAGs do not run.
     """
     folder = home.folder("airflow")
-    folder.chmod(0o700)
     logs = home.folder("airflow", "logs")
     with sole_user_of(folder), ExitStack() as running:
         port = _free_port(port)
@@ -109,6 +109,7 @@ def running_airflow(
                     stdout=output,
                     stderr=subprocess.STDOUT,
                     start_new_session=True,
+                    umask=OWNER_ONLY_UMASK,
                 )
 
         log.info("Starting Airflow. Its logs are in %s.", logs)
@@ -160,6 +161,9 @@ def _environment(home: Home, folder: Path, port: int) -> dict[str, str]:
         "DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{folder / 'airflow.db'}",
         "DATABASE__SQL_ALCHEMY_CONNECT_ARGS": "crowdtrace.runtime._sqlite.CONNECT_ARGS",
         "DATABASE__SQL_ALCHEMY_CONNECT_ARGS_ASYNC": "crowdtrace.runtime._sqlite.ASYNC_CONNECT_ARGS",
+        # Airflow sets the modes of task logs itself, whatever the umask.
+        "LOGGING__FILE_TASK_HANDLER_NEW_FOLDER_PERMISSIONS": "0o700",
+        "LOGGING__FILE_TASK_HANDLER_NEW_FILE_PERMISSIONS": "0o600",
         "API__HOST": "127.0.0.1",
         "API__PORT": str(port),
         "API__BASE_URL": url,

@@ -18,12 +18,21 @@ from crowdtrace._cluster import STAGING
 from crowdtrace._disk import naming_a_full_disk
 from crowdtrace._errors import CrowdtraceError, StoreError, describe_invalid
 from crowdtrace._home import Home, usual_path
+from crowdtrace._permissions import OWNER_ONLY_UMASK
+from crowdtrace._terminal import escape_log_records, printable_lines
 from crowdtrace._time import Window
 
 log = logging.getLogger(__name__)
 
 # With workers, every task that names no queue runs where the store is.
 _STORE_QUEUE = {"queue": "crowdtrace-store"} if os.environ.get(STAGING) else {}
+
+
+def _prepare_process(_context: object) -> None:
+    """Each task has a process of its own, so this changes nothing for other DAGs."""
+    os.umask(OWNER_ONLY_UMASK)
+    escape_log_records()
+
 
 DAG_DEFAULTS: dict[str, Any] = {
     # Early enough for any backfill.
@@ -32,6 +41,7 @@ DAG_DEFAULTS: dict[str, Any] = {
     "tags": ["crowdtrace"],
     "default_args": {
         "owner": "crowdtrace",
+        "on_execute_callback": _prepare_process,
         "retries": 2,
         "retry_delay": timedelta(seconds=15),
         **_STORE_QUEUE,
@@ -75,4 +85,4 @@ def explained() -> Iterator[None]:
     except (CrowdtraceError, ValidationError) as error:
         message = describe_invalid(error) if isinstance(error, ValidationError) else str(error)
         log.error("%s", message)
-        raise AirflowFailException(message) from None
+        raise AirflowFailException(printable_lines(message)) from None

@@ -9,13 +9,10 @@ from typing import Any
 
 import duckdb
 
-from crowdtrace._errors import InputError
 from crowdtrace._home import Home
 
 Connection = duckdb.DuckDBPyConnection
 Parameters = Mapping[str, object] | Sequence[object] | None
-
-_READ_ONLY = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 
 
 def connect(file: Path | None = None, *, read_only: bool = False) -> Connection:
@@ -50,13 +47,6 @@ def literal(text: str | Path) -> str:
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
-
-
-def require_select(con: Connection, query: str) -> None:
-    """Refuse a user's query that could write, to the store or to a file."""
-    statements = con.extract_statements(query)
-    if len(statements) != 1 or statements[0].type not in _READ_ONLY:
-        raise InputError("A query is read-only, and is one SELECT, DESCRIBE, SHOW or SUMMARIZE.")
 
 
 def path_literal(file: Path) -> str:

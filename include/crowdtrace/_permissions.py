@@ -1,0 +1,63 @@
+"""Keeping a home's files to their owner, while files written for the user elsewhere follow the umask."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+OWNER_ONLY_UMASK = 0o077
+# What Crowdtrace keeps at the top of a home. The user's own files may lie beside them, and are left alone.
+_OWN_NAMES = """airflow backups crawls demo erased images locks readings search snapshots sources staging tmp
+    work cluster-id crowdtrace.yaml passwords.json secret.key""".split()  # noqa: SIM905
+# A database has its log or journal beside it, under a longer name.
+_OWN_DATABASES = ("crowdtrace.duckdb", "ledger.sqlite", "alerts.sqlite")
+
+_users_umask: int | None = None
+
+
+@contextmanager
+def owner_only_files() -> Iterator[None]:
+    """Set the process's umask, which also reaches what DuckDB, SQLite, tantivy and child processes write."""
+    global _users_umask
+    outer, before = _users_umask, os.umask(OWNER_ONLY_UMASK)
+    _users_umask = before if outer is None else outer
+    try:
+        yield
+    finally:
+        os.umask(before)
+        _users_umask = outer
+
+
+def follow_users_umask(file: Path) -> None:
+    """Give a file that the user asked for the mode that any other program of theirs would give it."""
+    if _users_umask is not None:
+        # Some file systems, as on a USB stick, have no modes.
+        with suppress(OSError):
+            file.chmod(0o666 & ~_users_umask)
+
+
+def close_home(home: Path) -> None:
+    """Take away the access that others have to a home, as to one that an older release made.
+
+    Only what was open is descended into, so a closed home costs one listing.
+    """
+    with suppress(OSError):
+        # A sticky folder, such as /tmp, is meant for everyone.
+        was_open = not home.stat().st_mode & stat.S_ISVTX and _close(home)
+        for entry in home.iterdir():
+            is_own = entry.name in _OWN_NAMES or entry.name.startswith(_OWN_DATABASES)
+            if is_own and not entry.is_symlink() and (_close(entry) or was_open):
+                for folder, folders, files in os.walk(entry):
+                    for name in (*folders, *files):
+                        _close(Path(folder, name))
+
+
+def _close(path: Path) -> bool:
+    """Whether it was open to others and no longer is. Another user's file cannot be changed."""
+    with suppress(OSError):
+        mode = path.lstat().st_mode
+        if mode & OWNER_ONLY_UMASK and not stat.S_ISLNK(mode):
+            path.chmod(stat.S_IMODE(mode) & ~OWNER_ONLY_UMASK)
+            return not path.lstat().st_mode & OWNER_ONLY_UMASK
+    return False
