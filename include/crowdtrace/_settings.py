@@ -67,6 +67,9 @@ class Source(Period):
         None, ge=0, description="The cap on all runs, backfills and commands together, per UTC day."
     )
     include_replies: bool = Field(False, description="Count an account's replies as its posts.")
+    ignore_noindex: bool = Field(
+        False, description="On Mastodon, also collect people whose profiles ask not to be indexed."
+    )
     refresh_days: float = Field(
         7, ge=0, le=36500, description="Each harvest reads again the counts of posts this recent."
     )
@@ -181,7 +184,9 @@ class Alert(Strict):
     sources: Annotated[list[str], BeforeValidator(listed)] = Field(
         [], description="Only the sources with these names."
     )
-    include_author_text: bool = Field(False, description="Also quote text that its own author deleted.")
+    include_author_text: bool = Field(
+        False, description="Also quote text that its author deleted, or may have."
+    )
     regressions: bool = Field(
         True, description="Also tell of metrics that regress. No filter applies to them."
     )

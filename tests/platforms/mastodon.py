@@ -27,6 +27,7 @@ class Person:
     followers: int = 0
     suspended: bool = False
     blocks_the_reader: bool = False
+    noindex: bool = False
 
 
 @dataclass
@@ -39,6 +40,7 @@ class Status:
     boosts: "Status | None" = None
     images: tuple = ()
     visibility: str = "public"
+    local_only: bool = False
     likes: list = field(default_factory=list)
 
 
@@ -96,6 +98,9 @@ class MastodonStage(TokenStage):
 
     def deactivate(self, account):
         self.people[account.id].suspended = True
+
+    def opt_out(self, account):
+        self.people[account.id].noindex = True
 
     def expire_token(self):
         self._expired = True
@@ -202,6 +207,8 @@ class MastodonStage(TokenStage):
         return {
             "id": person.number,
             "acct": person.acct,
+            "url": f"{self.url}/@{person.acct}",
+            "noindex": person.noindex,
             **counts,
             **dict.fromkeys(["suspended"] * person.suspended, True),
         }
@@ -212,6 +219,7 @@ class MastodonStage(TokenStage):
             "created_at": status.at.isoformat(),
             "in_reply_to_id": status.parent and str(status.parent.number),
             "visibility": status.visibility,
+            "local_only": status.local_only,
             "url": f"{self.url}/@{status.author.acct}/{status.number}",
             "replies_count": sum(answer.visibility == "public" for answer in self._replies(status)),
             "reblogs_count": sum(other.boosts is status for other in self.statuses.values()),

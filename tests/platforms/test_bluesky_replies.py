@@ -14,6 +14,7 @@ from crowdtrace.platforms import _bluesky_views as views
 from crowdtrace.platforms._bluesky import Bluesky
 from crowdtrace.platforms._paging import MOST_EMPTY_PAGES_IN_A_ROW, PagingError
 from crowdtrace.platforms._protocol import RefusedError, UnavailableError
+from crowdtrace.platforms._records import OPTED_OUT
 from tests.net.scripted import FakeClock, ScriptedServer, reply
 from tests.platforms.reader import items, reader_of, skipped
 
@@ -115,7 +116,7 @@ def test_a_recorded_opt_out_is_honoured(recorded):
     assert views.profile(recorded("traps", "getProfile")[0]["body"]).opted_out
     call = recorded("traps", "getAuthorFeed")[0]
     page = read_feed(call["body"], call["params"]["actor"], True)
-    assert (page.items, page.skipped) == ([], {"a repost": 1, views.OPTED_OUT: 5})
+    assert (page.items, page.skipped) == ([], {"a repost": 1, OPTED_OUT: 5})
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from crowdtrace.alerts._destination import DeliveryError, Destination, NeedsAirf
 from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms._accounts import accounts_of
 from crowdtrace.platforms._records import Profile
-from crowdtrace.platforms._registry import CONNECTORS, client_for, manners_for, server_of
+from crowdtrace.platforms._registry import CONNECTORS, client_for, connector_for, manners_for, server_of
 from crowdtrace.quality._audit import check_thresholds
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._ledger import Allowance, Ledger
@@ -106,4 +106,4 @@ async def _look_up(home: Home, source: Source, account: str) -> Profile:
         name = f"doctor {source.name}"
         allowance = Allowance(ledger, name, source.name, name, requests_per_day=source.requests_per_day)
         async with client_for(source, allowance, manners) as client:
-            return await CONNECTORS[source.platform](client, server_of(source)).profile(account)
+            return await connector_for(source, client).profile(account)

@@ -22,7 +22,7 @@ from crowdtrace.net._client import HttpClient
 from crowdtrace.net._clock import Clock
 from crowdtrace.net._errors import FetchError, HostTroubleError
 from crowdtrace.platforms._protocol import UnavailableError
-from crowdtrace.platforms._registry import CONNECTORS, WITNESSES, client_for, server_of
+from crowdtrace.platforms._registry import WITNESSES, client_for, connector_for, server_of
 from crowdtrace.platforms._witness import Standing
 from crowdtrace.posts._job import CONCURRENT_REQUESTS, Collecting, collect_with
 from crowdtrace.store._batch import Batch
@@ -80,7 +80,7 @@ class _Round:
             client,
             inquiry,
         ):
-            connector = CONNECTORS[job.source.platform](client, server_of(job.source))
+            connector = connector_for(job.source, client)
             poller = Poller(collecting, connector, inquiry, images)
             polls = [row for row in self._plan["accounts"] if row["turn"]]
             polled = {row["account_id"] for row in polls}

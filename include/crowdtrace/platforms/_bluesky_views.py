@@ -8,9 +8,8 @@ from typing import Any
 from msgspec import DecodeError
 from pydantic import ValidationError
 
-from crowdtrace.platforms._protocol import UnavailableError
+from crowdtrace.platforms._protocol import OptedOutError, UnavailableError
 from crowdtrace.platforms._records import (
-    OPTED_OUT,
     Branch,
     Comment,
     Faulty,
@@ -52,7 +51,7 @@ def likes(body: Json) -> Page[Like]:
         with _setting_aside(page, entry):
             actor = entry["actor"]
             if _opted_out(actor):
-                page.skipped[OPTED_OUT] += 1
+                page.skip_opted_out(actor.get("did"))
                 continue
             like = Like(
                 user_id=actor["did"], user_handle=actor.get("handle"), created_at=entry.get("createdAt")
@@ -67,7 +66,7 @@ def thread(body: Json) -> Page[Comment]:
     if _hidden(root):
         raise UnavailableError("the platform does not show it")
     if _opted_out(root["post"]["author"]):
-        raise UnavailableError(OPTED_OUT)
+        raise OptedOutError(str(root["post"]["author"].get("did")))
     direct = _listed(root.get("replies") or [])
     page = Page[Comment](counted=len(direct))
     # With each reply go its parent's id and its nearest ancestor that may be asked for.
@@ -96,7 +95,7 @@ def thread(body: Json) -> Page[Comment]:
                 else:
                     page.skipped["a reply that only opted-out replies lead to"] += view["replyCount"]
             if opted_out:
-                page.skipped[OPTED_OUT] += 1
+                page.skip_opted_out(view["author"].get("did"))
             else:
                 page.items.append(_comment(view, parent_id, depth))
         # The replies below a faulty comment are not faulty.

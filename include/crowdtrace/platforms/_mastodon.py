@@ -34,13 +34,13 @@ class Mastodon:
         unobservable={
             "like_times": "Mastodon lists who liked, but not when",
             "reposts": "boosts are not read",
-            "opt_out": "Mastodon has no such setting, and only public and unlisted posts are kept",
             "deletion_cause": "Mastodon answers alike, whoever removed a post",
         },
         limits={
             "quote_count": "from Mastodon 4.5 on",
             "comments": "60 in a thread without a token, and 4,096 with one",
             "comment_likes": "on a comment from another server, only those that reached the post's server",
+            "opt_out": "`noindex`, which a server gives only for its own accounts",
             "account_state": "an account that its owner closed also shows as suspended",
         },
     )
@@ -50,7 +50,8 @@ class Mastodon:
     likes_per_page: ClassVar[int] = 80
     comments_per_page: ClassVar[int | None] = None
 
-    def __init__(self, client: HttpClient, base_url: str) -> None:
+    def __init__(self, client: HttpClient, base_url: str, ignore_noindex: bool = False) -> None:
+        self.ignore_noindex = ignore_noindex
         self.api = MastodonApi(client, base_url)
         self._numbers: dict[str, str] = {}
         self._is_user: bool | None = None if self.api.has_token else False
@@ -75,7 +76,7 @@ class Mastodon:
             found = await self.api.call(
                 server,
                 "accounts/lookup",
-                lambda reply: views.account(reply.json(), server),
+                lambda reply: views.account(reply.json(), server, self.ignore_noindex),
                 evidence,
                 acct=user if self.api.is_named(server) else account,
             )
@@ -102,7 +103,7 @@ class Mastodon:
         page = await self.api.call(
             server,
             f"accounts/{self._numbers[account_id]}/statuses",
-            lambda reply: views.feed(reply, server, with_replies, known),
+            lambda reply: views.feed(reply, server, with_replies, known, self.ignore_noindex),
             limit=self.posts_per_page,
             exclude_reblogs="true",
             exclude_replies=None if with_replies else "true",
@@ -118,7 +119,7 @@ class Mastodon:
         return await self.api.call(
             server,
             f"statuses/{number}/favourited_by",
-            lambda reply: views.likes(reply, server),
+            lambda reply: views.likes(reply, server, self.ignore_noindex),
             limit=self.likes_per_page,
             max_id=cursor,
         )
@@ -127,7 +128,9 @@ class Mastodon:
         """A thread that is near the cap may take a second request, to tell whether it is whole."""
         server, _, number = subject_id.partition("/")
         thread = await self.api.call(
-            server, f"statuses/{number}/context", lambda reply: views.thread(reply.json(), server, number)
+            server,
+            f"statuses/{number}/context",
+            lambda reply: views.thread(reply.json(), server, number, self.ignore_noindex),
         )
         # The server applies its cap first, and then removes what we may not see. So a cut thread is shorter.
         if thread.listed < _ANONYMOUS_CAP / 2:

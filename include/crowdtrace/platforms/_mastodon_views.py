@@ -26,13 +26,16 @@ from crowdtrace.platforms._json_api import (
     setting_aside,
 )
 from crowdtrace.platforms._mastodon_text import text_of
-from crowdtrace.platforms._records import Branch, Comment, Faulty, Like, Media, Page, Post, Profile
+from crowdtrace.platforms._records import OPTED_OUT, Branch, Comment, Faulty, Like, Media, Page, Post, Profile
 
 # A token also shows what was written for its owner alone, or for followers.
 NOT_PUBLIC = "not public"
+# glitch-soc and Hometown call such a post public, and show it to a token.
+LOCAL_ONLY = "local only: its author meant it to stay on its server"
 POSTS_PER_PAGE = 40
 # How far down a server follows a thread for an anonymous reader.
 _DEPTH_CAP = 20
+_OUTLINE = ("id", "created_at", "in_reply_to_id", "replies_count")
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ def server_name(text: str) -> str:
     return (name if name.isascii() else name.encode("idna").decode()) + colon + port
 
 
-def account(body: Json, server: str) -> Account:
+def account(body: Json, server: str, ignore_noindex: bool = False) -> Account:
     name = _person(body, server)
     profile = Profile(
         account_id=name,
@@ -65,31 +68,38 @@ def account(body: Json, server: str) -> Account:
         display_name=body.get("display_name") or None,
         follower_count=_count(body, "followers_count"),
         post_count=_count(body, "statuses_count"),
-        opted_out=False,
+        opted_out=_opted_out(body, ignore_noindex),
     )
     return Account(_number(body["id"]), profile, bool(body.get("suspended")), "@" in body["acct"])
 
 
-def feed(reply: Reply, server: str, with_replies: bool, known: Container[int] = ()) -> Page[Post]:
+def feed(
+    reply: Reply, server: str, with_replies: bool, known: Container[int] = (), ignore_noindex: bool = False
+) -> Page[Post]:
     entries = as_list(reply.json())
     # Should a proxy drop the Link header, a full page must still not pass for the last.
     full = len(entries) >= POSTS_PER_PAGE
     page = Page[Post](cursor=_next(reply) or (_number(entries[-1]["id"]) if full else None))
     for entry in entries:
-        add_status(page, entry, server, with_replies, known)
+        add_status(page, entry, server, with_replies, known, ignore_noindex)
     return page
 
 
 def add_status(
-    page: Page[Post], entry: Any, server: str, with_replies: bool = True, known: Container[int] = ()
+    page: Page[Post],
+    entry: Any,
+    server: str,
+    with_replies: bool = True,
+    known: Container[int] = (),
+    ignore_noindex: bool = False,
 ) -> None:
     page.counted += 1
-    with setting_aside(page, entry):
+    with setting_aside(page, _fit_to_keep(entry, ignore_noindex)):
         page.reached = to_instant(entry["created_at"])
         if entry.get("reblog"):
             page.skipped["a repost"] += 1
-        elif not _is_public(entry):
-            page.skipped[NOT_PUBLIC] += 1
+        elif reason := _why_not_kept(entry, ignore_noindex):
+            page.skipped[reason] += 1
         # A reply whose parent is deleted keeps only the parent's account.
         elif not with_replies and (entry.get("in_reply_to_id") or entry.get("in_reply_to_account_id")):
             page.skipped["a reply, and include_replies is off"] += 1
@@ -97,22 +107,26 @@ def add_status(
             add_unless_known(page, _post(entry, server), known)
 
 
-def likes(reply: Reply, server: str) -> Page[Like]:
+def likes(reply: Reply, server: str, ignore_noindex: bool = False) -> Page[Like]:
     entries = as_list(reply.json())
     page = Page[Like](cursor=_next(reply), counted=len(entries))
     for entry in entries:
-        with setting_aside(page, entry):
+        opted_out = _opted_out(entry, ignore_noindex)
+        with setting_aside(page, {"left_out": OPTED_OUT} if opted_out else entry):
             name = _person(entry, server)
-            page.items.append(Like(user_id=name, user_handle=name, created_at=None))
+            if opted_out:
+                page.skip_opted_out(name)
+            else:
+                page.items.append(Like(user_id=name, user_handle=name, created_at=None))
     return page
 
 
-def thread(body: Json, server: str, root: str) -> Thread:
+def thread(body: Json, server: str, root: str, ignore_noindex: bool = False) -> Thread:
     entries, page = as_list(body["descendants"]), Page[Comment]()
     below: dict[str, list[Json]] = defaultdict(list)
-    numbers = set()
+    numbers, by_opted_out = set(), set()
     for entry in entries:
-        with setting_aside(page, entry):
+        with setting_aside(page, _fit_to_keep(entry, ignore_noindex)):
             if (number := _number(entry["id"])) not in numbers:
                 below[_number(entry["in_reply_to_id"])].append(entry)
                 numbers.add(number)
@@ -126,20 +140,30 @@ def thread(body: Json, server: str, root: str) -> Thread:
         for entry in below.pop(parent, []):
             number = _number(entry["id"])
             waiting.append((number, depth + 1))
-            if not _is_public(entry):
-                page.skipped[NOT_PUBLIC] += 1
+            reason = _why_not_kept(entry, ignore_noindex)
+            if reason == NOT_PUBLIC:
+                page.skipped[reason] += 1
                 continue
-            with setting_aside(page, entry):
-                replies, comment = _count(entry, "replies_count") or 0, _comment(entry, server, depth)
-                page.items.append(comment)
+            with setting_aside(page, _fit_to_keep(entry, ignore_noindex)):
+                replies = _count(entry, "replies_count") or 0
+                if reason == OPTED_OUT:
+                    by_opted_out.add(number)
+                    page.skip_opted_out(_person(entry["account"], server))
+                elif reason:
+                    page.skipped[reason] += 1
+                else:
+                    page.items.append(comment := _comment(entry, server, depth))
+                    if parent in by_opted_out:
+                        comment.parent_id = None
                 if replies and not answers[number] and depth == _DEPTH_CAP:
                     page.branches.append(
-                        Branch(comment_id=comment.comment_id, depth=depth, reply_count=replies)
+                        Branch(comment_id=f"{server}/{number}", depth=depth, reply_count=replies)
                     )
                 elif replies > answers[number]:
                     lacks_replies = True
     for circle in below.values():
-        page.faulty += [Faulty(reason="a reply to its own reply", record=json.dumps(e)) for e in circle]
+        kept = (json.dumps(_fit_to_keep(entry, ignore_noindex)) for entry in circle)
+        page.faulty += [Faulty(reason="a reply to its own reply", record=record) for record in kept]
     return Thread(page, len(entries), lacks_replies)
 
 
@@ -200,6 +224,25 @@ def _media(entry: Json) -> list[Media]:
 
 def _is_public(entry: Json) -> bool:
     return entry.get("visibility") in ("public", "unlisted")
+
+
+def _opted_out(person: Any, ignore_noindex: bool) -> bool:
+    return not ignore_noindex and isinstance(person, dict) and person.get("noindex") is True
+
+
+def _why_not_kept(entry: Json, ignore_noindex: bool) -> str | None:
+    if not _is_public(entry):
+        return NOT_PUBLIC
+    if _opted_out(entry.get("account"), ignore_noindex):
+        return OPTED_OUT
+    return LOCAL_ONLY if entry.get("local_only") else None
+
+
+def _fit_to_keep(entry: Any, ignore_noindex: bool) -> Any:
+    """What is set aside of a malformed status. A fault must not bring in words that would be left out."""
+    if isinstance(entry, dict) and "visibility" in entry and (reason := _why_not_kept(entry, ignore_noindex)):
+        return {**{name: entry.get(name) for name in _OUTLINE}, "left_out": reason}
+    return entry
 
 
 def _person(body: Json, server: str) -> str:

@@ -19,7 +19,7 @@ class MastodonWitness(ControlledWitness):
     feed_is_whole: ClassVar[bool] = True
 
     def __init__(self, client: HttpClient, base_url: str, source: Source) -> None:
-        self._mastodon = Mastodon(client, base_url)
+        self._mastodon = Mastodon(client, base_url, source.ignore_noindex)
         self._api = self._mastodon.api
 
     async def look_up(self, post_ids: list[str], evidence: Evidence) -> Shown:
@@ -33,7 +33,7 @@ class MastodonWitness(ControlledWitness):
             if not isinstance(status, dict) or status.get("id") != number:
                 raise FetchError("the server answered with something other than the post")
             shown.post_ids.add(post_id)
-            views.add_status(shown.page, status, server)
+            views.add_status(shown.page, status, server, ignore_noindex=self._mastodon.ignore_noindex)
         return shown
 
     async def standing(self, account_id: str, evidence: Evidence) -> Standing:

@@ -6,7 +6,7 @@ from typing import ClassVar, Protocol
 from crowdtrace.net._client import HttpClient
 from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms._capabilities import Capabilities
-from crowdtrace.platforms._records import Comment, Like, Page, Post, Profile
+from crowdtrace.platforms._records import OPTED_OUT, Comment, Like, Page, Post, Profile
 
 
 class RefusedError(FetchError):
@@ -15,6 +15,14 @@ class RefusedError(FetchError):
 
 class UnavailableError(RefusedError):
     """The platform does not show this account or post. That alone does not say who removed it, if anyone."""
+
+
+class OptedOutError(UnavailableError):
+    """The author of the post or comment that was asked for has opted out."""
+
+    def __init__(self, user_id: str) -> None:
+        super().__init__(OPTED_OUT)
+        self.user_id = user_id
 
 
 class Connector(Protocol):

@@ -8,6 +8,7 @@ from typing import Annotated, Generic, TypeVar
 from pydantic import BaseModel, Field
 
 from crowdtrace._time import Instant
+from crowdtrace.store._opt_outs import id_digest
 
 OPTED_OUT = "its author has opted out of being shown to anonymous readers"
 
@@ -114,3 +115,10 @@ class Page(BaseModel, Generic[Item]):
     reposts: list[Repost] = []
     # Of a feed's items, in order. Among them stand those of the posts that were left out as already known.
     fingerprints: list[int] = []
+    # Digests of the ids of the commenters and likers who were skipped because they have opted out.
+    opted_out: list[str] = []
+
+    def skip_opted_out(self, user_id: object) -> None:
+        self.skipped[OPTED_OUT] += 1
+        if isinstance(user_id, str):
+            self.opted_out.append(id_digest(user_id))

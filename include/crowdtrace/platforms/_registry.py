@@ -35,6 +35,12 @@ def unobservable_on(platform: str) -> dict[str, str]:
     return {str(aspect): reason for aspect, reason in reasons.items()}
 
 
+def connector_for(source: Source, client: HttpClient) -> Connector:
+    if source.platform == "mastodon":
+        return Mastodon(client, server_of(source), source.ignore_noindex)
+    return CONNECTORS[source.platform](client, server_of(source))
+
+
 def client_for(source: Source, meter: Meter, manners: Manners, clock: Clock | None = None) -> HttpClient:
     """A client that carries the source's token to its server, and removes it from all that comes back."""
     credential = credential_for(source, CONNECTORS[source.platform], server_of(source))

@@ -6,11 +6,12 @@ from typing import Any
 from crowdtrace._time import utc_now
 from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms._paging import CursorTrail, PagingError
-from crowdtrace.platforms._protocol import Connector, RefusedError, UnavailableError
+from crowdtrace.platforms._protocol import Connector, OptedOutError, RefusedError, UnavailableError
 from crowdtrace.platforms._records import Comment, Item, Like, Page
-from crowdtrace.posts._job import entry_for
+from crowdtrace.posts._job import add_opt_outs, entry_for
 from crowdtrace.posts._listing import CUT_SHORT, CUT_WITHOUT_TOKEN, Listing, PostWork
 from crowdtrace.store._journal import Entry
+from crowdtrace.store._opt_outs import id_digest
 
 _FAILURES_PER_POST = 3
 
@@ -97,6 +98,9 @@ class PostCrawl:
         return entry
 
     def _note_failure(self, listing: Listing, error: FetchError) -> None:
+        entry = Entry()
+        if isinstance(error, OptedOutError):
+            add_opt_outs(entry, [id_digest(error.user_id)])
         if isinstance(error, UnavailableError):
             listing.state = "unavailable"
         else:
@@ -105,7 +109,7 @@ class PostCrawl:
             if isinstance(error, RefusedError | PagingError):
                 # The cursor may have expired, or lead to counted pages, so the next run starts from the top.
                 listing.cursor, listing.fetched = None, 0
-        self._save(Entry(), listing)
+        self._save(entry, listing)
 
     def _save(self, entry: Entry, listing: Listing) -> None:
         now = utc_now()

@@ -20,7 +20,7 @@ from crowdtrace.net._clock import Clock
 from crowdtrace.net._errors import HostTroubleError
 from crowdtrace.platforms._protocol import Connector
 from crowdtrace.platforms._records import Item, Page, Post
-from crowdtrace.platforms._registry import CONNECTORS, client_for, manners_for, server_of
+from crowdtrace.platforms._registry import client_for, connector_for, manners_for, server_of
 from crowdtrace.posts._run import Run
 from crowdtrace.store._batch import Batch, Stage
 from crowdtrace.store._commands import is_command
@@ -149,7 +149,7 @@ class Collecting:
     @asynccontextmanager
     async def connected(self, allowance: Allowance) -> AsyncIterator[Connector]:
         async with client_for(self.job.source, allowance, self.job.manners, self.clock) as client:
-            yield CONNECTORS[self.job.source.platform](client, server_of(self.job.source))
+            yield connector_for(self.job.source, client)
 
     @contextmanager
     def until_stopped(self) -> Iterator[None]:
@@ -207,7 +207,13 @@ def entry_for(page: Page[Item], table: str, location: str) -> Entry:
     entry.drop(page.skipped)
     for faulty in page.faulty:
         entry.set_aside(table, faulty.reason, location, faulty.record)
+    add_opt_outs(entry, page.opted_out)
     return entry
+
+
+def add_opt_outs(entry: Entry, id_digests: list[str]) -> None:
+    for digest in id_digests:
+        entry.add("opt_outs", {"id_digest": digest, "observed_at": utc_now()})
 
 
 def add_post(entry: Entry, platform: str, account_id: str, post: Post, observed_at: datetime) -> None:

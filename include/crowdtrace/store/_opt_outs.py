@@ -29,7 +29,8 @@ def settle_opt_outs(con: Connection, batch: Batch) -> None:
     con.execute(
         f"""CREATE TEMP TABLE held AS
         SELECT id_digest, s.platform, s.user_id, o.observed_at, o.batch_id
-        FROM ({_sightings()}) s JOIN internal.opt_outs o ON id_digest = md5(s.user_id) AND o.user_id IS NULL
+        FROM ({_sightings()} UNION ALL SELECT platform, account_id, NULL, NULL FROM accounts) s
+        JOIN internal.opt_outs o ON id_digest = md5(s.user_id) AND o.user_id IS NULL
         LEFT JOIN batches ON batches.batch_id = s.batch_id
         GROUP BY ALL HAVING (max(listed_at) FILTER (stage = 'crawl') > o.observed_at) IS NOT true;
         DELETE FROM internal.opt_outs WHERE user_id IS NULL;
