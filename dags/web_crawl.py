@@ -6,10 +6,11 @@ shows the graph and the crawl's errors. To begin, trigger a run with a name and 
 
 - **Scheduled runs** crawl the `web_crawls` of `crowdtrace.yaml` anew each week, so that ranks can be
   compared. One that was cut off, or ran out of time, is continued instead.
-- **A manual run** with the name of an earlier crawl goes on where that stopped. Tick *Again* to begin anew.
+- **A manual run** with the name of an earlier crawl fetches its pages anew. It goes on instead if that crawl
+  was cut off, or if you raise the limit that stopped it. Tick *Again* to begin anew in any case.
 - **The log of `collect`** has a line for each address that failed or was skipped.
-- **A red `audit`** means that far fewer pages were fetched than last time, and the earlier graph stays. The
-  run's *Quality report* tab lets you release the new one.
+- **A red `audit`** means that far fewer pages were fetched than last time, or that most were lost to
+  errors. The earlier graph stays, and the run's *Quality report* tab lets you release the new one.
 - **A red `publish`** after a green `audit` says why no page could be fetched.
 """
 

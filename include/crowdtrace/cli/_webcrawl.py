@@ -48,13 +48,14 @@ def _setting(flag: str, name: str | None = None, **options: Any) -> Callable[[FC
     help="A blog that refuses crawlers, and then the links of its blogroll.",
 )
 @_setting("--simulated", is_flag=True)
-@click.option("--again", is_flag=True, help="Begin a new crawl, instead of going on with the last.")
+@click.option("--again", is_flag=True, help="Begin a new crawl, even if the last one could go on.")
 @click.option("--retry", is_flag=True, help="Ask again for what failed in a way that may have passed.")
 @click.option("--rebuild", is_flag=True, help="Make the graph from the crawl's WARC files, with no request.")
 def webcrawl(**given: Any) -> None:
     """Crawl from these addresses, or those in a text or CSV file, and rank who links to whom.
 
-    Running it again goes on where it stopped. Without arguments, it runs the web_crawls of crowdtrace.yaml.
+    Running it again fetches the pages anew. After a kill or a deadline, or with a raised limit, it goes on
+    where it stopped. Without arguments, it runs the web_crawls of crowdtrace.yaml.
     """
     from crowdtrace.webcrawl._plan import Request
     from crowdtrace.webcrawl._seed_file import is_seed_file, read_seed_file

@@ -53,6 +53,8 @@ def describe(result: CheckResult) -> str:
 
 
 def _measure(con: Connection, batch: Batch, check: Check) -> CheckResult | None:
+    if not all(batch.plan_file(name).exists() for name in check.needs):
+        return None
     observed = scalar(con, check.measure)
     if observed is None:
         return None

@@ -21,3 +21,5 @@ class Check:
     compares_runs: bool = False
     # SQL for a higher default threshold in small batches. A user's own threshold is always exact.
     leeway: str | None = None
+    # The plan files that it reads. It does not apply to a batch that was staged without them.
+    needs: tuple[str, ...] = ()

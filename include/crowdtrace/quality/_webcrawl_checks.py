@@ -2,6 +2,21 @@
 
 from crowdtrace.quality._check import Check
 
+# An address of the earlier graph is lost if it failed, if its host was left before it, or if it was not met
+# because the page that led to it is lost. One that is no longer linked to has just left the site.
+_LOST_SHARE = """
+WITH RECURSIVE unmet AS MATERIALIZED (FROM planned_earlier_pages ANTI JOIN edition_pages USING (url)),
+lost AS (
+    SELECT url FROM planned_earlier_pages
+    WHERE url IN (SELECT url FROM edition_pages WHERE outcome = 'failed' UNION ALL FROM planned_unreached)
+    UNION SELECT unmet.url FROM unmet JOIN lost ON unmet.found_on = lost.url
+)
+SELECT if(fetched = 0, 1, lost_pages / (lost_pages + fetched))
+FROM (SELECT count(*) AS fetched FROM edition_pages WHERE outcome = 'page'), (
+    SELECT count(*) FILTER (url IN (FROM lost)) AS lost_pages FROM planned_earlier_pages
+    WHERE outcome = 'page' HAVING count(*) > 0
+)"""
+
 CRAWL_CHECKS = (
     Check(
         "crawl_volume",
@@ -11,6 +26,14 @@ CRAWL_CHECKS = (
         "at least",
         0.1,
         "share",
+    ),
+    Check(
+        "pages_lost",
+        "Pages of the last graph that errors kept out, as a share of those and the pages fetched",
+        _LOST_SHARE,
+        threshold=0.5,
+        unit="share",
+        needs=("earlier_pages", "unreached"),
     ),
     Check(
         "pages_failed",

@@ -55,7 +55,9 @@ WEBCRAWL_FORM = dict(
             "One line per blog that refuses crawlers: its address, then the links of its blogroll.",
             section=_BLOGS,
         ),
-        _field("again", "boolean", "Again", "Begin a new crawl, instead of going on.", section=_EARLIER),
+        _field(
+            "again", "boolean", "Again", "Begin anew, even if the last crawl could go on.", section=_EARLIER
+        ),
         _field(
             "retry", "boolean", "Retry", "Ask again for what failed for a passing reason.", section=_EARLIER
         ),

@@ -16,8 +16,7 @@ log = logging.getLogger(__name__)
 
 @task
 def plan_crawls() -> list[str]:
-    from crowdtrace.quality._recovery import recover
-    from crowdtrace.webcrawl._plan import Request, names_to_crawl, plan_crawl
+    from crowdtrace.webcrawl._plan import Request, names_to_crawl, plan_crawl, recover_crawls
 
     context = get_current_context()
     dag_run = context["dag_run"]
@@ -26,12 +25,12 @@ def plan_crawls() -> list[str]:
     batch_ids, problems = [], []
     with explained():
         home, request = Home.find(), Request.of(dict(context["params"]), dag_run.run_type == "scheduled")
-        recover(home, this_run_id(), "webcrawl")
+        cut_off = recover_crawls(home, this_run_id())
         if not (names := names_to_crawl(home, request)):
             log.info("Nothing to crawl. Give addresses in the form, or add `web_crawls` to crowdtrace.yaml.")
         for name in names:
             try:
-                batch_ids.append(plan_crawl(home, name, request, this_run_id()).id)
+                batch_ids.append(plan_crawl(home, name, request, this_run_id(), cut_off).id)
             except InputError as error:
                 if len(names) == 1:
                     raise

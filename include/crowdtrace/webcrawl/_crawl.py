@@ -33,6 +33,8 @@ class Ending:
     out_of_time: bool = False
     # Why each of these hosts was left for the next run.
     left_hosts: dict[str, str] = field(default_factory=dict)
+    # Whether any of them only asks for a pause.
+    paused: bool = False
 
 
 class Run:
@@ -121,6 +123,7 @@ class Run:
         best = self._frontier.best(host)
         if best and (why := self._hosts.why_left(host)):
             self._ending.left_hosts[host] = why
+            self._ending.paused |= not self._hosts.is_failing(host)
             log.warning("%s %s, so it is left for the next run.", host, why)
         else:
             self._turns.give_back(host, best[1] if best else None, self._hosts.free_at(host))

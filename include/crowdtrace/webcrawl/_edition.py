@@ -32,8 +32,8 @@ class Edition:
         self._identity = f"""{literal(batch.manifest.source)} AS graph, {literal(batch.id)} AS edition,
             {literal(str(observed_at))} AS observed_at"""
 
-    def stage_graph(self, warc_folder: str) -> dict[str, Any]:
-        """Stage the pages, nodes and links, and count them."""
+    def stage_graph(self, warc_folder: str, earlier_warc_name: str) -> dict[str, Any]:
+        """Stage the pages, nodes and links, and count them. This run wrote the WARC files after that name."""
         with scratch(self._batch.home) as con:
             be_frugal(con, self._batch.home)
             con.execute("SET preserve_insertion_order = false")
@@ -96,15 +96,29 @@ class Edition:
             return records(
                 con,
                 f"""SELECT count(*) FILTER (outcome = 'page') AS pages,
-                    count(*) FILTER (outcome = 'failed') AS failed,
-                    count(*) FILTER (outcome = 'skipped' AND is_file = '0') AS skipped,
+                    count(*) FILTER (is_new AND outcome = 'page') AS fetched,
+                    count(*) FILTER (is_new AND outcome = 'failed') AS failed,
+                    count(*) FILTER (is_new AND outcome = 'skipped' AND is_file = '0') AS skipped,
+                    count(*) FILTER (NOT is_new AND outcome = 'failed') AS failed_earlier,
                     (SELECT count(*) FROM graph_nodes WHERE ranked) AS nodes,
                     (SELECT count(*) FROM graph_nodes WHERE NOT ranked) AS other_nodes,
                     (SELECT count(*) FROM {self._batch.rows("edition_links")} WHERE ranked) AS links,
                     first(url || ': ' || problem || coalesce(' (' || detail || ')', '') ORDER BY fetched_at)
                         FILTER (problem IS NOT NULL) AS first_problem
-                FROM pages""",
+                FROM (SELECT *, warc_file > {literal(earlier_warc_name)} AS is_new FROM pages)""",
             )[0]
+
+    def stage_unreached(self, left_hosts: list[str]) -> None:
+        """Tell the audit which addresses were never asked for, because their host was left."""
+        query = "SELECT url FROM addresses WHERE host = ? AND state = 'queued'"
+        with scratch(self._batch.home) as con:
+            _load(
+                con,
+                "unreached",
+                ("url",),
+                (row for host in left_hosts for row in self._db.execute(query, [host])),
+            )
+            self._batch.write_plan(con, "unreached", "FROM unreached")
 
     def stage_summary(self, crawl_id: str, note: str) -> None:
         with scratch(self._batch.home) as con:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -11,6 +12,8 @@ from crowdtrace._webcrawl_settings import WebCrawl
 
 _FILE = ".crawl.json"
 
+Limit = Literal["max_pages", "max_depth", "max_pages_per_site"]
+
 
 class Standing(BaseModel):
     format: int = 1
@@ -18,6 +21,14 @@ class Standing(BaseModel):
     settings: WebCrawl
     # False from the start of a run until one ends for another reason than time.
     finished: bool = False
+    # The last run that took the crawl further, and its batch.
+    run_id: str | None = None
+    batch_id: str | None = None
+    # The limits that kept that run from some addresses. None in folders that did not record them.
+    stopped_by: list[Limit] | None = None
+    # The hosts that it left before their last address, and whether any of them had asked for a pause.
+    left_hosts: list[str] = []
+    paused: bool = False
 
     def folder(self, home: Home) -> Path:
         return home.folder("crawls", self.settings.name.casefold(), self.crawl_id)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from crowdtrace.net._clock import Clock
 from crowdtrace.store._ledger import Ledger
 
-# A host that wants a longer pause, or fails this often in a row, is left for the next run.
+# A host that wants a longer pause, or fails or answers 403 this often in a row, is left for the next run.
 LONGEST_WAIT_SECONDS = 15 * 60
 _MOST_FAILURES = 20
 _LONGEST_DELAY_SECONDS = 86400
@@ -26,6 +26,8 @@ class _Host:
     delay_seconds: float = 0
     answered_at: float = 0
     failures: int = 0
+    # How many of those failures in a row were HTTP 403.
+    refusals: int = 0
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
@@ -70,17 +72,22 @@ class Hosts:
             host.delay_seconds = min(delay_seconds, _LONGEST_DELAY_SECONDS)
             self.pause(name, host.answered_at + host.delay_seconds)
 
-    def note_result(self, name: str, failed: bool) -> None:
+    def note_result(self, name: str, failed: bool, refused: bool) -> None:
         host = self._hosts[name]
-        host.failures = host.failures + 1 if failed else 0
+        host.failures = host.failures + 1 if failed or refused else 0
+        host.refusals = host.refusals + 1 if refused else 0
+
+    def is_failing(self, name: str) -> bool:
+        return self._hosts[name].failures >= _MOST_FAILURES
 
     def free_at(self, name: str) -> float:
         return self._hosts[name].not_before
 
     def why_left(self, name: str) -> str | None:
         host = self._hosts[name]
-        if host.failures >= _MOST_FAILURES:
-            return f"failed {_MOST_FAILURES} times in a row"
+        if self.is_failing(name):
+            what = "answered HTTP 403" if host.refusals >= _MOST_FAILURES else "failed"
+            return f"{what} {_MOST_FAILURES} times in a row"
         if (wait := host.not_before - self._clock.now()) > max(LONGEST_WAIT_SECONDS, self._delay_seconds):
             return f"asks for a pause of {wait / 60:,.0f} minutes"
         return None

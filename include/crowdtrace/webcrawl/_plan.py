@@ -1,25 +1,31 @@
 """Deciding what a run does: begin a crawl, go on with one, or rebuild its graph."""
 
-from typing import Any
+import math
+from collections.abc import Collection
+from typing import Any, get_args
 
-from pydantic import BaseModel
+from pydantic import AwareDatetime, BaseModel
 
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
 from crowdtrace._time import utc_now
 from crowdtrace._webcrawl_settings import WebCrawl
 from crowdtrace.quality._audit import check_thresholds
+from crowdtrace.quality._recovery import recover
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._crawl_folders import bring_home, lend
 from crowdtrace.store._graphs import find_edition
 from crowdtrace.store._sql import Connection, scalar
 from crowdtrace.store._store import reading
-from crowdtrace.webcrawl._folder import Standing, latest_crawl, new_crawl_id
+from crowdtrace.webcrawl._folder import Limit, Standing, latest_crawl, new_crawl_id
 from crowdtrace.webcrawl._html import selector, split_field
 from crowdtrace.webcrawl._urls import typed
+from crowdtrace.webcrawl._warc import last_warc_name
 
 # With other values of these, the pages that were fetched would be no part of the crawl.
 _SHAPE = ("blogrolls", "scope", "include", "exclude")
+# With other values of these, the pages that were fetched make another graph, or lead to more pages.
+_OF_THE_GRAPH = ("added_blogs", "blogroll_selector", "level", "merge_default_pages", "fields", "simulated")
 
 
 class Request(BaseModel):
@@ -50,6 +56,10 @@ class Job(BaseModel):
     crawl_id: str
     retry: bool
     rebuild: bool
+    # The crawl's newest WARC file when the batch was planned. The batch's own replies are in later ones.
+    last_warc_name: str | None = None
+    # The date of the current edition, if that is of the same crawl.
+    edition_at: AwareDatetime | None = None
 
 
 def names_to_crawl(home: Home, request: Request) -> list[str]:
@@ -60,7 +70,15 @@ def names_to_crawl(home: Home, request: Request) -> list[str]:
     return [crawl.name for crawl in home.settings.web_crawls]
 
 
-def plan_crawl(home: Home, name: str, request: Request, run_id: str) -> Batch:
+def recover_crawls(home: Home, run_id: str) -> set[str]:
+    """Publish what killed runs left staged, and return the ids of the batches that were unfinished."""
+    unfinished = {batch.id for batch in Batch.unfinished(home)}
+    recover(home, run_id, "webcrawl")
+    return unfinished
+
+
+def plan_crawl(home: Home, name: str, request: Request, run_id: str, cut_off: Collection[str] = ()) -> Batch:
+    """`cut_off` is what `recover_crawls` returned."""
     check_thresholds(home)
     bring_home(home, name)
     latest = latest_crawl(home, name)
@@ -69,20 +87,30 @@ def plan_crawl(home: Home, name: str, request: Request, run_id: str) -> Batch:
     crawl = _settings(home, name, request, latest)
     changed = _changed_shape(latest.settings, crawl) if latest else None
     if not latest or request.again or (request.scheduled and (latest.finished or changed)):
-        crawl_id = new_crawl_id(utc_now())
+        continued = None
     elif changed:
         raise InputError(
             f"{name} was begun with another value of `{changed}`. Crawl it anew, with --again or the form's "
             "Again box, or choose another name."
         )
+    elif request.retry or request.rebuild or _is_interrupted(home, latest, run_id, cut_off):
+        continued = latest
     else:
-        crawl_id = latest.crawl_id
+        continued = latest if _has_more_to_do(latest, crawl) else None
+    job = Job(
+        crawl_id=continued.crawl_id if continued else new_crawl_id(utc_now()),
+        retry=request.retry,
+        rebuild=request.rebuild,
+        last_warc_name=last_warc_name(continued.folder(home)) if continued else "",
+    )
     with reading(home) as con:
         edition = find_edition(con, name)
         if edition and edition["origin"] != "crawl":
             raise InputError(
                 f"{edition['graph']} is an imported graph. Choose another name, or drop it first."
             )
+        if edition and edition["crawl_id"] == job.crawl_id:
+            job.edition_at = edition["observed_at"]
         with Batch.planning(
             home,
             "webcrawl",
@@ -90,13 +118,38 @@ def plan_crawl(home: Home, name: str, request: Request, run_id: str) -> Batch:
             run_id=run_id,
             parameters=crawl.model_dump(mode="json"),
             simulated=crawl.simulated,
-            job=Job(crawl_id=crawl_id, retry=request.retry, rebuild=request.rebuild).model_dump(),
+            job=job.model_dump(mode="json"),
         ) as batch:
             batch.write_plan(
                 con, "expected", "SELECT ?::BIGINT AS pages", [_expected_pages(con, edition, crawl)]
             )
-    lend(home, name, crawl_id)
+            earlier = "SELECT url, found_on, outcome FROM web_pages WHERE graph = ?"
+            batch.write_plan(con, "earlier_pages", earlier, [batch.manifest.source])
+    lend(home, name, job.crawl_id)
     return batch
+
+
+def _is_interrupted(home: Home, latest: Standing, run_id: str, cut_off: Collection[str]) -> bool:
+    """Whether the crawl's last run never got to its end, or is the run that is now tried again."""
+    unpublished = latest.batch_id and (latest.batch_id in cut_off or Batch(home, latest.batch_id).is_open())
+    return bool(not latest.finished or unpublished or latest.run_id == run_id)
+
+
+def _has_more_to_do(latest: Standing, crawl: WebCrawl) -> bool:
+    """Whether going on with a finished crawl could change its graph. If not, the web is asked anew."""
+    before = latest.settings
+    limits = get_args(Limit) if latest.stopped_by is None else latest.stopped_by
+    return (
+        latest.paused
+        or any(_limit(crawl, name) > _limit(before, name) for name in limits)
+        or set(crawl.seeds) != set(before.seeds)
+        or any(getattr(crawl, name) != getattr(before, name) for name in _OF_THE_GRAPH)
+    )
+
+
+def _limit(crawl: WebCrawl, name: str) -> float:
+    value: int | None = getattr(crawl, name)
+    return math.inf if value is None else value
 
 
 def _settings(home: Home, name: str, request: Request, latest: Standing | None) -> WebCrawl:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 from filelock import Timeout
@@ -15,16 +16,16 @@ from crowdtrace._words import counted
 from crowdtrace.graphs._ranking_steps import rank
 from crowdtrace.net._clock import Clock
 from crowdtrace.quality import _gate
-from crowdtrace.quality._recovery import recover
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._commands import command_run
 from crowdtrace.store._crawl_folders import bring_home, crawling, take_back
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.webcrawl._crawl import Ending, Run
 from crowdtrace.webcrawl._edition import Edition
-from crowdtrace.webcrawl._folder import Standing, latest_crawl
+from crowdtrace.webcrawl._folder import Limit, Standing, latest_crawl
 from crowdtrace.webcrawl._history import History, opened
-from crowdtrace.webcrawl._plan import Job, Request, names_to_crawl, plan_crawl
+from crowdtrace.webcrawl._plan import Job, Request, names_to_crawl, plan_crawl, recover_crawls
+from crowdtrace.webcrawl._warc import last_warc_name
 
 
 def collect(batch: Batch, clock: Clock | None = None) -> None:
@@ -58,10 +59,10 @@ def run_command(home: Home, request: Request, clock: Clock | None = None) -> Ite
     """Run every step with no scheduler, and yield a line per crawl and per ranking."""
     problems = []
     with command_run(home) as run_id:
-        recover(home, run_id, "webcrawl")
+        cut_off = recover_crawls(home, run_id)
         for name in names_to_crawl(home, request):
             try:
-                batch = plan_crawl(home, name, request, run_id)
+                batch = plan_crawl(home, name, request, run_id, cut_off)
                 collect(batch, clock)
                 _gate.audit(batch)
                 yield publish(batch)
@@ -77,26 +78,33 @@ def run_command(home: Home, request: Request, clock: Clock | None = None) -> Ite
 def _collect(batch: Batch, clock: Clock) -> tuple[str, int, str | None]:
     """Crawl and stage, and return the note, the requests and the failure for the seal."""
     home, job, crawl = batch.home, Job(**batch.manifest.job), WebCrawl(**batch.manifest.parameters)
-    # A rebuild takes a crawl no further, and no further back.
-    finished = job.rebuild and (latest := latest_crawl(home, crawl.name)) is not None and latest.finished
-    standing = Standing(crawl_id=job.crawl_id, settings=crawl, finished=finished)
+    standing = Standing(
+        crawl_id=job.crawl_id, settings=crawl, run_id=batch.manifest.run_id, batch_id=batch.id
+    )
+    if job.rebuild and (latest := latest_crawl(home, crawl.name)):
+        # A rebuild takes a crawl no further, and no further back.
+        standing = latest.model_copy(update={"crawl_id": job.crawl_id, "settings": crawl})
     standing.save(home)
     folder = standing.folder(home)
     with opened(folder, crawl, anew=job.rebuild) as history, Ledger(home) as ledger:
         history.begin_run(job.retry)
+        # The planned name is too late if that file was torn by a kill, and has just been removed.
+        earlier = min(name for name in (job.last_warc_name, last_warc_name(folder)) if name is not None)
         ending = Ending()
         if not job.rebuild:
             with show_progress(
                 lambda: f"{crawl.name}: {history.asked_in_all:,} of at most {crawl.max_pages:,} pages"
             ):
                 ending = asyncio.run(Run(crawl, history, ledger, clock).go(folder, home.settings))
-        edition = Edition(batch, crawl, history, utc_now())
-        counts = edition.stage_graph(folder.relative_to(home.path).as_posix())
+            standing.finished, standing.stopped_by = not ending.out_of_time, _limits_met(crawl, history)
+            standing.left_hosts, standing.paused = list(ending.left_hosts), ending.paused
+        edition = Edition(batch, crawl, history, _observed_at(job, history, earlier))
+        counts = edition.stage_graph(folder.relative_to(home.path).as_posix(), earlier)
+        edition.stage_unreached(standing.left_hosts)
         stop = "It was rebuilt from its WARC files." if job.rebuild else _why_stopped(crawl, history, ending)
     note = f"{_describe(crawl, counts)} {stop}"
     edition.stage_summary(job.crawl_id, note)
-    if not job.rebuild:
-        standing.model_copy(update={"finished": not ending.out_of_time}).save(home)
+    standing.save(home)
     failure = None
     if not counts["nodes"]:
         cause = (
@@ -108,12 +116,41 @@ def _collect(batch: Batch, clock: Clock) -> tuple[str, int, str | None]:
     return note, ending.requests, failure
 
 
+def _observed_at(job: Job, history: History, earlier_warc_name: str) -> datetime:
+    """An edition with no reply that the current one lacks keeps the current one's date."""
+    if job.edition_at:
+        newer = "SELECT 1 FROM pages WHERE warc_file > ? OR fetched_at > ? LIMIT 1"
+        if not history.db.execute(
+            newer, [earlier_warc_name, job.edition_at.astimezone(UTC).isoformat()]
+        ).fetchone():
+            return job.edition_at
+    return utc_now()
+
+
+def _limits_met(crawl: WebCrawl, history: History) -> list[Limit]:
+    """The limits that the crawl would get further for raising."""
+    queued, deep, crowded = history.db.execute(
+        "SELECT max(state = 'queued'), max(state = 'waiting' AND depth > ?1), "
+        "max(state = 'waiting' AND depth <= ?1) FROM addresses",
+        [crawl.max_depth],
+    ).fetchone()
+    met: dict[Limit, bool] = {
+        "max_pages": queued and history.asked_in_all >= crawl.max_pages,
+        "max_depth": deep,
+        "max_pages_per_site": crowded,
+    }
+    return [limit for limit, is_met in met.items() if is_met]
+
+
 def _describe(crawl: WebCrawl, counts: dict[str, Any]) -> str:
     noun = "blog" if crawl.blogrolls else crawl.level
+    pages, failed = counts["pages"] - counts["fetched"], counts["failed_earlier"]
+    earlier = f" Earlier runs of this crawl gave {counted(pages, 'page')} and {counted(failed, 'failure')}."
     return (
-        f"{counted(counts['pages'], 'page')} fetched, {counts['failed']:,} failed and {counts['skipped']:,} "
-        f"skipped. The graph has {counted(counts['nodes'], noun)} with {counted(counts['links'], 'link')} "
-        f"among them, and {counted(counts['other_nodes'], 'node')} kept but not ranked."
+        f"{counted(counts['fetched'], 'page')} fetched, {counts['failed']:,} failed and "
+        f"{counts['skipped']:,} skipped.{earlier if pages or failed else ''} The graph has "
+        f"{counted(counts['nodes'], noun)} with {counted(counts['links'], 'link')} among them, and "
+        f"{counted(counts['other_nodes'], 'node')} kept but not ranked."
     )
 
 
@@ -125,8 +162,10 @@ def _why_stopped(crawl: WebCrawl, history: History, ending: Ending) -> str:
         sentences.append(f"Time ran out with {queued:,} in the frontier; the next run goes on from there.")
     elif queued and history.asked_in_all >= crawl.max_pages:
         sentences.append(f"It stopped at max_pages with {queued:,} in the frontier; raise that to go on.")
+    elif queued and ending.paused:
+        sentences.append(f"The frontier keeps {queued:,} for the next run; --again begins anew instead.")
     elif queued:
-        sentences.append(f"The frontier keeps {queued:,} for the next run.")
+        sentences.append(f"The frontier keeps {queued:,}; --retry goes on from there.")
     else:
         sentences.append("The frontier is empty.")
     if waiting:

@@ -119,7 +119,7 @@ class Visits:
     def _will_retry(self, url: str, capture: Capture) -> bool:
         host, trouble = host_of(url), capture.trouble
         failed = bool(trouble and trouble.passing)
-        self._hosts.note_result(host, failed)
+        self._hosts.note_result(host, failed, refused=capture.status == 403)
         self._tries[url] += 1
         slow = trouble and trouble.problem == "too slow"
         if failed and self._tries[url] < (1 if slow else 5 if capture.status == 429 else 3):

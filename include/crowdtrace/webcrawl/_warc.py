@@ -75,6 +75,11 @@ def warc_files(folder: Path) -> list[Path]:
     return sorted(folder.glob("[0-9]" * 5 + ".warc.gz"))
 
 
+def last_warc_name(folder: Path) -> str:
+    """Empty if there is none. Each run begins a new file, whose name sorts after this."""
+    return max((file.name for file in warc_files(folder)), default="")
+
+
 def has_record_ending_at(file: Path, length: int) -> bool:
     if not file.exists():
         return False
