@@ -15,14 +15,25 @@ from crowdtrace.store._sql import Connection, records
 
 BASELINE_NIGHTS = 7
 
+# A night in the past measures only the older part of the data, so its figures differ from any other night's
+# though nothing has changed. The persons study reads no collected data. The sampling studies read posts, so
+# their night is whole if the store held no later post.
+_PARTIAL_NIGHTS = """
+SELECT night, study FROM evaluations e
+WHERE posts_before < observed_at AND study != 'persons' AND (study IN ('deletions', 'links') OR EXISTS (
+    FROM (SELECT created_at::DATE AS day, min(first_seen_at) AS stored_at FROM posts GROUP BY 1)
+    WHERE (day IS NULL OR day > e.night) AND stored_at <= e.observed_at
+))"""
+
 # A figure is compared only with those of the same basis. The median is one of the values, the better of the
 # middle two.
 _REGRESSED = f"""
-WITH compared AS (
+WITH partial AS ({_PARTIAL_NIGHTS}), compared AS (
     SELECT *, row_number() OVER series AS turn,
         -quantile_disc(-value * sign, 0.5)
             OVER (series ROWS BETWEEN {BASELINE_NIGHTS} PRECEDING AND 1 PRECEDING) * sign AS usual
-    FROM evaluation_metrics JOIN (SELECT unnest($limits, max_depth := 2)) USING (metric)
+    FROM evaluation_metrics ANTI JOIN partial USING (night, study)
+    JOIN (SELECT unnest($limits, max_depth := 2)) USING (metric)
     WINDOW series AS (PARTITION BY study, subject, metric, basis, simulated ORDER BY night)
 )
 SELECT study, subject, metric, basis, simulated, night, value, usual, threshold,
