@@ -8,10 +8,12 @@ from msgspec import json
 from crowdtrace.archives._job import Input, Job
 from crowdtrace.archives._pieces import lines_of
 from crowdtrace.archives._readings import Reading, forget_old_readings, holding_folders, read_files
-from crowdtrace.archives._rows import OUTSIDE_THE_DATES, REPEATED, Tally, collection_entry, file_entry
+from crowdtrace.archives._rows import REPEATED, Tally, collection_entry, file_entry
 from crowdtrace.archives._seal import seal
+from crowdtrace.store._archive_counts import OUTSIDE_THE_DATES, WHOLE_FILE_COUNTS
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._journal import Entry, Journal
+from crowdtrace.store._sql import scratch
 
 
 def collect_files(batch: Batch, job: Job) -> None:
@@ -25,10 +27,24 @@ def collect_files(batch: Batch, job: Job) -> None:
             for given, folder, reading in zip(job.inputs, folders, readings, strict=True):
                 _stage(journal, job, given, folder, reading, seen)
             journal.write_rows()
+        if job.shares_readings:
+            _stage_whole_file_counts(batch, job, readings)
         seal(batch)
         if not job.shares_readings:
             for folder in folders:
                 shutil.rmtree(folder)
+
+
+def _stage_whole_file_counts(batch: Batch, job: Job, readings: list[Reading]) -> None:
+    counts = [
+        {"location": given.location, "reason": reason, "records": records}
+        for given, reading in zip(job.inputs, readings, strict=True)
+        for piece in reading.pieces
+        for reason, records in piece.tally.unused.items()
+    ]
+    if counts:
+        with scratch(batch.home) as con:
+            batch.write_plan(con, WHOLE_FILE_COUNTS, "SELECT unnest(?, max_depth := 2)", [counts])
 
 
 def _stage(journal: Journal, job: Job, given: Input, folder: Path, reading: Reading, seen: set[str]) -> None:

@@ -31,6 +31,7 @@ from crowdtrace.archives._seal import seal
 from crowdtrace.archives._stream import GZIP_MAGIC, Place, Stream
 from crowdtrace.net._client import HttpClient, Reply, Wishes
 from crowdtrace.net._errors import FetchError, TooLargeError
+from crowdtrace.store._archive_counts import ALREADY_STORED
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._journal import Entry, Journal
 
@@ -118,7 +119,7 @@ class _Query:
             self._listed.add(key)
             if name in self._stored:
                 self._known += 1
-                raise UnusedError("already in the collection")
+                raise UnusedError(ALREADY_STORED)
             if name not in self._saved:
                 return listed
         except UnusedError as unused:

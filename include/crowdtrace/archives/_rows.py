@@ -23,9 +23,9 @@ from crowdtrace.archives._stream import DamagedError, Place
 from crowdtrace.archives._text import is_garbled
 from crowdtrace.persons._extract import ExtractOptions, Extractor
 from crowdtrace.quality._checks import WITHIN_A_PAGE
+from crowdtrace.store._archive_counts import OUTSIDE_THE_DATES
 from crowdtrace.store._journal import Entry
 
-OUTSIDE_THE_DATES = "captured outside the dates"
 OUTSIDE_THE_FILTER = "URL outside the filter"
 REPEATED = "the same capture again"
 

@@ -2,7 +2,7 @@
 
 import logging
 
-from crowdtrace._words import counted
+from crowdtrace._words import counted, first_few
 from crowdtrace.quality._checks import WITHIN_A_PAGE
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._ledger import Ledger
@@ -25,6 +25,7 @@ def seal(batch: Batch) -> None:
         aside = scalar(con, "SELECT count(*) FROM set_aside")
         for row in records(con, f"FROM set_aside LIMIT {_MOST_SHOWN}"):
             log.warning("%s: %s. %s", _shown(row["location"]), row["reason"], _shown(row["record"]))
+        unread = records(con, "SELECT location, problem FROM archive_files WHERE problem IS NOT NULL")
     if aside > _MOST_SHOWN:
         log.warning("And %s more. The table set_aside lists them all.", f"{aside - _MOST_SHOWN:,}")
     total = captures + sum(count for _, count in unused)
@@ -32,8 +33,13 @@ def seal(batch: Batch) -> None:
     note += f", of {counted(total, 'record')}"
     if unused:
         note += "; not used: " + ", ".join(f"{count:,} ({reason})" for reason, count in unused)
+    note += "."
+    failure = None
+    if unread and not captures:
+        failure = first_few([_shown(f"{row['location']}: {row['problem']}") for row in unread])
+        note += f" Not read: {failure}."
     with Ledger(batch.home) as ledger:
-        batch.finish_collecting(f"{note}.", ledger.spent_by_batch(batch.id))
+        batch.finish_collecting(note, ledger.spent_by_batch(batch.id), failure)
 
 
 def _shown(text: str) -> str:

@@ -11,6 +11,8 @@ from crowdtrace._version import code_version
 from crowdtrace.exports._content import Rows
 from crowdtrace.exports._gaps import find_gaps, find_unobservable
 from crowdtrace.exports._scope import Scope
+from crowdtrace.quality._checks import WITHIN_A_PAGE
+from crowdtrace.store._archive_counts import ALREADY_STORED, OUTSIDE_THE_DATES
 from crowdtrace.store._sql import Connection, records, scalar
 from crowdtrace.store._tables import BY_ERASE, BY_RETENTION
 
@@ -34,10 +36,30 @@ WHERE state = 'released' AND batch_id IN (FROM behind)
     OR state IN ('held', 'rejected')
         AND (source IN (SELECT source FROM {_BEHIND}) OR NOT EXISTS (FROM behind))
 ORDER BY created_at, batch_id"""
-_LEFT_OUT = """
-SELECT reason, sum(records)::BIGINT AS records
-FROM (FROM dropped_records UNION ALL SELECT batch_id, reason, 1 FROM set_aside)
-SEMI JOIN behind USING (batch_id) GROUP BY ALL ORDER BY ALL"""
+_DAMAGED = "set aside: damaged record: "
+# `dropped_records` also counts the rows of `set_aside`. An archive's counts are with the first batch that
+# read the file, or the last that asked the index, though the exported rows may come from others.
+_LEFT_OUT = f"""
+WITH readers AS (
+    SELECT batch_id FROM archive_files
+    WHERE collection IN (SELECT source FROM {_BEHIND} WHERE stage = 'extract') AND (
+        sha256 IS NULL OR location IN (SELECT location FROM archive_files SEMI JOIN behind USING (batch_id)))
+)
+SELECT reason, sum(records)::BIGINT AS records FROM (
+    SELECT d.reason, records FROM dropped_records d JOIN batches USING (batch_id)
+    WHERE CASE
+        WHEN stage != 'extract' OR d.reason ^@ '{WITHIN_A_PAGE}' THEN batch_id IN (FROM behind)
+        -- Other batches took these.
+        WHEN d.reason = '{ALREADY_STORED}' THEN false
+        WHEN d.reason = '{OUTSIDE_THE_DATES}' AND json_exists(parameters, 'day') THEN false
+        ELSE batch_id IN (FROM readers) AND NOT d.reason ^@ '{_DAMAGED}'
+    END
+    -- By its place in the file, since stored backfills may list a damaged record once for each day.
+    UNION ALL SELECT reason, max(records) FROM (
+        SELECT batch_id, location, 'set aside: ' || reason AS reason, count(*) AS records
+        FROM set_aside SEMI JOIN readers USING (batch_id) GROUP BY ALL
+    ) WHERE reason ^@ '{_DAMAGED}' GROUP BY location, reason
+) GROUP BY ALL ORDER BY ALL"""
 # Of the whole store, as nothing is left to tell whose rows they were.
 _REMOVED = f"""
 SELECT reason, sum(records)::BIGINT AS records FROM dropped_records

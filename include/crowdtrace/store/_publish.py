@@ -8,6 +8,7 @@ from typing import Literal
 
 from crowdtrace._errors import CrowdtraceError
 from crowdtrace._time import utc_now
+from crowdtrace.store._archive_counts import drop_repeated_counts
 from crowdtrace.store._batch import Audit, Batch, Seal
 from crowdtrace.store._collections import OTHER_SETTINGS, count_revisits, fits_collection
 from crowdtrace.store._evaluations import drop_superseded
@@ -51,6 +52,8 @@ def record(batch: Batch, decision: Decision) -> State:
             state = decision.state
             _write_report(con, batch, seal, audit, decision)
             if state in ("published", "released"):
+                if extracted:
+                    drop_repeated_counts(con, batch)
                 # An import's other text for a post is more likely another export's spelling than an edit.
                 if "posts" in seal.row_counts and batch.manifest.stage != "import":
                     keep_versions(con, batch)
