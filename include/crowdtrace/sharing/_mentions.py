@@ -1,6 +1,7 @@
 """Replacing what names a person by its form alone: mentions, addresses, ids, and personal links."""
 
 import re
+import unicodedata
 from collections import Counter
 from urllib.parse import unquote
 
@@ -8,27 +9,32 @@ import polars as pl
 
 from crowdtrace.sharing._pseudonyms import PSEUDONYM, Pseudonyms
 
-# Python's \w leaves out accents and the vowel signs of South and South-East Asia.
-_LETTER = r"\w\u0300-\u036f\u0900-\u0963\u0966-\u0eff"
+# Python's \w leaves out accents and vowel signs.
+_MARKS = "".join(mark for mark in map(chr, range(0x300, 0xFE00)) if unicodedata.category(mark)[0] == "M")
+_LETTER = rf"\w{_MARKS}"
+# Before an @ in Chinese or Japanese stands the sentence, and no part of an address.
+_LOCAL = r"a-z0-9._+\xc0-\xd6\xd8-\xf6\xf8-\u052f\u1e00-\u1fff-"
 _HOST = r"[a-z0-9-]{1,63}(?:\.[a-z0-9-]{1,63}){1,8}"
 _REST = (
     r"""(?:[^\s<>"\u3000-\u303f\uff01-\uff0f\uff1a-\uff20]*[^\s<>"'.,;:!?)\]*\u3000-\u303f\uff01-\uff20])?"""
 )
-_NAME = rf"[{_LETTER}](?:[{_LETTER}.·-]*[{_LETTER}])?"
+# A Weibo name may begin or end with a hyphen. After a Latin name, one is more likely a dash.
+_NAME = rf"""[·・-]{{0,30}}[{_LETTER}](?:[{_LETTER}.·・•\xad\u200c\u200d\u2060-]*[{_LETTER}])?
+    (?:(?<![\x00-\x7f])-+|-+(?=[:：]))?"""
 
 _FORMS = re.compile(
     rf"""(?P<done>{PSEUDONYM})
     | (?P<link>(?:https?|at)://{_REST} | (?<![a-z0-9.-]){_HOST}(?<=[a-z]{{2}})/{_REST})
     | (?P<did>did(?::|%3a)[a-z]{{2,9}}(?::|%3a)[a-z0-9._:%-]*[a-z0-9])
     | @\[(?P<tag>\d+):[^\]\n]{{0,200}}\]
-    | (?P<at>[@＠]|%40|&\#0?64;|&\#x40;|\bu/)[\u200b-\u200f\u202a-\u202e\u2066-\u2069]*
+    | (?P<at>[@＠﹫]|%40|&\#0?64;|&\#x40;|\bu/)[\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]*
         (?P<mention>{_NAME}(?:@{_HOST}(?::\d+)?)?)
-    | (?<![a-z0-9._+-])(?P<handle>[a-z0-9._+-]{{1,64}}(?:@{_HOST}|\.bsky\.social))
+    | (?<![{_LOCAL}])(?P<handle>[{_LOCAL}]{{1,64}}(?:@{_HOST}|\.bsky\.social))
     | (?<![\d.])(?P<number>\d{{15,}})""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Every form has one of these. Polars rules out the other texts far quicker than Python would.
-_SIGNS = r"(?i)[@＠/%]|&#|did:|\.bsky|\d{15}"
+_SIGNS = r"(?i)[@＠﹫/%]|&#|did:|\.bsky|\d{15}"
 
 # The platforms, their media servers, and the shorteners that may lead to either.
 _SOCIAL_HOSTS = (

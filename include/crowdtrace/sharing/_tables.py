@@ -20,11 +20,12 @@ from crowdtrace.exports._description import describe
 from crowdtrace.exports._scope import tables_named
 from crowdtrace.exports._spool import spool
 from crowdtrace.exports._tables import Listing
-from crowdtrace.privacy._visibility import find_withdrawn, with_reasons, withdrawn_texts
+from crowdtrace.privacy._visibility import find_withdrawn, replaced_texts, with_reasons, withdrawn_texts
 from crowdtrace.sharing._description import shared_description
+from crowdtrace.sharing._names import KNOWN_NAMES
 from crowdtrace.sharing._pseudonyms import Pseudonyms, each
 from crowdtrace.sharing._rules import RULES, Rule
-from crowdtrace.sharing._text import KNOWN_NAMES, Scrubber
+from crowdtrace.sharing._text import Scrubber
 from crowdtrace.store._schema import column_types
 from crowdtrace.store._sql import Connection, identifier, scratch
 
@@ -47,7 +48,9 @@ def share_listing(home: Home, con: Connection, listing: Listing, key: Pseudonyms
     parts = [listing] if listing.tables else _read_by(con, listing.query)
     taken = {part.name: _take(home, con, part) for part in parts}
     has_text = any("text" in table.rules.values() for table in taken.values())
-    known = [spool(home, con, query) for query in (KNOWN_NAMES, withdrawn_texts()) if has_text]
+    known = [
+        spool(home, con, query) for query in (KNOWN_NAMES, withdrawn_texts(), replaced_texts()) if has_text
+    ]
     description = describe(con, listing.name, listing.asked, listing.scope(con))
 
     def finish() -> Export:
