@@ -167,13 +167,19 @@ def test_gaps_events_reposts_and_edits_are_listed_apart(watched):
         "The original, presumed Basis 1.",
         "The repost, confirmed Basis 1.",
     ]
-    assert [row[1] for row in rows(watched.get("deletions/edits"), "edits")] == ["Hidden", "First wording"]
+    edits = watched.get("deletions/edits")
+    assert [row[1] for row in rows(edits, "edits")] == [
+        "Text hidden, as its author deleted it, or presumably did. Show it",
+        "Text hidden, as an edit replaced it. Show it",
+    ]
+    asked = watched.get("deletions/edits?reveal=yes")
+    assert [row[1] for row in rows(asked, "edits")] == ["Secret draft", "First wording"]
 
 
 @pytest.mark.parametrize(
     "address",
     [
-        "deletions",
+        "deletions?cause=author",
         "deletions?q=regret&show=all",
         "deletions/edits",
         f"deletions/post?{POST}regretted",
@@ -233,7 +239,7 @@ def test_a_held_purge_is_counted_apart_and_can_be_judged_from_its_report(client,
     report = follow(client, page, "Release or reject")
     assert "11 Deleted by its author 1 Removed by moderators paper.test was missing 12 posts" in text(report)
     assert re.findall(r"Post \d+", report.text) == ["Post 0"]
-    assert text(report).count("Text hidden, as its author may have deleted it.") == 11
+    assert text(report).count("Text hidden, as its author deleted it, or presumably did.") == 11
     client.post(
         f"{report.url}/decision", data={"state": "released", "reason": "Real"}, headers=FROM_OUR_PAGES
     )

@@ -86,4 +86,5 @@ def test_an_old_import_leads_to_its_newest_posts(trending, client):
 def test_deleted_posts_are_marked(watched):
     marked = [row[1] for row in rows(watched.get("trending?as_of=2026-03-02"), "trending")]
     assert "Protest in 北京 today a.test Simulated Removed by moderators" in marked
-    assert "Unexplained a.test Simulated Presumed gone, cause unknown" in marked
+    hidden = "Text hidden, as it was removed, and perhaps by its author. Show it"
+    assert f"{hidden} a.test Simulated Presumed gone, cause unknown" in marked

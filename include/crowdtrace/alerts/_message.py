@@ -116,7 +116,7 @@ def _describe(deletion: Deletion, medium: Medium) -> str:
     if deletion.basis:
         lines.append(f"Basis: {medium.inert(deletion.basis)}")
     if deletion.text_withheld:
-        lines.append("The text is left out, as its author deleted it.")
+        lines.append(f"The text is left out, as {deletion.withheld_because}.")
     elif text := medium.inert(deletion.text or ""):
         lines.append(f"Text: “{text[:_QUOTED_CHARACTERS]}{'…' if len(text) > _QUOTED_CHARACTERS else ''}”")
     if deletion.url and deletion.url.startswith(("https://", "http://")):
@@ -177,4 +177,5 @@ def _record(item: Deletion | Regression) -> dict[str, Any]:
     return {
         name: value.astimezone(UTC).isoformat() if isinstance(value, datetime) else value
         for name, value in asdict(item).items()
+        if name != "withheld_because"
     }

@@ -10,6 +10,7 @@ from crowdtrace._home import Home
 from crowdtrace._settings import Alert
 from crowdtrace._time import utc_now
 from crowdtrace.alerts._state import AlertState, Told
+from crowdtrace.privacy._visibility import OPTED_OUT, is_hidden, reasons_for
 from crowdtrace.quality._regressions import Regression, find_regressions
 from crowdtrace.store._sql import Connection, records
 from crowdtrace.store._store import reading
@@ -72,6 +73,7 @@ class Deletion:
     url: str | None
     text: str | None
     text_withheld: bool = False
+    withheld_because: str | None = None
     # The cause that the readers were given before. Only a correction has one.
     reported_cause: str | None = None
 
@@ -117,6 +119,7 @@ def read_news(home: Home, state: AlertState, alert: Alert) -> News:
     news = News(read_at=utc_now())
     with reading(home) as con:
         changed = records(con, _CHANGED, {"since": progress.caught_up_at - LOOK_BACK})
+        reasons = reasons_for(con, changed)
         held = [HeldBatch(**row) for row in records(con, _HELD)]
         regressions = _standing_regressions(con, home) if alert.regressions else []
     # Once for as long as it lasts.
@@ -126,15 +129,18 @@ def read_news(home: Home, state: AlertState, alert: Alert) -> News:
         if not any(state.told(alert, _on_night(found, night)) for night in found.nights)
     )
     news.held.extend(b for b in held if _follows(alert, b.source) and not state.told(alert, b.batch_id))
-    for row in changed:
+    for row, reason in zip(changed, reasons, strict=True):
         is_new = row.pop("decided_at") >= new_since
-        deletion = Deletion(**row)
+        deletion = shown = Deletion(**row)
+        if is_hidden(reason, asked=alert.include_author_text):
+            shown = replace(deletion, text=None, text_withheld=True, withheld_because=reason)
         if told := state.told(alert, deletion.subject):
             # No filter applies: whoever was told of it may have published it.
             if told != deletion.told:
-                news.corrections.append(replace(_discreet(alert, deletion), reported_cause=told.state))
-        elif is_new and _wants(alert, deletion):
-            news.deletions.append(_discreet(alert, deletion))
+                news.corrections.append(replace(shown, reported_cause=told.state))
+        # That a keyword matched would tell something of the words of someone who has opted out.
+        elif is_new and _wants(alert, shown if reason == OPTED_OUT else deletion):
+            news.deletions.append(shown)
     return news
 
 
@@ -162,9 +168,3 @@ def _wants(alert: Alert, deletion: Deletion) -> bool:
 def _folded(text: str) -> str:
     """Chinese posts often write Latin letters and digits at full width."""
     return unicodedata.normalize("NFKC", text).casefold()
-
-
-def _discreet(alert: Alert, deletion: Deletion) -> Deletion:
-    if deletion.cause == "author" and not alert.include_author_text:
-        return replace(deletion, text=None, text_withheld=True)
-    return deletion

@@ -1,10 +1,12 @@
 """`search`."""
 
+from collections import Counter
 from datetime import datetime
 
 import click
 
 from crowdtrace._time import Window, to_instant
+from crowdtrace._words import counted
 from crowdtrace.cli._context import current_home
 from crowdtrace.cli._output import FORMATS, print_rows
 
@@ -28,6 +30,7 @@ from crowdtrace.cli._output import FORMATS, print_rows
     "--limit", type=click.IntRange(min=0), default=100, metavar="N", help="0 for all. [default: 100]"
 )
 @click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), default="table")
+@click.option("--reveal", is_flag=True, help="Also show text that was deleted or went missing.")
 @click.option("--rebuild", is_flag=True, help="Build the index again from the store first.")
 def search(
     text: str,
@@ -38,12 +41,14 @@ def search(
     causes: tuple[str, ...],
     limit: int,
     form: str,
+    reveal: bool,
     rebuild: bool,
 ) -> None:
     """Find the posts that contain every word of TEXT, in any case, newest first.
 
     Double quotes within TEXT keep a phrase together: crowdtrace search '"heavy rain" 北京'
     """
+    from crowdtrace.privacy._visibility import is_hidden
     from crowdtrace.search import _index, _search
 
     home = current_home()
@@ -57,9 +62,17 @@ def search(
         deleted=deleted,
         causes=[cause.lower() for cause in causes],
         limit=limit,
+        reveal=reveal,
     )
+    hidden = Counter(post["withheld"] for post in results.posts if "withheld" in post)
+    if form == "table":
+        for post in results.posts:
+            post["text"] = "[hidden]" if "withheld" in post else post["text"]
     names = list(_search.FIELDS)
     print_rows(names, ([post[name] for name in names] for post in results.posts), form)
+    for reason, count in sorted(hidden.items()):
+        advice = "" if is_hidden(reason, asked=True) else " --reveal shows such text."
+        click.echo(f"Text hidden, as {reason}: {counted(count, 'post')}.{advice}", err=True)
     if not results.total:
         click.echo("No post matches.", err=True)
     elif len(results.posts) < results.total:

@@ -10,6 +10,7 @@ from crowdtrace.exports._content import Export, Graph, Rows
 from crowdtrace.exports._description import describe
 from crowdtrace.exports._scope import Scope
 from crowdtrace.graphs._commenter_network import read_network
+from crowdtrace.privacy._opted_out import without_opted_out
 from crowdtrace.store._sql import Connection
 
 _EDGES = pa.schema({"source": pa.string(), "target": pa.string(), "weight": pa.int64()})
@@ -17,7 +18,8 @@ _EDGES = pa.schema({"source": pa.string(), "target": pa.string(), "weight": pa.i
 
 def read_commenters(con: Connection, account: str) -> Callable[[], Export]:
     """Returns the rest of the work, which needs no store."""
-    network = read_network(con, account)
+    with without_opted_out(con):
+        network = read_network(con, account)
     origin = network.origin
     key = {column: origin[column] for column in ("platform", "account_id")}
     scope = Scope(frozenset({"posts", "comments"}), key)
@@ -27,7 +29,9 @@ def read_commenters(con: Connection, account: str) -> Callable[[], Export]:
     if stored < commented:
         remarks.append(f"It is a sample: {commented:,} posts have comments.")
     if anonymous := origin["comments_without_author"]:
-        remarks.append(f"Left out {counted(anonymous, 'comment')} without an author.")
+        remarks.append(
+            f"Left out {counted(anonymous, 'comment')} without an author, or whose author has opted out."
+        )
     ids = pa.array(network.nodes["id"].to_list(), pa.string())
 
     def blocks() -> Iterator[pa.RecordBatch]:

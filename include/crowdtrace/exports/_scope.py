@@ -40,6 +40,13 @@ def tables_named(con: Connection, query: str) -> set[str]:
     return {name.lower() for name in re.findall(r'"table_name":"(\w+)"', tree)}
 
 
+def qualified_tables(con: Connection, query: str) -> set[str]:
+    """The tables that a query names with a database, or with a schema other than `main`."""
+    tree = scalar(con, "SELECT json_serialize_sql(?::VARCHAR)", [query]).lower()
+    named = re.findall(r'"schema_name":"([^"]*)","table_name":"(\w+)".*?"catalog_name":"([^"]*)"', tree)
+    return {table for schema, table, database in named if database or schema not in ("", "main")}
+
+
 def tables_behind(con: Connection, queries: Iterable[str]) -> frozenset[str]:
     """The store's tables that these queries read, directly or through views."""
     views = dict(con.execute("SELECT view_name, sql FROM duckdb_views() WHERE NOT internal").fetchall())

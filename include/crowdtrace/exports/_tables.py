@@ -1,6 +1,7 @@
 """A table, a part of one that a page shows, or the result of a user's query."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
@@ -9,8 +10,14 @@ from crowdtrace._errors import InputError
 from crowdtrace._home import Home
 from crowdtrace.exports._content import Export
 from crowdtrace.exports._description import describe
-from crowdtrace.exports._scope import Scope, tables_behind
+from crowdtrace.exports._scope import Scope, qualified_tables, tables_behind, tables_named
 from crowdtrace.exports._spool import spool
+from crowdtrace.privacy._opted_out import (
+    WITH_PERSONAL_DATA,
+    count_opted_out,
+    remark_on_opted_out,
+    without_opted_out,
+)
 from crowdtrace.store._read_only import require_select
 from crowdtrace.store._sql import Connection, Parameters, identifier
 
@@ -55,6 +62,16 @@ def query_listing(con: Connection, query: str) -> Listing:
 
 
 def read_listing(home: Home, con: Connection, listing: Listing) -> Export:
-    rows = spool(home, con, listing.query, listing.parameters)
+    remarks = listing.remarks
+    personal = tables_named(con, listing.query) & WITH_PERSONAL_DATA
+    if opted_out := count_opted_out(con):
+        if personal & qualified_tables(con, listing.query):
+            raise InputError(
+                "Someone in the store has opted out, and this query would get past the withholding of their "
+                "text. Use the tables that docs/tables.md lists, with no database or schema before the name."
+            )
+        remarks += (remark_on_opted_out(opted_out),) if personal else ()
+    with without_opted_out(con) if opted_out else nullcontext():
+        rows = spool(home, con, listing.query, listing.parameters)
     description = describe(con, listing.name, listing.asked, listing.scope(con), rows)
-    return Export(listing.name, rows, description, listing.origin, listing.remarks)
+    return Export(listing.name, rows, description, listing.origin, remarks)

@@ -73,9 +73,11 @@ def _posts(chosen: str) -> str:
             END AS why
         FROM deletions LEFT JOIN erased USING ({_EPISODE}) WHERE restored_at IS NULL AND {post}
         UNION ALL
-        -- The author's wish counts from the lookup on, while the gate may still be holding the verdict.
-        SELECT platform, post_id, '{_DELETED}' FROM internal.suspicions
-        WHERE conclusion IN {_BY_THE_AUTHOR} AND seen_again_at IS NULL AND {post}
+        -- What a lookup has shown counts at once, while the gate may still be holding the verdict.
+        SELECT platform, post_id, if(conclusion != 'takedown' OR erased, '{_DELETED}', NULL)
+        FROM internal.suspicions LEFT JOIN erased USING ({_EPISODE})
+        ANTI JOIN (FROM suspects WHERE state = 'rejected' AND finding = 'takedown') USING ({_EPISODE})
+        WHERE (conclusion IN {_BY_THE_AUTHOR} OR conclusion = 'takedown') AND seen_again_at IS NULL AND {post}
     ), refused AS (
         SELECT platform, subject_id AS id, observed_at AS refused_at FROM internal.listings
         WHERE state = 'unavailable' AND {chosen.format("subject_id")}
@@ -115,6 +117,7 @@ _DROPPED_MEDIA = f"""(
     WHERE listed_at IS NOT NULL
         AND m.observed_at < coalesce(p.carried_from['listed_at'].observed_at, p.observed_at)
 )"""
+_LAST_VERSIONS = f"(SELECT {_POST}, arg_max(text, version) AS text FROM post_versions GROUP BY ALL)"
 _STANDING_TEXTS = f"(SELECT {_POST}, text AS standing_text FROM posts)"
 
 
@@ -148,8 +151,8 @@ def with_reasons(rows: str, columns: set[str]) -> str:
     ]
     same_post = "(s.platform, s.account_id, s.post_id) = (r.platform, r.account_id, r.post_id)"
     if version := "new_text" if "new_text" in columns else "text" if "version" in columns else None:
-        differs = f"{same_post} AND standing_text IS DISTINCT FROM r.{version}"
-        reasons.append(f"if(EXISTS (FROM {_STANDING_TEXTS} s WHERE {differs}), '{REPLACED}', NULL)")
+        differs = f"{same_post} AND s.text IS DISTINCT FROM r.{version}"
+        reasons.append(f"if(EXISTS (FROM {_LAST_VERSIONS} s WHERE {differs}), '{REPLACED}', NULL)")
     if "position" in columns:
         dropped = f"FROM {_DROPPED_MEDIA} s WHERE {same_post} AND s.position = r.position"
         reasons.append(f"if(EXISTS ({dropped}), '{REPLACED}', NULL)")

@@ -1,7 +1,8 @@
 """Finding what the store has that the index may lack, and copying it out so that the store is soon free.
 
-The index keeps three small lists as it last saw them: the published batches, the standing deletions and the
-handles. Comparing them with the store's assumes nothing about clocks, or the order of publishing.
+The index keeps small lists as it last saw them: the published batches, the standing deletions, the handles,
+and the posts and people whose text is withheld. Comparing them with the store's assumes nothing about clocks,
+or the order of publishing.
 """
 
 import math
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crowdtrace._home import Home
+from crowdtrace.privacy._visibility import find_withdrawn, with_reasons
 from crowdtrace.search._documents import ENTRIES, Entry
 from crowdtrace.search._marker import Stamp, store_stamp
 from crowdtrace.store._sql import Connection, literal, path_literal, scalar, scratch
@@ -25,7 +27,15 @@ _LISTS = {
     "deletions": f"""SELECT {_KEY}, cause, certainty FROM deletions WHERE restored_at IS NULL
         QUALIFY row_number() OVER (PARTITION BY {_KEY} ORDER BY episode DESC) = 1""",
     "handles": "SELECT platform, account_id, handle FROM accounts WHERE handle IS NOT NULL",
+    "withdrawn_posts": "FROM withdrawn_posts",
+    "withdrawn_accounts": "FROM withdrawn_accounts",
 }
+_WITHDRAWN = ("withdrawn_posts", "withdrawn_accounts")
+_WITHDRAWN_BY = (
+    ("withdrawn_posts", "post_id"),
+    ("withdrawn_accounts", "account_id"),
+    ("withdrawn_accounts", "author_id"),
+)
 
 
 class OtherStoreError(Exception):
@@ -51,8 +61,10 @@ class Changes:
                 with reading(self.home) as con:
                     self.copy_posts(con, part)
             with scratch(self.home) as con:
+                for name in ("posts", *_WITHDRAWN):
+                    con.execute(f"CREATE VIEW {name} AS FROM {_parquet(self.now, name)}")
                 con.execute(
-                    f"""CREATE VIEW found AS FROM {_parquet(self.now, "posts")}
+                    f"""CREATE VIEW found AS FROM {with_reasons("posts", {"author_id"})}
                     LEFT JOIN {_parquet(self.now, "batches")} USING (batch_id)
                     LEFT JOIN {_parquet(self.now, "deletions")} USING ({_KEY})
                     LEFT JOIN {_parquet(self.now, "handles")} USING (platform, account_id)"""
@@ -64,7 +76,7 @@ class Changes:
     def copy_posts(self, con: Connection, part: int) -> None:
         # Row numbers would be a cheaper way to divide the posts, but publishing moves rows.
         in_part = f"hash(post_id) % {self.parts} = {part}" if self.parts > 1 else "true"
-        posts = f"SELECT {_KEY}, created_at, text, batch_id FROM posts"
+        posts = f"SELECT {_KEY}, author_id, created_at, text, batch_id FROM posts"
         query = f"{posts} WHERE {in_part}"
         if not self.every_post:
             query = f"""
@@ -74,6 +86,9 @@ class Changes:
                 ) USING ({_KEY}) WHERE {in_part}
                 UNION {posts} SEMI JOIN ({_differences(self.seen, self.now, "handles")})
                     USING (platform, account_id) WHERE {in_part}"""
+            for name, column in _WITHDRAWN_BY:
+                query += f""" UNION {posts} SEMI JOIN ({_differences(self.seen, self.now, name)}) w
+                    ON (w.platform, w.id) = (posts.platform, posts.{column}) WHERE {in_part}"""
         _copy(con, query, self.now, "posts")
 
     def keep_lists(self) -> None:
@@ -84,6 +99,7 @@ class Changes:
 def find_changes(home: Home, seen: Path, now: Path, *, from_nothing: bool) -> Changes:
     """Compare the lists, and copy out the first part of the posts in the same turn at the lock."""
     with reading(home) as con:
+        find_withdrawn(con)
         for name, query in _LISTS.items():
             _copy(con, query, now, name)
         stored_posts = scalar(con, "SELECT count(*) FROM posts")
@@ -105,7 +121,7 @@ def _count_changes(con: Connection, seen: Path, now: Path) -> int | None:
         return None
     others: list[int] = [
         scalar(con, f"SELECT count(*) FROM ({_differences(seen, now, name)})")
-        for name in ("deletions", "handles")
+        for name in ("deletions", "handles", *_WITHDRAWN)
     ]
     return published + sum(others)
 

@@ -12,7 +12,7 @@ from crowdtrace._time import Window
 from crowdtrace.search._text import GRAM, all_trigrams, covering_trigrams, fold
 
 # Raise this with any change to what is indexed, or how. Existing indexes then rebuild themselves.
-FORMAT = 3
+FORMAT = 4
 ORDER_FIELD = "order"
 DIGEST_FIELD = "digest"
 
@@ -40,7 +40,8 @@ SELECT md5(json_array(platform, account_id, post_id)), md5_number(record)::UHUGE
 FROM (
     SELECT *, to_json({
         platform: platform, account_id: account_id, post_id: post_id, handle: handle,
-        created_at: epoch_us(created_at), text: text, cause: cause, certainty: certainty, simulated: simulated
+        created_at: epoch_us(created_at), text: text, cause: cause, certainty: certainty,
+        simulated: simulated, withheld: withheld
     }) AS record
     FROM found
 )"""

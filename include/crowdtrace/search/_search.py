@@ -9,6 +9,7 @@ from tantivy import Occur, Query
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
 from crowdtrace._time import Window
+from crowdtrace.privacy._visibility import is_hidden
 from crowdtrace.search._accounts import of_account
 from crowdtrace.search._documents import ORDER_FIELD, containing, created_in, deleted_by, to_post
 from crowdtrace.search._index import current_searcher
@@ -33,7 +34,8 @@ _ALL_TIME = Window()
 class Results:
     # Every match, whatever the limit and offset.
     total: int
-    # Each has the FIELDS. Its cause and certainty are None unless it is deleted now.
+    # Each has the FIELDS. Its cause and certainty are None unless it is deleted now. Where its text is
+    # hidden, the text is None, and it also has `withheld`, the reason.
     posts: list[dict[str, Any]]
 
 
@@ -47,6 +49,7 @@ def search(
     causes: Sequence[str] = (),
     limit: int = 50,
     offset: int = 0,
+    reveal: bool = False,
 ) -> Results:
     """The posts that contain every word and quoted phrase of `text`, in any case, newest first.
 
@@ -77,4 +80,10 @@ def search(
     found: Any = searcher.search(
         query, min(limit or most, most), order_by_field=ORDER_FIELD, offset=min(offset, most)
     )
-    return Results(found.count, [to_post(searcher.doc(address)) for _, address in found.hits])
+    posts = [to_post(searcher.doc(address)) for _, address in found.hits]
+    for post in posts:
+        if is_hidden(post["withheld"], asked=reveal):
+            post["text"] = None
+        else:
+            del post["withheld"]
+    return Results(found.count, posts)

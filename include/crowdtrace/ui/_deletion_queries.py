@@ -5,10 +5,10 @@ from pathlib import Path
 
 from crowdtrace._home import Home
 from crowdtrace.store._sql import Connection, records, scalar
+from crowdtrace.ui._hiding import mark_edits, mark_posts, open_evidence
 from crowdtrace.ui._paging import Row
 from crowdtrace.ui._post_queries import THIS_POST, PostKey
 from crowdtrace.ui._posts_queries import describe_posts
-from crowdtrace.ui._withdrawn import mark_posts, open_evidence
 
 
 class ImageAddress(PostKey):
@@ -34,7 +34,8 @@ def read_case(con: Connection, address: PostKey) -> Case | None:
     post = describe_posts(con, [place], address.reveal)[0]
     episodes = records(con, f"FROM deletions WHERE {THIS_POST} ORDER BY episode DESC", key)
     edits = records(con, f"FROM post_edits WHERE {THIS_POST} ORDER BY edited_before DESC", key)
-    media = f"""SELECT position, kind, alt_text, state, problem, saved.observed_at AS saved_at
+    media = f"""SELECT $platform AS platform, $account AS account_id, $post AS post_id, position, kind,
+            alt_text, state, problem, saved.observed_at AS saved_at
         FROM (FROM post_media WHERE {THIS_POST})
         FULL JOIN (FROM saved_images WHERE {THIS_POST}) saved USING (position) ORDER BY position"""
     return Case(
@@ -49,8 +50,10 @@ def read_case(con: Connection, address: PostKey) -> Case | None:
             ORDER BY started_at""",
             key,
         ),
-        edits=mark_posts(con, edits, ("old_text", "new_text"), address.reveal),
-        media=[] if post["hidden"] else records(con, media, key),
+        edits=mark_edits(con, edits, address.reveal),
+        media=[]
+        if post["hidden"]
+        else mark_posts(con, records(con, media, key), ("alt_text",), address.reveal),
     )
 
 

@@ -11,9 +11,9 @@ from crowdtrace.exports._tables import Listing
 from crowdtrace.search._search import Results, search
 from crowdtrace.store._sql import Connection, records
 from crowdtrace.ui._deletions_scope import ACCOUNT, POST
+from crowdtrace.ui._hiding import mark_posts
 from crowdtrace.ui._paging import Paged, Row, matching, read_page
 from crowdtrace.ui._selection import ACCOUNT_NAMES, Selection, accounts_chosen
-from crowdtrace.ui._withdrawn import mark_posts
 
 # The index knows no source, certainty or restoration, so its hits go to the store to be filtered further.
 _MOST_HITS = 20_000
@@ -59,8 +59,9 @@ def read_archive(con: Connection, filters: ArchiveFilters, hits: Results | None)
 def list_archive(con: Connection, filters: ArchiveFilters, hits: Results | None) -> Listing:
     """Each deletion with its post, and with the raw replies that are its evidence."""
     chosen, order, parameters = _choose(filters, hits)
+    con.execute(f"CREATE TEMP TABLE archived AS {chosen}", parameters)
     query = f"""SELECT chosen.* EXCLUDE (posted_at), author_id, created_at, text, url, evidence
-        FROM ({chosen}) chosen
+        FROM archived chosen
         JOIN (SELECT {POST}, author_id, created_at, text, url FROM posts) USING ({POST})
         LEFT JOIN (SELECT {POST}, episode, evidence FROM deletions) USING ({POST}, episode)
         ORDER BY {order}"""
@@ -70,9 +71,7 @@ def list_archive(con: Connection, filters: ArchiveFilters, hits: Results | None)
             f"It is incomplete: of {hits.total:,} matches, the newest {len(hits.posts):,} were taken."
         )
     accounts = accounts_chosen(con, filters)
-    return Listing(
-        "deletions", query, parameters, ("posts", "deletions"), filters.asked, accounts, (*remarks,)
-    )
+    return Listing("deletions", query, None, ("posts", "deletions"), filters.asked, accounts, (*remarks,))
 
 
 def _choose(filters: ArchiveFilters, hits: Results | None) -> tuple[str, str, dict[str, object]]:
@@ -93,16 +92,16 @@ def _choose(filters: ArchiveFilters, hits: Results | None) -> tuple[str, str, di
     return query, f"{newest} DESC, {POST}, episode", parameters
 
 
-def with_posts(con: Connection, rows: list[Row]) -> list[Row]:
+def with_posts(con: Connection, rows: list[Row], reveal: bool = False) -> list[Row]:
     """Each row with its post's text, unless that is hidden, and its account's name."""
     found = records(
         con,
-        f"""SELECT {POST}, text, coalesce(name, account_id) AS name, simulated
+        f"""SELECT {POST}, author_id, text, coalesce(name, account_id) AS name, simulated
         FROM posts LEFT JOIN {ACCOUNT_NAMES} USING ({ACCOUNT})
         WHERE post_id IN (SELECT unnest(?::VARCHAR[]))""",
         [[row["post_id"] for row in rows]],
     )
     posts = {(post["platform"], post["account_id"], post["post_id"]): post for post in found}
-    unknown = {"text": None, "name": None, "simulated": False}
+    unknown = {"author_id": None, "text": None, "name": None, "simulated": False}
     keyed = ((row, (row["platform"], row["account_id"], row["post_id"])) for row in rows)
-    return mark_posts(con, [{**row, **posts.get(key, unknown)} for row, key in keyed])
+    return mark_posts(con, [{**row, **posts.get(key, unknown)} for row, key in keyed], reveal=reveal)

@@ -5,9 +5,9 @@ from pydantic import PositiveInt
 from crowdtrace.exports._tables import Listing
 from crowdtrace.store._sql import Connection
 from crowdtrace.ui._deletions_scope import ACCOUNT, POST
+from crowdtrace.ui._hiding import mark_edits, open_evidence
 from crowdtrace.ui._paging import Paged, read_page
 from crowdtrace.ui._selection import ACCOUNT_NAMES, Selection, accounts_chosen
-from crowdtrace.ui._withdrawn import mark_posts, open_evidence
 
 _NAMED = f"LEFT JOIN {ACCOUNT_NAMES} USING ({ACCOUNT})"
 _DATED_BY = {"account_events": "observed_at", "repost_removals": "first_missing_at"}
@@ -34,17 +34,21 @@ def read_reposts(con: Connection, filters: ListFilters) -> Paged:
 def read_edits(con: Connection, filters: ListFilters) -> Paged:
     query = f"FROM post_edits SEMI JOIN chosen_posts USING ({POST}) {_NAMED}"
     page = read_page(con, query, f"edited_before DESC, {POST}, new_text", {}, filters.page)
-    mark_posts(con, page.rows, ("old_text", "new_text"))
+    mark_edits(con, page.rows, filters.reveal)
     return page
 
 
 def list_records(con: Connection, filters: Selection, table: str) -> Listing:
     """The rows of a tab's table that its filters choose."""
-    query, parameters = f"FROM post_edits SEMI JOIN chosen_posts USING ({POST})", None
+    parameters = None
     if table == "watch_gaps":
         query = "SELECT * EXCLUDE (from_at, to_at, hours) FROM chosen_gaps"
     elif table in _DATED_BY:
         query, parameters = _within(table), vars(filters.window)
+    else:
+        edited = f"SELECT {POST} FROM chosen_posts SEMI JOIN internal.texts USING ({POST})"
+        con.execute(f"CREATE TEMP TABLE edited AS {edited}")
+        query = f"FROM post_edits SEMI JOIN edited USING ({POST})"
     accounts = accounts_chosen(con, filters)
     return Listing(table, f"FROM ({query}) ORDER BY ALL", parameters, (table,), filters.asked, accounts)
 

@@ -1,5 +1,6 @@
 """The Overview: sources, freshness, budget and coverage."""
 
+import shlex
 from datetime import timedelta
 from typing import Annotated, Literal
 
@@ -8,7 +9,9 @@ from pydantic import PositiveInt
 
 from crowdtrace._time import utc_now
 from crowdtrace.exports._tables import table_listing
+from crowdtrace.privacy._opted_out import HELD_OF_OPTED_OUT, count_opted_out
 from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._sql import Connection, records
 from crowdtrace.store._store import reading
 from crowdtrace.ui._context import CurrentHome, Parameters
 from crowdtrace.ui._downloads import AskedDownload, asked_table
@@ -16,7 +19,7 @@ from crowdtrace.ui._overview_charts import concentration_chart, coverage_chart, 
 from crowdtrace.ui._overview_queries import read_summary
 from crowdtrace.ui._overview_sources import current_problems, source_statuses
 from crowdtrace.ui._overview_watch import GAP_DAYS, read_watch
-from crowdtrace.ui._paging import page_of
+from crowdtrace.ui._paging import Paged, page_of
 from crowdtrace.ui._render import render
 
 router = APIRouter()
@@ -31,6 +34,7 @@ class Places(Parameters):
     sources_page: PositiveInt = 1
     accounts_page: PositiveInt = 1
     problems_page: PositiveInt = 1
+    opted_out_page: PositiveInt = 1
 
 
 @router.get("")
@@ -39,6 +43,7 @@ def overview(request: Request, home: CurrentHome, places: Annotated[Places, Quer
     with reading(home) as con:
         summary = read_summary(con, places.accounts_page, only_watched)
         watch = read_watch(con, home)
+        opted_out = _read_opted_out(con, places.opted_out_page)
     today = utc_now().date()
     first_day = today - timedelta(days=_DAYS_SHOWN - 1)
     with Ledger(home) as ledger:
@@ -59,6 +64,7 @@ def overview(request: Request, home: CurrentHome, places: Annotated[Places, Quer
         spent_today=sum(spent_today.values()),
         images_today=images_today,
         watch=watch,
+        opted_out=opted_out,
         gap_days=GAP_DAYS,
         problems=page_of(current_problems(home, summary.troubled_accounts), places.problems_page, 10),
         days_shown=_DAYS_SHOWN,
@@ -71,3 +77,12 @@ def overview(request: Request, home: CurrentHome, places: Annotated[Places, Quer
 @router.get("/export")
 def export(table: Annotated[str, asked_table(_Table)], file: AskedDownload) -> Response:
     return file.of(lambda con: table_listing(con, table))
+
+
+def _read_opted_out(con: Connection, number: int) -> Paged:
+    most_first = f"{HELD_OF_OPTED_OUT} ORDER BY posts DESC, comments DESC, likes DESC, platform, id"
+    page = page_of(records(con, most_first) if count_opted_out(con) else [], number, 10)
+    for person in page.rows:
+        whom = ["--platform", person["platform"], "--user", person["id"]]
+        person["erase"] = shlex.join(["crowdtrace", "erase", *whom])
+    return page

@@ -8,9 +8,9 @@ from pydantic import PositiveInt
 from crowdtrace.exports._tables import Listing
 from crowdtrace.store._sql import Connection, literal, records, scalar
 from crowdtrace.ui._context import Parameters
+from crowdtrace.ui._hiding import hide_names, mark_posts
 from crowdtrace.ui._paging import Paged, Row, page_of, read_page
 from crowdtrace.ui._posts_queries import describe_posts
-from crowdtrace.ui._withdrawn import mark_posts
 
 THIS_POST = "platform = $platform AND account_id = $account AND post_id = $post"
 
@@ -19,7 +19,7 @@ class PostKey(Parameters):
     platform: str
     account: str
     post: str
-    # The reader asks to see what its author deleted.
+    # The reader asks to see withdrawn text.
     reveal: bool = False
 
     @property
@@ -62,14 +62,16 @@ def read_post(con: Connection, address: PostAddress) -> PostDetails | None:
     media = records(con, f"FROM post_media WHERE {THIS_POST} ORDER BY position", key)
     comments = _read_thread(con, key, address.comments_page)
     comments.rows = _mark_comments(con, comments.rows, address.reveal)
+    likers = read_page(con, likes, "created_at, user_id", subject, address.likes_page, 20)
+    hide_names(con, likers.rows, "user_id", "user_handle")
     return PostDetails(
         post=post,
         crawl=next(iter(records(con, f"FROM post_crawls WHERE {THIS_POST}", key)), None),
-        media=[] if post["hidden"] else media,
+        media=[] if post["hidden"] else mark_posts(con, media, ("url", "alt_text"), address.reveal),
         history=page_of(history, address.history_page, 10),
         trend=history[::-1],
         comments=comments,
-        likes=read_page(con, likes, "created_at, user_id", subject, address.likes_page, 20),
+        likes=likers,
         liked_comment=next(iter(_mark_comments(con, liked, address.reveal)), None),
     )
 
@@ -81,9 +83,7 @@ def list_parts(address: PostKey, table: str) -> Listing:
 
 
 def _mark_comments(con: Connection, comments: list[Row], reveal: bool) -> list[Row]:
-    """A comment by a watched account can be one of its posts too."""
-    as_posts = [{**row, "account_id": row["author_id"], "post_id": row["comment_id"]} for row in comments]
-    return mark_posts(con, as_posts, reveal=reveal)
+    return hide_names(con, mark_posts(con, comments, reveal=reveal), "author_id", "author_handle")
 
 
 def _read_thread(con: Connection, key: Row, number: int) -> Paged:

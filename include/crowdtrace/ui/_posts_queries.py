@@ -9,9 +9,9 @@ from crowdtrace._time import utc_now
 from crowdtrace.exports._tables import Listing
 from crowdtrace.posts._ranking import rank_order
 from crowdtrace.store._sql import Connection, records
+from crowdtrace.ui._hiding import mark_posts
 from crowdtrace.ui._paging import Paged, Row, matching, read_page
 from crowdtrace.ui._selection import OF_ACCOUNT, OF_SOURCE, Selection, accounts_chosen
-from crowdtrace.ui._withdrawn import mark_posts
 
 CrawlState = Literal["complete", "partial", "uncrawled", "empty", "unavailable", "imported"]
 PostTable = Literal["posts", "comments", "likes", "post_counts", "post_media"]

@@ -17,12 +17,12 @@ from crowdtrace.store._store import reading
 from crowdtrace.ui._access import CurrentVisitor
 from crowdtrace.ui._context import CurrentHome, Parameters
 from crowdtrace.ui._downloads import AskedDownload, asked_table
+from crowdtrace.ui._hiding import hide_records
 from crowdtrace.ui._quality_charts import states_chart, trend_chart
 from crowdtrace.ui._quality_queries import BatchFilters, list_reports, read_batches
 from crowdtrace.ui._render import link, render
 from crowdtrace.ui._report_queries import Report, read_report
 from crowdtrace.ui._report_verdicts import read_verdicts
-from crowdtrace.ui._withdrawn import hide_quotations
 
 router = APIRouter()
 
@@ -69,7 +69,7 @@ def report(
 ) -> Response:
     found = _find(home, batch_id, view.rows_page)
     with reading(home) as con:
-        hide_quotations(con, found.set_aside.rows, "record", view.reveal)
+        hide_records(con, found.set_aside.rows, view.reveal)
     verdicts = read_verdicts(home, found.batch, view.verdicts_page, view.reveal)
     return render(
         request,

@@ -7,8 +7,8 @@ from crowdtrace.store._batch import Batch
 from crowdtrace.store._sql import records
 from crowdtrace.store._store import reading
 from crowdtrace.ui._deletions_archive import with_posts
+from crowdtrace.ui._hiding import open_evidence
 from crowdtrace.ui._paging import Paged, Row, read_page
-from crowdtrace.ui._withdrawn import open_evidence
 
 
 @dataclass(frozen=True)
@@ -36,5 +36,5 @@ def read_verdicts(home: Home, batch: Row, page: int, reveal: bool) -> Verdicts |
         )
         losses = records(con, "FROM planned_losses")
     with reading(home) as con:
-        listed.rows = open_evidence(con, with_posts(con, listed.rows), reveal)
+        listed.rows = open_evidence(con, with_posts(con, listed.rows, reveal), reveal)
     return Verdicts(listed, kinds, losses)

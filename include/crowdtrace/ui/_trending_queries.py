@@ -76,8 +76,11 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: Settings)
 
 def list_trending(con: Connection, filters: TrendingFilters, settings: Settings) -> Listing:
     found = read_trending(con, filters, settings)
-    query = f"""SELECT posts.* FROM candidates JOIN posts ON posts.rowid = place
-        WHERE left_out IS NULL ORDER BY {_ORDER}"""
+    con.execute(
+        """CREATE TEMP TABLE trending AS SELECT candidates.*, platform, account_id, post_id
+        FROM candidates JOIN posts ON posts.rowid = place WHERE left_out IS NULL"""
+    )
+    query = f"SELECT posts.* FROM trending JOIN posts USING (platform, account_id, post_id) ORDER BY {_ORDER}"
     asked = {**filters.asked, **vars(found.window), "min_followers": found.min_followers}
     accounts = accounts_chosen(con, Selection(source=filters.source))
     return Listing("trending", query, None, ("posts",), {**asked, "muted": settings.muted_words}, accounts)
