@@ -9,6 +9,7 @@ from crowdtrace.cli._context import current_home
 from crowdtrace.cli._output import FORMATS, print_rows, printable
 from crowdtrace.quality import _gate
 from crowdtrace.quality._audit import describe
+from crowdtrace.quality._empty_batches import read_problems
 from crowdtrace.store._batch import Batch, CheckResult
 from crowdtrace.store._sql import records
 from crowdtrace.store._store import reading
@@ -67,6 +68,8 @@ def show(batch_id: str) -> None:
         lines.append(
             f"  {'passed' if check['passed'] else check['severity']:<8}  {describe(CheckResult(**check))}"
         )
+    problems = read_problems(Batch(current_home(), batch_id), batch["stage"])
+    lines += [f"  not read  {row['name']}: {row['problem']}" for row in problems]
     lines += [f"  left out  {row['records']:,}: {row['reason']}" for row in dropped]
     lines += [f"  example   {row['location']}: {row['reason']}" for row in set_aside]
     click.echo("\n".join(map(printable, lines)))

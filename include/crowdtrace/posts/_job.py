@@ -14,7 +14,7 @@ from crowdtrace._errors import StopCollectingError
 from crowdtrace._home import Home
 from crowdtrace._settings import Source
 from crowdtrace._time import utc_now
-from crowdtrace._words import counted
+from crowdtrace._words import counted, first_few
 from crowdtrace.net._client import Manners
 from crowdtrace.net._clock import Clock
 from crowdtrace.net._errors import HostTroubleError
@@ -172,7 +172,19 @@ class Collecting:
         if isinstance(self.stopped, HostTroubleError):
             self.problems.append(str(self.stopped))
         failure = self.problems[0] if self.problems and not got_anything else None
-        self.batch.finish_collecting(note, requests, failure)
+        if failure:
+            note += f" Nothing could be read of {self._name_accounts()}. {self._name_causes()}"
+        self.batch.finish_collecting(note.strip(), requests, failure)
+
+    def _name_accounts(self) -> str:
+        source = self.job.source
+        listed = source.accounts_file and f"the accounts in {source.accounts_file}"
+        return ", or of ".join(filter(None, [first_few(source.accounts, ", "), listed])) or source.name
+
+    def _name_causes(self) -> str:
+        """Those besides what stopped the run, which the note has already."""
+        causes = [problem for problem in dict.fromkeys(self.problems) if problem != str(self.stopped)]
+        return f"Causes: {first_few(causes)}." if causes else ""
 
 
 def collect_with(

@@ -28,6 +28,7 @@ def check_thresholds(home: Home) -> None:
 def run_checks(batch: Batch) -> Audit:
     check_thresholds(batch.home)
     with batch.connect() as con:
+        con.execute("SET VARIABLE collect_failed = ?", [bool(batch.seal and batch.seal.failure)])
         measured = [_measure(con, batch, check) for check in SUITES[batch.manifest.stage]]
     judged = judge([result for result in measured if result])
     return Audit(audited_at=utc_now(), results=judged)

@@ -16,11 +16,13 @@ from crowdtrace.ui._paging import Row
 
 _STATE_TONES = {
     "published": "good",
+    "empty": "series-2",
     "released": "warn",
     "held": "bad",
     "rejected": "neutral",
     "staged": "series-1",
 }
+_STATE_NAMES = {"staged": "Not finished", "empty": "Nothing collected"}
 _UNIT_AXES = {
     "rows": COUNT_AXIS,
     "share": {"tickformat": ".1~%", "rangemode": "tozero"},
@@ -32,7 +34,7 @@ def states_chart(per_day: list[Row], first: date, last: date) -> Chart | None:
     bars = [
         trace(
             "bar",
-            "Not finished" if state == "staged" else state.title(),
+            _STATE_NAMES.get(state, state.title()),
             days,
             tone=tone,
             width=DAY_BAR_WIDTH_MS,

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import PositiveInt
 
 from crowdtrace.exports._tables import Listing
+from crowdtrace.quality._empty_batches import EMPTY_BATCHES
 from crowdtrace.store._batch import Batch, Stage
 from crowdtrace.store._sql import Connection, records, scalar
 from crowdtrace.ui._context import Parameters
@@ -22,7 +23,7 @@ _CONDITIONS = {
 }
 _TREND_BATCHES = 300
 # The watch publishes hundreds of these a day.
-_ROUTINE = "stage IN ('watch', 'verdicts') AND state = 'published'"
+_ROUTINE = "stage IN ('watch', 'verdicts') AND state = 'published' AND NOT collected_nothing"
 
 
 class BatchFilters(Parameters):
@@ -77,7 +78,9 @@ def read_batches(con: Connection, staged: list[Batch], filters: BatchFilters, fi
         sources=_column(con, "SELECT DISTINCT source FROM every_batch ORDER BY 1"),
         per_day=records(
             con,
-            """SELECT created_at::DATE AS day, state, count(*) AS batches FROM chosen
+            """SELECT created_at::DATE AS day,
+                if(state = 'published' AND collected_nothing, 'empty', state) AS state, count(*) AS batches
+            FROM chosen
             WHERE created_at::DATE >= ? GROUP BY 1, 2 ORDER BY 1""",
             [first_day],
         ),
@@ -103,8 +106,10 @@ def _gather(con: Connection, staged: list[Batch]) -> None:
     """Put the batches that the store does not know yet beside those it does."""
     fields = {"stage", "source", "run_id", "simulated", "created_at"}
     con.execute(
-        """CREATE TEMP TABLE every_batch AS
-        SELECT batch_id, stage, source, state, run_id, simulated, created_at, requests, note FROM batches
+        f"""CREATE TEMP TABLE every_batch AS
+        SELECT batch_id, stage, source, state, run_id, simulated, created_at, requests, note,
+            batch_id IN {EMPTY_BATCHES} AS collected_nothing
+        FROM batches
         UNION ALL BY NAME
         SELECT *, 'staged' AS state FROM (
             SELECT unnest(?::STRUCT(

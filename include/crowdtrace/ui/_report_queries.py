@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
 from crowdtrace.quality._checks import CHECKS
+from crowdtrace.quality._empty_batches import NOTHING_COLLECTED, read_problems
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._sql import Connection, records
@@ -19,6 +20,16 @@ class Report:
     checks: list[Row]
     dropped: list[Row]
     set_aside: Paged
+    # The accounts or files that could not be read, for as long as the batch's folder is kept.
+    problems: list[Row]
+
+    @property
+    def collected_nothing(self) -> bool:
+        return any(check["check_name"] == NOTHING_COLLECTED.name for check in self.checks)
+
+    @property
+    def warnings(self) -> list[Row]:
+        return [check for check in self.checks if not check["passed"] and check["severity"] == "warning"]
 
     @property
     def blockers(self) -> list[Row]:
@@ -36,7 +47,7 @@ def read_report(home: Home, batch_id: str, rows_page: int) -> Report | None:
         for batch in records(con, "FROM batches WHERE batch_id = $batch", key):
             batch.update({name: json.loads(batch[name]) for name in ("parameters", "inputs")})
             checks = records(con, "FROM quality_results WHERE batch_id = $batch", key)
-            return _report(con, batch, checks, "batch_id = $batch", key, rows_page)
+            return _report(home, con, batch, checks, "batch_id = $batch", key, rows_page)
     try:
         return _staged_report(Batch(home, batch_id), rows_page)
     except InputError:
@@ -57,10 +68,12 @@ def _staged_report(staged: Batch, rows_page: int) -> Report:
     }
     checks = [{**dict(result), "audited_at": audit.audited_at} for result in audit.results] if audit else []
     with staged.connect() as con:
-        return _report(con, batch, checks, "true", {}, rows_page)
+        return _report(staged.home, con, batch, checks, "true", {}, rows_page)
 
 
-def _report(con: Connection, batch: Row, checks: list[Row], own: str, key: Row, rows_page: int) -> Report:
+def _report(
+    home: Home, con: Connection, batch: Row, checks: list[Row], own: str, key: Row, rows_page: int
+) -> Report:
     dropped = f"SELECT reason, sum(records) AS records FROM dropped_records WHERE {own} GROUP BY 1"
     # By length first, so that line 9 comes before line 10.
     order = "faulty DESC, table_name, length(location), location, reason, record"
@@ -69,4 +82,5 @@ def _report(con: Connection, batch: Row, checks: list[Row], own: str, key: Row, 
         sorted(checks, key=lambda check: (check["passed"], check["severity"], check["check_name"])),
         records(con, f"{dropped} ORDER BY 2 DESC, 1", key),
         read_page(con, f"FROM set_aside WHERE {own}", order, key, rows_page, 10),
+        read_problems(Batch(home, batch["batch_id"]), batch["stage"]),
     )

@@ -113,7 +113,8 @@ def _collect(batch: Batch, clock: Clock) -> tuple[str, int, str | None]:
             else "No page could be fetched."
         )
         failure = f"{cause} {counts['first_problem'] or stop}"
-    return note, ending.requests, failure
+        note += f" {cause} {counts['first_problem'] or ''}"
+    return note.strip(), ending.requests, failure
 
 
 def _observed_at(job: Job, history: History, earlier_warc_name: str) -> datetime:
