@@ -106,6 +106,18 @@ def test_the_dags_load_and_succeed_with_nothing_configured(api, first_runs):
     assert "crowdtrace init" in log_of(api, "metadata_harvest", run["dag_run_id"], "plan_harvest")
 
 
+def test_what_airflow_and_its_tasks_write_is_the_owners_alone(home):
+    written = [
+        *(home.path / "airflow").rglob("*"),
+        *home.path.glob("backups/*"),
+        *home.path.glob("snapshots/*"),
+    ]
+    assert {"airflow.db", "attempt=1.log", "crowdtrace.duckdb"} <= {path.name for path in written}
+    # The test's own process opens the logs of Airflow's parts.
+    shared = [path for path in written if not path.is_symlink() and path.stat().st_mode & 0o077]
+    assert [path for path in shared if path.parent.name not in ("airflow", "logs")] == []
+
+
 def test_a_misspelled_parameter_fails_the_run(api):
     assert trigger(api, "ranked_crawl", "misspelled", reqests=5) == "failed"
     assert "reqests: there is no such setting" in log_of(api, "ranked_crawl", "misspelled", "plan_harvest")

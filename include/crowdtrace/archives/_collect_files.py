@@ -13,6 +13,7 @@ from crowdtrace.archives._seal import seal
 from crowdtrace.store._archive_counts import OUTSIDE_THE_DATES, WHOLE_FILE_COUNTS
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._journal import Entry, Journal
+from crowdtrace.store.erasing._caches import ErasedPeople
 from crowdtrace.store._sql import scratch
 
 
@@ -30,9 +31,28 @@ def collect_files(batch: Batch, job: Job) -> None:
         if job.shares_readings:
             _stage_whole_file_counts(batch, job, readings)
         seal(batch)
-        if not job.shares_readings:
-            for folder in folders:
+        erased = ErasedPeople(batch.home)
+        for folder, reading in zip(folders, readings, strict=True):
+            if not job.shares_readings or (erased and _names_any(erased, folder, reading)):
                 shutil.rmtree(folder)
+
+
+def _names_any(erased: ErasedPeople, folder: Path, reading: Reading) -> bool:
+    """A backfill asks this for each of its days, so the folder keeps whom it is free of."""
+    free_of = folder / "free-of"
+    if free_of.exists() and free_of.read_bytes() == erased.hashes.encode():
+        return False
+    # A file that could not be read to its end may have left pieces that `reading` does not list.
+    if reading.problem:
+        return True
+    for piece in reading.pieces:
+        for line in lines_of(folder, piece):
+            pairs = json.decode(line.rows).get("co_mentions", ())
+            persons = (pair[column] for pair in pairs for column in ("person1", "person2"))
+            if erased.among(persons) or erased.in_text(bytes(line.rows).decode()):
+                return True
+    free_of.write_bytes(erased.hashes.encode())
+    return False
 
 
 def _stage_whole_file_counts(batch: Batch, job: Job, readings: list[Reading]) -> None:

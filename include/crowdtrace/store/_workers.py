@@ -13,6 +13,7 @@ from crowdtrace._errors import InputError, StoreError
 from crowdtrace._home import Home
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._ledger import Ledger
+from crowdtrace.store.erasing._caches import tell_workers
 
 _SETTINGS = "_settings.json"
 
@@ -28,6 +29,7 @@ def hand_out(home: Home, batch_ids: Iterable[str]) -> list[str]:
             # Workers send no alerts, whose addresses may hold keys.
             settings = home.settings.model_dump_json(exclude={"alerts"}, exclude_defaults=True)
             Exchange.of(home).write(_SETTINGS, settings.encode())
+            tell_workers(home)
         for batch_id in planned:
             Batch(home, batch_id).share()
     return planned

@@ -56,6 +56,11 @@ class Erasure(BaseModel):
     images: set[str] = set()
 
 
+class _Handed(BaseModel):
+    key: str
+    erasures: list[Erasure]
+
+
 class Register:
     def __init__(self, home: Home) -> None:
         self.home = home
@@ -117,6 +122,20 @@ class Register:
         """Hold this person alone, and write nothing."""
         self.erasures, self._trial = [], True
         self.add(person)
+
+    def to_json(self) -> bytes:
+        """With the key of the hashes, which gives away neither the home's secret nor any pseudonym."""
+        return _Handed(key=self._key.hex(), erasures=self.erasures).model_dump_json().encode()
+
+    def load_json(self, content: bytes) -> None:
+        """Hold the people of another machine's register, and write nothing."""
+        try:
+            handed = _Handed.model_validate_json(content)
+        except ValidationError as error:
+            raise InputError(
+                "The staging area's list of erased people is damaged. Start a new run."
+            ) from error
+        self.erasures, self._key, self._trial = handed.erasures, bytes.fromhex(handed.key), True
 
     @contextmanager
     def changing(self, erasure: Erasure) -> Iterator[None]:
