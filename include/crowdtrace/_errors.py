@@ -19,6 +19,10 @@ class BatchHeldError(CrowdtraceError):
     """A batch failed a blocking check, and is kept unpublished."""
 
 
+class DamagedBatchError(CrowdtraceError):
+    """A batch's files cannot be read, so it is set aside."""
+
+
 class StopCollectingError(CrowdtraceError):
     """No more requests may be sent for now. Collecting ends cleanly, and keeps what it has."""
 

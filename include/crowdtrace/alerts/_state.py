@@ -5,7 +5,6 @@ out late says what is true when it goes, and a kill at any moment can repeat a m
 """
 
 import hashlib
-import sqlite3
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from datetime import datetime
 
 from crowdtrace._home import Home
 from crowdtrace._settings import Alert
+from crowdtrace._sqlite_file import SqliteFile
 from crowdtrace._time import utc_now
 
 _SCHEMA = """
@@ -23,6 +23,18 @@ CREATE TABLE IF NOT EXISTS told (
     alert TEXT, subject BLOB, state TEXT, restored INTEGER, PRIMARY KEY (alert, subject)
 ) WITHOUT ROWID;
 """
+
+
+class _File(SqliteFile):
+    name = "alerts.sqlite"
+    schema = _SCHEMA
+    after_loss = (
+        "Alerts start again from an hour ago. See the Deletions page for older news that was pending, and "
+        "for corrections of what was sent."
+    )
+
+    def prepare(self) -> None:
+        self.check()
 
 
 @dataclass(frozen=True)
@@ -42,8 +54,7 @@ class Progress:
 
 class AlertState(AbstractContextManager["AlertState"]):
     def __init__(self, home: Home) -> None:
-        self._db = sqlite3.connect(home.path / "alerts.sqlite", timeout=60)
-        self._db.executescript(_SCHEMA)
+        self._db = _File.open(home)
 
     def __exit__(self, *_: object) -> None:
         self._db.close()
@@ -60,6 +71,12 @@ class AlertState(AbstractContextManager["AlertState"]):
                 "INSERT INTO alerts (alert, added_at, caught_up_at) VALUES (?1, ?2, ?2) "
                 "ON CONFLICT (alert) DO UPDATE SET added_at = ?2 WHERE added_at IS NULL",
                 [(name, now) for name in names],
+            )
+            # A time that a fast clock wrote would hide all news until it had come.
+            self._db.execute(
+                "UPDATE alerts SET added_at = min(added_at, ?1), caught_up_at = min(caught_up_at, ?1), "
+                "sent_at = min(sent_at, ?1)",
+                [now],
             )
 
     def progress(self, alert: Alert) -> Progress:

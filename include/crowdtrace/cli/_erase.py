@@ -50,6 +50,10 @@ def erase(platform: str | None, user: str | None, name: str | None, yes: bool) -
         f"{counted(outcome.images, 'saved image')}. Staged batches cleaned: {outcome.batches:,}. "
         f"Backups and snapshots cleaned: {outcome.copies:,}. Later runs leave this person out."
     )
+    if outcome.damaged:
+        click.echo(
+            f"Damaged files that were set aside cannot be cleaned, so all were removed: {outcome.damaged:,}."
+        )
     click.echo("\n  - ".join(["Out of Crowdtrace's reach:", *map(printable, unreachable)]))
     if outcome.left:
         raise CrowdtraceError(

@@ -13,13 +13,16 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 @click.command()
 @click.option("--dry-run", is_flag=True, help="Only count what the retention periods would remove.")
-def maintain(dry_run: bool) -> None:
+@click.option(
+    "--trust-clock", is_flag=True, help="The clock is right: set back the times that the store has after it."
+)
+def maintain(dry_run: bool, trust_clock: bool) -> None:
     """Clear old files, back up, apply retention, renew the snapshot and check freshness."""
     from crowdtrace.maintenance._retention import apply_retention
     from crowdtrace.maintenance._steps import run_maintenance
 
     home = current_home()
-    for line in apply_retention(home, dry_run=True) if dry_run else run_maintenance(home):
+    for line in apply_retention(home, dry_run=True) if dry_run else run_maintenance(home, trust_clock):
         click.echo(printable(line))
 
 

@@ -11,7 +11,8 @@ from datetime import UTC, datetime
 
 from filelock import FileLock, Timeout
 
-from crowdtrace._errors import StoreError
+from crowdtrace._damaged import remove_damaged
+from crowdtrace._errors import DamagedBatchError, StoreError
 from crowdtrace._home import Home
 from crowdtrace._progress import show_progress
 from crowdtrace._time import utc_now
@@ -23,6 +24,7 @@ from crowdtrace.search._index import refresh_index
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._copies import changing_copies, own_copies
 from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._repair import withdraw_damaged
 from crowdtrace.store._store import exclusively, reading
 from crowdtrace.store.erasing._file import rewrite
 from crowdtrace.store.erasing._recognise import Recogniser
@@ -39,6 +41,7 @@ class Outcome:
     batches: int = 0
     copies: int = 0
     images: int = 0
+    damaged: int = 0
     # What keeps it from being finished, in whole sentences.
     left: list[str] = field(default_factory=list)
 
@@ -59,6 +62,9 @@ def erase(home: Home, person: Person) -> Outcome:
         _forget_claims(home, recogniser.names.owners)
         outcome.images = _remove_images(home)
         _clear_caches(home, unfinished, outcome)
+        # Nobody can tell whom a damaged file names.
+        withdraw_damaged(home)
+        outcome.damaged = remove_damaged(home)
         for erasure in () if outcome.left else unfinished:
             with register.changing(erasure):
                 erasure.finished_at = utc_now()
@@ -111,6 +117,8 @@ def _clean_batch(batch: Batch, recogniser: Recogniser, erased_at: datetime) -> b
     try:
         with batch.working(wait=False):
             return batch.path.exists() and clean_batch(batch, recogniser)
+    except DamagedBatchError:
+        return False
     except Timeout:
         # There is always a newer round of the watch. Like any batch, it is cleaned when it is published.
         if batch.manifest.created_at < erased_at:
@@ -133,7 +141,7 @@ def _remove_images(home: Home) -> int:
     if not (files := {file for erasure in register.erasures for file in erasure.images}):
         return 0
     with reading(home) as con:
-        for rows in ("saved_images", *(b.rows("saved_images") for b in Batch.staged(home))):
+        for rows in ("saved_images", *(b.rows("saved_images") for b in Batch.readable(home))):
             query = f"SELECT file FROM {rows} WHERE list_contains(?, file)"
             files -= {file for (file,) in con.execute(query, [sorted(files)]).fetchall()}
     folder, removed = (home.path / "images").resolve(), 0

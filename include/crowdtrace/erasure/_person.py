@@ -69,7 +69,7 @@ def _tidy(typed: str, option: str) -> str:
 def _define_seen(con: Connection, home: Home) -> None:
     """Everyone in the store, and in the batches that it has yet to take."""
     taken = set(_column(con, "SELECT batch_id FROM batches WHERE state IN ('published', 'released')"))
-    waiting = [batch for batch in Batch.staged(home) if batch.id not in taken]
+    waiting = [batch for batch in Batch.readable(home) if batch.id not in taken]
     queries = []
     for table, (person, handle) in _SEEN_IN.items():
         staged = (b.rows(table) for b in waiting if b.seal and table in b.seal.row_counts)

@@ -32,7 +32,7 @@ def preview(home: Home, person: Person) -> Preview:
         query = "SELECT batch_id FROM batches WHERE state IN ('published', 'released')"
         taken = {row[0] for row in con.execute(query).fetchall()}
     batches = {}
-    for batch in Batch.staged(home):
+    for batch in Batch.readable(home):
         if batch.id not in taken and batch.seal:
             with scratch(home) as con:
                 rows = [r for file, r in files_of(con, batch).items() if file.parent.name == "rows"]

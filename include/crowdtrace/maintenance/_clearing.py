@@ -8,10 +8,12 @@ from pathlib import Path
 
 from filelock import Timeout
 
+from crowdtrace._errors import DamagedBatchError
 from crowdtrace._home import Home
 from crowdtrace._time import utc_now
 from crowdtrace._words import counted
 from crowdtrace.store._batch import Batch
+from crowdtrace.store._locks import remove_free_locks
 from crowdtrace.store._store import reading
 
 # No step keeps a scratch file this long without writing to it.
@@ -31,9 +33,10 @@ def clear_batches(home: Home, now: datetime | None = None) -> str:
     cleared = 0
     for batch in staged:
         if batch.id in decided:
-            with suppress(Timeout), batch.working(wait=False):
+            with suppress(Timeout, DamagedBatchError), batch.working(wait=False):
                 batch.discard()
                 cleared += 1
+    remove_free_locks(home, "runs", "batches", "feeds", "readings")
     left_by_kills = counted(_remove_older(home.path.glob("tmp/*"), now - _SCRATCH_AGE), "scratch file")
     return f"Cleared {cleared:,} of {len(staged):,} staged batches, and {left_by_kills}."
 

@@ -14,6 +14,7 @@ from crowdtrace._time import BEGINNING, utc_now
 from crowdtrace.maintenance._backups import batches_in
 from crowdtrace.search._index import refresh_index
 from crowdtrace.store._batch import Batch
+from crowdtrace.store._commands import is_command, taking_over
 from crowdtrace.store._copies import (
     BACKUPS,
     changing_copies,
@@ -24,6 +25,7 @@ from crowdtrace.store._copies import (
     write_copy,
 )
 from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._locks import remove_free_locks
 from crowdtrace.store._schema import migrate, stored_version
 from crowdtrace.store._sql import connect, limit_memory, scalar
 from crowdtrace.store._store import exclusively
@@ -67,14 +69,19 @@ def restore(home: Home, backup: Path) -> list[str]:
 @contextmanager
 def _nothing_running(home: Home) -> Iterator[None]:
     """A step that read the old store must not publish to the restored one."""
-    locks = [*home.path.glob("airflow/running.lock"), *home.path.glob("locks/runs/*")]
+    at_work = "is at work in this home. Stop it, and restore again."
     with ExitStack() as held:
-        for file in locks:
+        for file in home.path.glob("airflow/running.lock"):
             try:
                 held.enter_context(FileLock(file).acquire(blocking=False))
             except Timeout:
-                running = "`crowdtrace up`" if file.parent.name == "airflow" else f"The run {file.name}"
-                raise InputError(f"{running} is at work in this home. Stop it, and restore again.") from None
+                raise InputError(f"`crowdtrace up` {at_work}") from None
+        if running := remove_free_locks(home, "runs"):
+            raise InputError(f"The run {running[0].name} {at_work}")
+        # Nor may a killed command be resumed meanwhile.
+        for run_id in filter(is_command, {batch.manifest.run_id for batch in Batch.unfinished(home)}):
+            if not held.enter_context(taking_over(home, run_id)):
+                raise InputError(f"The run {run_id} {at_work}")
         yield
 
 

@@ -9,6 +9,7 @@ from crowdtrace.maintenance._clearing import clear_batches, clear_logs, own_logs
 from crowdtrace.maintenance._freshness import check_freshness
 from crowdtrace.maintenance._retention import apply_retention
 from crowdtrace.quality._audit import describe
+from crowdtrace.store._repair import repair
 
 
 def renew_snapshot(home: Home) -> Iterator[str]:
@@ -22,8 +23,9 @@ def report_freshness(home: Home) -> Iterator[str]:
     yield from [describe(result) for result in check_freshness(home)] or ["No source is due to be collected."]
 
 
-def run_maintenance(home: Home) -> Iterator[str]:
+def run_maintenance(home: Home, trust_clock: bool = False) -> Iterator[str]:
     """Run every step with no scheduler. A failure stops no other step, but retention needs its backup."""
+    repair(home, trust_clock)
     problems = []
 
     def attempt(step: Callable[[Home], Iterable[str]]) -> Iterator[str]:

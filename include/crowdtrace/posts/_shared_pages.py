@@ -12,11 +12,13 @@ from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 from filelock import Timeout
-from pydantic import AwareDatetime, BaseModel
+from pydantic import AwareDatetime, BaseModel, ValidationError
 
+from crowdtrace._damaged import set_aside
 from crowdtrace._home import Home
 from crowdtrace._time import utc_now
 from crowdtrace.platforms._records import Page, Post
+from crowdtrace.store._clock_errors import TOLERANCE
 from crowdtrace.store._locks import holding
 
 if TYPE_CHECKING:
@@ -43,8 +45,11 @@ async def read_shared(
     async with _turn_at(home, feed):
         # The oldest copy that will do: its cursor leads to the pages that were fetched along with it.
         for name in exchange.names(folder):
-            if name >= oldest and (copy := exchange.read(f"{folder}/{name}")):
-                return SeenPage.model_validate_json(copy)
+            # One from the future was fetched under a fast clock, and may be of any age.
+            if oldest <= name <= _file_name(utc_now() + TOLERANCE) and (
+                seen := _read(home, f"{folder}/{name}")
+            ):
+                return seen
         seen = SeenPage(page=await fetch(), observed_at=utc_now())
         exchange.write(f"{folder}/{_file_name(seen.observed_at)}", seen.model_dump_json().encode())
         return seen
@@ -54,7 +59,7 @@ def clear_expired(home: Home) -> None:
     exchange, expired = _exchange(home), utc_now() - OLDEST_SHARED - timedelta(hours=1)
     in_use = set()
     for name, written_at in (files := exchange.written_at(_FOLDER)).items():
-        if written_at < expired:
+        if not expired <= written_at <= utc_now() + TOLERANCE:
             exchange.remove_file(name)
         else:
             in_use.add(name.rpartition("/")[0])
@@ -76,6 +81,21 @@ async def _turn_at(home: Home, feed: str) -> AsyncIterator[None]:
                 break
             await asyncio.sleep(0.1)
         yield
+
+
+def _read(home: Home, name: str) -> SeenPage | None:
+    exchange = _exchange(home)
+    if (copy := exchange.read(name)) is None:
+        return None
+    try:
+        return SeenPage.model_validate_json(copy)
+    except ValidationError:
+        # With workers, the staging area is not in the home.
+        kept = home.folder("tmp") / name.replace("/", "-")
+        kept.write_bytes(copy)
+        set_aside(home, [kept], f"The staged feed page {name} is damaged", "It is fetched again.")
+        exchange.remove_file(name)
+        return None
 
 
 def _exchange(home: Home) -> "Exchange":

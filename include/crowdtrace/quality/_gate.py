@@ -31,7 +31,9 @@ def audit(batch: Batch) -> Audit:
 def publish(batch: Batch) -> State:
     """Publish an audited batch. One that failed a blocking check is recorded as held, and raises."""
     with batch.working():
-        report = batch.audit
+        was_audited = batch.was_audited()
+        # A report that is damaged reads as none.
+        report = batch.audit or (audit(batch) if was_audited else None)
         state = _settle(batch, Decision("held" if report and report.blockers else "published"))
     if report and state == "held":
         raise held_error(batch, report)
@@ -54,8 +56,8 @@ def decide(batch: Batch, state: Literal["released", "rejected"], by: str, reason
     with batch.working():
         with reading(batch.home) as con:
             current = scalar(con, "SELECT state FROM batches WHERE batch_id = ?", [batch.id])
-        report = batch.audit
-        if current == "held" and report:
+        if current == "held":
+            report = batch.audit or audit(batch)
             for result in report.blockers if state == "released" else ():
                 if CHECKS[result.check_name].essential:
                     raise InputError(

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from filelock import Timeout
 
-from crowdtrace._errors import BatchHeldError
+from crowdtrace._errors import BatchHeldError, DamagedBatchError
 from crowdtrace._home import Home
 from crowdtrace._time import utc_now
 from crowdtrace.quality._gate import audit, publish
@@ -14,6 +14,7 @@ from crowdtrace.store._batch import Batch, Stage
 from crowdtrace.store._commands import is_command, taking_over
 from crowdtrace.store._journal import Journal
 from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._repair import repair
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +26,10 @@ NEVER_BEGUN_AFTER = timedelta(days=7)
 
 def recover(home: Home, current_run_id: str = "", only_stage: Stage | None = None) -> None:
     """A run id may end in #N, where each N replaces the tries before it."""
-    for batch in Batch.unfinished(home):
-        with ExitStack() as held, suppress(Timeout):
+    unfinished = Batch.unfinished(home)
+    repair(home)
+    for batch in unfinished:
+        with ExitStack() as held, suppress(Timeout, DamagedBatchError):
             run_id = batch.manifest.run_id
             if run_id == current_run_id or only_stage not in (None, batch.manifest.stage):
                 continue
@@ -36,10 +39,13 @@ def recover(home: Home, current_run_id: str = "", only_stage: Stage | None = Non
                 abandoned = held.enter_context(taking_over(home, run_id))
             else:
                 patience = ABANDONED_AFTER if batch.has_begun() else NEVER_BEGUN_AFTER
-                abandoned = utc_now() - batch.last_active_at() > patience
+                # A batch that was last active in the future was left under a fast clock.
+                abandoned = abs(utc_now() - batch.last_active_at()) > patience
             if abandoned:
                 held.enter_context(batch.working(wait=False))
                 _finish(batch)
+                if batch.manifest.created_at > utc_now():
+                    repair(home)
 
 
 def _finish(batch: Batch) -> None:

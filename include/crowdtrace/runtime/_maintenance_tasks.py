@@ -70,8 +70,10 @@ def snapshot() -> None:
 @task
 def check_freshness() -> None:
     from crowdtrace.maintenance._steps import report_freshness
+    from crowdtrace.store._repair import repair
 
     with _unless_dry_run() as home:
+        repair(home)
         _say(report_freshness(home))
 
 

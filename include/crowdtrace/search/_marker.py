@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from crowdtrace._files import write_atomically
+from crowdtrace._files import flush, write_atomically
 from crowdtrace._home import Home
 from crowdtrace.search._documents import FORMAT
 
@@ -45,12 +45,16 @@ def write_marker(folder: Path, store: Stamp | None) -> None:
         for file in folder.iterdir()
         if file.is_file() and file.name != _NAME and not file.name.startswith(".")
     }
+    # A power cut can leave zeros in a file whose size and times are as noted.
+    flush(*(folder / name for name in files))
     with write_atomically(folder / _NAME) as draft:
         draft.write_text(Marker(format=_FORMAT, files=files, store=store).model_dump_json(), encoding="utf-8")
 
 
 def remove_marker(folder: Path) -> None:
-    (folder / _NAME).unlink(missing_ok=True)
+    if (folder / _NAME).exists():
+        (folder / _NAME).unlink(missing_ok=True)
+        flush(folder)
 
 
 def store_stamp(home: Home) -> Stamp | None:

@@ -7,6 +7,8 @@ rows/*.parquet   the collected rows, a file per table
 sealed.json      written last by `collect`; the rows never change after it
 audit.json       the latest audit
 for_home/        files that a worker made for the home, such as images, until they are there
+
+A batch with a damaged file is moved to the home's `damaged` folder by whichever step finds that out.
 """
 
 import re
@@ -17,17 +19,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
-from pydantic import AwareDatetime, BaseModel
+from filelock import Timeout
+from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from crowdtrace._cluster import MIRRORED_FILE
-from crowdtrace._errors import InputError
-from crowdtrace._files import write_atomically
+from crowdtrace._damaged import DAMAGED, set_aside
+from crowdtrace._errors import DamagedBatchError, InputError
+from crowdtrace._files import flush, make_folder, replace_durably, write_atomically
 from crowdtrace._home import Home
 from crowdtrace._settings import Severity
 from crowdtrace._time import utc_now
 from crowdtrace._version import code_version
+from crowdtrace.store._integrity import checksums_in, find_damaged_file
+from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._locks import Confirm, holding
 from crowdtrace.store._schema import column_types
 from crowdtrace.store._sql import Connection, Parameters, literal, path_literal, scalar, scratch
@@ -53,6 +59,7 @@ Unit = Literal["rows", "share", "hours"]
 
 STAGED_TABLES = (*(name for name, table in TABLES.items() if not table.history_of), *REPORT_TABLES)
 _FOR_HOME = "for_home"
+_MANIFEST, _SEAL, _AUDIT = "manifest.json", "sealed.json", "audit.json"
 # Publishing fills these in.
 DERIVED_COLUMNS = ("batch_id", "first_seen_at", "carried_from")
 
@@ -71,6 +78,8 @@ class Manifest(BaseModel):
     job: dict[str, Any] = {}
     code_version: str
     created_at: AwareDatetime
+    # Of the plan's files, by name.
+    checksums: dict[str, int] = {}
 
 
 class Seal(BaseModel):
@@ -81,6 +90,8 @@ class Seal(BaseModel):
     note: str
     # Set when nothing at all could be collected. The batch records why, and the run fails.
     failure: str | None = None
+    # Of the rows' files, by name.
+    checksums: dict[str, int] = {}
 
 
 class CheckResult(BaseModel):
@@ -101,6 +112,9 @@ class Audit(BaseModel):
     @property
     def blockers(self) -> list[CheckResult]:
         return [result for result in self.results if not result.passed and result.severity == "blocking"]
+
+
+Report = TypeVar("Report", bound=BaseModel)
 
 
 class Batch:
@@ -128,17 +142,22 @@ class Batch:
         except BaseException:
             batch.discard()
             raise
-        batch._write("manifest.json", batch.manifest)
+        plan = batch.path / "plan"
+        flush(*plan.iterdir(), plan, batch.path.parent)
+        batch.manifest.checksums = checksums_in(plan)
+        batch._write(_MANIFEST, batch.manifest)
         batch._open_marker.touch()
+        flush(batch._open_marker.parent)
 
     @classmethod
     def unfinished(cls, home: Home) -> list[Self]:
         """The batches that are planned, but not yet published, held or rejected."""
         batches = []
         for marker in sorted(home.folder("staging", "_open").iterdir()):
-            batch = cls(home, marker.name)
             # Another process may discard a batch at any moment.
-            with suppress(InputError):
+            with suppress(InputError, DamagedBatchError):
+                batch = cls(home, marker.name)
+                batch.verify()
                 batches.append((batch.manifest.created_at, batch.id, batch))
         return [batch for *_, batch in sorted(batches)]
 
@@ -146,6 +165,16 @@ class Batch:
     def staged(cls, home: Home) -> list[Self]:
         """Every batch that has a folder. One that was cut off in planning has no manifest."""
         return [cls(home, path.name) for path in sorted(home.folder("staging").glob("[a-z]*"))]
+
+    @classmethod
+    def readable(cls, home: Home) -> list[Self]:
+        """The staged batches, once the damaged ones are set aside."""
+        batches = []
+        for batch in cls.staged(home):
+            with suppress(DamagedBatchError):
+                batch.verify()
+                batches.append(batch)
+        return batches
 
     @classmethod
     def closed_before(cls, home: Home, stage: Stage, age: timedelta) -> list[Self]:
@@ -175,7 +204,42 @@ class Batch:
                     # The journal names the files, so it is looked at first.
                     growing = [self.journal_file.name, f"{_FOR_HOME}/**/*"]
                     held.enter_context(self._mirror.pushing(confirm_lock, growing))
+            self.verify()
             yield
+
+    def verify(self) -> None:
+        """Raise if a file that the batch cannot do without is damaged, and set the batch aside."""
+        if (file := self._find_damage()) is None:
+            return
+        problem = f"Batch {self.id} has a damaged or missing {file.relative_to(self.path)}"
+        if self.home.is_borrowed:
+            raise DamagedBatchError(f"{problem}. Its `publish` task sets it aside.")
+        if not self._is_held:
+            # It may have been changing as it was read, so only a second look under the lock counts.
+            with suppress(Timeout), self.working(wait=False):
+                return
+            if self._find_damage():
+                raise DamagedBatchError(f"{problem}.")
+            return
+        with Ledger(self.home) as ledger:
+            ledger.release_claims(self.id)
+        if self.home.cluster:
+            self._mirror.remove()
+        outcome = "A later run does any work that the store lacks; an import or a backfill must be run again."
+        said = set_aside(self.home, [self.path], problem, outcome)
+        self.close()
+        raise DamagedBatchError(said)
+
+    def is_set_aside(self) -> bool:
+        return any(self.home.path.glob(f"{DAMAGED}/*-{self.id}"))
+
+    def forget_checksums(self) -> None:
+        """Call this before a file of the plan, or of the sealed rows, is written anew."""
+        for name, model in ((_MANIFEST, Manifest), (_SEAL, Seal)):
+            report: Any = self._read(name, model)
+            if report and report.checksums:
+                self._write(name, report.model_copy(update={"checksums": {}}))
+                self.__dict__.pop("manifest", None)
 
     def share(self) -> None:
         """Copy the batch to where workers find it. From then on, `working` keeps the two alike."""
@@ -190,25 +254,30 @@ class Batch:
     def file_for_home(self, name: str) -> Path:
         """Where `collect` writes a file that is to lie at `name` in the home."""
         file = (self.path / _FOR_HOME if self.home.is_borrowed else self.home.path) / name
-        file.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(file.parent)
         return file
 
     @cached_property
     def manifest(self) -> Manifest:
-        try:
-            return Manifest.model_validate_json((self.path / "manifest.json").read_bytes())
-        except FileNotFoundError:
-            raise InputError(f"There is no staged batch {self.id}.") from None
+        if manifest := self._read(_MANIFEST, Manifest):
+            return manifest
+        if self.is_set_aside():
+            raise DamagedBatchError(f"Batch {self.id} was damaged, and is set aside in the folder {DAMAGED}.")
+        raise InputError(f"There is no staged batch {self.id}.")
 
     @property
     def seal(self) -> Seal | None:
-        file = self.path / "sealed.json"
-        return Seal.model_validate_json(file.read_bytes()) if file.exists() else None
+        return self._read(_SEAL, Seal)
 
     @property
     def audit(self) -> Audit | None:
-        file = self.path / "audit.json"
-        return Audit.model_validate_json(file.read_bytes()) if file.exists() else None
+        """A damaged report costs only itself, since the rows can be audited again."""
+        try:
+            return self._parse(_AUDIT, Audit)
+        except ValidationError:
+            file = self.path / _AUDIT
+            set_aside(self.home, [file], f"{file} is damaged", "The batch is audited again.")
+            return None
 
     def plan_file(self, name: str) -> Path:
         return self.path / "plan" / f"{name}.parquet"
@@ -221,6 +290,8 @@ class Batch:
         types = staged_columns(table)
         given = [row[0] for row in con.execute(f"DESCRIBE {query}").fetchall()]
         columns = ", ".join(f'"{name}"::{types[name]} AS "{name}"' for name in given)
+        if self.seal:
+            self.forget_checksums()
         with write_atomically(self._rows_file(table)) as draft:
             options = f"FORMAT parquet, ROW_GROUP_SIZE {group_rows}"
             con.execute(f"COPY (SELECT {columns} FROM ({query})) TO {literal(draft)} ({options})")
@@ -235,6 +306,8 @@ class Batch:
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """A scratch database with a view of each staged table, and `planned_NAME` for each plan file."""
+        if not self._is_held:
+            self.verify()
         with scratch(self.home) as con:
             for table in STAGED_TABLES:
                 con.execute(f"CREATE VIEW {table} AS FROM {self.rows(table)}")
@@ -249,18 +322,22 @@ class Batch:
             }
         filled = {table: count for table, count in counts.items() if count}
         seal = Seal(sealed_at=utc_now(), row_counts=filled, requests=requests, note=note, failure=failure)
-        self._write("sealed.json", seal)
+        seal.checksums = checksums_in(self.path / "rows")
+        self._write(_SEAL, seal)
         self.journal_file.unlink(missing_ok=True)
 
     def record_audit(self, audit: Audit) -> None:
-        self._write("audit.json", audit)
+        self._write(_AUDIT, audit)
+
+    def was_audited(self) -> bool:
+        return (self.path / _AUDIT).exists()
 
     def is_open(self) -> bool:
         return self._open_marker.exists()
 
     def has_begun(self) -> bool:
         elsewhere = self._mirror.files() if self._is_shared() else []
-        marks = (self.journal_file.name, "sealed.json")
+        marks = (self.journal_file.name, _SEAL)
         return any(name in elsewhere or (self.path / name).exists() for name in marks)
 
     def last_active_at(self) -> datetime:
@@ -275,6 +352,8 @@ class Batch:
     def discard(self) -> None:
         self.stop_sharing()
         self.close()
+        # Without a manifest, what a kill leaves of the folder does not pass for a damaged batch.
+        (self.path / _MANIFEST).unlink(missing_ok=True)
         shutil.rmtree(self.path, ignore_errors=True)
 
     @cached_property
@@ -299,10 +378,41 @@ class Batch:
         sent = self.path / _FOR_HOME
         if not self.home.is_borrowed:
             for file in [file for file in sent.rglob("*") if file.is_file()]:
-                file.replace(self.file_for_home(file.relative_to(sent).as_posix()))
+                replace_durably(file, self.file_for_home(file.relative_to(sent).as_posix()))
 
     def _rows_file(self, table: str) -> Path:
         return self.path / "rows" / f"{table}.parquet"
+
+    def _find_damage(self) -> Path | None:
+        try:
+            manifest = self._parse(_MANIFEST, Manifest)
+        except ValidationError:
+            return self.path / _MANIFEST
+        if manifest is None:
+            return self.path / _MANIFEST if self.is_open() else None
+        try:
+            seal = self._parse(_SEAL, Seal)
+        except ValidationError:
+            return self.path / _SEAL
+        filled = [self._rows_file(table).name for table in seal.row_counts] if seal else []
+        file = find_damaged_file(self.path / "plan", manifest.checksums) or find_damaged_file(
+            self.path / "rows", seal.checksums if seal else {}, filled
+        )
+        # It may have been discarded meanwhile.
+        return file if (self.path / _MANIFEST).exists() else None
+
+    def _parse(self, name: str, model: type[Report]) -> Report | None:
+        try:
+            return model.model_validate_json((self.path / name).read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def _read(self, name: str, model: type[Report]) -> Report | None:
+        try:
+            return self._parse(name, model)
+        except ValidationError:
+            self.verify()
+            raise
 
     def _write(self, name: str, content: BaseModel) -> None:
         with write_atomically(self.path / name) as draft:

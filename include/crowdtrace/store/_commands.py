@@ -2,12 +2,13 @@
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from crowdtrace._home import Home
 from crowdtrace._time import utc_now
+from crowdtrace.store._locks import temporary_lock
 
 _PREFIX = "command-"
 
@@ -27,14 +28,15 @@ def is_command(run_id: str) -> bool:
 @contextmanager
 def taking_over(home: Home, run_id: str) -> Iterator[bool]:
     """Yield whether the run is dead. If so it is ours, and alive again, for the block."""
-    try:
-        held = _lock(home, run_id).acquire(blocking=False)
-    except Timeout:
-        yield False
-        return
-    with held:
-        yield True
+    with ExitStack() as held:
+        try:
+            held.enter_context(_lock(home, run_id, wait=False))
+        except Timeout:
+            dead = False
+        else:
+            dead = True
+        yield dead
 
 
-def _lock(home: Home, run_id: str) -> FileLock:
-    return FileLock(home.folder("locks", "runs") / run_id)
+def _lock(home: Home, run_id: str, wait: bool = True) -> AbstractContextManager[None]:
+    return temporary_lock(home.folder("locks", "runs") / run_id, wait)

@@ -1,21 +1,28 @@
 """Saving each page as it arrives, so that a killed `collect` resumes without paying for it again.
 
 A page's rows and the cursor after it go on one line. A line is whole or, after a kill, ignored.
+From a damaged line on, the journal is cut off, since the later lines' cursors would skip that line's rows.
 """
 
+import os
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
-from msgspec import json
+from msgspec import DecodeError, json
 
+from crowdtrace._damaged import set_aside
+from crowdtrace._files import flush
 from crowdtrace.store._batch import Batch, staged_columns
 from crowdtrace.store._sql import Connection, literal, path_literal, scalar, scratch
 from crowdtrace.store._tables import TABLES
 
 _LONGEST_SET_ASIDE_CHARACTERS = 10_000
+# Waiting for the disk after each line would slow collecting. A power cut loses about this much instead.
+_FLUSH_EVERY_SECONDS = 1
 
 
 @dataclass
@@ -43,14 +50,13 @@ class Journal(AbstractContextManager["Journal"]):
         self._file = batch.journal_file.open("a+b")
         self._tables: set[str] = set()
         self._longest_line = 0
-        whole = 0
-        for line in self._lines():
-            whole += len(line)
-            self._note(json.decode(line), line)
-        self._file.truncate(whole)
+        self._file.truncate(self._read_sound_lines())
+        flush(batch.path)
+        self._flushed_at = time.monotonic()
 
     def __exit__(self, *_: object) -> None:
-        self._file.close()
+        with self._file:
+            os.fsync(self._file.fileno())
 
     def append(self, entry: Entry) -> None:
         if not entry.rows:
@@ -58,6 +64,9 @@ class Journal(AbstractContextManager["Journal"]):
         line = json.encode(entry.rows) + b"\n"
         self._file.write(line)
         self._file.flush()
+        if time.monotonic() - self._flushed_at >= _FLUSH_EVERY_SECONDS:
+            os.fsync(self._file.fileno())
+            self._flushed_at = time.monotonic()
         self._note(entry.rows, line)
 
     def saved(self, table: str) -> Iterator[dict[str, Any]]:
@@ -110,6 +119,24 @@ class Journal(AbstractContextManager["Journal"]):
         self._batch.write_rows(con, name, kept)
         repeats: int = scalar(con, "SELECT count(*) FROM replaced")
         return repeats if table.newest == "field" else 0
+
+    def _read_sound_lines(self) -> int:
+        """Return their length in bytes."""
+        file, length = self._batch.journal_file, 0
+        with file.open("rb") as lines:
+            for number, line in enumerate(lines, 1):
+                if not line.endswith(b"\n") and line[:2] in (b"{", b'{"') and b"\0" not in line:
+                    break
+                try:
+                    self._note(json.decode(line, type=dict[str, list[Any]]), line)
+                except (DecodeError, UnicodeDecodeError):
+                    outcome = "The lines before it are used, and the rest is fetched again."
+                    set_aside(
+                        self._batch.home, [file], f"{file} is damaged at line {number}", outcome, copy=True
+                    )
+                    break
+                length += len(line)
+        return length
 
     def _lines(self) -> Iterator[bytes]:
         with self._batch.journal_file.open("rb") as file:

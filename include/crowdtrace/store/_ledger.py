@@ -4,14 +4,16 @@ Every request is entered here before it is sent, in one transaction. So caps and
 number of processes and machines, a killed run has paid for all it sent, and none sits on an unused allowance.
 """
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from typing import NamedTuple
 
 from crowdtrace._errors import StopCollectingError
 from crowdtrace._home import Home
 from crowdtrace._time import utc_now
-from crowdtrace.store._ledger_database import open_database
+from crowdtrace.store._ledger_database import ALL_SOURCES, open_database
 
 # A released claim stays this long, for the runs that were planned before its batch was published.
 _KEEP_CLAIMS_SECONDS = 7 * 86400
@@ -19,6 +21,19 @@ _KEEP_CLAIMS_SECONDS = 7 * 86400
 _NOT_WATCH = -1
 # How long a host's turn is kept for the watch, beyond its pace.
 _RIGHT_OF_WAY_SECONDS = 0.5
+# The client grants no host a longer pause than a day, so a later turn was noted under a fast clock.
+_LONGEST_WAIT_SECONDS = 86400 + 600
+
+
+class Spending(NamedTuple):
+    """A batch's own record of its requests."""
+
+    batch_id: str
+    source: str
+    run_id: str
+    is_watch: bool
+    ended_at: datetime
+    requests: int
 
 
 class Ledger(AbstractContextManager["Ledger"]):
@@ -50,19 +65,64 @@ class Ledger(AbstractContextManager["Ledger"]):
         return [(date.fromisoformat(day), source, requests) for day, source, requests in rows]
 
     def charge(
-        self, batch_id: str, day: date, source: str, run_id: str, watch_hour: int = _NOT_WATCH
+        self,
+        batch_id: str,
+        day: date,
+        source: str,
+        run_id: str,
+        watch_hour: int = _NOT_WATCH,
+        requests: int = 1,
     ) -> None:
         self._db.execute(
-            "INSERT INTO spending VALUES (?1, ?2, ?3, ?4, ?5, 1) "
-            "ON CONFLICT (batch_id, day, watch_hour) DO UPDATE SET requests = spending.requests + 1",
-            [batch_id, day.isoformat(), source.casefold(), run_id, watch_hour],
+            "INSERT INTO spending VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
+            "ON CONFLICT (batch_id, day, watch_hour) DO UPDATE SET requests = spending.requests + ?6",
+            [batch_id, day.isoformat(), source.casefold(), run_id, watch_hour, requests],
         )
+
+    def top_up(self, day: date, spending: Spending) -> int:
+        """Charge the batch's requests that the ledger lacks, and return how many those are."""
+        if lacking := max(spending.requests - self.spent_by_batch(spending.batch_id), 0):
+            hour = spending.ended_at.hour if spending.is_watch else _NOT_WATCH
+            self.charge(spending.batch_id, day, spending.source, spending.run_id, hour, lacking)
+        return lacking
+
+    def is_uncounted(self, day: date, source: str) -> bool:
+        """Whether some of the source's requests of that day were lost with an earlier ledger."""
+        query = "SELECT 1 FROM uncounted WHERE day = ?1 AND source IN (?2, ?3)"
+        return bool(self._db.execute(query, [day.isoformat(), source.casefold(), ALL_SOURCES]).fetchall())
+
+    def limit_uncounted(self, day: date, sources: Iterable[str]) -> None:
+        """Note that the requests of all but these sources have been counted again."""
+        self._db.execute("DELETE FROM uncounted WHERE source = ?1", [ALL_SOURCES])
+        for source in sources:
+            self._db.execute(
+                "INSERT INTO uncounted VALUES (?1, ?2) ON CONFLICT DO NOTHING",
+                [day.isoformat(), source.casefold()],
+            )
+
+    def set_back(self, now: datetime) -> None:
+        """Undo what a fast clock has dated in the future. Its requests count as today's."""
+        with self.transaction():
+            today = now.date()
+            future = "FROM spending WHERE day > ?1"
+            query = f"SELECT batch_id, source, run_id, watch_hour, requests {future}"
+            for batch_id, source, run_id, hour, requests in self._db.execute(
+                query, [today.isoformat()]
+            ).fetchall():
+                self.charge(batch_id, today, source, run_id, min(hour, now.hour), requests)
+            self._db.execute(f"DELETE {future}", [today.isoformat()])
+            self._db.execute("UPDATE claims SET released_at = ?1 WHERE released_at > ?1", [now.timestamp()])
+            self._db.execute("DELETE FROM hosts")
 
     def take_turn(self, host: str, now: float, interval_seconds: float, urgent: bool) -> float:
         """Take the host's next turn and return 0, or return the seconds until there is one.
 
         For as long as urgent requests keep coming, they get every turn.
         """
+        self._db.execute(
+            "DELETE FROM hosts WHERE host = ?1 AND greatest(greatest(free_at, kept_until), resets_at) > ?2",
+            [host, now + interval_seconds + _LONGEST_WAIT_SECONDS],
+        )
         self._db.execute("INSERT INTO hosts (host) VALUES (?1) ON CONFLICT DO NOTHING", [host])
         free_at, kept_until = self._db.execute(
             "SELECT greatest(free_at, CASE WHEN remaining > 0 THEN 0 ELSE resets_at END), kept_until "
@@ -90,7 +150,8 @@ class Ledger(AbstractContextManager["Ledger"]):
         )
 
     def paused_hosts(self, now: float) -> dict[str, float]:
-        return dict(self._db.execute("SELECT host, free_at FROM hosts WHERE free_at > ?1", [now]).fetchall())
+        query = "SELECT host, free_at FROM hosts WHERE free_at > ?1 AND free_at <= ?2"
+        return dict(self._db.execute(query, [now, now + _LONGEST_WAIT_SECONDS]).fetchall())
 
     def note_quota(self, host: str, remaining: int, resets_at: float, now: float) -> None:
         # Replies arrive out of order, so within one period the count only goes down.
@@ -179,6 +240,10 @@ class Allowance:
         day = moment.date()
         caps: list[tuple[float, str]] = [(float("inf"), "")]
         if self.requests_per_day is not None:
+            if self.ledger.is_uncounted(day, self.source):
+                caps.append(
+                    (0, "today's budget (its count was lost with the ledger; it renews at 00:00 UTC)")
+                )
             left = self.requests_per_day - self.ledger.spent_on(day, self.source)
             caps.append((left, f"today's budget of {self.requests_per_day:,} requests"))
             if self.watch_requests_per_day is not None:

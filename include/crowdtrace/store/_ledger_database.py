@@ -1,19 +1,22 @@
 """Where the ledger lies: in a SQLite file of the home or, with workers on other machines, in Postgres."""
 
 import secrets
-import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from typing import Any, Protocol
-
-from filelock import FileLock
 
 from crowdtrace._cluster import LEDGER, MARKER_FILE, Cluster
 from crowdtrace._errors import InputError
 from crowdtrace._files import write_atomically
 from crowdtrace._home import Home
+from crowdtrace._sqlite_file import SqliteFile
+from crowdtrace._time import utc_now
 
-_FILE = "ledger.sqlite"
+# The `source` of a day in `uncounted` until its requests have been counted again from the batches.
+ALL_SOURCES = ""
+# Waiting for the disk before each request would slow collecting. A power cut loses about this much instead.
+_FLUSH_EVERY_SECONDS = 1
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS spending (
     batch_id TEXT, day TEXT, source TEXT, run_id TEXT, watch_hour INTEGER, requests INTEGER,
@@ -27,6 +30,7 @@ CREATE TABLE IF NOT EXISTS hosts (
 );
 CREATE TABLE IF NOT EXISTS claims (work TEXT PRIMARY KEY, batch_id TEXT, released_at FLOAT);
 CREATE INDEX IF NOT EXISTS claims_by_batch ON claims (batch_id);
+CREATE TABLE IF NOT EXISTS uncounted (day TEXT, source TEXT, PRIMARY KEY (day, source));
 """
 
 
@@ -41,29 +45,48 @@ class Database(Protocol):
     def close(self) -> None: ...
 
 
-class _Sqlite(sqlite3.Connection):
+class _Sqlite(SqliteFile):
+    name = "ledger.sqlite"
+    schema = _SCHEMA
+    after_loss = "Today's requests are counted again from the batches, so that no budget starts afresh."
+
+    def prepare(self) -> None:
+        self.execute("PRAGMA journal_mode = WAL")
+        self.execute("PRAGMA synchronous = NORMAL")
+        self.create_function("greatest", 2, max)
+        self.create_function("least", 2, min)
+        self._flushed_at = time.monotonic()
+
+    def record_of_loss(self) -> str:
+        return f"INSERT INTO uncounted VALUES ('{utc_now().date()}', '{ALL_SOURCES}');"
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         with self:
             self.execute("BEGIN IMMEDIATE")
             yield
+        if time.monotonic() - self._flushed_at >= _FLUSH_EVERY_SECONDS:
+            self.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+            self._flushed_at = time.monotonic()
 
     def compact(self) -> None:
-        self.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        self.execute("VACUUM")
+        self.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
 def open_database(home: Home) -> Database:
     return _open_postgres(home, home.cluster) if home.cluster else _open_sqlite(home)
 
 
-def _open_sqlite(home: Home) -> Database:
-    # SQLite does not wait for its turn when it switches a new file to WAL.
-    with FileLock(home.folder("locks") / "ledger"):
-        database = sqlite3.connect(home.path / _FILE, timeout=60, isolation_level=None, factory=_Sqlite)
-        database.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_SCHEMA}")
-    database.create_function("greatest", 2, max)
-    database.create_function("least", 2, min)
-    return database
+def check_ledger(home: Home) -> None:
+    """Read all of the home's own ledger, and raise if that leads to setting it aside."""
+    if not home.cluster:
+        with closing(_open_sqlite(home)) as database:
+            database.check()
+
+
+def _open_sqlite(home: Home) -> _Sqlite:
+    return _Sqlite.open(home, isolation_level=None)
 
 
 def _open_postgres(home: Home, cluster: Cluster) -> Database:
@@ -72,10 +95,9 @@ def _open_postgres(home: Home, cluster: Cluster) -> Database:
     database = Postgres(cluster)
     try:
         with database.transaction():
-            if database.execute("SELECT to_regclass('crowdtrace.home')").fetchone() == (None,):
-                database.execute(
-                    f"CREATE SCHEMA IF NOT EXISTS crowdtrace; {_SCHEMA} CREATE TABLE home (id TEXT)"
-                )
+            if database.execute("SELECT to_regclass('crowdtrace.uncounted')").fetchone() == (None,):
+                database.execute(f"CREATE SCHEMA IF NOT EXISTS crowdtrace; {_SCHEMA}")
+                database.execute("CREATE TABLE IF NOT EXISTS home (id TEXT)")
             if not home.is_borrowed:
                 _join(home, database)
     except BaseException:

@@ -66,6 +66,8 @@ def clean_batch(batch: Batch, recogniser: Recogniser) -> bool:
             named = bool(touched) or _in_journal(batch, recogniser.names)
             if named and not sealed and (journalled or manifest.stage in _MAY_BE_CUT_SHORT):
                 _cut_short(batch)
+            if touched:
+                batch.forget_checksums()
             note_images(con, cleaner, relations, recogniser.register)
             for file, relation in sorted(touched.items(), key=lambda item: _turn(item[1])):
                 if file.exists():

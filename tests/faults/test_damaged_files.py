@@ -1,0 +1,75 @@
+"""Files that a power cut or a bad disk has left zeroed, cut short or garbled."""
+
+import signal
+from itertools import product
+
+import pytest
+
+from crowdtrace._home import Home
+from tests.faults.cases import cases
+from tests.faults.damage import DAMAGE, zeroed
+from tests.faults.runs import Run, command, kill
+
+# Each file, and a step of the run during which it exists.
+_FILES = {
+    "manifest": ("staging/*/manifest.json", "publish"),
+    "seal": ("staging/*/sealed.json", "publish"),
+    "audit": ("staging/*/audit.json", "publish"),
+    "rows": ("staging/*/rows/*.parquet", "publish"),
+    "plan": ("staging/*/plan/*.parquet", "collect"),
+    "journal": ("staging/*/journal.jsonl", "collect"),
+    "ledger": ("ledger.sqlite*", "collect"),
+    "readings": ("readings/*/*.json*", "collect"),
+    "frontier": ("crawls/*/*/.frontier.sqlite*", "collect"),
+    "standing": ("crawls/*/*/.crawl.json", "collect"),
+    "warc": ("crawls/*/*/*.warc.gz", "collect"),
+}
+_CASES = [
+    *product(["crawl"], ["manifest", "seal", "audit", "rows", "plan", "journal", "ledger"], DAMAGE),
+    *product(["watch"], ["manifest", "seal", "rows", "plan", "journal"], ["zeroed"]),
+    *product(
+        ["harvest", "import_posts", "archive_files", "web_crawl", "evaluation"],
+        ["manifest", "rows"],
+        ["zeroed"],
+    ),
+    *product(["archive_files"], ["readings"], DAMAGE),
+    *product(["web_crawl"], ["frontier", "standing", "warc"], DAMAGE),
+]
+_QUICK = ["crawl-manifest-zeroed", "crawl-journal-holed", "crawl-rows-holed", "watch-manifest-zeroed"]
+
+
+@pytest.mark.parametrize(("name", "kind", "damage"), cases(_CASES, _QUICK))
+def test_a_damaged_file_is_set_aside_and_its_work_is_done_again(rehearsed, tmp_path, name, kind, damage):
+    rehearsal, (pattern, step) = rehearsed(name), _FILES[kind]
+    work, path = rehearsal.pipeline.command, tmp_path / "home"
+    earlier = {file.parent.name for file in rehearsal.home(path).path.glob("staging/*/manifest.json")}
+    for share in (0.3, 0.5, 0.7, 0.8, 0.9) if step == "collect" else (0,):
+        home, run = rehearsal.disturb(
+            path, work, step, "files" if step == "publish" else "seconds", share, kill
+        )
+        assert run.exit_code == -signal.SIGKILL, run.said
+        if files := [f for f in path.glob(pattern) if f.stat().st_size and not earlier & set(f.parts)]:
+            break
+    assert files
+    for file in files:
+        file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    damaged = {file.read_bytes() for file in files}
+
+    said = Run(home, command("batches", "list")).succeed().said + Run(home, work).succeed().said
+    rehearsal.check_recovers(home, work)
+    # The end of a journal or a WARC file may be torn by any kill, and SQLite's log mends its own file.
+    if kind not in ("ledger", "frontier") and (kind, damage) not in product(["journal", "warc"], ["cut"]):
+        kept = {file.read_bytes() for file in path.glob("damaged/**/*") if file.is_file()}
+        assert damaged & kept
+        assert "set aside in" in said
+        assert str(path / "damaged") in Run(home, command("doctor")).wait().said
+
+
+def test_a_dag_run_goes_on_past_another_runs_damaged_batch(rehearsed, tmp_path):
+    rehearsal = rehearsed("watch")
+    home, _ = rehearsal.disturb(tmp_path, rehearsal.pipeline.command, "publish", "files", 0, kill)
+    for marker in home.path.glob("staging/_open/*"):
+        manifest = home.path / "staging" / marker.name / "manifest.json"
+        manifest.write_bytes(zeroed(manifest.read_bytes()))
+    rehearsal.check_recovers(Home(tmp_path), rehearsal.pipeline.dag_run)
+    assert len(list(home.path.glob("damaged/*/watch-*/manifest.json"))) == 1
