@@ -17,14 +17,21 @@ from airflow.sdk import CronTriggerTimetable, dag
 
 from crowdtrace.runtime._batch_tasks import through_the_gate
 from crowdtrace.runtime._forms import WATCH_FORM
-from crowdtrace.runtime._watch_tasks import WATCH_DAG, plan_verdicts, plan_watch, send_alerts, update_search
+from crowdtrace.runtime._watch_tasks import (
+    WATCH_DAG,
+    WATCH_TIMEOUT,
+    plan_verdicts,
+    plan_watch,
+    send_alerts,
+    update_search,
+)
 
 EVERY_FIVE_MINUTES = CronTriggerTimetable("*/5 * * * *", timezone="UTC", run_immediately=True)
 
 
 @dag(schedule=EVERY_FIVE_MINUTES, params=WATCH_FORM, doc_md=__doc__, **WATCH_DAG)
 def deletion_watch() -> None:
-    observed = through_the_gate("watch", plan_watch())
+    observed = through_the_gate("watch", plan_watch(), collect_timeout=WATCH_TIMEOUT)
     planned = plan_verdicts()
     observed >> planned
     judged = through_the_gate("verdicts", planned, collecting=0)

@@ -111,3 +111,11 @@ def test_a_gzip_bomb_is_reported_and_not_unpacked(filler):
     assert isinstance(first, Record)
     assert "over 200 times its size" in bomb.detail
     assert stream.bytes_read < 2**27
+
+
+def test_a_gzip_bomb_of_whole_records_is_given_up_early():
+    data = gzip.compress(page("a", body=b" " * 10**7)) * 2600
+    stream = Stream(BytesIO(data), len(data), packed=True)
+    for last in read_records(stream, len(data), len(data)):  # noqa: B007
+        assert stream.bytes_read < 2**28
+    assert "over 200 times its size" in last.detail

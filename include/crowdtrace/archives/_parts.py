@@ -1,7 +1,6 @@
 """What a file is, and where in it the records are: in all of it, or in the members of a WACZ."""
 
 import re
-import shutil
 import struct
 import zipfile
 import zlib
@@ -10,9 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 from crowdtrace._errors import InputError
 from crowdtrace._files import write_atomically
+from crowdtrace._unpacking import open_member, unpacked_blocks
 from crowdtrace.archives._records import starts_a_record
 from crowdtrace.archives._stream import GZIP_MAGIC, MOST_EXPANSION, Stream
 
@@ -66,15 +67,17 @@ def find_parts(file: Path, location: str, workspace: Path) -> list[Part]:
         if opened.read(len(_ZIP_MAGIC)) != _ZIP_MAGIC:
             return [Part(location, file, 0, file.stat().st_size)]
     try:
-        with zipfile.ZipFile(file) as wacz:
+        with file.open("rb") as packed, zipfile.ZipFile(packed) as wacz:
             members = [
                 member for member in wacz.infolist() if _is_archive(member) or _is_listed(wacz, member)
             ]
             if not members:
                 raise InputError("it is a ZIP file with no WARC or ARC file in it")
+            if sum(member.file_size for member in members) > MOST_EXPANSION * file.stat().st_size:
+                raise InputError(f"its members would unpack to more than {MOST_EXPANSION} times its size")
             return [
                 _member_part(
-                    wacz, file, member, f"{location}#{member.filename}", workspace / f"{number}.member"
+                    wacz, packed, member, f"{location}#{member.filename}", workspace / f"{number}.member"
                 )
                 for number, member in enumerate(members)
             ]
@@ -83,22 +86,21 @@ def find_parts(file: Path, location: str, workspace: Path) -> list[Part]:
 
 
 def _member_part(
-    wacz: zipfile.ZipFile, file: Path, member: zipfile.ZipInfo, location: str, copy: Path
+    wacz: zipfile.ZipFile, packed: BinaryIO, member: zipfile.ZipInfo, location: str, copy: Path
 ) -> Part:
     if member.filename.lower().endswith(".wacz"):
         raise InputError("it holds other WACZ files; unpack it first")
     if member.file_size > MOST_EXPANSION * member.compress_size:
         raise InputError(f"a member would unpack to more than {MOST_EXPANSION} times its size")
-    with wacz.open(member) as content:
+    with open_member(wacz, member) as content:
         if member.compress_type != zipfile.ZIP_STORED:
             with write_atomically(copy) as draft, draft.open("wb") as unpacked:
-                shutil.copyfileobj(content, unpacked)
+                unpacked.writelines(unpacked_blocks("a member", content, packed, MOST_EXPANSION))
             return Part(location, copy, 0, member.file_size)
     # The format asks that members be stored as they are, so they can be read in place.
-    with file.open("rb") as opened:
-        opened.seek(member.header_offset + 26)
-        name_bytes, extra_bytes = struct.unpack("<HH", opened.read(4))
-        return Part(location, file, opened.tell() + name_bytes + extra_bytes, member.file_size)
+    packed.seek(member.header_offset + 26)
+    name_bytes, extra_bytes = struct.unpack("<HH", packed.read(4))
+    return Part(location, Path(packed.name), packed.tell() + name_bytes + extra_bytes, member.file_size)
 
 
 def _holds_archives(file: Path) -> bool:

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from msgspec import Raw, json
+from msgspec import DecodeError, Raw, json
 
 from crowdtrace._files import write_atomically
 from crowdtrace.archives._job import Job
 from crowdtrace.archives._parts import Part
 from crowdtrace.archives._records import guess_start, read_records
 from crowdtrace.archives._rows import RowMaker, Tally
+from crowdtrace.store._integrity import checksum
 
 _PIECES_IN_A_PART = 64
 SMALLEST_PIECE_BYTES = 2**19
@@ -43,6 +44,8 @@ class PieceRead:
     began_at: int | None
     stopped_at: int
     tally: Tally
+    # Of the file of rows.
+    checksum: int | None = None
 
 
 @dataclass(frozen=True)
@@ -82,9 +85,21 @@ def read_piece(job: Job, piece: Piece) -> PieceRead:
                 )
                 lines.write(json.encode(line) + b"\n")
         result = PieceRead(piece.name, began_at, stream.place.offset, maker.tally)
+    result = replace(result, checksum=checksum(marker.with_suffix(".jsonl")))
     with write_atomically(marker) as draft:
         draft.write_bytes(json.encode(result))
     return result
+
+
+def is_sound(marker: Path) -> bool:
+    """Whether a piece's marker and its rows are as they were written."""
+    try:
+        result = json.decode(marker.read_bytes(), type=PieceRead)
+        if result.checksum is None:
+            return all(lines_of(marker.parent, result))
+        return result.checksum == checksum(marker.with_suffix(".jsonl"))
+    except (DecodeError, UnicodeDecodeError, FileNotFoundError):
+        return False
 
 
 def joined(pieces: list[Piece], read: Callable[[Piece], PieceRead]) -> Iterator[PieceRead]:

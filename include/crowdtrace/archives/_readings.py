@@ -4,14 +4,15 @@ import hashlib
 import logging
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-from msgspec import json
+from filelock import Timeout
+from msgspec import DecodeError, json
 
+from crowdtrace._damaged import set_aside
 from crowdtrace._errors import InputError, StopCollectingError
 from crowdtrace._files import write_atomically
 from crowdtrace._home import Home
@@ -20,10 +21,11 @@ from crowdtrace._time import utc_now
 from crowdtrace.archives._fetching import download
 from crowdtrace.archives._job import Input, Job, short_hash
 from crowdtrace.archives._parts import find_parts
-from crowdtrace.archives._pieces import Piece, PieceRead, cut, joined
+from crowdtrace.archives._pieces import Piece, PieceRead, cut, is_sound, joined
 from crowdtrace.archives._processes import piece_reader
 from crowdtrace.net._errors import FetchError
 from crowdtrace.store._batch import Batch
+from crowdtrace.store._locks import temporary_lock
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +59,7 @@ def forget_old_readings(home: Home) -> None:
     for folder in home.folder("readings").iterdir():
         with suppress(Timeout, FileNotFoundError):
             if folder.stat().st_mtime < (utc_now() - _KEPT_FOR).timestamp():
-                with _lock(home, folder.name).acquire(blocking=False):
+                with _lock(home, folder.name, wait=False):
                     shutil.rmtree(folder)
 
 
@@ -66,7 +68,7 @@ def forget_readings(home: Home) -> int:
     in_use = 0
     for folder in home.folder("readings").iterdir():
         try:
-            with suppress(FileNotFoundError), _lock(home, folder.name).acquire(blocking=False):
+            with suppress(FileNotFoundError), _lock(home, folder.name, wait=False):
                 shutil.rmtree(folder)
         except Timeout:
             in_use += 1
@@ -77,8 +79,8 @@ def read_files(batch: Batch, job: Job, folders: list[Path]) -> list[Reading]:
     readings: dict[Path, Reading] = {}
     unread: dict[Path, tuple[Path, list[Piece]]] = {}
     for given, folder in zip(job.inputs, folders, strict=True):
-        if (folder / "reading.json").exists():
-            readings[folder] = json.decode((folder / "reading.json").read_bytes(), type=Reading)
+        if earlier := _earlier_reading(batch.home, given, folder):
+            readings[folder] = earlier
             continue
         try:
             unread[folder] = _prepare(batch, job, given, folder)
@@ -109,6 +111,20 @@ def read_files(batch: Batch, job: Job, folders: list[Path]) -> list[Reading]:
     return [readings[folder] for folder in folders]
 
 
+def _earlier_reading(home: Home, given: Input, folder: Path) -> Reading | None:
+    """The finished reading in the folder, if any. What is damaged there is set aside, to be read again."""
+    summary = folder / "reading.json"
+    damaged = [marker for marker in folder.glob("[0-9]*.json") if not is_sound(marker)]
+    if not damaged:
+        try:
+            return json.decode(summary.read_bytes(), type=Reading) if summary.exists() else None
+        except (DecodeError, UnicodeDecodeError):
+            pass
+    files = [summary, *damaged, *(marker.with_suffix(".jsonl") for marker in damaged)]
+    set_aside(home, files, f"What was read of {given.location} is damaged", "It is read again.")
+    return None
+
+
 def _prepare(batch: Batch, job: Job, given: Input, folder: Path) -> tuple[Path, list[Piece]]:
     file = folder / "download" if given.is_url else Path(given.location)
     if given.is_url and not file.exists():
@@ -131,5 +147,5 @@ def _failed(error: Exception) -> Reading:
     return Reading(problem=getattr(error, "strerror", None) or str(error))
 
 
-def _lock(home: Home, key: str) -> FileLock:
-    return FileLock(home.folder("locks", "readings") / key)
+def _lock(home: Home, key: str, wait: bool = True) -> AbstractContextManager[None]:
+    return temporary_lock(home.folder("locks", "readings") / key, wait)

@@ -14,6 +14,9 @@ MAX_HEADER_BYTES = 2**16
 # Each false length makes us read the same bytes again.
 _MAX_REREAD_BYTES = 2**32
 _MOST_BLANK_STRETCHES = 64
+# Over so many bytes of records, those that unpack to MOST_EXPANSION times their size are taken for a bomb.
+_STRETCH_BYTES = 2**27
+_BOMB = f"The rest unpacks to over {MOST_EXPANSION} times its size, and was not read."
 
 _WARC_LINE = rb"WARC/[01]\.\d{1,2}\r{0,2}\n"
 # Version 2 of ARC has five more fields before the length.
@@ -67,12 +70,20 @@ def guess_start(stream: Stream, start: int, end: int) -> int | None:
 
 def read_records(stream: Stream, end: int, size: int) -> Iterator[Record | Damage]:
     """Read on to the first place from the offset `end` on where another reader could take over."""
-    reread = blanks = 0
+    reread = blanks = unpacked = 0
+    stretch_start = stream.consumed
     while (place := stream.place).inner or place.offset < end:
+        if unpacked > _STRETCH_BYTES:
+            if unpacked > MOST_EXPANSION * (stream.consumed - stretch_start):
+                stream.seek(size)
+                yield Damage(place, "its records are packed implausibly well", _BOMB)
+                return
+            stretch_start, unpacked = stream.consumed, 0
         mark, before = stream.mark(), stream.bytes_read
         try:
             if record := _read_record(stream, place):
                 blanks = 0
+                unpacked += len(record.block)
                 yield record
             elif (blanks := blanks + 1) > _MOST_BLANK_STRETCHES:
                 raise DamagedError("it is only blank space")
@@ -83,7 +94,7 @@ def read_records(stream: Stream, end: int, size: int) -> Iterator[Record | Damag
             if reread > _MAX_REREAD_BYTES:
                 stream.seek(size)
             if not stream.search(_ANY_START, size, skip=1):
-                detail = f"The rest unpacks to over {MOST_EXPANSION} times its size, and was not read."
+                detail = _BOMB
             elif stream.place.offset < size:
                 detail = f"Reading went on at {stream.place}."
             else:

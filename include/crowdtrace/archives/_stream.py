@@ -63,6 +63,11 @@ class Stream:
             return Place(now.member_at, now.inflated + now.used)
         return Place(now.unread_at - left)
 
+    @property
+    def consumed(self) -> int:
+        """How far the file itself has been read, even within one gzip member."""
+        return self._now.unread_at
+
     def seek(self, offset: int) -> None:
         self._now = _State(offset)
 

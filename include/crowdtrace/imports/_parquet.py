@@ -9,7 +9,9 @@ from duckdb.sqltypes import DuckDBPyType
 from crowdtrace._errors import InputError
 from crowdtrace.imports._table import Reading, TextTable, as_record, check_width
 from crowdtrace.imports._unpack import check_size
-from crowdtrace.store._sql import path_literal, scalar
+from crowdtrace.store._sql import identifier, path_literal, scalar
+
+_LENGTH = {"varchar": "strlen", "blob": "octet_length"}
 
 
 def read_parquet(reading: Reading, plain: Path) -> TextTable:
@@ -21,6 +23,16 @@ def read_parquet(reading: Reading, plain: Path) -> TextTable:
         described = con.execute(f"FROM {source} LIMIT 0").description
         leaves = [leaf for name, kind, *_ in described for leaf in _leaves((name,), kind)]
         check_width(reading.file, len(leaves))
+        # The file may hold a text once for any number of rows, and the table holds it for each.
+        lengths = [
+            f"coalesce(sum({_LENGTH[kind]}({_column(names)})), 0)"
+            for names, kind in leaves
+            if kind in _LENGTH
+        ]
+        if lengths:
+            check_size(
+                reading.file, sum(con.execute(f"SELECT {', '.join(lengths)} FROM {source}").fetchall()[0])
+            )
         cells = ", ".join(f"{_as_text(*leaf)} AS c{index}" for index, leaf in enumerate(leaves))
         con.execute(f"CREATE TABLE {reading.into} AS SELECT {cells} FROM {source}")
     except (duckdb.OutOfMemoryException, duckdb.InterruptException):
@@ -45,8 +57,12 @@ def _leaves(names: tuple[str, ...], kind: DuckDBPyType) -> Iterator[tuple[tuple[
         yield from _leaves((*names, name), child)
 
 
+def _column(names: tuple[str, ...]) -> str:
+    return ".".join(map(identifier, names))
+
+
 def _as_text(names: tuple[str, ...], kind: str) -> str:
-    column = ".".join('"' + name.replace('"', '""') + '"' for name in names)
+    column = _column(names)
     if kind in ("float", "double"):
         # A number too large to be exact is written with an exponent, so that it cannot pass for an id.
         exact_below = 2**24 if kind == "float" else 10**15

@@ -9,14 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, TextIO
+from typing import IO, BinaryIO, TextIO
 
 from crowdtrace._errors import InputError
+from crowdtrace._unpacking import MOST_EXPANSION, STRETCH_BYTES, open_member, unpacked_blocks
 
 MOST_BYTES = 50 * 10**9
-# Real tables expand 3 to 30 times. Small files may expand without this bound.
-MOST_EXPANSION = 250
-ANY_EXPANSION_BYTES = 50 * 10**6
 LONGEST_LINE_CHARACTERS = 4_000_000
 
 _BLOCK_CHARACTERS = 1_000_000
@@ -33,7 +31,7 @@ def stem(file: Path) -> str:
 
 
 def check_size(file: Path, unpacked_bytes: int) -> None:
-    most = min(MOST_BYTES, max(ANY_EXPANSION_BYTES, MOST_EXPANSION * file.stat().st_size))
+    most = min(MOST_BYTES, max(STRETCH_BYTES, MOST_EXPANSION * file.stat().st_size))
     if unpacked_bytes > most:
         raise InputError(
             f"{file} holds more than {most:,} bytes. The limit is {MOST_BYTES // 10**9} GB, and "
@@ -58,20 +56,27 @@ def unpacked(file: Path, folder: Path) -> Iterator[Path]:
         return
     with TemporaryDirectory(dir=folder) as temporary:
         plain = Path(temporary, "plain")
-        with _refusing_damage(file), _open_compressed(file) as packed, plain.open("wb") as copy:
-            while block := packed.read(2**22):
+        with (
+            _refusing_damage(file),
+            file.open("rb") as packed,
+            _open_compressed(file, packed) as content,
+            plain.open("wb") as copy,
+        ):
+            for block in unpacked_blocks(file, content, packed):
                 copy.write(block)
                 check_size(file, copy.tell())
         yield plain
 
 
-def _open_compressed(file: Path) -> gzip.GzipFile | IO[bytes]:
+def _open_compressed(file: Path, packed: BinaryIO) -> gzip.GzipFile | IO[bytes]:
     if file.suffix.lower() == ".gz":
-        return gzip.open(file)
+        return gzip.GzipFile(fileobj=packed)
     # An open member outlives its archive.
-    with zipfile.ZipFile(file) as archive:
+    with zipfile.ZipFile(packed) as archive:
         try:
-            return archive.open(_only_member(file, archive))
+            member = archive.getinfo(_only_member(file, archive))
+            check_size(file, member.file_size)
+            return open_member(archive, member)
         except RuntimeError as error:
             raise InputError(f"{file}: {error}. Unpack it, and import what it holds.") from error
 

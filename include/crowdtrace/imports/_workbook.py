@@ -1,6 +1,5 @@
 """Excel workbooks. Cells are read with their types, since a number cannot hold a long id."""
 
-import re
 import zipfile
 import zlib
 from datetime import date, time
@@ -11,19 +10,14 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from crowdtrace._errors import InputError
 from crowdtrace.imports._table import HEADER_WITHIN_ROWS, Loader, Reading, TextTable
-from crowdtrace.imports._unpack import check_size
-
-# A sheet is held in memory as one rectangle, empty cells included.
-MOST_CELLS = 30_000_000
-MOST_WORKBOOK_BYTES = 2 * 10**9
+from crowdtrace.imports._workbook_limits import check_workbook
 
 _EXACT_BELOW = 1e15
-_FILLED_CELL = re.compile(rb"""c\b[^<>]*?\sr=["']([A-Z]{1,3})(\d{1,9})["'][^<>]*(?<!/)>""")
 
 
 def read_workbook(reading: Reading, plain: Path) -> TextTable:
     try:
-        _check_extent(reading.file, plain)
+        check_workbook(reading.file, plain)
         with plain.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             name, skipped = _find_table(reading, book)
             rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
@@ -35,33 +29,6 @@ def read_workbook(reading: Reading, plain: Path) -> TextTable:
     with Loader(reading, [_as_text(cell) for cell in rows[skipped]]) as loader:
         loader.add_rows((number, [_as_text(cell) for cell in row], None, None) for number, row in numbered)
     return loader.table(f"sheet {name}, row", [[_as_text(cell) for cell in row] for row in rows[:skipped]])
-
-
-def _check_extent(file: Path, plain: Path) -> None:
-    with zipfile.ZipFile(plain) as archive:
-        size = sum(part.file_size for part in archive.infolist())
-        check_size(file, size)
-        if size > MOST_WORKBOOK_BYTES:
-            raise InputError(f"{file} holds more than {MOST_WORKBOOK_BYTES // 10**9} GB. Save it as CSV.")
-        for part in archive.infolist():
-            width = height = 0
-            with archive.open(part) as stream:
-                tail = b""
-                while block := stream.read(2**22):
-                    if found := _FILLED_CELL.findall(tail + block):
-                        letters, numbers = map(set, zip(*found, strict=True))
-                        width = max(width, *map(_column_number, letters))
-                        height = max(height, *map(int, numbers))
-                    tail = block[-200:]
-            if width * height > MOST_CELLS:
-                raise InputError(
-                    f"{file} has a sheet of {height:,} rows by {width:,} columns, and the limit is "
-                    f"{MOST_CELLS:,} cells. Clear stray cells far from the table, or save it as CSV."
-                )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _find_table(reading: Reading, book: CalamineWorkbook) -> tuple[str, int]:

@@ -57,9 +57,11 @@ def back_up(home: Home) -> Iterator[str]:
         yield f"Wrote and verified the backup {new} ({size_of(new)})."
         # Each day's last, or a few runs by hand would push out all earlier days.
         files = sorted(new.parent.glob(f"{_NIGHTLY}-*.duckdb"))
-        kept = [new, *list({file.name.split("-")[1]: file for file in files}.values())[-keep:]]
+        # One that a fast clock named waits for its day, and pushes out no other.
+        past = [file for file in files if file <= new]
+        kept = [new, *list({file.name.split("-")[1]: file for file in past}.values())[-keep:]]
         published = batches_in(new) or set()
-        for file in files:
+        for file in past:
             if file in kept:
                 continue
             # Or a store that was emptied by mistake would cost its backups too.

@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
+from crowdtrace._damaged import remove_damaged
 from crowdtrace._home import Home
 from crowdtrace._time import utc_now
 from crowdtrace._words import counted
 from crowdtrace.search._index import refresh_index
 from crowdtrace.search._marker import remove_marker
+from crowdtrace.store._repair import withdraw_damaged
 from crowdtrace.store._sql import Connection, scalar
 from crowdtrace.store._store import writing
 from crowdtrace.store._tables import BY_RETENTION
@@ -66,6 +68,11 @@ def apply_retention(home: Home, dry_run: bool = False, now: datetime | None = No
     lead = "Retention would change" if dry_run else "Retention changed"
     yield f"{lead} {counted(removed.total(), 'row')}."
     yield from (f"  {rows:,} in {reason}" for reason, rows in removed.items())
+    if not dry_run:
+        withdraw_damaged(home)
+        shortest = timedelta(days=min(days for _, days in periods if days))
+        if damaged := remove_damaged(home, now - shortest):
+            yield f"Removed what was set aside as damaged, past the shortest period: {damaged:,}."
 
 
 def _expire(con: Connection) -> Counter[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crowdtrace._errors import InputError
+from crowdtrace._unpacking import unpacked_blocks
 
 _EXPECTED = 'Each line must be a JSON object such as {"text": "Ann Lee spoke."}'
 
@@ -24,10 +25,14 @@ def read_texts(path: Path) -> list[Text]:
 
 
 def _decode(path: Path) -> str:
-    data = path.read_bytes()
     try:
-        if path.suffix.lower() == ".gz":
-            data = gzip.decompress(data)
+        with path.open("rb") as file:
+            is_packed = path.suffix.lower() == ".gz"
+            data = (
+                b"".join(unpacked_blocks(path, gzip.GzipFile(fileobj=file), file))
+                if is_packed
+                else file.read()
+            )
         return data.decode(json.detect_encoding(data))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} cannot be unpacked: {error}.") from error

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -69,15 +70,21 @@ def through_the_gate(
     collecting: int = 3,
     checking: int | None = None,
     afterwards: Sequence[Any] = (),
+    collect_timeout: timedelta = timedelta(hours=24),
 ) -> Any:
     """Collect, audit and publish each batch by itself, so that one source's failure stops no other.
 
     A long backfill must leave room for the watch. So each worker is `collecting` only so many of the batches
     at once, and `checking` so many. Batches that their plan has filled need no collecting: give 0.
+    A `collect` that times out is retried, and goes on where it was.
     """
     workers = _workers()
     tasks = [
-        *([collect.override(max_active_tis_per_dag=collecting * workers)] if collecting else []),
+        *(
+            [collect.override(max_active_tis_per_dag=collecting * workers, execution_timeout=collect_timeout)]
+            if collecting
+            else []
+        ),
         audit.override(max_active_tis_per_dag=checking and checking * workers),
         publish.override(max_active_tis_per_dag=checking),
         *afterwards,

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ MAINTENANCE_DAG: dict[str, Any] = {
     **DAG_DEFAULTS,
     "allowed_run_types": ["scheduled", "manual"],
     "max_active_runs": 1,
+    # A task that hangs where its own timeout cannot interrupt it must not cost the next night.
+    "dagrun_timeout": timedelta(hours=23),
 }
 MAINTENANCE_FORM = {
     "dry_run": tick_box(

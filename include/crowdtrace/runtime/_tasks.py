@@ -44,6 +44,7 @@ DAG_DEFAULTS: dict[str, Any] = {
         "on_execute_callback": _prepare_process,
         "retries": 2,
         "retry_delay": timedelta(seconds=15),
+        "execution_timeout": timedelta(hours=6),
         **_STORE_QUEUE,
     },
 }

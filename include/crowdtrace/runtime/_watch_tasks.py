@@ -17,14 +17,19 @@ log = logging.getLogger(__name__)
 
 # A scheduled round sends no request after this long, so that a slow server cannot hold up the next ones.
 _ROUND_MINUTES = 15
+# One round runs at a time, so a task that hangs holds up the watch for this long with each try.
+WATCH_TIMEOUT = timedelta(minutes=_ROUND_MINUTES + 5)
 
 WATCH_DAG: dict[str, Any] = {
     **DAG_DEFAULTS,
     "allowed_run_types": ["scheduled", "manual"],
     "max_active_runs": 1,
+    # For a task that hangs where its own timeout cannot interrupt it.
+    "dagrun_timeout": timedelta(hours=2),
     "default_args": {
         **DAG_DEFAULTS["default_args"],
         "retry_delay": timedelta(seconds=5),
+        "execution_timeout": WATCH_TIMEOUT,
         # Ahead of any harvest or crawl that waits for a worker.
         "priority_weight": 1000,
     },

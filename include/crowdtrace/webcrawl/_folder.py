@@ -4,8 +4,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from crowdtrace._damaged import set_aside
 from crowdtrace._files import write_atomically
 from crowdtrace._home import Home
 from crowdtrace._webcrawl_settings import WebCrawl
@@ -38,10 +39,21 @@ class Standing(BaseModel):
             draft.write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
 
-def new_crawl_id(now: datetime) -> str:
-    return f"{now:%Y%m%d-%H%M%S-%f}"
+def new_crawl_id(now: datetime, latest: Standing | None) -> str:
+    """Ids sort by age, even after one that a fast clock gave."""
+    crawl_id = f"{now:%Y%m%d-%H%M%S-%f}"
+    if latest and latest.crawl_id >= crawl_id:
+        return f"{latest.crawl_id[: len(crawl_id)]}-{crawl_id}"
+    return crawl_id
 
 
 def latest_crawl(home: Home, name: str) -> Standing | None:
-    files = sorted((home.path / "crawls" / name.casefold()).glob(f"*/{_FILE}"))
-    return Standing.model_validate_json(files[-1].read_bytes()) if files else None
+    for file in sorted((home.path / "crawls" / name.casefold()).glob(f"*/{_FILE}"))[-1:]:
+        try:
+            return Standing.model_validate_json(file.read_bytes())
+        except ValidationError:
+            set_aside(home, [file], f"{file} is damaged", "That crawl is begun anew; its WARC files stay.")
+            # An older crawl lends its settings, and is not continued.
+            if older := latest_crawl(home, name):
+                return older.model_copy(update={"finished": True, "stopped_by": [], "left_hosts": []})
+    return None

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from crowdtrace._files import flush
+from crowdtrace._home import Home
 from crowdtrace._webcrawl_settings import WebCrawl
 from crowdtrace.webcrawl import _frontier
 from crowdtrace.webcrawl._capture import Capture, Entry, Finding, media_type
@@ -184,8 +186,8 @@ class History:
 
 
 @contextmanager
-def opened(folder: Path, crawl: WebCrawl, anew: bool) -> Iterator[History]:
-    """The state, brought up to date with the WARC files."""
+def opened(folder: Path, crawl: WebCrawl, anew: bool, home: Home | None = None) -> Iterator[History]:
+    """The state, brought up to date with the WARC files. Given a home, a damaged one is set aside there."""
     # A name that begins with a dot is passed over when the folder is read as an archive.
     file = folder / ".frontier.sqlite"
     settings = f"{_FORMAT} {crawl.model_dump_json(include=_READING)}"
@@ -205,13 +207,17 @@ def opened(folder: Path, crawl: WebCrawl, anew: bool) -> Iterator[History]:
             for blog, links in crawl.added_blogs.items():
                 for link in links:
                     history.frontier.add(link, 1, 0, blog)
-        _catch_up(history, warc_files(folder))
+        _catch_up(history, warc_files(folder), home)
         yield history
+    # The rows that are staged next point into these files.
+    flush(*warc_files(folder), folder)
 
 
 def _is_usable(file: Path, settings: str) -> bool:
     try:
         with closing(sqlite3.connect(file)) as db:
+            if db.execute("PRAGMA quick_check(1)").fetchall() != [("ok",)]:
+                return False
             row = db.execute("SELECT settings, warc_file, length FROM progress").fetchone()
     except sqlite3.DatabaseError:
         return False
@@ -221,10 +227,12 @@ def _is_usable(file: Path, settings: str) -> bool:
     return not row[1] or has_record_ending_at(file.with_name(row[1]), row[2])
 
 
-def _catch_up(history: History, files: list[Path]) -> None:
+def _catch_up(history: History, files: list[Path], home: Home | None) -> None:
     last_file, length = history.db.execute("SELECT warc_file, length FROM progress").fetchone()
     for file in files:
         if file.name >= last_file:
-            for capture, saved in replay(file, length if file.name == last_file else 0, file == files[-1]):
+            for capture, saved in replay(
+                file, length if file.name == last_file else 0, file == files[-1], home
+            ):
                 history.record(capture, saved)
         history.db.commit()

@@ -98,7 +98,7 @@ def plan_crawl(home: Home, name: str, request: Request, run_id: str, cut_off: Co
     else:
         continued = latest if _has_more_to_do(latest, crawl) else None
     job = Job(
-        crawl_id=continued.crawl_id if continued else new_crawl_id(utc_now()),
+        crawl_id=continued.crawl_id if continued else new_crawl_id(utc_now(), latest),
         retry=request.retry,
         rebuild=request.rebuild,
         last_warc_name=last_warc_name(continued.folder(home)) if continued else "",

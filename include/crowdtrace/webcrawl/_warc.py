@@ -18,7 +18,9 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 from zlib_ng import gzip_ng
 
+from crowdtrace._damaged import set_aside
 from crowdtrace._errors import InputError
+from crowdtrace._home import Home
 from crowdtrace._version import VERSION
 from crowdtrace._webcrawl_settings import WebCrawl
 from crowdtrace.webcrawl._capture import Capture, Entry, Trouble
@@ -89,9 +91,12 @@ def has_record_ending_at(file: Path, length: int) -> bool:
     return len(end) == 8 and any(end)
 
 
-def replay(file: Path, offset: int, may_be_torn: bool) -> Iterator[tuple[Capture, Saved]]:
-    """The captures from `offset` on. A kill may tear the record being written, which is then cut off."""
-    for content, length in _members(file, offset, may_be_torn):
+def replay(file: Path, offset: int, may_be_torn: bool, home: Home | None) -> Iterator[tuple[Capture, Saved]]:
+    """The captures from `offset` on. A kill may tear the record being written, which is then cut off.
+
+    So is other damage, once the file has been copied to `home`'s damaged files. Without a home, it raises.
+    """
+    for content, length in _members(file, offset, may_be_torn, home):
         record = next(ArchiveIterator(BytesIO(content)))
         own, http = record.rec_headers, record.http_headers
         if not own[_PLACE]:
@@ -106,25 +111,28 @@ def replay(file: Path, offset: int, may_be_torn: bool) -> Iterator[tuple[Capture
         yield capture, Saved(file.name, own["WARC-Record-ID"], length)
 
 
-def _members(file: Path, offset: int, may_be_torn: bool) -> Iterator[tuple[bytes, int]]:
+def _members(file: Path, offset: int, may_be_torn: bool, home: Home | None) -> Iterator[tuple[bytes, int]]:
     """warcio would pass over a record that is cut short, so each is unpacked and checked first."""
-    damaged = "{} is damaged at offset {:,}. Put back a whole copy, or crawl anew with --again."
     size = file.stat().st_size
     with file.open("rb") as stream:
         while offset < size:
             stream.seek(offset)
             member, parts = zlib.decompressobj(31), []
+            is_damaged = not may_be_torn
             try:
                 while not member.eof and (chunk := stream.read(2**15)):
                     parts.append(member.decompress(chunk))
             except zlib.error:
                 # A power cut may leave zeros in place of the last writes. No whole record ends in eight.
                 stream.seek(max(stream.tell() - 8, offset))
-                if any(part.strip(b"\0") for part in iter(partial(stream.read, 2**20), b"")):
-                    raise InputError(damaged.format(file, offset)) from None
+                rest = iter(partial(stream.read, 2**20), b"")
+                is_damaged = is_damaged or bool(home) or any(part.strip(b"\0") for part in rest)
             if not member.eof:
-                if not may_be_torn:
-                    raise InputError(damaged.format(file, offset))
+                if is_damaged:
+                    problem = f"{file} is damaged at offset {offset:,}"
+                    if not home:
+                        raise InputError(f"{problem}. Put back a whole copy, or crawl anew with --again.")
+                    set_aside(home, [file], problem, "The pages from there on are fetched again.", copy=True)
                 return os.truncate(file, offset) if offset else file.unlink()
             offset = stream.tell() - len(member.unused_data)
             yield b"".join(parts), offset

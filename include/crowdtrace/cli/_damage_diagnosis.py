@@ -1,0 +1,49 @@
+"""What `doctor` says of damaged files and of the clock."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Literal
+
+from crowdtrace._damaged import list_damaged
+from crowdtrace._errors import CrowdtraceError, StoreError
+from crowdtrace._home import Home
+from crowdtrace._time import utc_now
+from crowdtrace.alerts._state import AlertState
+from crowdtrace.store._batch import Batch
+from crowdtrace.store._clock_errors import find_clock_error
+from crowdtrace.store._ledger import Ledger
+from crowdtrace.store._ledger_database import check_ledger
+from crowdtrace.store._recount import recount, spent_today
+from crowdtrace.store._store import reading
+from crowdtrace.store.erasing._register import Register
+
+
+def diagnose_damage(home: Home) -> Iterator[tuple[Literal["note", "problem"], str]]:
+    # Each of these sets aside what it finds damaged.
+    with suppress(StoreError):
+        check_ledger(home)
+    Batch.readable(home)
+    if home.settings.alerts:
+        with AlertState(home):
+            pass
+    for folder, reason in list_damaged(home).items():
+        yield "note", f"Set aside in {folder}: {reason} Delete that folder once you have no use for it."
+    try:
+        Register(home)
+    except CrowdtraceError as error:
+        yield "problem", str(error)
+    with reading(home, wait_seconds=10) as con:
+        clock_error, spent = find_clock_error(con), spent_today(con)
+    if clock_error:
+        remedy = "the next run" if clock_error.was_fast else "`crowdtrace maintain --trust-clock`"
+        yield "problem", f"{clock_error}. Check the clock. If it is right, {remedy} sets those dates back."
+    recount(home, spent)
+    with Ledger(home) as ledger:
+        capped = [source.name for source in home.settings.sources if source.requests_per_day is not None]
+        waiting = [name for name in capped if ledger.is_uncounted(utc_now().date(), name)]
+    for name in waiting:
+        yield (
+            "problem",
+            f"{name}: today's requests were lost with the ledger, so it sends none until 00:00 UTC. To go on "
+            "sooner, take out its `requests_per_day` for today.",
+        )
