@@ -41,7 +41,7 @@ def test_harvests_and_crawls_recover_from_a_fast_clock(home, sandbox, world, pap
     assert run(home, "crawl", days=30).exit_code == 0
     add_likes(world, old, 59, utc_now())
     old.text = "60 likes"
-    add_post(world, paper, days=0.5, likes=2)
+    add_post(world, paper, days=2, likes=2)
 
     after = run(home, "harvest")
     assert after.exit_code == 0, after.said
