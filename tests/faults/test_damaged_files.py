@@ -1,6 +1,8 @@
 """Files that a power cut or a bad disk has left zeroed, cut short or garbled."""
 
+import os
 import signal
+import time
 from itertools import product
 
 import pytest
@@ -9,6 +11,8 @@ from crowdtrace._home import Home
 from tests.faults.cases import cases
 from tests.faults.damage import DAMAGE, zeroed
 from tests.faults.runs import Run, command, kill
+from tests.simulation import add_post, days_ago, follow, harvest, uris
+from tests.support import configure, post_row, query, stage
 
 # Each file, and a step of the run during which it exists.
 _FILES = {
@@ -73,3 +77,54 @@ def test_a_dag_run_goes_on_past_another_runs_damaged_batch(rehearsed, tmp_path):
         manifest.write_bytes(zeroed(manifest.read_bytes()))
     rehearsal.check_recovers(Home(tmp_path), rehearsal.pipeline.dag_run)
     assert len(list(home.path.glob("damaged/*/watch-*/manifest.json"))) == 1
+
+
+def zero(batch, name):
+    file = batch.path / name
+    file.write_bytes(zeroed(file.read_bytes()))
+
+
+def held_batch(home):
+    batch = stage(home, faulty=50, posts=[post_row(1)])
+    assert "is held" in Run(home, command("batches", "audit", batch.id)).wait().said
+    return batch
+
+
+def test_a_held_batch_with_a_damaged_audit_can_still_be_released(home):
+    batch = held_batch(home)
+    zero(batch, "audit.json")
+    assert "set aside in" in Run(home, command("batches", "release", batch.id)).succeed().said
+    assert query(home, "SELECT post_id FROM posts") == [("1",)]
+
+
+def test_erase_reaches_damaged_batches_and_a_held_one_is_given_up(home):
+    held, open_one = held_batch(home), stage(home, posts=[post_row(2)])
+    zero(held, "rows/accounts.parquet")
+    zero(open_one, "sealed.json")
+    said = (
+        Run(home, command("erase", "--platform", "bluesky", "--user", "did:plc:ann", "--yes")).succeed().said
+    )
+    assert "so all were removed: 2." in said
+    assert not list(home.path.rglob("*.parquet"))
+    assert query(home, "SELECT state FROM batches") == [("rejected",)]
+
+
+def test_retention_reaches_what_was_set_aside(home):
+    old, new = stage(home, posts=[post_row(1)]), stage(home, posts=[post_row(2)])
+    for batch in (old, new):
+        zero(batch, "manifest.json")
+    os.utime(old.path / "rows" / "posts.parquet", (time.time() - 31 * 86400,) * 2)
+    configure(home, retention={"text_days": 30})
+    Run(home, command("maintain")).succeed()
+    assert [folder.name for folder in home.path.glob("damaged/*/import-*")] == [new.id]
+
+
+def test_a_damaged_feed_page_is_fetched_again(home, sandbox, world, paper):
+    posts = [add_post(world, paper, days=days) for days in (5, 2)]
+    follow(home, sandbox, paper)
+    harvest(home, since=days_ago(6), until=days_ago(4))
+    for page in home.path.glob("staging/_pages/*/*"):
+        page.write_bytes(zeroed(page.read_bytes()))
+    harvest(home, since=days_ago(3), until=days_ago(1))
+    assert {row[0] for row in query(home, "SELECT post_id FROM posts")} == uris(posts)
+    assert len(list(home.path.glob("damaged/*/*.json"))) == 1

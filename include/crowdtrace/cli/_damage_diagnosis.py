@@ -17,8 +17,17 @@ from crowdtrace.store._recount import recount, spent_today
 from crowdtrace.store._store import reading
 from crowdtrace.store.erasing._register import Register
 
+_Finding = tuple[Literal["note", "problem"], str]
 
-def diagnose_damage(home: Home) -> Iterator[tuple[Literal["note", "problem"], str]]:
+
+def diagnose_damage(home: Home) -> Iterator[_Finding]:
+    try:
+        yield from _diagnose(home)
+    except StoreError as error:
+        yield "problem", str(error)
+
+
+def _diagnose(home: Home) -> Iterator[_Finding]:
     # Each of these sets aside what it finds damaged.
     with suppress(StoreError):
         check_ledger(home)
@@ -32,8 +41,12 @@ def diagnose_damage(home: Home) -> Iterator[tuple[Literal["note", "problem"], st
         Register(home)
     except CrowdtraceError as error:
         yield "problem", str(error)
-    with reading(home, wait_seconds=10) as con:
-        clock_error, spent = find_clock_error(con), spent_today(con)
+    try:
+        with reading(home, wait_seconds=10) as con:
+            clock_error, spent = find_clock_error(con), spent_today(con)
+    except StoreError:
+        # The check of the store reports it.
+        return
     if clock_error:
         remedy = "the next run" if clock_error.was_fast else "`crowdtrace maintain --trust-clock`"
         yield "problem", f"{clock_error}. Check the clock. If it is right, {remedy} sets those dates back."

@@ -1,5 +1,6 @@
 """`init` and `doctor`."""
 
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -25,10 +26,11 @@ def init() -> None:
 @click.command()
 def doctor() -> None:
     """Check the settings, the store and each source. This costs one request per source."""
+    from crowdtrace.cli._damage_diagnosis import diagnose_damage
     from crowdtrace.cli._diagnosis import diagnose
 
-    problems = 0
-    for verdict, text in diagnose(current_home()):
+    home, problems = current_home(), 0
+    for verdict, text in chain(diagnose_damage(home), diagnose(home)):
         click.echo(f"{verdict:<8} {printable(text)}")
         problems += verdict == "problem"
     if problems:
