@@ -25,7 +25,7 @@ def clear_batches(home: Home, now: datetime | None = None) -> str:
     """The store keeps a batch's rows and its report. One that is held, or that the store lacks, stays."""
     now = now or utc_now()
     before = now - timedelta(days=home.settings.maintenance.staged_days)
-    staged = Batch.staged(home)
+    staged = Batch.readable(home)
     query = """SELECT batch_id FROM batches
         WHERE state != 'held' AND decided_at < ? AND batch_id IN (SELECT unnest(?::VARCHAR[]))"""
     with reading(home) as con:
