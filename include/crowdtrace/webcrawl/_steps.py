@@ -86,7 +86,8 @@ def _collect(batch: Batch, clock: Clock) -> tuple[str, int, str | None]:
         standing = latest.model_copy(update={"crawl_id": job.crawl_id, "settings": crawl})
     standing.save(home)
     folder = standing.folder(home)
-    with opened(folder, crawl, anew=job.rebuild) as history, Ledger(home) as ledger:
+    # A rebuild cannot fetch damaged pages again, so it stops at them.
+    with opened(folder, crawl, job.rebuild, None if job.rebuild else home) as history, Ledger(home) as ledger:
         history.begin_run(job.retry)
         # The planned name is too late if that file was torn by a kill, and has just been removed.
         earlier = min(name for name in (job.last_warc_name, last_warc_name(folder)) if name is not None)
