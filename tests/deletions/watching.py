@@ -14,6 +14,10 @@ from tests.simulation import source_on
 from tests.support import configure, query
 
 
+def healthy(call, answer):
+    """A `tamper` that changes nothing."""
+
+
 class Watching:
     def __init__(self, home, sandbox):
         self.home, self.sandbox, self.world = home, sandbox, sandbox.world

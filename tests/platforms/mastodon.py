@@ -41,6 +41,7 @@ class Status:
     images: tuple = ()
     visibility: str = "public"
     local_only: bool = False
+    edited_at: datetime | None = None
     likes: list = field(default_factory=list)
 
 
@@ -217,6 +218,7 @@ class MastodonStage(TokenStage):
         return {
             "id": str(status.number),
             "created_at": status.at.isoformat(),
+            "edited_at": status.edited_at and status.edited_at.isoformat(),
             "in_reply_to_id": status.parent and str(status.parent.number),
             "visibility": status.visibility,
             "local_only": status.local_only,

@@ -107,6 +107,8 @@ def _describe(deletion: Deletion, medium: Medium) -> str:
     lines = [f"{label}Post by {account}: {_CAUSES[deletion.cause]} ({deletion.certainty})"]
     if deletion.reported_cause and deletion.reported_cause != deletion.cause:
         lines.append(f"An earlier alert said: {_CAUSES[deletion.reported_cause]}.")
+    elif deletion.reported_cause and not deletion.restored_at:
+        lines.append(f"The cause is as an earlier alert said, but it is now {deletion.certainty}.")
     if deletion.restored_at:
         since = "restored since the earlier alert" if deletion.reported_cause else "already restored"
         lines.append(f"The post is {since}: seen again {_when(deletion.restored_at)}.")

@@ -83,7 +83,11 @@ class Deletion:
 
     @property
     def told(self) -> Told:
-        return Told(self.cause, self.restored_at is not None)
+        return Told(f"{self.cause} {self.certainty}", self.restored_at is not None)
+
+    def differs_from(self, told: Told) -> bool:
+        """A state that was stored without its certainty differs only by its cause."""
+        return told not in (self.told, replace(self.told, state=self.cause))
 
 
 @dataclass(frozen=True)
@@ -136,8 +140,8 @@ def read_news(home: Home, state: AlertState, alert: Alert) -> News:
             shown = replace(deletion, text=None, text_withheld=True, withheld_because=reason)
         if told := state.told(alert, deletion.subject):
             # No filter applies: whoever was told of it may have published it.
-            if told != deletion.told:
-                news.corrections.append(replace(shown, reported_cause=told.state))
+            if deletion.differs_from(told):
+                news.corrections.append(replace(shown, reported_cause=told.state.partition(" ")[0]))
         # That a keyword matched would tell something of the words of someone who has opted out.
         elif is_new and _wants(alert, shown if reason == OPTED_OUT else deletion):
             news.deletions.append(shown)

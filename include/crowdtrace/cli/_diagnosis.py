@@ -9,10 +9,18 @@ from crowdtrace._errors import CrowdtraceError, InputError, StopCollectingError
 from crowdtrace._home import Home
 from crowdtrace._settings import Alert, Source
 from crowdtrace.alerts._destination import DeliveryError, Destination, NeedsAirflowError, place_of
+from crowdtrace.deletions._diagnosis import try_calls
 from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms._accounts import accounts_of
 from crowdtrace.platforms._records import Profile
-from crowdtrace.platforms._registry import CONNECTORS, client_for, connector_for, manners_for, server_of
+from crowdtrace.platforms._registry import (
+    CONNECTORS,
+    WITNESSES,
+    client_for,
+    connector_for,
+    manners_for,
+    server_of,
+)
 from crowdtrace.quality._audit import check_thresholds
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._ledger import Allowance, Ledger
@@ -85,7 +93,7 @@ def _diagnose_source(home: Home, source: Source) -> Iterator[Finding]:
         yield "problem", f"{source.name} names no usable account."
         return
     try:
-        profile = asyncio.run(_look_up(home, source, accounts[0]))
+        profile, tried = asyncio.run(_look_up(home, source, accounts[0]))
     except FetchError as error:
         yield "problem", f"{source.name}: {accounts[0]}: {error}."
         return
@@ -98,12 +106,17 @@ def _diagnose_source(home: Home, source: Source) -> Iterator[Finding]:
             "note",
             f"{source.name}: {accounts[0]} has opted out of anonymous readers, and is not collected.",
         )
+    yield from ((kind, f"{source.name}: For the watch, {finding}") for kind, finding in tried)
 
 
-async def _look_up(home: Home, source: Source, account: str) -> Profile:
+async def _look_up(home: Home, source: Source, account: str) -> tuple[Profile, list[Finding]]:
     manners = replace(manners_for(source, home.settings), attempts=1, longest_wait_seconds=10)
     with Ledger(home) as ledger:
         name = f"doctor {source.name}"
         allowance = Allowance(ledger, name, source.name, name, requests_per_day=source.requests_per_day)
         async with client_for(source, allowance, manners) as client:
-            return await connector_for(source, client).profile(account)
+            profile = await connector_for(source, client).profile(account)
+            if not source.watch:
+                return profile, []
+            witness = WITNESSES[source.platform](client, server_of(source), source)
+            return profile, [finding async for finding in try_calls(witness, profile.account_id)]

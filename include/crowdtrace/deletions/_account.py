@@ -1,7 +1,7 @@
 """One watched account during a round: its standing, its gaps, and the posts that it is missing."""
 
-from collections.abc import Mapping
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from crowdtrace.deletions._suspicion import Suspicion
@@ -10,6 +10,9 @@ from crowdtrace.store._journal import Entry
 
 # A poll is overdue after twice its planned interval and this.
 _GRACE = timedelta(hours=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+NOT_RUNNING = "the watch was not running, or its budget was spent"
+_NOT_WATCHED = "the settings did not have the account watched"
 _AWAY = {
     "opted_out": "the account has opted out of being shown to anonymous readers",
     "deactivated": "the account is deactivated",
@@ -32,18 +35,23 @@ class WatchedAccount:
         self._polls: int = planned["polls"] or 0
         self._watched_since: datetime = planned["watched_since"] or now
         self._due_by: datetime | None = planned["due_by"]
-        self._problem: str | None = planned["problem"]
+        self._problem: str | None = _NOT_WATCHED if planned["watched_until"] else planned["problem"]
+        self._tried_at: datetime | None = planned["observed_at"]
+        # Whether this round's poll has come to an end, good or bad.
+        self.was_read = False
         # Each post's latest episode, and those that are to be examined in this round.
         self.suspicions: dict[str, Suspicion] = {}
         self.due: dict[str, Suspicion] = {}
+        # Those taken up in this round, and of them those that a lookup has answered for.
         self.examined: set[str] = set()
+        self.answered: set[str] = set()
         # When the platform last showed each post that a sample has found refused.
         self.shown_at: dict[str, datetime] = {}
 
     def suspect(
-        self, entry: Entry, post_id: str, last_seen_at: datetime, now: datetime, **known: Any
+        self, entry: Entry, post_id: str, place: float, last_seen_at: datetime, now: datetime, **known: Any
     ) -> Suspicion | None:
-        """Open an episode, unless the post is in one."""
+        """Open an episode, unless the post is in one. `place` is where the feed files it, in Unix seconds."""
         last = self.suspicions.get(post_id)
         if last and not last.seen_again_at:
             return None
@@ -53,6 +61,8 @@ class WatchedAccount:
             suspected_at=now,
             last_seen_at=min(last_seen_at, now),
             first_missing_at=now,
+            listed_at=_EPOCH + timedelta(seconds=place),
+            **(last.model_dump(include={"proved_present_at", "reversed_at"}) if last else {}),
             **known,
         )
         self.save(entry, suspicion, now)
@@ -74,6 +84,18 @@ class WatchedAccount:
     def save(self, entry: Entry, suspicion: Suspicion, now: datetime) -> None:
         entry.add("suspicions", {**self.key, **vars(suspicion), "observed_at": now})
 
+    def keep_lookup(
+        self, entry: Entry, suspicion: Suspicion, finding: str, evidence: Evidence, now: datetime
+    ) -> None:
+        found = {"post_id": suspicion.post_id, "episode": suspicion.episode, "finding": finding}
+        entry.add("lookups", {**self.key, **found, "evidence": evidence, "observed_at": now})
+
+    def postpone(self, entry: Entry, suspicions: Iterable[Suspicion], now: datetime) -> None:
+        """The account is away, so these and all that are due wait for its return."""
+        for suspicion in (*suspicions, *self.due.values()):
+            suspicion.postpone(now)
+            self.save(entry, suspicion, now)
+
     def note_standing(self, entry: Entry, standing: Standing, evidence: Evidence, now: datetime) -> None:
         """A change of standing is one event, however many posts it hides."""
         if standing.profile:
@@ -92,10 +114,14 @@ class WatchedAccount:
         self._problem = _AWAY.get(self.state) or self._problem or problem
         self._save(entry, now)
 
+    def note_unread(self, entry: Entry, why: str, now: datetime) -> None:
+        """A gap too, but the account keeps its turn: the schedule goes by when it was last tried."""
+        self.note_failure(entry, why, self._tried_at or now)
+
     def note_poll(self, entry: Entry, began_at: datetime, interval_seconds: float, now: datetime) -> None:
         if self._problem or (self._due_by and self._due_by < began_at):
             gap = {"started_at": self.polled_at or self._watched_since, "ended_at": now, "observed_at": now}
-            reason = self._problem or "the watch was not running, or its budget was spent"
+            reason = self._problem or NOT_RUNNING
             entry.add("closed_gaps", {**self.key, **gap, "reason": reason})
         self._problem, self.polled_at, self._polls = None, began_at, self._polls + 1
         self._due_by = now + timedelta(seconds=2 * min(interval_seconds, 1e9)) + _GRACE

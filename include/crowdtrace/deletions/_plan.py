@@ -14,6 +14,7 @@ from crowdtrace._time import END, utc_now
 from crowdtrace.deletions import _plan_queries as queries
 from crowdtrace.deletions import _schedule as schedule
 from crowdtrace.deletions._budget import budget_for
+from crowdtrace.deletions._ending import plan_endings
 from crowdtrace.deletions._inquiry import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
 from crowdtrace.platforms._accounts import accounts_of
 from crowdtrace.platforms._registry import WITNESSES, manners_for
@@ -36,13 +37,15 @@ _SAMPLED = 0.3
 _RECHECK_AFTER = timedelta(hours=6)
 # With the schedule ignored, at least this many lookups of older posts, and samples.
 _THOROUGH = (4, 20)
+# The part of a round for asking about confirmed verdicts again, and the requests with the schedule ignored.
+_REVIEWED, _THOROUGH_REVIEWS = 0.1, 100
 _KEEP_STAGED = timedelta(hours=6)
 
 
 class WatchJob(Job):
     # So that one purge cannot take the polls' budget. Null is no limit.
     suspect_requests: int | None
-    # What polls and suspects must leave for the rechecks.
+    # What polls and suspects must leave for the reviews and rechecks.
     recheck_requests: int
 
 
@@ -59,13 +62,15 @@ def plan_watch(home: Home, run: Run) -> list[Batch]:
             for batch in Batch.unfinished(home)
             if batch.manifest.stage == "watch" and utc_now() - batch.last_active_at() < UNDER_WAY_FOR
         }
-        for source in sources_of(home, run):
+        sources = sources_of(home, run)
+        for source in sources:
             if (planned := already_planned(home, run, "watch", source)) is not None:
                 batches += planned
             elif source.name in busy:
                 log.warning("%s: another round is under way, so this one leaves it out.", source.name)
             else:
                 batches += _plan_source(home, run, source, taken)
+        batches += plan_endings(home, run, {source.name for source in sources}, busy, taken)
     return batches
 
 
@@ -87,16 +92,18 @@ def _plan_source(home: Home, run: Run, source: Source, taken: list[str]) -> list
         interval = schedule.intervals(source.poll_by, risk, costs, budget.per_hour * for_polls)
         for_suspects = None if everything else max(int(budget.this_round / 2), _ONE_SUSPECT)
         owed = queries.select_due_suspicions(con, now, for_suspects, everything)
+        for_reviews = _THOROUGH_REVIEWS if everything else int(budget.this_round * _REVIEWED + _dither(now))
+        for_reviews = queries.select_reviews(con, now, for_reviews, everything)
         if for_suspects is None:
             polled, for_rechecks = np.argsort(-waited, kind="stable"), costs.sum() * (1 / for_polls - 1)
         else:
             spent = min(
                 REQUESTS_PER_GROUP * owed.accounts + REQUESTS_PER_SUSPECT * owed.suspects, for_suspects
             )
-            spare = max(budget.this_round - spent, 0)
+            spare = max(budget.this_round - spent - for_reviews, 0)
             polled = schedule.choose(waited, interval, costs, spare * for_polls)
             for_rechecks = spare * source.recheck_share
-        if not len(polled) and not owed.suspects:
+        if not (len(polled) or owed.suspects or for_reviews):
             log.info("%s: no poll is due, or affordable yet. `--all` ignores the schedule.", source.name)
             return []
         job = WatchJob(
@@ -104,7 +111,7 @@ def _plan_source(home: Home, run: Run, source: Source, taken: list[str]) -> list
             source=source,
             manners=replace(manners_for(source, home.settings), attempts=2, longest_wait_seconds=60),
             suspect_requests=for_suspects,
-            recheck_requests=0 if everything else int(for_rechecks),
+            recheck_requests=0 if everything else int(for_rechecks) + for_reviews,
         )
         polls = [
             {"given_as": accounts[i]["given_as"], "interval_seconds": float(interval[i])} for i in polled
@@ -116,9 +123,13 @@ def _plan_source(home: Home, run: Run, source: Source, taken: list[str]) -> list
     return [batch]
 
 
+def _dither(now: datetime) -> float:
+    """The golden ratio's multiples spread evenly, so fractions of a request add up over the rounds."""
+    return now.timestamp() // schedule.ROUND_SECONDS * (math.sqrt(5) - 1) / 2 % 1
+
+
 def _rechecks(source: Source, requests: float, now: datetime, thorough: bool) -> queries.Rechecks:
-    # The golden ratio's multiples spread evenly, so fractions of a request add up over the rounds.
-    dither = now.timestamp() // schedule.ROUND_SECONDS * (math.sqrt(5) - 1) / 2 % 1
+    dither = _dither(now)
     witness = WITNESSES[source.platform]
     sampled = _SAMPLED if hasattr(witness, "host_serves") else 0
     lookups = int(requests * (1 - sampled) + dither)

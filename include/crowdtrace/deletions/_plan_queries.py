@@ -1,15 +1,17 @@
 """What a round needs from the store. The functions share temporary tables, and are called in this order."""
 
 import json
+import math
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from crowdtrace._settings import Source
+from crowdtrace.deletions._host_inquiry import REVIEWS_PER_REQUEST
 from crowdtrace.deletions._images import IMAGES_PER_ROUND
-from crowdtrace.deletions._schedule import MEMORY_DAYS
+from crowdtrace.deletions._schedule import MEMORY_DAYS, ROUND_SECONDS
 from crowdtrace.platforms._registry import CONNECTORS
 from crowdtrace.store._batch import Batch
-from crowdtrace.store._sql import Connection, records
+from crowdtrace.store._sql import Connection, records, scalar
 
 _ACCOUNT = "platform, account_id"
 _POST = f"{_ACCOUNT}, post_id"
@@ -17,6 +19,16 @@ _POST = f"{_ACCOUNT}, post_id"
 _MOST_FALSE_ALARMS = 3
 # Follower counts change slowly, and each costs a request.
 _PROFILE_AFTER = timedelta(days=7)
+
+# A takedown can be reversed, or its post erased, at any time.
+_LONGEST_BETWEEN_REVIEWS = timedelta(days=1)
+# The conclusions that only a lookup at the host can improve on. Earlier releases checked no proof.
+_UNPROVED = """(conclusion IN ('hidden', 'withheld', 'record not found', 'repost record not found')
+    OR (conclusion IN ('erased', 'repost erased') AND proved_absent_at IS NULL))"""
+
+# The last lookup found something else, which a second one could make the conclusion.
+_DOUBTED = """(finding NOT IN (conclusion, 'refused')
+    AND NOT (finding LIKE '%record not found' AND conclusion IN ('erased', 'repost erased', 'withheld')))"""
 
 
 class Owed(NamedTuple):
@@ -49,6 +61,7 @@ def read_accounts(
             QUALIFY row_number() OVER (PARTITION BY coalesce(account_id, given_as) ORDER BY given_as) = 1
         )
         SELECT {_ACCOUNT}, given_as, state, events, polls, watched_since, polled_at, due_by, problem,
+            watched_until, w.observed_at,
             coalesce(a.observed_at < $profile_before, true) AS needs_profile,
             coalesce(epoch($now - if(account_id IS NULL, tried_at, w.observed_at)), 1e12) AS waited
         FROM named LEFT JOIN watched_accounts w USING ({_ACCOUNT}) LEFT JOIN accounts a USING ({_ACCOUNT})""",
@@ -96,19 +109,45 @@ def read_accounts(
 
 
 def select_due_suspicions(con: Connection, now: datetime, most: int | None, ignore_schedule: bool) -> Owed:
-    """The undecided, and the presumed that a label may yet explain. Each waits longer every time."""
+    """The undecided, the unproved, and verdicts that a lookup has doubted. Each waits longer every time."""
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE due AS
         SELECT {_POST}, episode FROM internal.suspicions
         SEMI JOIN (FROM mine WHERE state = 'active') USING ({_ACCOUNT})
-        WHERE seen_again_at IS NULL AND coalesce(conclusion IN ('hidden', 'withheld'), true) AND (
-            $all OR checked_at IS NULL OR finding = 'present'
+        WHERE seen_again_at IS NULL AND (conclusion IS NULL OR {_UNPROVED} OR {_DOUBTED}) AND (
+            $all OR checked_at IS NULL OR finding = 'present' OR ({_DOUBTED} AND problem IS NULL)
             OR epoch($now - checked_at) >= epoch(checked_at - coalesce(first_missing_at, checked_at))
                 * if(conclusion IS NULL, 0.25, 1))
         ORDER BY conclusion IS NOT NULL, checked_at NULLS FIRST LIMIT $most""",
         {"now": now, "most": most, "all": ignore_schedule},
     )
     return Owed(*con.execute("SELECT count(*), count(DISTINCT account_id) FROM due").fetchall()[0])
+
+
+def select_reviews(con: Connection, now: datetime, requests: float, ignore_schedule: bool) -> int:
+    """Choose confirmed verdicts whose labels to ask for again, and return the cost. The waits double."""
+    con.execute(
+        f"""CREATE OR REPLACE TEMP TABLE reviews AS
+        WITH standing AS (
+            SELECT {_POST}, epoch($now - coalesce(reviewed_at, concluded_at)) / greatest(least(
+                    epoch(coalesce(reviewed_at, concluded_at) - concluded_at),
+                    if(conclusion = 'takedown', $longest, NULL)), $round / 2) AS overdue,
+                1 / {REVIEWS_PER_REQUEST} + 2 * (proved_absent_at IS NULL)::INT AS cost
+            FROM internal.suspicions SEMI JOIN (FROM mine WHERE state = 'active') USING ({_ACCOUNT})
+            ANTI JOIN due USING ({_POST})
+            WHERE seen_again_at IS NULL AND conclusion IN ('erased', 'takedown') AND NOT {_UNPROVED}
+        )
+        FROM standing WHERE $all OR overdue >= 1
+        QUALIFY sum(cost) OVER (ORDER BY overdue DESC, post_id) - cost < $requests""",
+        {
+            "now": now,
+            "longest": _LONGEST_BETWEEN_REVIEWS.total_seconds(),
+            "round": ROUND_SECONDS,
+            "requests": requests,
+            "all": ignore_schedule,
+        },
+    )
+    return math.ceil(scalar(con, "SELECT coalesce(sum(cost), 0) FROM reviews"))
 
 
 def write_plans(
@@ -140,11 +179,15 @@ def write_plans(
         "unlisted": "FROM unlisted WHERE expected",
         "rechecks": "FROM rechecks",
         "samples": "FROM samples",
+        "reviews": "SELECT account_id, post_id FROM reviews ORDER BY overdue DESC",
+        "edited": f"""SELECT account_id, post_id, sha256(arg_max(text, version)) AS sha256 FROM post_versions
+            SEMI JOIN {polled} USING ({_ACCOUNT}) GROUP BY ALL""",
         "watched": "SELECT account_id FROM watched_accounts WHERE platform IN (SELECT platform FROM mine)",
         "suspicions": f"""
             SELECT latest.*, due.episode IS NOT NULL AS due FROM latest LEFT JOIN due USING ({_POST})
             WHERE due.episode IS NOT NULL OR account_id IN (SELECT account_id FROM {polled})
-                OR post_id IN (SELECT post_id FROM rechecks UNION ALL SELECT post_id FROM samples)""",
+                OR post_id IN (SELECT post_id FROM rechecks UNION ALL SELECT post_id FROM samples
+                    UNION ALL SELECT post_id FROM reviews)""",
     }
     for name, query in plans.items():
         batch.write_plan(con, name, query)
@@ -168,13 +211,14 @@ def _select_unlisted(con: Connection, source: Source) -> None:
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE unlisted AS
         WITH outside AS (
-            SELECT {_POST}, listed_at, reply_to_id IS NULL OR $replies AS listable, shown_at FROM collected
+            SELECT {_POST}, epoch(listed_at) AS place, reply_to_id IS NULL OR $replies AS listable, shown_at
+            FROM collected
             ANTI JOIN (SELECT {_ACCOUNT}, unnest(post_ids) AS post_id FROM internal.timelines) USING ({_POST})
         )
-        SELECT {_POST}, epoch(listed_at) AS place, state, checked_at,
+        SELECT {_POST}, place, state, checked_at,
             greatest(shown_at, listed.observed_at, seen_again_at) AS last_seen_at,
             episode IS NOT NULL AND seen_again_at IS NULL AS suspected,
-            coalesce(conclusion NOT IN ('hidden', 'withheld'), false) AS settled,
+            coalesce(NOT {_UNPROVED}, false) AS settled,
             turn IS NOT NULL AND listable AND NOT suspected AND coalesce(episode, 0) < {_MOST_FALSE_ALARMS}
                 AND coalesce(place > covered_after, place >= newest.places[-1]) AS expected
         FROM outside JOIN chosen USING ({_ACCOUNT})
@@ -182,7 +226,7 @@ def _select_unlisted(con: Connection, source: Source) -> None:
         LEFT JOIN latest USING ({_POST})
         LEFT JOIN internal.timelines USING ({_ACCOUNT})
         LEFT JOIN (
-            SELECT {_ACCOUNT}, max(epoch(listed_at), $window) AS places
+            SELECT {_ACCOUNT}, max(place, $window) AS places
             FROM outside ANTI JOIN internal.timelines USING ({_ACCOUNT}) WHERE listable GROUP BY ALL
         ) newest USING ({_ACCOUNT})""",
         {"replies": source.include_replies, "window": source.watch_posts},
@@ -193,7 +237,7 @@ def _select_rechecks(con: Connection, rechecks: Rechecks) -> None:
     """Those that have waited longest, so that each gets its turn. A settled deletion may be undone."""
     con.execute(
         """CREATE OR REPLACE TEMP TABLE rechecks AS
-        SELECT account_id, post_id, last_seen_at FROM unlisted
+        SELECT account_id, post_id, place, last_seen_at FROM unlisted
         WHERE coalesce(state, 'active') = 'active' AND NOT expected AND (settled OR NOT suspected)
             AND greatest(last_seen_at, checked_at) < ?
         ORDER BY greatest(last_seen_at, checked_at), place DESC, post_id LIMIT ?""",
@@ -202,7 +246,8 @@ def _select_rechecks(con: Connection, rechecks: Rechecks) -> None:
     # That the platform shows a post says nothing about when its host last served it.
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE samples AS
-        SELECT account_id, post_id, shown_at, coalesce(host.observed_at, listed_at) AS hosted_at
+        SELECT account_id, post_id, epoch(listed_at) AS place, shown_at,
+            coalesce(host.observed_at, listed_at) AS hosted_at
         FROM collected
         SEMI JOIN (FROM mine WHERE coalesce(state, 'active') = 'active') USING ({_ACCOUNT})
         ANTI JOIN (FROM latest WHERE seen_again_at IS NULL) USING ({_POST})

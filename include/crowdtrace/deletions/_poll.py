@@ -1,5 +1,6 @@
 """One poll of one account. A post that it misses is a suspect, and no more than that."""
 
+import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from crowdtrace.deletions._timeline import Timeline
 from crowdtrace.net._errors import FetchError, HostTroubleError
 from crowdtrace.platforms._paging import CursorTrail
 from crowdtrace.platforms._protocol import Connector, UnavailableError
-from crowdtrace.platforms._records import OPTED_OUT
+from crowdtrace.platforms._records import OPTED_OUT, Post
 from crowdtrace.posts._job import Collecting, add_post, entry_for
 from crowdtrace.store._journal import Entry
 
@@ -22,6 +23,7 @@ from crowdtrace.store._journal import Entry
 _FULL_ENOUGH = 0.9
 # A poll costs a bounded number of requests, however short the pages are.
 _LEAST_PAGE_SIZE = 10
+_EMPTY_FEED = "its feed is empty, and no lookup has shown that its posts are gone"
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Poller:
     connector: Connector
     inquiry: Inquiry
     images: ImageQueue
+    # The SHA-256 of the current text of each post that has been edited.
+    edited: Mapping[str, str]
     polls: int = 0
     posts: int = 0
     missing: int = 0
@@ -47,19 +51,42 @@ class Poller:
         except (FetchError, HostTroubleError) as error:
             self.collecting.report(f"{planned['given_as']}: {error}")
             account.note_failure(entry, str(error), now())
+            account.was_read = True
             self.collecting.journal.append(entry)
             if isinstance(error, HostTroubleError):
                 raise
             return
-        self.polls += 1
         if timeline is None:
+            self.polls += 1
             account.note_failure(entry, None, now())
         else:
             # One entry, so that no kill can replace the last timeline and lose what it was missing.
-            self._compare(entry, account, last, unlisted, timeline, now())
+            gone = self._compare(entry, account, last, unlisted, timeline, now())
+            if gone and timeline.is_empty:
+                self.collecting.journal.append(entry)
+                if not await self._has_lost_all(account, gone, planned["given_as"]):
+                    return
+                entry = Entry()
+            self.polls += 1
             entry.add("timelines", {**account.key, **timeline.to_row()})
             account.note_poll(entry, timeline.observed_at, planned["interval_seconds"], now())
+        account.was_read = True
         self.collecting.journal.append(entry)
+
+    async def _has_lost_all(self, account: WatchedAccount, gone: list[str], name: str) -> bool:
+        """An empty feed is an outage, unless lookups agree that all of its posts are gone."""
+        await self.inquiry.examine(account)
+        cases = [account.suspicions.get(post_id) for post_id in gone]
+        if account.state == "active" and all(case and case.is_explained for case in cases):
+            return True
+        if account.state == "active":
+            self.collecting.report(f"{name}: {_EMPTY_FEED}")
+        else:
+            self.polls += 1
+        account.note_failure(entry := Entry(), _EMPTY_FEED, self.collecting.clock.moment())
+        account.was_read = True
+        self.collecting.journal.append(entry)
+        return False
 
     async def _read(
         self, account: WatchedAccount, last: Timeline | None, needs_profile: bool
@@ -75,7 +102,7 @@ class Poller:
             return None
         # Some platforms answer for an account that is away with an empty list.
         emptied = last and last.entries and not timeline.entries
-        if emptied and not self.inquiry.has_host and not await self.inquiry.check_account(account, []):
+        if emptied and not await self.inquiry.check_account(account, []):
             return None
         return timeline
 
@@ -95,6 +122,8 @@ class Poller:
             for post in page.items:
                 add_post(entry, source.platform, account.id, post, asked_at)
                 self.posts += 1
+                if post.post_id in self.edited:
+                    await self._check_text(entry, account, post, timeline)
                 if post.media and post.listed_at >= before.observed_at:
                     self.images.add(account.id, post)
             self.collecting.journal.append(entry)
@@ -105,6 +134,18 @@ class Poller:
             cursor = page.cursor
         return timeline
 
+    async def _check_text(
+        self, entry: Entry, account: WatchedAccount, post: Post, timeline: Timeline
+    ) -> None:
+        """An edited post with yet another text may be a stale copy of an earlier one."""
+        if hashlib.sha256((post.text or "").encode()).hexdigest() == self.edited[post.post_id]:
+            return
+        if await self.inquiry.confirms_text(post):
+            row = {"post_id": post.post_id, "text": post.text, "observed_at": self.collecting.clock.moment()}
+            entry.add("texts", {**account.key, **row, "confirmed": True})
+        else:
+            timeline.read_again(post.post_id)
+
     def _compare(
         self,
         entry: Entry,
@@ -113,7 +154,8 @@ class Poller:
         unlisted: list[dict[str, Any]],
         timeline: Timeline,
         now: datetime,
-    ) -> None:
+    ) -> list[str]:
+        """Open a case for each post that the poll should have listed. Return all that it no longer lists."""
         for post_id in account.suspicions.keys() & timeline.entries.keys():
             account.seen(entry, post_id, now)
         gone: list[tuple[str, float, str | None, datetime]] = [
@@ -130,6 +172,7 @@ class Poller:
                 entry.add("sightings", {**account.key, **sighting})
         for post_id, place, original_id, seen_at in gone:
             if timeline.should_list(place) and account.suspect(
-                entry, post_id, seen_at, now, original_id=original_id
+                entry, post_id, place, seen_at, now, original_id=original_id
             ):
                 self.missing += 1
+        return [post_id for post_id, *_ in gone]

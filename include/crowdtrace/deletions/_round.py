@@ -12,6 +12,7 @@ from crowdtrace._progress import show_progress
 from crowdtrace._time import BEGINNING, utc_now
 from crowdtrace._words import counted
 from crowdtrace.deletions._account import WatchedAccount
+from crowdtrace.deletions._host_inquiry import REVIEWS_PER_REQUEST, HostInquiry, inquiry_for
 from crowdtrace.deletions._images import ImageQueue
 from crowdtrace.deletions._inquiry import Inquiry
 from crowdtrace.deletions._plan import UNDER_WAY_FOR, WatchJob
@@ -32,14 +33,29 @@ from crowdtrace.store._sql import records
 T = TypeVar("T")
 Row = dict[str, Any]
 
-_PLANS = ("accounts", "timelines", "unlisted", "suspicions", "rechecks", "samples", "images", "watched")
+_PLANS = (
+    "accounts",
+    "timelines",
+    "unlisted",
+    "suspicions",
+    "rechecks",
+    "samples",
+    "reviews",
+    "edited",
+    "images",
+    "watched",
+)
 
 
 def collect_round(batch: Batch, clock: Clock | None = None) -> None:
+    if batch.seal:
+        return
     job = WatchJob.model_validate(batch.manifest.job)
     # Two looks within one round must not pass for two rounds that agree, and the next round is near.
     cut_off = batch.journal_file.exists()
     outdated = utc_now() - batch.manifest.created_at > UNDER_WAY_FOR
+    # An upgrade may come between a plan and its round.
+    outdated |= not all(batch.plan_file(name).exists() for name in _PLANS)
 
     async def work(collecting: Collecting) -> None:
         if cut_off:
@@ -81,7 +97,8 @@ class _Round:
             inquiry,
         ):
             connector = connector_for(job.source, client)
-            poller = Poller(collecting, connector, inquiry, images)
+            edited = {row["post_id"]: row["sha256"] for row in self._plan["edited"]}
+            poller = Poller(collecting, connector, inquiry, images, edited)
             polls = [row for row in self._plan["accounts"] if row["turn"]]
             polled = {row["account_id"] for row in polls}
 
@@ -94,6 +111,7 @@ class _Round:
             with show_progress(lambda: f"{job.source.name}: {describe()}"):
                 await self._examine_all(inquiry)
                 await self._for_each(polls, lambda row: self._poll(poller, row))
+        self._note_unread(polled)
         if not isinstance(collecting.stopped, HostTroubleError):
             stopped, collecting.stopped = collecting.stopped, None
             async with self._connected(None) as (_, inquiry):
@@ -111,7 +129,7 @@ class _Round:
         for_suspects = min(self._job.suspect_requests or math.inf, allowance.left(collecting.clock.now()))
         async with client_for(source, allowance, collecting.job.manners, collecting.clock) as client:
             witness = WITNESSES[source.platform](client, server_of(source), source)
-            yield client, Inquiry(collecting, witness, for_suspects)
+            yield client, inquiry_for(collecting, witness, for_suspects)
 
     async def _poll(self, poller: Poller, planned: Row) -> None:
         account = self._accounts.get(planned["account_id"])
@@ -123,6 +141,14 @@ class _Round:
                 account, planned, Timeline.from_row(row) if row else None, self._unlisted[account.id]
             )
             await poller.inquiry.examine(account)
+
+    def _note_unread(self, polled: set[str | None]) -> None:
+        collecting, entry = self._collecting, Entry()
+        for account in self._accounts.values():
+            if account.id in polled and not account.was_read:
+                why = f"the round stopped before its poll, as {collecting.stopped}"
+                account.note_unread(entry, why, collecting.clock.moment())
+        collecting.journal.append(entry)
 
     async def _identify(self, poller: Poller, planned: Row) -> WatchedAccount | None:
         """Find the id of an account that is new to the source. From then on, only the id is asked for."""
@@ -153,12 +179,23 @@ class _Round:
             list(filter(is_there, self._plan["rechecks"])),
             WITNESSES[self._job.source.platform].posts_per_lookup,
         )
-        groups = [posts[start : start + size] for start in range(0, len(posts), size)]
-        await self._for_each(groups, lambda group: inquiry.recheck(group, self._accounts))
-        await self._for_each(
-            self._plan["samples"], lambda row: inquiry.sample(self._accounts[row["account_id"]], row)
-        )
+        if isinstance(inquiry, HostInquiry):
+            await self._for_each(_in_groups(self._to_review(), REVIEWS_PER_REQUEST), inquiry.review)
+        await self._for_each(_in_groups(posts, size), lambda group: inquiry.recheck(group, self._accounts))
+        if isinstance(inquiry, HostInquiry):
+            await self._for_each(
+                self._plan["samples"], lambda row: inquiry.sample(self._accounts[row["account_id"]], row)
+            )
         await self._examine_all(inquiry)
+
+    def _to_review(self) -> list[tuple[WatchedAccount, Suspicion]]:
+        """The planned reviews, but for the posts that this round has already taken up."""
+        planned = ((self._accounts[row["account_id"]], row["post_id"]) for row in self._plan["reviews"])
+        return [
+            (account, account.suspicions[post_id])
+            for account, post_id in planned
+            if account.state == "active" and post_id not in account.examined and post_id not in account.due
+        ]
 
     async def _examine_all(self, inquiry: Inquiry) -> None:
         """Those first that have waited longest."""
@@ -182,3 +219,7 @@ class _Round:
 
     def _watched(self, planned: Row) -> WatchedAccount:
         return WatchedAccount(self._job.source.name, planned, self._collecting.clock.moment())
+
+
+def _in_groups(items: list[T], size: int) -> list[list[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

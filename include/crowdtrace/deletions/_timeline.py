@@ -23,6 +23,8 @@ class Timeline:
     entries: dict[str, Listed] = field(default_factory=dict)
     # The poll speaks only for the posts that are filed after this.
     covered_after: float = _AFTER_ALL
+    # Whether the feed listed nothing at all, not even what we do not keep.
+    is_empty: bool = True
 
     @classmethod
     def from_row(cls, row: dict[str, Any]) -> "Timeline":
@@ -51,6 +53,7 @@ class Timeline:
 
         Only the end of a `whole` feed says that there are no older posts.
         """
+        self.is_empty &= not page.counted
         known, changed, post_id = last.by_fingerprint, iter(page.items), None
         for fingerprint in page.fingerprints:
             if post_id := known.get(fingerprint):
@@ -66,6 +69,10 @@ class Timeline:
             # The last of the account's own posts. Pins stand first and out of order, and reposts are dated
             # by other rules, so neither may stretch the range.
             self.covered_after = self.entries[post_id][0]
+
+    def read_again(self, post_id: str) -> None:
+        """Have the next poll store the post even if it has not changed."""
+        self.entries[post_id] = (self.entries[post_id][0], 0, None)
 
     def should_list(self, place: float) -> bool:
         return place > self.covered_after

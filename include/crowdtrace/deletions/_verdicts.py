@@ -1,10 +1,11 @@
-"""From conclusions to batches of verdicts. An account that has lost implausibly much gets a batch of its own.
+"""From conclusions to batches of verdicts. What an account or a source loses implausibly gets its own batch.
 
 Nothing is collected here: a batch is sealed as it is planned.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import asdict
+from datetime import timedelta
 from typing import Any
 
 from filelock import FileLock
@@ -12,6 +13,7 @@ from filelock import FileLock
 from crowdtrace._home import Home
 from crowdtrace._settings import Source
 from crowdtrace._words import counted
+from crowdtrace.deletions._schedule import ROUND_SECONDS
 from crowdtrace.deletions._suspicion import VERDICTS
 from crowdtrace.quality._audit import fixed_threshold
 from crowdtrace.quality._checks import DELETED_SHARE, LEAST_BURST
@@ -21,6 +23,11 @@ from crowdtrace.store._store import reading
 
 _ACCOUNT = "platform, account_id"
 _EPISODE = f"{_ACCOUNT}, post_id, episode"
+# Published deletions that could have happened at the `moment` of the new ones.
+_AT_THE_SAME_MOMENT = """original_id IS NULL AND moment BETWEEN last_seen_at AND first_missing_at
+    AND batch_id NOT IN (SELECT batch_id FROM internal.rulings)"""
+
+Row = dict[str, Any]
 
 
 def plan_verdicts(home: Home, run_id: str) -> list[Batch]:
@@ -43,20 +50,71 @@ def plan_verdicts(home: Home, run_id: str) -> list[Batch]:
 def _plan_source(con: Connection, home: Home, run_id: str, source: Source) -> list[Batch]:
     _select_unruled(con, source)
     threshold = fixed_threshold(home, DELETED_SHARE)
-    groups: dict[str | None, list[dict[str, Any]]] = defaultdict(list)
-    for loss in records(con, "FROM losses WHERE verdicts > 0 ORDER BY account_id"):
-        implausible = loss["missing"] >= LEAST_BURST and loss["share"] > threshold
-        # While an operator has yet to decide on one burst, the next waits behind it without another alert.
-        if not (loss["has_held"] and (implausible or loss["fresh"] >= LEAST_BURST)):
-            groups[loss["account_id"] if implausible else None].append(loss)
-    return [_stage(con, home, run_id, source, losses, burst=bool(alone)) for alone, losses in groups.items()]
+    losses = records(con, "FROM losses ORDER BY missing DESC, account_id")
+    if not any(loss["verdicts"] for loss in losses):
+        return []
+    bursts = [loss for loss in losses if _is_implausible(loss, threshold)]
+    others = [loss for loss in losses if not _is_implausible(loss, threshold)]
+    # While an operator has yet to decide on one burst, the next waits behind it without another alert.
+    groups = [([loss], loss) for loss in bursts if not loss["has_held"]]
+    # One account's purge says nothing against the others' verdicts, so the largest is left out.
+    together = _loss_of_source(con, source, [loss["account_id"] for loss in bursts[:1]])
+    if _is_implausible(together, threshold):
+        groups += [] if any(loss["has_held"] for loss in others) else [(others, together)]
+    else:
+        ordinary = [loss for loss in others if not (loss["has_held"] and loss["fresh"] >= LEAST_BURST)]
+        groups += [([loss for loss in ordinary if loss["verdicts"]], None)]
+    return [
+        _stage(con, home, run_id, source, group, burst)
+        for group, burst in groups
+        if any(loss["verdicts"] for loss in group)
+    ]
+
+
+def _is_implausible(loss: Row, threshold: float) -> bool:
+    return bool(loss["missing"] >= LEAST_BURST and loss["share"] > threshold)
+
+
+def _loss_of_source(con: Connection, source: Source, left_out: list[str]) -> Row:
+    """As for one account, among the accounts that were polled since the first of the posts went missing."""
+    return records(
+        con,
+        f"""WITH fresh AS (FROM unruled WHERE counts AND NOT list_contains($left_out::VARCHAR[], account_id)),
+        new AS (
+            SELECT count(*) AS fresh, min(suspected_at) AS since, median(last_seen_at) AS went_after,
+                went_after + (max(suspected_at) - went_after) / 4 AS moment
+            FROM fresh
+        ), old AS (
+            SELECT {_ACCOUNT}, first_missing_at FROM internal.verdicts
+            SEMI JOIN (FROM watched_accounts WHERE source = $source) USING ({_ACCOUNT}), new
+            WHERE {_AT_THE_SAME_MOMENT} AND NOT list_contains($left_out::VARCHAR[], account_id)
+        ), polled AS (
+            SELECT {_ACCOUNT} FROM watched_accounts
+            WHERE source = $source AND NOT list_contains($left_out::VARCHAR[], account_id)
+                AND polled_at + $round
+                    >= least((SELECT since FROM new), (SELECT min(first_missing_at) FROM old))
+            UNION SELECT {_ACCOUNT} FROM fresh UNION SELECT {_ACCOUNT} FROM old
+        ), sizes AS (
+            SELECT least(count(*), $window) AS posts FROM posts SEMI JOIN polled USING ({_ACCOUNT})
+            GROUP BY {_ACCOUNT}
+        )
+        SELECT fresh + published AS missing, missing / greatest(posts, missing, 1) AS share
+        FROM new, (SELECT count(*) AS published FROM old), (SELECT sum(posts) AS posts FROM sizes)""",
+        {
+            "source": source.name,
+            "left_out": left_out,
+            "window": source.watch_posts,
+            "round": timedelta(seconds=ROUND_SECONDS),
+        },
+    )[0]
 
 
 def _select_unruled(con: Connection, source: Source) -> None:
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE unruled AS
         WITH waiting AS (
-            SELECT s.*, v.conclusion IS NOT NULL AS revised FROM internal.suspicions s
+            SELECT s.*, v.conclusion IS NOT NULL AS revised, v.cause AS earlier_cause
+            FROM internal.suspicions s
             SEMI JOIN (FROM watched_accounts WHERE source = ?) USING ({_ACCOUNT})
             LEFT JOIN internal.verdicts v USING ({_EPISODE})
             WHERE s.conclusion != coalesce(v.conclusion, '')
@@ -86,8 +144,7 @@ def _select_unruled(con: Connection, source: Source) -> None:
             FROM unruled GROUP BY platform, account_id
         ), old AS (
             SELECT {_ACCOUNT}, count(*) AS published FROM internal.verdicts JOIN new USING ({_ACCOUNT})
-            WHERE original_id IS NULL AND moment BETWEEN last_seen_at AND first_missing_at
-                AND batch_id NOT IN (SELECT batch_id FROM internal.rulings)
+            WHERE {_AT_THE_SAME_MOMENT}
             GROUP BY ALL
         )
         SELECT account_id, name, verdicts, up_to, concluded_by, fresh,
@@ -104,14 +161,19 @@ def _select_unruled(con: Connection, source: Source) -> None:
 
 
 def _stage(
-    con: Connection, home: Home, run_id: str, source: Source, losses: list[dict[str, Any]], burst: bool
+    con: Connection, home: Home, run_id: str, source: Source, losses: list[Row], burst: Row | None
 ) -> Batch:
     accounts = [loss["account_id"] for loss in losses]
-    times = {name: max(loss[name] for loss in losses).isoformat() for name in ("up_to", "concluded_by")}
+    times = {
+        name: max(filter(None, (loss[name] for loss in losses))).isoformat()
+        for name in ("up_to", "concluded_by")
+    }
     meanings = [{"conclusion": conclusion, **asdict(verdict)} for conclusion, verdict in VERDICTS.items()]
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE verdicts AS
-        SELECT {_EPISODE}, original_id, conclusion, cause, certainty, basis, last_seen_at, first_missing_at,
+        SELECT {_EPISODE}, original_id, conclusion, cause, certainty, last_seen_at, first_missing_at,
+            basis || if(earlier_cause != cause,
+                ' This revises an earlier verdict: ' || earlier_cause || '.', '') AS basis,
             concluded_at AS confirmed_at, concluded_at AS observed_at, (
                 SELECT to_json(flatten(list(evidence::JSON[] ORDER BY l.observed_at))) FROM lookups l
                 WHERE (l.platform, l.account_id, l.post_id, l.episode)
@@ -122,10 +184,13 @@ def _stage(
         WHERE list_contains($accounts, account_id)""",
         {"meanings": meanings, "accounts": accounts},
     )
-    parameters = {"platform": source.platform, "accounts": accounts, **times, "burst": burst}
+    parameters = {"platform": source.platform, "accounts": accounts, **times, "burst": bool(burst)}
     described = {"source": source.name, "run_id": run_id, "simulated": source.simulated}
     with Batch.planning(home, "verdicts", parameters=parameters, **described) as batch:
-        batch.write_plan(con, "losses", "FROM losses WHERE list_contains(?, account_id)", [accounts])
+        largest = burst or max(losses, key=lambda loss: (loss["missing"] >= LEAST_BURST, loss["share"]))
+        batch.write_plan(
+            con, "losses", "SELECT ? AS missing, ? AS share", [largest["missing"], largest["share"]]
+        )
         batch.write_rows(con, "verdicts", "FROM temp.verdicts")
         whose = losses[0]["name"] or accounts[0] if len(accounts) == 1 else counted(len(accounts), "account")
         batch.finish_collecting(f"{_describe(con)}, of {whose}.")
@@ -133,9 +198,12 @@ def _stage(
 
 
 def _describe(con: Connection) -> str:
-    rows = con.execute("SELECT if(original_id IS NULL, cause, 'repost') FROM temp.verdicts").fetchall()
+    rows = con.execute(
+        f"""SELECT CASE WHEN revised THEN 'revised' WHEN v.original_id IS NULL THEN cause ELSE 'repost' END
+        FROM temp.verdicts v JOIN unruled USING ({_EPISODE})"""
+    ).fetchall()
     causes = Counter(row[0] for row in rows)
-    reposts = causes.pop("repost", 0)
+    others = {"removed repost": causes.pop("repost", 0), "revised verdict": causes.pop("revised", 0)}
     split = ", ".join(f"{count:,} {cause}" for cause, count in sorted(causes.items()))
     parts = [f"{counted(causes.total(), 'deletion')} ({split})"] if causes else []
-    return " and ".join([*parts, *([counted(reposts, "removed repost")] if reposts else [])])
+    return " and ".join([*parts, *(counted(count, noun) for noun, count in others.items() if count)])

@@ -10,11 +10,12 @@ from crowdtrace._errors import StopCollectingError
 from crowdtrace._settings import Source
 from crowdtrace._time import utc_now
 from crowdtrace._words import counted
+from crowdtrace.deletions._suspicion import VERDICTS
 from crowdtrace.evaluation._counted_share import record_share
 from crowdtrace.evaluation._study import Findings, Night
 from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms._registry import WITNESSES, client_for, manners_for, server_of
-from crowdtrace.platforms._witness import HostWitness, TokenWitness, Witness
+from crowdtrace.platforms._witness import HostWitness, Witness
 from crowdtrace.posts._job import allowance_for
 from crowdtrace.posts._run import Options, Run
 from crowdtrace.store._batch import Batch
@@ -158,14 +159,17 @@ async def _judge(witness: Witness, verdict: Row) -> Outcome:
     if not shown and (await witness.standing(verdict["account_id"], [])).state != "active":
         return "account away"
     if not isinstance(witness, HostWitness):
-        if not shown and isinstance(witness, TokenWitness):
+        if not shown:
             await witness.prove_access(verdict["account_id"], [])
         return "back" if shown else "holds" if answer.absence(post) == conclusion else "other cause"
-    if await witness.taken_down([post], []):
-        return "other cause" if conclusion == "erased" else "holds"
+    mark = (await witness.takedowns([post], [], [post] if conclusion == "takedown" else [])).get(post)
+    if mark and mark.stands and mark.verified:
+        return "holds" if VERDICTS[conclusion].cause != "author" else "other cause"
     # The platform may show a stale copy of what the author's host refuses.
-    if conclusion in ("erased", "withheld") and not await witness.host_serves(post, []):
+    at_host = conclusion in ("erased", "record not found", "withheld")
+    if at_host and not await witness.host_serves(post, []):
         return "holds"
     if shown:
         return "back"
+    await witness.prove_access(verdict["account_id"], [])
     return "holds" if conclusion == "hidden" else "other cause"

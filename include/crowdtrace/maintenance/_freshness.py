@@ -74,6 +74,7 @@ def _longest_gap(
     con: Connection, home: Home, source: Source, named: dict[str, Any], now: datetime
 ) -> tuple[str, timedelta]:
     watched = f"SELECT count(*) FROM watched_accounts SEMI JOIN {_NAMED} USING (platform, account_id)"
+    watched += " WHERE watched_until IS NULL"
     if not scalar(con, watched, named):
         return "Time with no poll at all", now - _due_since(con, home, source, "watch")
     for gap in records(con, _GAPS, {**named, "now": now, "since": now - _LOOK_BACK}):

@@ -1,52 +1,53 @@
 """Asking Bluesky about a missing post: the AppView, the moderators' labels, and the author's own PDS."""
 
 import re
-from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Collection
 from datetime import datetime
-from typing import Any, ClassVar, TypeVar
-from urllib.parse import quote, unquote, urlencode
+from typing import Any, ClassVar
 
 from crowdtrace._settings import Source
-from crowdtrace._time import END, to_instant
+from crowdtrace._time import BEGINNING
 from crowdtrace.net._client import HttpClient, Reply
 from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms import _bluesky_views as views
+from crowdtrace.platforms._bluesky import Bluesky
+from crowdtrace.platforms._bluesky_calls import PUBLIC_DIRECTORY, Calls
+from crowdtrace.platforms._bluesky_labels import PUBLIC_LABELER, SUSPENSION, TAKEDOWN, Labels
 from crowdtrace.platforms._bluesky_posts import shown_posts
+from crowdtrace.platforms._bluesky_proofs import InvalidProofError, time_of, verify_proof
 from crowdtrace.platforms._protocol import RefusedError
-from crowdtrace.platforms._witness import AccountState, Evidence, Shown, Standing
-from crowdtrace.platforms._xrpc import NO_SUCH_ACCOUNT, from_json, read_reply
+from crowdtrace.platforms._records import Page, Post
+from crowdtrace.platforms._token_witness import ControlledWitness
+from crowdtrace.platforms._witness import (
+    AccountGoneError,
+    AccountState,
+    Evidence,
+    Mark,
+    Probe,
+    Proof,
+    Shown,
+    Standing,
+)
+from crowdtrace.platforms._xrpc import NO_SUCH_ACCOUNT, read_reply
 
-T = TypeVar("T")
-
-_PUBLIC_DIRECTORY = "https://plc.directory"
-_PUBLIC_LABELER = "did:plc:ar7c4by46qjdydhdevvrndac"
-_MOST_LABEL_PAGES = 20
 _REPO_STATES: dict[str, AccountState] = {
     "deleted": "deleted",
     "deactivated": "deactivated",
     "takendown": "taken_down",
     "suspended": "suspended",
 }
-# In a proof that a record exists, as CBOR. The tree nodes and the commit around it have no such key.
-_RECORD_MARK = b"\x65$type"
+# An error page may be large, and proves nothing.
+_KEPT_OF_AN_INVALID_PROOF = 4096
 
 
-class _TombstonedError(RefusedError):
-    pass
-
-
-class BlueskyWitness:
+class BlueskyWitness(ControlledWitness):
     posts_per_lookup: ClassVar[int] = 25
     feed_is_whole: ClassVar[bool] = True
 
     def __init__(self, client: HttpClient, base_url: str, source: Source) -> None:
-        self._client = client
-        self._appview = base_url
-        self._directory = source.plc_url or _PUBLIC_DIRECTORY
-        self._labeler = source.labeler or _PUBLIC_LABELER
-        # For one round only: a PDS that an account has left knows nothing of its posts.
-        self._hosts: dict[str, str] = {}
+        self._bluesky = Bluesky(client, base_url)
+        self._calls = Calls(client, base_url, source.plc_url or PUBLIC_DIRECTORY)
+        self._labels = Labels(self._calls, source.labeler or PUBLIC_LABELER)
 
     async def look_up(self, post_ids: list[str], evidence: Evidence) -> Shown:
         method = "app.bsky.feed.getPosts"
@@ -54,11 +55,17 @@ class BlueskyWitness:
         def read(reply: Reply) -> Shown:
             return read_reply(reply, method, lambda reply: shown_posts(reply.json_text()))
 
-        return await self._get(
-            f"{self._appview}/xrpc/{method}", {"uris": post_ids}, read, evidence, learned=False
-        )
+        url = f"{self._calls.appview}/xrpc/{method}"
+        return await self._calls.get(url, {"uris": post_ids}, read, evidence, learned=False)
 
-    async def standing(self, account_id: str, evidence: Evidence) -> Standing:
+    async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:
+        return await self._bluesky.feed(account_id, None, with_replies=True)
+
+    def controls_on(self, page: Page[Post]) -> list[str]:
+        """A repost cannot be looked up, but its original can."""
+        return [post.post_id for post in page.items] + [repost.original_id for repost in page.reposts]
+
+    async def standing(self, account_id: str, evidence: Evidence, last: str = "active") -> Standing:
         def seen(body: Any) -> Standing:
             return Standing.of(views.profile(body))
 
@@ -68,23 +75,28 @@ class BlueskyWitness:
             NO_SUCH_ACCOUNT: Standing("deleted"),
         }
         method = "app.bsky.actor.getProfile"
-        standing = await self._call(None, method, seen, evidence, answers, actor=account_id)
+        standing = await self._calls.call(None, method, seen, evidence, answers, actor=account_id)
         if standing.state == "taken_down":
-            labels = await self._standing_labels([account_id], evidence)
-            if (account_id, "!suspend") in labels and (account_id, "!takedown") not in labels:
-                return Standing("suspended")
-        elif standing.state == "deleted":
-            return Standing(await self._state_at_host(account_id, evidence))
+            return await self._kind_of_ban(account_id, evidence, last)
+        # The AppView says "not found" of an account that it has merely lost, and may go on showing one that
+        # is deleted. So the PDS must agree, both ways.
+        if "deleted" in (standing.state, last):
+            if state := await self._state_at_host(account_id, evidence):
+                return Standing(state)
+            if standing.state == "deleted":
+                raise FetchError("the AppView does not find the account, though its PDS has it")
         return standing
 
-    async def taken_down(self, post_ids: list[str], evidence: Evidence) -> set[str]:
-        labels = await self._standing_labels(post_ids, evidence)
-        return {post_id for post_id in post_ids if (post_id, "!takedown") in labels}
+    async def takedowns(
+        self, post_ids: list[str], evidence: Evidence, known: Collection[str] = ()
+    ) -> dict[str, Mark]:
+        marks = await self._labels.marks(post_ids, evidence, known)
+        return {subject: mark for (subject, value), mark in marks.items() if value == TAKEDOWN}
 
     async def host_serves(self, record_id: str, evidence: Evidence) -> bool:
         did, record = _split(record_id)
-        return await self._call(
-            await self._host(did),
+        return await self._calls.call(
+            await self._pds(did, evidence),
             "com.atproto.repo.getRecord",
             lambda body: "value" in body or bool(body["uri"]),
             evidence,
@@ -93,117 +105,89 @@ class BlueskyWitness:
             **record,
         )
 
-    async def host_keeps(self, post_id: str, evidence: Evidence) -> bool | None:
+    async def proof(self, record_id: str, evidence: Evidence) -> Proof | None:
         """An operator's takedown leaves the record in the signed repository; only its author removes it."""
-        method = "com.atproto.sync.getRecord"
+        did, record = _split(record_id)
 
-        def read(reply: Reply) -> bool | None:
-            if reply.status == 200:
-                return _RECORD_MARK in reply.body
-            if b'"RecordNotFound"' in reply.body:
-                return False
-            if re.search(rb'"Repo[A-Z]', reply.body):
+        def read(reply: Reply) -> Reply:
+            if reply.status != 200 and re.search(rb'"Repo[A-Z]', reply.body):
                 raise RefusedError("the account's repository is not available")
-            return None
+            return reply
 
-        did, record = _split(post_id)
-        url = f"{await self._host(did)}/xrpc/{method}"
-        return await self._get(url, {"did": did, **record}, read, evidence, learned=True)
-
-    async def _state_at_host(self, did: str, evidence: Evidence) -> AccountState:
-        """The AppView says "not found" of an account that it has merely lost, so the PDS must agree."""
+        url = f"{await self._pds(did, evidence)}/xrpc/com.atproto.sync.getRecord"
+        identity = await self._calls.identity(did, evidence)
+        reply = await self._calls.get(url, {"did": did, **record}, read, evidence, learned=True)
+        kept = evidence[-1]
         try:
-            host = await self._host(did)
-        except _TombstonedError:
+            proof = verify_proof(reply.body, identity, "/".join(record.values()))
+        except InvalidProofError as error:
+            kept["checked"] = f"This is no proof, as {error}."
+            for name in kept.keys() & {"body", "body_base64"}:
+                kept[name] = kept[name][:_KEPT_OF_AN_INVALID_PROOF]
+            return None
+        state, signed_at = (
+            "without" if proof.record is None else "with",
+            f"{proof.signed_at:%Y-%m-%d %H:%M:%S}",
+        )
+        kept["checked"] = f"The account's key signed its records {state} this one at {signed_at} UTC."
+        return proof
+
+    def made_at(self, record_id: str) -> datetime:
+        return time_of(record_id.rpartition("/")[2]) or BEGINNING
+
+    def probes(self, account_id: str) -> list[Probe]:
+        # A proof is valid whether or not the account has this record.
+        record_id, labels = f"at://{account_id}/app.bsky.actor.profile/self", self._labels
+
+        async def prove() -> None:
+            if await self.proof(record_id, replies := Evidence()) is None:
+                raise FetchError(replies[-1]["checked"].removesuffix("."))
+
+        async def ask_labeler() -> None:
+            await labels.from_labeler(await labels.identity([]), [record_id], [])
+
+        return [
+            *super().probes(account_id),
+            Probe(
+                "the label query at the AppView",
+                lambda: labels.query(None, [record_id], []),
+                instead="The labeler is asked instead",
+            ),
+            Probe("the label query at the labeler", ask_labeler),
+            Probe(f"the DID directory {self._calls.directory}", lambda: self._pds(account_id, [])),
+            Probe("a record at the account's PDS", lambda: self.host_serves(record_id, [])),
+            Probe("a signed proof from the account's PDS", prove),
+        ]
+
+    async def _kind_of_ban(self, did: str, evidence: Evidence, last: str) -> Standing:
+        marks = await self._labels.marks([did], evidence, known=[did])
+        standing = {value for (_, value), mark in marks.items() if mark.stands}
+        # A reply with no label at all does not turn a suspension into a takedown.
+        suspended = TAKEDOWN not in standing and (
+            SUSPENSION in standing or (last == "suspended" and not marks)
+        )
+        return Standing("suspended" if suspended else "taken_down")
+
+    async def _state_at_host(self, did: str, evidence: Evidence) -> AccountState | None:
+        """None if the account is there."""
+        try:
+            host = await self._pds(did, evidence)
+        except AccountGoneError:
             return "deleted"
-        method = "com.atproto.sync.getRepoStatus"
-        status = await self._call(
-            host, method, lambda body: str(body.get("status")), evidence, {"RepoNotFound": "deleted"}, did=did
-        )
-        if status not in _REPO_STATES:
-            raise FetchError("the AppView does not find the account, though its PDS has it")
-        return _REPO_STATES[status]
 
-    async def _standing_labels(self, subjects: list[str], evidence: Evidence) -> set[tuple[str, str]]:
-        """The labeler's labels, as subject and value, that are neither reversed nor expired."""
-        labels: list[tuple[datetime, bool, str, str, datetime]] = []
+        def state(body: Any) -> AccountState | None:
+            return None if body["active"] else _REPO_STATES.get(body.get("status"), "unavailable")
 
-        def page(body: Any) -> str | None:
-            labels.extend(_label(label) for label in body["labels"] if label["src"] == self._labeler)
-            return body.get("cursor") if body["labels"] else None
-
-        asked: dict[str, Any] = {"uriPatterns": subjects, "sources": self._labeler, "limit": 250}
-        for _ in range(_MOST_LABEL_PAGES):
-            cursor = await self._call(None, "com.atproto.label.queryLabels", page, evidence, **asked)
-            if cursor in (None, asked.get("cursor")):
-                now = evidence[-1]["received_at"]
-                newest = {
-                    (uri, value): not negated and until > now
-                    for _, negated, uri, value, until in sorted(labels)
-                }
-                return {label for label, stands in newest.items() if stands}
-            asked["cursor"] = cursor
-        raise FetchError("the list of labels does not end")
-
-    async def _host(self, did: str) -> str:
-        def read(reply: Reply) -> str:
-            if reply.status == 410:
-                raise _TombstonedError("the account's DID has been given up")
-            return read_reply(reply, "the DID document", from_json(_pds_of))
-
-        if did not in self._hosts:
-            web = did.startswith("did:web:")
-            url = f"{self._directory}/{quote(did, safe=':')}"
-            if web:
-                url = f"https://{unquote(did.removeprefix('did:web:'))}/.well-known/did.json"
-            self._hosts[did] = await self._client.get(url, {}, read, learned=web)
-        return self._hosts[did]
-
-    async def _call(
-        self,
-        host: str | None,
-        method: str,
-        parse: Callable[[Any], T],
-        evidence: Evidence,
-        answers: dict[str, T] | None = None,
-        **params: Any,
-    ) -> T:
-        """Call a PDS, whose address was learned from a DID document, or else the AppView."""
-        return await self._get(
-            f"{host or self._appview}/xrpc/{method}",
-            params,
-            lambda reply: read_reply(reply, method, from_json(parse), answers),
-            evidence,
-            learned=host is not None,
+        answers: dict[str, AccountState | None] = {"RepoNotFound": "deleted"}
+        return await self._calls.call(
+            host, "com.atproto.sync.getRepoStatus", state, evidence, answers, did=did
         )
 
-    async def _get(
-        self, url: str, params: dict[str, Any], read: Callable[[Reply], T], evidence: Evidence, learned: bool
-    ) -> T:
-        def read_and_keep(reply: Reply) -> T:
-            answer = read(reply)
-            kept = {"url": f"{url}?{urlencode(params, doseq=True)}", "status": reply.status}
-            if "json" in reply.headers.get("content-type", ""):
-                kept["body"] = reply.body.decode(errors="replace")
-            else:
-                kept["body_base64"] = b64encode(reply.body).decode()
-            evidence.append({**kept, "received_at": reply.received_at})
-            return answer
-
-        return await self._client.get(url, params, read_and_keep, learned=learned)
-
-
-def _label(label: Any) -> tuple[datetime, bool, str, str, datetime]:
-    until = to_instant(label["exp"]) if label.get("exp") else END
-    return to_instant(label["cts"]), bool(label.get("neg")), str(label["uri"]), str(label["val"]), until
-
-
-def _pds_of(document: Any) -> str:
-    endpoints = {
-        service["id"].rpartition("#")[2]: service["serviceEndpoint"] for service in document["service"]
-    }
-    endpoint: str = endpoints["atproto_pds"].rstrip("/")
-    return endpoint
+    async def _pds(self, did: str, evidence: Evidence) -> str:
+        services = (await self._calls.identity(did, evidence)).services
+        if "atproto_pds" not in services:
+            raise RefusedError("the account's DID document names no PDS")
+        return services["atproto_pds"]
 
 
 def _split(uri: str) -> tuple[str, dict[str, str]]:

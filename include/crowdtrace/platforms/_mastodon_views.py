@@ -187,6 +187,7 @@ def _post(entry: Json, server: str) -> Post:
         repost_count=_count(entry, "reblogs_count"),
         quote_count=_count(entry, "quotes_count"),
         media=_media(entry),
+        edited_at=to_instant(entry["edited_at"]) if entry.get("edited_at") else None,
     )
 
 

@@ -51,6 +51,8 @@ class Post:
     repost_count: int | None
     quote_count: int | None
     media: list[Media]
+    # When its author last edited it, where the platform says so.
+    edited_at: datetime | None = None
 
 
 class Comment(BaseModel):

@@ -4,11 +4,15 @@ A witness answers only what a server has said outright. Anything else, a timeout
 raises FetchError. Each question adds the raw replies behind its answer to `evidence`.
 """
 
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
 
 from crowdtrace._settings import Source
 from crowdtrace.net._client import HttpClient
+from crowdtrace.net._errors import FetchError
+from crowdtrace.platforms._protocol import RefusedError
 from crowdtrace.platforms._records import Page, Post, Profile
 
 # "protected" is there, but its posts are closed to us. "unavailable" is not shown, with no reason given.
@@ -17,7 +21,7 @@ AccountState = Literal[
 ]
 # How a platform words the absence of a post. It may hint at who removed it, and never proves it.
 Absence = Literal["not found", "does not exist", "permission denied"]
-# Each reply's url, status, received_at and body.
+# Each reply's url, status, received_at, and body or body_base64. A proof has `checked` too, in words.
 Evidence = list[dict[str, Any]]
 
 
@@ -43,8 +47,44 @@ class Standing:
         return cls("opted_out" if profile.opted_out else "active", profile)
 
 
+@dataclass(frozen=True)
+class Mark:
+    """The moderators' newest word on a post: a takedown that `stands`, or its reversal or expiry."""
+
+    stands: bool
+    made_at: datetime
+    # False where the moderators sign their marks, and no server has given this one's signature.
+    verified: bool
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What an author's records held when the account's key signed them, by its host's clock."""
+
+    signed_at: datetime
+    record: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One kind of call that a verdict needs, for `doctor` to try."""
+
+    name: str
+    call: Callable[[], Awaitable[object]]
+    # What the watch does if the call fails, where it can do without.
+    instead: str | None = None
+
+
+class NoControlError(FetchError):
+    """The account lists no post with which to try a lookup."""
+
+
+class AccountGoneError(RefusedError):
+    """The account's identity has been given up for good."""
+
+
 class Witness(Protocol):
-    """With these two questions alone, every verdict is a presumption, and takes two rounds that agree."""
+    """With these questions alone, every verdict is a presumption, and takes two rounds that agree."""
 
     posts_per_lookup: ClassVar[int]
     # Whether a feed lists all posts, back to the first. If not, absence from it only prompts a lookup.
@@ -57,24 +97,29 @@ class Witness(Protocol):
 
     async def standing(self, account_id: str, evidence: Evidence) -> Standing: ...
 
-
-@runtime_checkable
-class TokenWitness(Witness, Protocol):
-    """For a platform that words a post which the token may not read like one that is gone."""
-
     async def prove_access(self, account_id: str, evidence: Evidence) -> None:
         """Look up a post that the account lists now, and raise FetchError unless it is shown."""
+
+    def probes(self, account_id: str) -> list[Probe]: ...
 
 
 @runtime_checkable
 class HostWitness(Witness, Protocol):
     """For a platform whose moderators' marks and authors' records are public, and so can prove a cause."""
 
-    async def taken_down(self, post_ids: list[str], evidence: Evidence) -> set[str]:
-        """Those with a standing mark of removal by the platform's moderators."""
+    async def standing(self, account_id: str, evidence: Evidence, last: str = "active") -> Standing:
+        """One stale or empty reply does not undo the `last` state."""
+
+    async def takedowns(
+        self, post_ids: list[str], evidence: Evidence, known: Collection[str] = ()
+    ) -> dict[str, Mark]:
+        """The marks of those that have one. The takedowns of the `known` posts were verified before."""
 
     async def host_serves(self, record_id: str, evidence: Evidence) -> bool:
         """Whether the server that keeps the author's own records hands out this post or repost."""
 
-    async def host_keeps(self, post_id: str, evidence: Evidence) -> bool | None:
-        """Whether a post that it refuses is still in the author's records. None if it offers no proof."""
+    async def proof(self, record_id: str, evidence: Evidence) -> Proof | None:
+        """The host's proof, checked against the author's key. None if it gives no valid one."""
+
+    def made_at(self, record_id: str) -> datetime:
+        """When the record was made, as far as its id tells."""

@@ -190,7 +190,7 @@ LOOKUPS_ANSWERED = Check(
 LEAST_BURST = 11
 DELETED_SHARE = Check(
     "deleted_share",
-    f"Share of an account's watched posts that went missing at once (if {LEAST_BURST} or more)",
+    f"Share of an account's or a source's watched posts that went missing at once (if {LEAST_BURST} or more)",
     f"SELECT max(share) FROM planned_losses WHERE missing >= {LEAST_BURST}",
     threshold=0.2,
     unit="share",

@@ -8,6 +8,7 @@ from datetime import datetime
 from operator import itemgetter
 from typing import Any, TypeVar
 
+from crowdtrace.sandbox._labeler import LABELER, Labeler
 from crowdtrace.sandbox._world import Person, Post, World, repost_uri
 
 Json = dict[str, Any]
@@ -17,8 +18,6 @@ T = TypeVar("T")
 # Oldest first, by a time and then a name.
 Listing = list[tuple[datetime, str, T]]
 _ORDER = itemgetter(0, 1)
-
-LABELER = "did:plc:simulatedmoderationteam"
 
 
 class XrpcError(Exception):
@@ -30,6 +29,7 @@ class XrpcError(Exception):
 class AppView:
     def __init__(self, world: World, url: str) -> None:
         self.world = world
+        self.labeler = Labeler(world)
         self._url = url
         # A real server may cap a thread's depth below what is asked for.
         self.max_thread_depth = 10
@@ -113,17 +113,14 @@ class AppView:
         return {"posts": [self._post_view(post) for post in found if post and self._visible(post)]}
 
     def _labels(self, query: Query) -> Json:
-        """A takedown's label outlives the post. A reversed one is simply gone."""
-        labels = []
-        for subject in query["uriPatterns"].split() if LABELER in query["sources"].split() else ():
-            post = self.world.posts.get(subject) or self.world.deleted.get(subject)
-            fate = person.fate if (person := self.world.people.get(subject)) else None
-            if (post and post.taken_down) or fate in ("taken down", "suspended"):
-                value = "!suspend" if fate == "suspended" else "!takedown"
-                labels.append(
-                    {"src": LABELER, "uri": subject, "val": value, "cts": "2026-01-01T00:00:00.000Z"}
-                )
-        return {"labels": labels}
+        """Copies, with no signature. A reversed label is simply gone."""
+        labels = (
+            self.labeler.labels(query["uriPatterns"].split()) if LABELER in query["sources"].split() else []
+        )
+        copied = ("src", "uri", "val", "cts")
+        return {
+            "labels": [{name: label[name] for name in copied} for label in labels if not label.get("neg")]
+        }
 
     def _node(self, post: Post, depth: int) -> Json:
         node: Json = {"$type": "app.bsky.feed.defs#threadViewPost", "post": self._post_view(post)}

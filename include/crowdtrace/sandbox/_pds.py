@@ -1,10 +1,15 @@
 """The simulated world as the accounts' own host, and the DID directory, would answer for it."""
 
 from collections.abc import Callable
+from datetime import timedelta
 
+from crowdtrace._time import utc_now
 from crowdtrace.sandbox._appview import Json, Query, XrpcError
+from crowdtrace.sandbox._labeler import LABELER
+from crowdtrace.sandbox._signing import Repository, key_entry
 from crowdtrace.sandbox._world import Person, World, repost_uri
 
+LABELER_PATH = "/labeler"
 _STATUS = {"suspended": "takendown", "taken down": "takendown", None: "deactivated"}
 
 
@@ -12,6 +17,7 @@ class Pds:
     def __init__(self, world: World, url: str) -> None:
         self._world = world
         self._url = url
+        self._repositories: dict[str, Repository] = {}
 
     def methods(self) -> dict[str, Callable[[Query], Json | bytes]]:
         return {
@@ -21,10 +27,30 @@ class Pds:
         }
 
     def document(self, did: str) -> Json:
-        if did not in self._world.people:
+        service, key = {"id": "#atproto_pds", "serviceEndpoint": self._url}, key_entry(did, "atproto")
+        if did == LABELER:
+            service = {"id": "#atproto_labeler", "serviceEndpoint": self._url + LABELER_PATH}
+            key = key_entry(did, "atproto_label")
+        elif did not in self._world.people:
             raise XrpcError("NotFound", f"DID not registered: {did}", 404)
-        service = {"id": "#atproto_pds", "type": "AtprotoPersonalDataServer", "serviceEndpoint": self._url}
-        return {"id": did, "service": [service]}
+        elif self._world.people[did].tombstoned:
+            raise XrpcError("NotFound", f"DID not available: {did}", 404)
+        return {"id": did, "verificationMethod": [key], "service": [service]}
+
+    def repository(self, person: Person) -> Repository:
+        """The newest commit. One is made when a change is first noticed, and never dated before a post."""
+        records = {
+            _path(post.uri): {"$type": "app.bsky.feed.post", "text": post.text} for post in person.posts
+        }
+        for post, _ in person.reposts:
+            records[_path(repost_uri(person, post))] = {"$type": "app.bsky.feed.repost"}
+        last = self._repositories.get(person.did)
+        gone = [post.listed_at for post in self._world.deleted.values() if post.author is person]
+        newest = max([*gone, *(post.listed_at for post in person.posts), person.reposted_at])
+        if last is None or last.records != records or last.at <= newest:
+            at = max(utc_now(), max(newest, last.at if last else newest) + timedelta(milliseconds=1))
+            self._repositories[person.did] = Repository(person.did, records, at)
+        return self._repositories[person.did]
 
     def _record(self, query: Query) -> Json:
         person = self._present(query["repo"], "InvalidRequest")
@@ -37,10 +63,8 @@ class Pds:
         raise XrpcError("RecordNotFound", f"Could not locate record: {uri}")
 
     def _proof(self, query: Query) -> bytes:
-        """No real CAR file, but like one it carries the record's CBOR only while the record exists."""
-        person = self._present(query["did"], "RepoNotFound")
-        exists = f"at://{person.did}/{query['collection']}/{query['rkey']}" in self._world.posts
-        return b"simulated proof" + (b"\xa1\x65$type\x72app.bsky.feed.post" if exists else b"")
+        repository = self.repository(self._present(query["did"], "RepoNotFound"))
+        return repository.proof(f"{query['collection']}/{query['rkey']}")
 
     def _status(self, query: Query) -> Json:
         person = self._world.people.get(query["did"])
@@ -55,3 +79,7 @@ class Pds:
         if person is None or not person.present:
             raise XrpcError(error, f"Could not find repo: {did}")
         return person
+
+
+def _path(uri: str) -> str:
+    return uri.split("/", 3)[3]

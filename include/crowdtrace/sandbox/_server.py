@@ -10,12 +10,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Literal, Self
 from urllib.parse import parse_qs, urlsplit
 
-from crowdtrace.sandbox._appview import LABELER, AppView, XrpcError
-from crowdtrace.sandbox._pds import Pds
+from crowdtrace.sandbox._appview import AppView, XrpcError
+from crowdtrace.sandbox._labeler import LABELER
+from crowdtrace.sandbox._pds import LABELER_PATH, Pds
 from crowdtrace.sandbox._picture import picture
 from crowdtrace.sandbox._world import World
 
-Service = Literal["appview", "pds", "directory"]
+Service = Literal["appview", "pds", "directory", "labeler"]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Sandbox(AbstractContextManager["Sandbox"]):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """What a source needs to use the sandbox, which is its AppView, PDS and DID directory in one."""
+        """What a source needs to use the sandbox, which is its AppView, PDS, labeler and directory in one."""
         return {"base_url": self.url, "plc_url": self.url, "labeler": LABELER, "simulated": True}
 
     def __enter__(self) -> Self:
@@ -78,6 +79,9 @@ class Sandbox(AbstractContextManager["Sandbox"]):
         if call.method.startswith("/did:"):
             self._check_up("directory")
             return Answer(200, self.pds.document(call.method[1:]))
+        if call.method == f"{LABELER_PATH}/xrpc/com.atproto.label.queryLabels":
+            self._check_up("labeler")
+            return Answer(200, {"labels": self.appview.labeler.labels(call.query["uriPatterns"].split())})
         if method := self.appview.methods().get(call.method):
             self._check_up("appview")
             return Answer(200, method(call.query))

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal
 
+from crowdtrace._time import BEGINNING
+
 _TOPICS = ("the harbour plan", "bus fares", "the school budget", "river floods", "the night market", "rents")
 _HEADLINES = (
     "Council delays its vote on {}",
@@ -36,9 +38,13 @@ class Person:
     active: bool = True
     # What has become of the account, if not its owner's deactivating it.
     fate: Literal["suspended", "taken down", "deleted"] | None = None
+    # The directory has its DID as given up, whatever the other servers still show.
+    tombstoned: bool = False
     pinned: list["Post"] = field(default_factory=list, repr=False)
     posts: list["Post"] = field(default_factory=list, repr=False)
     reposts: list[tuple["Post", datetime]] = field(default_factory=list, repr=False)
+    # Of its newest repost, even if that was undone.
+    reposted_at: datetime = BEGINNING
     did: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -115,6 +121,7 @@ class World:
 
     def repost(self, by: Person, post: Post, at: datetime) -> None:
         by.reposts.append((post, at))
+        by.reposted_at = max(by.reposted_at, at)
         post.reposts += 1
 
     def delete(self, post: Post) -> None:

@@ -35,7 +35,7 @@ _TABLES: dict[str, dict[Rule, str]] = {
     "account_counts": {"keep": "follower_count post_count"},
     "source_accounts": {"keep": "state", "handle": "given_as"},
     "posts": {
-        "keep": f"listed_at {_COUNTS} view_count answer_count last_activity_at input_row text_cut",
+        "keep": f"listed_at {_COUNTS} view_count answer_count last_activity_at edited_at input_row text_cut",
         "text": "text",
         "link": "url",
         "post": "reply_to_id",
@@ -60,7 +60,8 @@ _TABLES: dict[str, dict[Rule, str]] = {
     "post_versions": {"keep": "version", "text": "text"},
     "post_edits": {"keep": "edited_after edited_before", "text": "new_text", "omit": "old_text"},
     "saved_images": {"keep": "position state bytes", "link": "url", "omit": "file"},
-    "watched_accounts": {"keep": "state events polls watched_since polled_at due_by"},
+    "watched_accounts": {"keep": "state events polls watched_since watched_until polled_at due_by"},
+    "automatic_cleanups": {"keep": "age_hours at_that_age deletions"},
     "watched_posts": {"keep": "listed_at created_while_watched"},
     "watch_gaps": {"keep": "started_at ended_at", "omit": "reason"},
     "collections": {"name": "name", "omit": "fingerprint"},

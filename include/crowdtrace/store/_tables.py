@@ -46,6 +46,7 @@ TABLES = {
         Table("watched_accounts", ACCOUNT_KEY, "row"),
         Table("account_events", (*ACCOUNT_KEY, "number"), "row"),
         Table("lookups", (*EPISODE_KEY, "observed_at"), "row"),
+        Table("texts", (*POST_KEY, "observed_at"), "row", schema="internal"),
         Table("timelines", ACCOUNT_KEY, "row", schema="internal"),
         Table("sightings", (*POST_KEY, "kind"), "row", schema="internal"),
         Table("suspicions", EPISODE_KEY, "row", schema="internal"),

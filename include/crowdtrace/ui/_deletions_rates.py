@@ -17,7 +17,7 @@ _WHILE_WATCHED = f"""
     JOIN watched_accounts USING ({ACCOUNT})
     ANTI JOIN watch_gaps g ON g.platform = p.platform AND g.account_id = p.account_id
         AND listed_at > started_at AND listed_at < coalesce(ended_at, 'infinity')
-    WHERE listed_at >= watched_since
+    WHERE listed_at BETWEEN watched_since AND coalesce(watched_until, 'infinity')
 """
 _FIGURES = """
     count(*) AS posts, count(cause) AS deleted, count(cause) / count(*) AS rate,

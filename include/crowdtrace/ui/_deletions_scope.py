@@ -8,7 +8,7 @@ from crowdtrace._time import utc_now
 from crowdtrace.platforms._registry import unobservable_on
 from crowdtrace.store._sql import Connection, records, scalar
 from crowdtrace.ui._paging import Row, matching
-from crowdtrace.ui._selection import OF_ACCOUNT, OF_SOURCE, POSTED_AT, Selection, read_choices
+from crowdtrace.ui._selection import ACCOUNT_NAMES, OF_ACCOUNT, OF_SOURCE, POSTED_AT, Selection, read_choices
 
 ACCOUNT = "platform, account_id"
 POST = f"{ACCOUNT}, post_id"
@@ -40,6 +40,8 @@ class Scope:
     suspects: dict[str, int]
     held_batches: list[str]
     gaps: Row
+    # The accounts whose posts go at one age.
+    cleanups: list[Row]
     simulated: list[str]
     polled_by_risk: list[str]
     # Those of the watched accounts, and whether none of these, nor an import, can tell who removed a post.
@@ -83,6 +85,11 @@ def read_scope(con: Connection, home: Home, selection: Selection) -> Scope:
                 count(DISTINCT ({ACCOUNT})) AS accounts, coalesce(sum(hours), 0) AS hours
             FROM chosen_gaps""",
         )[0],
+        cleanups=records(
+            con,
+            f"""FROM automatic_cleanups SEMI JOIN gone USING ({ACCOUNT})
+            LEFT JOIN {ACCOUNT_NAMES} USING ({ACCOUNT}) ORDER BY at_that_age DESC, account_id""",
+        ),
         simulated=sorted(row[0] for row in con.execute(simulated).fetchall()),
         polled_by_risk=[
             source.name

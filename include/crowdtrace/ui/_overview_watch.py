@@ -34,7 +34,7 @@ def read_watch(con: Connection, home: Home) -> list[Row]:
         ) USING ({_ACCOUNT})
         LEFT JOIN (SELECT {_ACCOUNT}, count(*) AS held FROM suspects WHERE state = 'held' GROUP BY ALL)
             USING ({_ACCOUNT})
-        GROUP BY source ORDER BY source""",
+        WHERE watched_until IS NULL GROUP BY source ORDER BY source""",
         {"now": now, "since": now - timedelta(days=GAP_DAYS)},
     )
     begun = {row["source"].casefold() for row in rows}

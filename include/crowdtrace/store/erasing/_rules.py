@@ -68,7 +68,9 @@ _FIGURES = """
     quiet_share quote_count r_squared ranked records recrawl repost_count request_share requests
     sample_share sampled_sources sd seen_again_at sentence_hash share simulated since started_at statistic
     status suspected_at recommendations.target tau threshold total until urank urank_sum value version
-    view_count watched_since weight with_replies within_share x y missing_at text_cut
+    view_count watched_since watched_until weight with_replies within_share x y missing_at text_cut
+    age_hours at_that_age confirmed deletions edited_at proved_absent_at proved_present_at reversed_at
+    reviewed_at
 """
 _OUR_OWN_WORDS = """
     advice axis basis batch_id bound capture_id carried_from cause certainty check_name code_version cohort
