@@ -317,9 +317,8 @@ class Batch:
 
     def finish_collecting(self, note: str, requests: int = 0, failure: str | None = None) -> None:
         with scratch(self.home) as con:
-            counts = {
-                table: scalar(con, f"SELECT count(*) FROM {self.rows(table)}") for table in STAGED_TABLES
-            }
+            written = [table for table in STAGED_TABLES if self._rows_file(table).exists()]
+            counts = {table: scalar(con, f"SELECT count(*) FROM {self.rows(table)}") for table in written}
         filled = {table: count for table, count in counts.items() if count}
         seal = Seal(sealed_at=utc_now(), row_counts=filled, requests=requests, note=note, failure=failure)
         seal.checksums = checksums_in(self.path / "rows")

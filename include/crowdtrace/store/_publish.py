@@ -19,7 +19,7 @@ from crowdtrace.store._opt_outs import settle_opt_outs
 from crowdtrace.store._sql import Connection, be_frugal, scalar
 from crowdtrace.store._store import writing
 from crowdtrace.store._tables import REPORT_TABLES, TABLES
-from crowdtrace.store._versions import keep_versions
+from crowdtrace.store._versions import keep_versions, undo_stale_texts
 from crowdtrace.store.erasing._register import Register
 from crowdtrace.store.erasing._staged import keep_out
 
@@ -55,11 +55,14 @@ def record(batch: Batch, decision: Decision) -> State:
                 if extracted:
                     drop_repeated_counts(con, batch)
                 # An import's other text for a post is more likely another export's spelling than an edit.
-                if "posts" in seal.row_counts and batch.manifest.stage != "import":
+                has_versions = "posts" in seal.row_counts and batch.manifest.stage != "import"
+                if has_versions:
                     keep_versions(con, batch)
                 for table in TABLES.values():
                     if (table.history_of or table.name) in seal.row_counts:
                         merge(con, batch, table)
+                if has_versions:
+                    undo_stale_texts(con, batch)
                 if batch.manifest.stage == "crawl":
                     settle_opt_outs(con, batch)
                 if "captures" in seal.row_counts:
