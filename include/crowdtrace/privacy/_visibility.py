@@ -84,7 +84,8 @@ def _posts(chosen: str) -> str:
     ), threads AS (
         SELECT {_POST}, bool_and(state != 'open') AS branches_done,
             max(started_at) FILTER (subject_id = post_id AND state = 'done') AS read_from
-        FROM internal.listings WHERE kind = 'comments' GROUP BY ALL
+        FROM internal.listings SEMI JOIN (FROM comments WHERE {comment}) USING ({_POST})
+        WHERE kind = 'comments' GROUP BY ALL
     ), missing AS (
         SELECT platform, post_id FROM internal.suspicions ANTI JOIN internal.verdicts USING ({_EPISODE})
         WHERE seen_again_at IS NULL AND {post}

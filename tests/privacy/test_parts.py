@@ -1,0 +1,62 @@
+"""The rule for what hangs on a post: its media, and the raw replies about it."""
+
+import json
+from base64 import b64encode
+
+from tests.deletions.watching import Watching
+from tests.exports.files import export, read
+from tests.simulation import add_post, follow, harvest
+from tests.support import post_row
+from tests.ui.pages import publish, text
+from tests.ui.watched import account, reply, verdict
+
+
+def test_an_image_that_an_edit_removed_is_withdrawn(home, sandbox, world, paper, client, tmp_path):
+    post = add_post(world, paper)
+    post.image_alt = "Xylophones"
+    follow(home, sandbox, paper)
+    harvest(home)
+    post.image_alt = None
+    harvest(home)
+    key = {"platform": "bluesky", "account": paper.did, "post": post.uri}
+    for page in ("posts/post", "deletions/post"):
+        assert "Xylophones" not in client.get(page, params=key).text
+        assert "Xylophones" in client.get(page, params={**key, "reveal": "yes"}).text
+    [shared] = read(export(home, "post_media", tmp_path / "media.jsonl", "--share"))
+    assert (shared["alt_text"], shared["withheld"]) == (None, "an edit replaced it")
+
+
+def test_a_watched_deletions_proof_is_shown_as_a_binary_reply(home, sandbox, paper, client):
+    watch = Watching(home, sandbox)
+    _, post, _ = watch.post(paper, 3)
+    watch.follow(paper)
+    watch.round()
+    watch.world.delete(post)
+    watch.round()
+    page = text(
+        client.get("deletions/post", params={"platform": "bluesky", "account": paper.did, "post": post.uri})
+    )
+    assert ("From the imported file" in page, "A binary reply of" in page) == (False, True)
+
+
+def test_an_export_withholds_only_those_replies_that_name_someone_who_opted_out(home, tmp_path):
+    proof = {
+        "url": "https://pds.test/getRecord?did=did%3Aplc%3Ashy",
+        "body_base64": b64encode(b"Words").decode(),
+    }
+    about_shy = reply(r'{"uri": "at:\/\/did:plc:shy\/post\/1", "text": "Words"}')
+    about_another = reply('{"uri": "at://did:plc:shyer/post/1"}')
+    publish(
+        home,
+        name="watch",
+        accounts=[account(), account("did:plc:shy", opted_out=True)],
+        posts=[post_row("gone")],
+        verdicts=[verdict("gone", "moderator", evidence=[about_shy, about_another, proof])],
+    )
+    [row] = read(export(home, "deletions", tmp_path / "deletions.parquet"))
+    withheld = {"body": "[withheld, as its author has opted out]"}
+    assert json.loads(row["evidence"]) == [
+        about_shy | withheld,
+        about_another,
+        {"url": proof["url"], **withheld},
+    ]
