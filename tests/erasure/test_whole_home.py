@@ -118,8 +118,7 @@ def test_a_person_is_everywhere_before_erase_and_nowhere_after_and_nothing_bring
     watch.return_to_the_present()
     crawl(home)
     watch.round()
-    # Feed pages are kept as they came, for a few hours.
-    assert {place for place in gone() if not place.startswith("staging/_pages/")} == set()
+    assert gone() == set()
     assert dropped(home)["of an erased person: comments"] == 3 + 2
     assert stored(home)["comments"] == others["comments"]
     assert len(stored(home)["likes"]) == 3
@@ -128,7 +127,7 @@ def test_a_person_is_everywhere_before_erase_and_nowhere_after_and_nothing_bring
     assert query(home, "FROM batches WHERE state = 'held'") == []
 
     list(restore(home, taken_away))
-    assert {place for place in gone() if not place.startswith("staging/_pages/")} == set()
+    assert gone() == set()
     assert stored(home) == others
 
 

@@ -13,8 +13,8 @@ from crowdtrace.archives._seal import seal
 from crowdtrace.store._archive_counts import OUTSIDE_THE_DATES, WHOLE_FILE_COUNTS
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._journal import Entry, Journal
-from crowdtrace.store.erasing._caches import ErasedPeople
 from crowdtrace.store._sql import scratch
+from crowdtrace.store.erasing._caches import ErasedPeople
 
 
 def collect_files(batch: Batch, job: Job) -> None:

@@ -26,7 +26,9 @@ from crowdtrace.store._copies import changing_copies, own_copies
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._repair import withdraw_damaged
 from crowdtrace.store._store import exclusively, reading
+from crowdtrace.store.erasing._caches import tell_workers
 from crowdtrace.store.erasing._file import rewrite
+from crowdtrace.store.erasing._images import remove_images
 from crowdtrace.store.erasing._recognise import Recogniser
 from crowdtrace.store.erasing._register import BY_NAME, Erasure, Person, Register
 from crowdtrace.store.erasing._staged import clean_batch
@@ -52,6 +54,7 @@ def erase(home: Home, person: Person) -> Outcome:
         register = Register(home)
         # From here on, publishing leaves them out.
         register.add(person)
+        tell_workers(home)
         unfinished = [erasure for erasure in register.erasures if not erasure.finished_at]
         recogniser, outcome = Recogniser(register), Outcome()
         # Once the store is clean, nothing may be left to tell which id a handle stood for.
@@ -60,7 +63,7 @@ def erase(home: Home, person: Person) -> Outcome:
         refresh_index(home)
         _clean_batches(home, recogniser, max(erasure.erased_at for erasure in unfinished), outcome)
         _forget_claims(home, recogniser.names.owners)
-        outcome.images = _remove_images(home)
+        outcome.images = remove_images(home, forget_all=True)
         _clear_caches(home, unfinished, outcome)
         # Nobody can tell whom a damaged file names.
         withdraw_damaged(home)
@@ -133,27 +136,6 @@ def _clear_unplanned(batch: Batch) -> None:
             if utc_now() - datetime.fromtimestamp(max(written), UTC) < ABANDONED_AFTER:
                 raise Timeout(str(batch.path))
             batch.discard()
-
-
-def _remove_images(home: Home) -> int:
-    """An image that someone else has posted too stays, as theirs."""
-    register = Register(home)
-    if not (files := {file for erasure in register.erasures for file in erasure.images}):
-        return 0
-    with reading(home) as con:
-        for rows in ("saved_images", *(b.rows("saved_images") for b in Batch.readable(home))):
-            query = f"SELECT file FROM {rows} WHERE list_contains(?, file)"
-            files -= {file for (file,) in con.execute(query, [sorted(files)]).fetchall()}
-    folder, removed = (home.path / "images").resolve(), 0
-    for file in ((home.path / name).resolve() for name in files):
-        if file.is_relative_to(folder) and file.is_file():
-            file.unlink()
-            removed += 1
-    for erasure in register.erasures:
-        if handled := set(erasure.images):
-            with register.changing(erasure):
-                erasure.images -= handled
-    return removed
 
 
 def _clear_caches(home: Home, unfinished: list[Erasure], outcome: Outcome) -> None:

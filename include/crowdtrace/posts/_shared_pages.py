@@ -20,6 +20,7 @@ from crowdtrace._time import utc_now
 from crowdtrace.platforms._records import Page, Post
 from crowdtrace.store._clock_errors import TOLERANCE
 from crowdtrace.store._locks import holding
+from crowdtrace.store.erasing._caches import ErasedPeople
 
 if TYPE_CHECKING:
     from crowdtrace.store._exchange import Exchange
@@ -51,7 +52,8 @@ async def read_shared(
             ):
                 return seen
         seen = SeenPage(page=await fetch(), observed_at=utc_now())
-        exchange.write(f"{folder}/{_file_name(seen.observed_at)}", seen.model_dump_json().encode())
+        if fit := _without_erased(home, seen):
+            exchange.write(f"{folder}/{_file_name(seen.observed_at)}", fit.model_dump_json().encode())
         return seen
 
 
@@ -69,6 +71,20 @@ def clear_expired(home: Home) -> None:
 
 def clear_all(home: Home) -> None:
     _exchange(home).remove_folder(_FOLDER)
+
+
+def _without_erased(home: Home, seen: SeenPage) -> SeenPage | None:
+    """None if it cannot be kept. A harvest only counts reposts, so a page can do without theirs."""
+    if not (erased := ErasedPeople(home)):
+        return seen
+    reposts = [repost for repost in seen.page.reposts if not erased.in_text(repost.original_id)]
+    page = seen.page.model_copy(update={"reposts": reposts})
+    named = (
+        erased.among(post.author_id for post in page.items)
+        or erased.in_text(page.model_dump_json())
+        or any(erased.in_record(faulty.record) for faulty in page.faulty)
+    )
+    return None if named else seen.model_copy(update={"page": page})
 
 
 @asynccontextmanager

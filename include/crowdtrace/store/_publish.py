@@ -20,6 +20,7 @@ from crowdtrace.store._sql import Connection, be_frugal, scalar
 from crowdtrace.store._store import writing
 from crowdtrace.store._tables import REPORT_TABLES, TABLES
 from crowdtrace.store._versions import keep_versions, undo_stale_texts
+from crowdtrace.store.erasing._images import remove_images
 from crowdtrace.store.erasing._register import Register
 from crowdtrace.store.erasing._staged import keep_out
 
@@ -74,6 +75,8 @@ def record(batch: Batch, decision: Decision) -> State:
     if state != "held":
         with Ledger(batch.home) as ledger:
             ledger.release_claims(batch.id)
+    if batch.seal and "saved_images" in batch.seal.row_counts:
+        remove_images(batch.home)
     batch.close()
     return state
 
