@@ -1,6 +1,6 @@
 """Whether each source is still being collected. A batch's own audit cannot tell: no batch, no audit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -53,17 +53,33 @@ def check_freshness(home: Home, now: datetime | None = None) -> list[CheckResult
     return results
 
 
+def last_harvest(con: Connection, source: Source, given: Sequence[str]) -> datetime | None:
+    """When a harvest last read the feed of one of these accounts. A failed attempt does not change it."""
+    query = (
+        f"SELECT max(observed_at) FROM internal.feed_walks SEMI JOIN {_NAMED} USING (platform, account_id)"
+    )
+    last: datetime | None = scalar(con, query, {"platform": source.platform, "given": given})
+    return last
+
+
+def harvest_age(
+    con: Connection, home: Home, source: Source, last: datetime | None, now: datetime
+) -> timedelta | None:
+    """How long the source has gone without a harvest, or None if none is due."""
+    if not (source.harvest and now in source.window):
+        return None
+    return now - (last or max(_due_since(con, home, source, "harvest"), source.window.since))
+
+
 def _measure(con: Connection, home: Home, source: Source, now: datetime) -> Iterator[CheckResult]:
     named = {"platform": source.platform, "given": accounts_of(source, home)}
     if not named["given"]:
         return
     limits = home.settings.maintenance
-    if source.harvest and now in source.window:
-        walks = f"internal.feed_walks SEMI JOIN {_NAMED} USING (platform, account_id)"
-        last = scalar(con, f"SELECT max(observed_at) FROM {walks}", named)
+    last = last_harvest(con, source, named["given"])
+    if (age := harvest_age(con, home, source, last, now)) is not None:
         what = f"Time since the last harvest, at {_minute(last)}" if last else "Time with no harvest at all"
-        since = last or max(_due_since(con, home, source, "harvest"), source.window.since)
-        yield _check("harvest_age", source, what, now - since, limits.stale_after_hours)
+        yield _check("harvest_age", source, what, age, limits.stale_after_hours)
     if source.watch:
         yield _check(
             "watch_gap", source, *_longest_gap(con, home, source, named, now), limits.longest_gap_hours

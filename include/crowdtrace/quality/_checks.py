@@ -5,6 +5,7 @@ is never loaded into memory; Great Expectations judges them. A null measurement 
 """
 
 from crowdtrace.quality._check import Check
+from crowdtrace.quality._empty_batches import NOTHING_COLLECTED
 from crowdtrace.quality._evaluation_checks import CURVES_UNSOUND, FIGURES_OUT_OF_RANGE, FIGURES_WITHOUT_BASIS
 from crowdtrace.quality._graph_checks import GRAPH_ROWS_READ, RANK_CHECKS
 from crowdtrace.quality._webcrawl_checks import CRAWL_CHECKS
@@ -295,4 +296,6 @@ SUITES: dict[Stage, tuple[Check, ...]] = {
     "graph": (KEYS_PRESENT, KEYS_UNIQUE, LINKS_HAVE_NODES, GRAPH_ROWS_READ, NOTHING_SET_ASIDE),
     "rank": (KEYS_PRESENT, KEYS_UNIQUE, *RANK_CHECKS),
 }
+_COLLECTING: tuple[Stage, ...] = ("harvest", "crawl", "watch", "import", "extract", "webcrawl")
+SUITES |= {stage: (*SUITES[stage], NOTHING_COLLECTED) for stage in _COLLECTING}
 CHECKS = {check.name: check for suite in SUITES.values() for check in suite}
