@@ -80,7 +80,8 @@ class Home:
 
         Saving under the same name again adds the accounts to it.
         """
-        file = self.folder("sources") / f"{source.name.casefold()}.yaml"
+        self.folder("sources")
+        file = self.saved_file(source.name)
         if file.exists():
             saved = _read(file, Source)
             accounts = list(dict.fromkeys(saved.accounts + source.accounts))
@@ -90,7 +91,19 @@ class Home:
         with write_atomically(file) as draft:
             YAML().dump(source.model_dump(mode="json", exclude_defaults=True), draft)
         self.__dict__.pop("settings", None)
-        return source
+        return self.source(source.name)
+
+    def saved_file(self, name: str) -> Path:
+        return self.path / "sources" / f"{name.casefold()}.yaml"
+
+    def name_lender(self, name: str, lender: str) -> None:
+        """Set `budget_of` in a saved source's file, and keep the user's comments."""
+        file, yaml = self.saved_file(name), YAML()
+        saved = yaml.load(file.read_bytes())
+        saved["budget_of"] = lender
+        with write_atomically(file) as draft:
+            yaml.dump(saved, draft)
+        self.__dict__.pop("settings", None)
 
 
 def usual_path() -> Path:

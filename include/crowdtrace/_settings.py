@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from crowdtrace._evaluation_settings import Evaluation
 from crowdtrace._maintenance_settings import Maintenance, Retention
@@ -65,6 +65,11 @@ class Source(Period):
     )
     requests_per_day: int | None = Field(
         None, ge=0, description="The cap on all runs, backfills and commands together, per UTC day."
+    )
+    budget_of: SourceName | None = Field(
+        None,
+        description="Spend the daily budget of the source with this name, whose `requests_per_day` and "
+        "`watch_share` replace this source's. `--save-as` sets it.",
     )
     include_replies: bool = Field(False, description="Count an account's replies as its posts.")
     ignore_noindex: bool = Field(
@@ -138,6 +143,11 @@ class Source(Period):
         return bool(self.token_env or self.token_connection)
 
     @property
+    def budget_key(self) -> str:
+        """The same for all sources that spend one daily budget."""
+        return (self.budget_of or self.name).casefold()
+
+    @property
     def least_watch_requests(self) -> int:
         """Enough for one poll, and to settle one suspect."""
         return math.ceil(self.watch_posts / 100) + 6
@@ -152,6 +162,24 @@ class Source(Period):
     @property
     def watch_requests_per_day(self) -> int | None:
         return None if self.requests_per_day is None else int(self.requests_per_day * self.watch_share)
+
+
+def _with_lenders_budgets(sources: list[Source]) -> list[Source]:
+    """Follow each `budget_of` to its end. Where a lender has left the settings, the cap before it holds."""
+    named = {source.name.casefold(): source for source in sources}
+
+    def resolved(source: Source) -> Source:
+        chain = [source]
+        while (lender := named.get(chain[-1].budget_key)) and lender is not chain[-1]:
+            if lender in chain:
+                raise ValueError(f"`budget_of` leads from {lender.name} in a circle")
+            chain.append(lender)
+        if len(chain) == 1:
+            return source
+        budget = chain[-1].model_dump(include={"requests_per_day", "watch_share"})
+        return source.model_copy(update={**budget, "budget_of": chain[-1].budget_of or chain[-1].name})
+
+    return list(map(resolved, sources))
 
 
 class CheckSetting(Strict):
@@ -238,7 +266,7 @@ class Collection(Period):
 
 
 class Settings(Strict):
-    sources: Annotated[list[Source], named_apart("sources")] = Field(
+    sources: Annotated[list[Source], named_apart("sources"), AfterValidator(_with_lenders_budgets)] = Field(
         [], description="The groups of accounts to collect."
     )
     collections: Annotated[list[Collection], named_apart("collections")] = Field(
@@ -283,3 +311,8 @@ class Settings(Strict):
     store_wait_seconds: float = Field(
         300, ge=0, description="How long to wait for the store while another program holds it."
     )
+
+    def sharing_budget(self, name: str) -> list[Source]:
+        """The sources that spend the same daily budget as the one with this name, which is among them."""
+        keys = [source.budget_key for source in self.sources if source.name.casefold() == name.casefold()]
+        return [source for source in self.sources if source.budget_key in keys]

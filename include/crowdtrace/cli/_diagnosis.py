@@ -41,7 +41,18 @@ def diagnose(home: Home) -> Iterator[Finding]:
         yield from _diagnose_store(home)
     except CrowdtraceError as error:
         yield "problem", str(error)
+    names = {source.name.casefold() for source in home.settings.sources}
     for source in home.settings.sources:
+        if source.budget_key not in names:
+            cap = (
+                "no daily cap"
+                if source.requests_per_day is None
+                else f"{source.requests_per_day:,} requests a day"
+            )
+            yield (
+                "note",
+                f"{source.name}: `budget_of` names {source.budget_of}, which is no source. It has {cap}.",
+            )
         try:
             yield from _diagnose_source(home, source)
         except StopCollectingError as stop:

@@ -27,6 +27,11 @@ class Budget:
 
 def budget_for(home: Home, run: Run, source: Source) -> Budget:
     now, per_day = run.started_at, source.watch_requests_per_day
+    if per_day is not None:
+        # Watched sources that share a daily budget each plan for an even part of it.
+        per_day //= 1 + sum(
+            s.watch for s in home.settings.sharing_budget(source.name) if s.name != source.name
+        )
     hourly = source.watch_requests_per_hour or _DEFAULT_REQUESTS_PER_HOUR
     per_hour = hourly if per_day is None else min(hourly, per_day / 24)
     pages = math.ceil(source.watch_posts / CONNECTORS[source.platform].posts_per_page)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from pydantic import AwareDatetime
 from crowdtrace._home import Home
 from crowdtrace._settings import Source
 from crowdtrace._time import utc_now
+from crowdtrace._words import first_few
 from crowdtrace.platforms._accounts import accounts_of
 from crowdtrace.platforms._registry import manners_for
 from crowdtrace.posts._estimate import Prospect, describe_dry_run, estimate, requests_per_comment
@@ -54,6 +56,8 @@ def plan_crawl(home: Home, run: Run) -> list[Batch]:
         elif prospect.requests:
             prospects.append(prospect)
     parts = _split_budget(prospects, _run_requests_left(home, run))
+    for name, part in _split_daily_budgets(prospects).items():
+        parts[name] = min(part, parts.get(name, part))
     for prospect in prospects:
         backlog = prospect.backlog
         job = CrawlJob(
@@ -74,9 +78,14 @@ def dry_run(home: Home, run: Run) -> str:
     """What the crawl would cost and reach, from the counts in the store. It sends no request."""
     sources = sources_of(home, run)
     prospects = _prospects(home, run, sources)
-    prospects = [
-        replace(p, requests=min(p.requests, _in_time(home, run, p.backlog.source))) for p in prospects
-    ]
+    parts = _split_daily_budgets(prospects)
+
+    def within_limits(prospect: Prospect) -> Prospect:
+        source = prospect.backlog.source
+        part = parts.get(source.name, math.inf)
+        return replace(prospect, requests=min(prospect.requests, part, _in_time(home, run, source)))
+
+    prospects = list(map(within_limits, prospects))
     estimates = estimate(prospects, _run_requests_left(home, run))
     lines = ["Dry run: no request was sent."]
     for prospect in prospects:
@@ -87,6 +96,7 @@ def dry_run(home: Home, run: Run) -> str:
         per_run = min(
             _in_time(home, run, source), math.inf if run.options.requests is None else run.options.requests
         )
+        per_run = min(per_run, _part_of_a_day(home, source, prospects))
         pace = manners_for(source, home.settings).requests_per_second
         lines += [
             describe_dry_run(prospect, estimates[source.name], per_run, pace),
@@ -104,6 +114,9 @@ def _caveats(home: Home, run: Run, source: Source) -> Iterator[str]:
     if stale:
         named = ", ".join(stale[:5]) + (f" and {len(stale) - 5:,} more" if len(stale) > 5 else "")
         yield f"  Not counted: harvesting {named}, and the posts that it finds. Harvest first to know."
+    others = [other.name for other in home.settings.sharing_budget(source.name) if other.name != source.name]
+    if others and source.requests_per_day is not None:
+        yield f"  It shares its {source.requests_per_day:,} requests a day with {first_few(others, ', ')}."
     if held:
         yield f"  The posts in {', '.join(held)} are counted, but wait until you release or reject it."
 
@@ -138,6 +151,28 @@ def _split_budget(prospects: list[Prospect], run_requests: float) -> dict[str, i
     estimates = estimate(prospects, run_requests)
     surplus = run_requests - sum(part.requests for part in estimates.values())
     return {name: math.ceil(part.requests + surplus) for name, part in estimates.items()}
+
+
+def _split_daily_budgets(prospects: list[Prospect]) -> dict[str, int]:
+    """Sources that spend one daily budget split what is left of it, so that the first does not take all."""
+    groups = defaultdict(list)
+    for prospect in prospects:
+        groups[prospect.backlog.source.budget_key].append(prospect)
+    parts = {}
+    for group in groups.values():
+        parts |= _split_budget(group, min(prospect.requests for prospect in group))
+    return parts
+
+
+def _part_of_a_day(home: Home, source: Source, prospects: list[Prospect]) -> float:
+    """The source's even part of a daily budget, among the run's sources that have posts to crawl with it."""
+    if source.requests_per_day is None:
+        return math.inf
+    watched = any(other.watch for other in home.settings.sharing_budget(source.name))
+    busy = [
+        p for p in prospects if p.backlog.source.budget_key == source.budget_key and p.backlog.posts.height
+    ]
+    return (source.requests_per_day - (source.watch_requests_per_day or 0) * watched) / max(len(busy), 1)
 
 
 def _run_requests_left(home: Home, run: Run) -> float:

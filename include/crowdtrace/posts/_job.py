@@ -86,6 +86,7 @@ class Job(BaseModel):
 def allowance_for(
     ledger: Ledger, run: Run, source: Source, batch_id: str = "", cap: int | None = None
 ) -> Allowance:
+    watched = source.watch or any(other.watch for other in ledger.home.settings.sharing_budget(source.name))
     return Allowance(
         ledger,
         batch_id,
@@ -96,7 +97,7 @@ def allowance_for(
         source.requests_per_day,
         run.deadline,
         is_watch=run.kind == "watch",
-        watch_requests_per_day=source.watch_requests_per_day if source.watch or run.kind == "watch" else None,
+        watch_requests_per_day=source.watch_requests_per_day if watched or run.kind == "watch" else None,
         watch_requests_per_hour=source.watch_requests_per_hour,
     )
 

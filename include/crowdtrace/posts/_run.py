@@ -11,6 +11,7 @@ from crowdtrace._home import Home
 from crowdtrace._setting_types import Share, SourceName
 from crowdtrace._settings import AuditShare, Period, Policy, Source
 from crowdtrace._time import Window
+from crowdtrace.posts._lenders import record_lenders
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,7 @@ class Run(BaseModel):
 
 def sources_of(home: Home, run: Run) -> list[Source]:
     """The run's sources, with its options in place of their settings."""
+    record_lenders(home)
     options = run.options
     if any(account.strip() for account in options.accounts):
         chosen = [_typed_source(home, options)]
@@ -81,7 +83,7 @@ def _typed_source(home: Home, options: Options) -> Source:
     model = home.source(options.source) if options.source else Source(name=name)
     source = model.model_copy(update={"accounts": options.accounts, "accounts_file": None})
     if options.save_as and not options.dry_run:
-        return home.save_source(
-            source.model_copy(update={"name": name, "harvest": True, "crawl": True, "watch": False})
-        )
+        lender = (model.budget_of or model.name) if options.source else None
+        own = {"name": name, "budget_of": lender, "harvest": True, "crawl": True, "watch": False}
+        return home.save_source(source.model_copy(update=own))
     return source

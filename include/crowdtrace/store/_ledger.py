@@ -38,6 +38,7 @@ class Spending(NamedTuple):
 
 class Ledger(AbstractContextManager["Ledger"]):
     def __init__(self, home: Home) -> None:
+        self.home = home
         self._db = open_database(home)
 
     def __exit__(self, *_: object) -> None:
@@ -51,6 +52,19 @@ class Ledger(AbstractContextManager["Ledger"]):
         return self._sum(
             f"source = ?1 AND day = ?2 AND watch_hour {hours}", source.casefold(), day.isoformat()
         )
+
+    def budget_sources(self, source: str) -> list[str]:
+        """The case-folded names of this source and of all that share its daily budget."""
+        return [other.name.casefold() for other in self.home.settings.sharing_budget(source)] or [
+            source.casefold()
+        ]
+
+    def spent_of_budget(self, day: date, source: str, only_watching: bool = False) -> int:
+        """By this source and by all that share its daily budget."""
+        names = self.budget_sources(source)
+        marks = ", ".join(f"?{number}" for number in range(2, len(names) + 2))
+        hours = f" AND watch_hour != {_NOT_WATCH}" if only_watching else ""
+        return self._sum(f"day = ?1 AND source IN ({marks}){hours}", day.isoformat(), *names)
 
     def spent_by_run(self, run_id: str) -> int:
         return self._sum("run_id = ?1", run_id)
@@ -240,14 +254,16 @@ class Allowance:
         day = moment.date()
         caps: list[tuple[float, str]] = [(float("inf"), "")]
         if self.requests_per_day is not None:
-            if self.ledger.is_uncounted(day, self.source):
+            if any(self.ledger.is_uncounted(day, name) for name in self.ledger.budget_sources(self.source)):
                 caps.append(
                     (0, "today's budget (its count was lost with the ledger; it renews at 00:00 UTC)")
                 )
-            left = self.requests_per_day - self.ledger.spent_on(day, self.source)
+            left = self.requests_per_day - self.ledger.spent_of_budget(day, self.source)
             caps.append((left, f"today's budget of {self.requests_per_day:,} requests"))
             if self.watch_requests_per_day is not None:
-                kept = self.watch_requests_per_day - self.ledger.spent_watching(day, self.source)
+                kept = self.watch_requests_per_day - self.ledger.spent_of_budget(
+                    day, self.source, only_watching=True
+                )
                 if self.is_watch:
                     caps.append((kept, "the watch's part of today's budget"))
                 else:

@@ -17,7 +17,7 @@ from crowdtrace.ui._context import CurrentHome, Parameters
 from crowdtrace.ui._downloads import AskedDownload, asked_table
 from crowdtrace.ui._overview_charts import concentration_chart, coverage_chart, requests_chart
 from crowdtrace.ui._overview_queries import read_summary
-from crowdtrace.ui._overview_sources import current_problems, source_statuses
+from crowdtrace.ui._overview_sources import current_problems, one_per_budget, source_statuses
 from crowdtrace.ui._overview_watch import GAP_DAYS, read_watch
 from crowdtrace.ui._paging import Paged, page_of
 from crowdtrace.ui._render import render
@@ -51,7 +51,8 @@ def overview(request: Request, home: CurrentHome, places: Annotated[Places, Quer
     spending = [entry for entry in every_request if not entry[1].endswith(_IMAGES)]
     images_today = sum(count for day, name, count in every_request if day == today and name.endswith(_IMAGES))
     spent_today = {name: requests for day, name, requests in spending if day == today}
-    sources = source_statuses(home, summary.sources, spent_today)
+    with reading(home) as con:
+        sources = source_statuses(con, home, summary.sources, spent_today)
     return render(
         request,
         "overview.html",
@@ -60,7 +61,7 @@ def overview(request: Request, home: CurrentHome, places: Annotated[Places, Quer
         platforms=sorted({source.platform for source in home.settings.sources}),
         sources=page_of(sources, places.sources_page, 10),
         simulated=[source.name for source in sources if source.simulated],
-        capped=[source for source in sources if source.budget is not None],
+        capped=one_per_budget(sources),
         spent_today=sum(spent_today.values()),
         images_today=images_today,
         watch=watch,

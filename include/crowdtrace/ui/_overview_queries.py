@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from crowdtrace.quality._empty_batches import EMPTY_BATCHES
 from crowdtrace.store._sql import Connection, records
 from crowdtrace.ui._paging import Paged, Row, read_page
 from crowdtrace.ui._selection import SOURCE_BATCHES
@@ -102,14 +103,16 @@ def _totals(con: Connection) -> Row:
 
 
 def _sources(con: Connection) -> list[Row]:
-    published = "state IN ('published', 'released')"
+    published = f"state IN ('published', 'released') AND batch_id NOT IN {EMPTY_BATCHES}"
     return records(
         con,
         f"""SELECT * FROM (
             SELECT lower(source) AS source, stage = 'import' AS imported, arg_max(source, created_at) AS name,
                 bool_or(simulated) AS simulated, count(*) FILTER (state = 'held') AS held,
                 max(created_at) FILTER (stage = 'crawl' AND {published}) AS crawled_at,
-                max(created_at) FILTER (stage = 'import' AND {published}) AS imported_at
+                max(created_at) FILTER (stage = 'import' AND {published}) AS imported_at,
+                {_attempt("stage IN ('harvest', 'import')")} AS harvest_attempt,
+                {_attempt("stage = 'crawl'")} AS crawl_attempt
             FROM {SOURCE_BATCHES} GROUP BY 1, 2
         ) LEFT JOIN (
             SELECT source, imported, count(DISTINCT (platform, account_id)) AS accounts, {_FIGURES}
@@ -117,10 +120,16 @@ def _sources(con: Connection) -> list[Row]:
         ) USING (source, imported) LEFT JOIN (
             SELECT lower(source) AS source, false AS imported, max(observed_at) AS harvested_at
             FROM source_accounts ANTI JOIN (FROM batches WHERE stage = 'watch') USING (batch_id)
-            WHERE state = 'ok' GROUP BY 1
+            WHERE state = 'ok' AND batch_id NOT IN {EMPTY_BATCHES} GROUP BY 1
         ) USING (source, imported)
         ORDER BY imported, source""",
     )
+
+
+def _attempt(condition: str) -> str:
+    """SQL for the newest of these batches, and whether it `failed` to collect anything."""
+    fields = f"batch_id: batch_id, created_at: created_at, failed: batch_id IN {EMPTY_BATCHES}"
+    return f"arg_max({{{fields}}}, created_at) FILTER ({condition})"
 
 
 def _curves(con: Connection) -> list[Row]:
@@ -145,12 +154,16 @@ def _collections(con: Connection) -> list[Row]:
     """Also those whose only batches are held."""
     return records(
         con,
-        """SELECT name, coalesce(c.simulated, b.simulated) AS simulated, c.observed_at, held, captures,
-            first_day, last_day, co_mentions
+        f"""SELECT name, coalesce(c.simulated, b.simulated) AS simulated, c.observed_at, held, captures,
+            first_day, last_day, co_mentions, read_at, attempt
         FROM collections c FULL JOIN (
             SELECT source AS name, bool_or(simulated) AS simulated, count(*) AS held FROM batches
             WHERE stage = 'extract' AND state = 'held' GROUP BY 1
         ) b USING (name) LEFT JOIN (
+            SELECT source AS name, {_attempt("true")} AS attempt, max(created_at) FILTER (
+                state IN ('published', 'released') AND batch_id NOT IN {EMPTY_BATCHES}) AS read_at
+            FROM batches WHERE stage = 'extract' GROUP BY 1
+        ) USING (name) LEFT JOIN (
             SELECT collection AS name, count(*) AS captures, min(captured_at)::DATE AS first_day,
                 max(captured_at)::DATE AS last_day FROM captures GROUP BY 1
         ) USING (name)

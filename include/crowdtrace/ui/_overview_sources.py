@@ -1,13 +1,15 @@
 """Each source as the settings, the store and the ledger know it together."""
 
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
 from crowdtrace._settings import Source
 from crowdtrace._time import utc_now
+from crowdtrace.maintenance._freshness import harvest_age, last_harvest
 from crowdtrace.platforms._accounts import accounts_of
+from crowdtrace.store._sql import Connection
 from crowdtrace.ui._paging import Row
 
 
@@ -20,6 +22,10 @@ class SourceStatus:
     # Empty until the source's first batch.
     stored: Row = field(default_factory=dict)
     spent_today: int = 0
+    # The other sources that spend its daily budget, and what they and it have spent of that today.
+    shared_with: list[str] = field(default_factory=list)
+    budget_spent: int = 0
+    harvested_at: datetime | None = None
     stale: bool = False
 
     @property
@@ -32,25 +38,46 @@ class SourceStatus:
 
     @property
     def left_today(self) -> int | None:
-        return None if self.budget is None else max(self.budget - self.spent_today, 0)
+        return None if self.budget is None else max(self.budget - self.budget_spent, 0)
 
     @property
     def only_watched(self) -> bool:
         return bool(self.settings and self.settings.watch and not self.settings.harvest)
 
 
-def source_statuses(home: Home, stored: list[Row], spent_today: dict[str, int]) -> list[SourceStatus]:
+def source_statuses(
+    con: Connection, home: Home, stored: list[Row], spent_today: dict[str, int]
+) -> list[SourceStatus]:
     """The configured sources in their order, then those that only the store knows."""
     statuses = {(s.name.casefold(), False): SourceStatus(s.name, settings=s) for s in home.settings.sources}
     for row in stored:
         key = (row["name"].casefold(), row["imported"])
         statuses.setdefault(key, SourceStatus(row["name"], row["imported"])).stored = row
-    fresh_since = utc_now() - timedelta(hours=home.settings.maintenance.stale_after_hours)
     for (name, imported), status in statuses.items():
         status.spent_today = 0 if imported else spent_today.get(name, 0)
-        last = status.stored.get("harvested_at")
-        status.stale = bool(status.settings and status.settings.harvest and last and last < fresh_since)
+        status.harvested_at = status.stored.get("harvested_at")
+        if source := status.settings:
+            sharing = home.settings.sharing_budget(name)
+            status.shared_with = [other.name for other in sharing if other is not source]
+            status.budget_spent = sum(spent_today.get(other.name.casefold(), 0) for other in sharing)
+            _note_freshness(con, home, source, status)
     return list(statuses.values())
+
+
+def one_per_budget(statuses: list[SourceStatus]) -> list[SourceStatus]:
+    return list({s.settings.budget_key: s for s in statuses if s.settings and s.budget is not None}.values())
+
+
+def _note_freshness(con: Connection, home: Home, source: Source, status: SourceStatus) -> None:
+    try:
+        given = accounts_of(source, home)
+    except InputError:
+        # `current_problems` reports the file.
+        given = []
+    status.harvested_at = last_harvest(con, source, given) or status.harvested_at
+    if given or status.stored:
+        age = harvest_age(con, home, source, status.harvested_at, utc_now())
+        status.stale = age is not None and age > timedelta(hours=home.settings.maintenance.stale_after_hours)
 
 
 def current_problems(home: Home, troubled: list[Row]) -> list[Row]:
