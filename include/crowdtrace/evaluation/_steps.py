@@ -69,6 +69,7 @@ def publish(batch: Batch) -> str:
     """Publish through the gate, and say what the study found and what it lacked."""
     _gate.publish(batch)
     # The copies of the store's posts and comments are large, and would pile up night after night.
+    batch.forget_checksums()
     for file in (batch.path / "plan").iterdir():
         file.unlink()
     with batch.connect() as con:
