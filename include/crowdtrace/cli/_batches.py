@@ -5,8 +5,9 @@ import getpass
 import click
 
 from crowdtrace._errors import InputError
+from crowdtrace._terminal import printable
 from crowdtrace.cli._context import current_home
-from crowdtrace.cli._output import FORMATS, print_rows, printable
+from crowdtrace.cli._output import FORMATS, print_rows
 from crowdtrace.quality import _gate
 from crowdtrace.quality._audit import describe
 from crowdtrace.quality._empty_batches import read_problems

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import click
 
 from crowdtrace._errors import CrowdtraceError, InputError
+from crowdtrace._terminal import printable
 from crowdtrace._words import counted
 from crowdtrace.cli._context import current_home
-from crowdtrace.cli._output import print_rows, printable
+from crowdtrace.cli._output import print_rows
 
 if TYPE_CHECKING:
     from crowdtrace.erasure._preview import Preview

@@ -7,9 +7,9 @@ import click
 
 from crowdtrace._errors import InputError
 from crowdtrace._progress import show_progress
+from crowdtrace._terminal import printable
 from crowdtrace._words import counted
 from crowdtrace.cli._context import current_home
-from crowdtrace.cli._output import printable
 
 
 @click.command()

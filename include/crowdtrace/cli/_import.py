@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import click
 
+from crowdtrace._terminal import printable
 from crowdtrace._time import to_instant
 from crowdtrace.cli._context import current_home
-from crowdtrace.cli._output import printable
 
 
 def _columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
+from crowdtrace._terminal import printable
 from crowdtrace.cli._context import current_home
-from crowdtrace.cli._output import print_rows, printable
+from crowdtrace.cli._output import print_rows
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 

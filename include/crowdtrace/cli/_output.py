@@ -14,8 +14,7 @@ from typing import Any
 import click
 from tabulate import tabulate
 
-from crowdtrace._terminal import printable as printable
-from crowdtrace._terminal import printable_json, unescaped_stdout
+from crowdtrace._terminal import printable, printable_json, unescaped_stdout
 
 FORMATS = ("table", "csv", "json")
 TABLE_ROWS = 1000

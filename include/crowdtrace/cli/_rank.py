@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
+from crowdtrace._terminal import printable
 from crowdtrace.cli._context import current_home
-from crowdtrace.cli._output import FORMATS, print_rows, printable
+from crowdtrace.cli._output import FORMATS, print_rows
 
 _SHOWN = "place, node, urank, pagerank, in_degree, degree, betweenness, closeness, eigenvector, node_group"
 

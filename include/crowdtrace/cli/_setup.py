@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from crowdtrace._errors import CrowdtraceError
+from crowdtrace._terminal import printable
 from crowdtrace._words import counted
 from crowdtrace.cli._context import current_home
-from crowdtrace.cli._output import printable
 
 
 @click.command()
