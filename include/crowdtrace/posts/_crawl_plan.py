@@ -158,7 +158,7 @@ def _split_daily_budgets(prospects: list[Prospect]) -> dict[str, int]:
     groups = defaultdict(list)
     for prospect in prospects:
         groups[prospect.backlog.source.budget_key].append(prospect)
-    parts = {}
+    parts: dict[str, int] = {}
     for group in groups.values():
         parts |= _split_budget(group, min(prospect.requests for prospect in group))
     return parts
