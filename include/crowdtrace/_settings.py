@@ -90,7 +90,7 @@ class Source(Period):
         False, description="Rank the source's posts in one list, so that large accounts take more."
     )
     recrawl_share: Share = Field(
-        0.2, description="The most of a run's budget that goes to posts whose counts have grown."
+        0.2, description="The most of a run's budget that goes to posts whose counts have changed."
     )
     audit_share: AuditShare = Field(
         0, description="The part of a crawl's budget for a random sample, from which totals are estimated."

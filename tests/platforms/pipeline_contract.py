@@ -11,7 +11,7 @@ from crowdtrace.posts._run import Options
 from crowdtrace.sandbox._clock import FastClock
 from tests.platforms.contract import LONG_AGO, if_observed, observes
 from tests.platforms.stage import TOKEN_VARIABLE
-from tests.simulation import crawl
+from tests.simulation import crawl, harvest
 from tests.support import configure, query
 
 
@@ -59,6 +59,23 @@ class PipelineContract:
         assert pipelines.column("SELECT check_name FROM quality_results WHERE NOT passed") == []
         before = len(stage.calls)
         assert (crawl(home), len(stage.calls)) == ("", before)
+
+    def test_a_deleted_comment_goes_missing(self, stage, home, pipelines):
+        author, [fan] = stage.account(), stage.crowd(1)
+        post = stage.post(author, at=LONG_AGO)
+        deleted, kept = (stage.post(fan, text, parent=post) for text in ("One", "Two"))
+        stage.post(fan, "Below two", parent=kept)
+        stage.settle()
+        pipelines.follow(author)
+        crawl(home)
+        stage.delete(deleted)
+        stage.settle()
+        harvest(home)
+        assert "is 100.0%" in crawl(home)
+        assert pipelines.column("SELECT comment_id FROM comments WHERE missing_at IS NOT NULL") == [deleted]
+        assert query(home, "SELECT state, interactions - interactions_covered FROM post_coverage") == [
+            ("complete", 0)
+        ]
 
     def test_the_watch_tells_a_deleted_post_from_an_account_that_is_away(self, stage, home, pipelines):
         author, leaver = stage.account(), stage.account()

@@ -42,7 +42,7 @@ def test_a_zero_count_costs_no_request(home, sandbox, world, paper):
     add_likes(world, add_post(world, paper, comments=3).replies[0], 1, NOW)
     harvested(home, sandbox, paper)
     crawl(home)
-    assert calls(sandbox) == {"getLikes": 3, "getPostThread": 1}
+    assert calls(sandbox) == {"getLikes": 3, "getPostThread": 1, "getPosts": 1}
 
 
 def test_replies_below_the_servers_depth_cap_are_fetched(home, sandbox, world, paper):
@@ -134,7 +134,7 @@ def test_it_stops_at_each_accounts_coverage_target(home, sandbox, world):
     harvested(home, sandbox, large, small)
     crawl(home, coverage="38%")
     assert coverage(home) == {large.did: 0.4, small.did: 0.4}
-    assert calls(sandbox).total() == 16
+    assert calls(sandbox) == {"getLikes": 16, "getPosts": 1}
 
 
 def test_it_stops_at_the_deadline(home, sandbox, world, paper):
@@ -169,7 +169,7 @@ def test_a_retry_counts_against_the_budget_and_leaves_a_partial_post(home, sandb
     assert in_state(home, "partial") == {post.uri}
     assert len(stored(home)["likes"]) == 400
     crawl(home, requests=5)
-    assert calls(sandbox).total() == 1
+    assert calls(sandbox) == {"getLikes": 1, "getPosts": 1}
     assert stored(home) == truth(paper)
 
 
@@ -198,7 +198,7 @@ def test_a_post_that_went_after_the_harvest_is_marked_and_not_asked_again(home, 
     world.delete(gone)
     crawl(home)
     crawl(home)
-    assert calls(sandbox) == {"getPostThread": 1, "getLikes": 1}
+    assert calls(sandbox) == {"getPostThread": 1, "getLikes": 1, "getPosts": 1}
     assert (in_state(home, "unavailable"), in_state(home, "complete")) == ({gone.uri}, {kept.uri})
 
 

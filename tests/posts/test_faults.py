@@ -90,9 +90,9 @@ def test_a_kill_after_page_three_of_five_costs_at_most_one_page(home, sandbox, w
     assert exit_code(process) == KILLED
     killed.set()
     crawl(home)
-    assert len(sandbox.calls) == 6
+    assert calls(sandbox) == {"getLikes": 6, "getPosts": 1}
     crawl(home)
-    assert len(sandbox.calls) == 6
+    assert not calls(sandbox)
     assert stored(home) == truth(paper)
 
 
@@ -114,7 +114,7 @@ def test_another_command_publishes_what_a_killed_one_collected(home, sandbox, wo
     assert len(stored(home)["likes"]) == 200
     calls(sandbox)
     crawl(home, requests=50)
-    assert calls(sandbox) == {"getLikes": 3}
+    assert calls(sandbox) == {"getLikes": 3, "getPosts": 1}
     assert stored(home) == truth(paper)
 
 

@@ -33,11 +33,13 @@ WITH crawling AS (
 ), threads AS (
     SELECT platform, account_id, post_id, count(*) AS stored_comments, sum(like_count) AS comment_likes,
         sum(ceil(like_count / {ASSUMED_PAGE_SIZE})) AS comment_like_pages
-    FROM comments GROUP BY ALL
+    FROM comments WHERE missing_at IS NULL GROUP BY ALL
 )
-SELECT posts.* EXCLUDE (text, url, carried_from, batch_id), state, coalesce(simulated, false) AS simulated,
+SELECT posts.* EXCLUDE (text, url, carried_from, batch_id), coalesce(simulated, false) AS simulated,
+    -- A short post is as whole as the platform will give it.
+    if(post_coverage.state = 'short', 'complete', post_coverage.state) AS state,
     {", ".join(f"coalesce({name}, 0)::BIGINT AS {name}" for name in CRAWLED)},
-    coalesce(comments_covered, 0) AS comments_covered,
+    coalesce(comments_covered, 0) AS comments_covered, coalesce(comments_unlisted, 0) AS comments_unlisted,
     coalesce(listed_at, posts.created_at) AS filed_at,
     coalesce(filed_at >= since AND filed_at < until, true) AS in_period,
     -- Old enough for the last crawl, with an hour's leeway for its planning.
@@ -45,12 +47,12 @@ SELECT posts.* EXCLUDE (text, url, carried_from, batch_id), state, coalesce(simu
         AS was_due
 FROM posts JOIN post_coverage USING (platform, account_id, post_id)
 LEFT JOIN (SELECT batch_id, simulated FROM batches) USING (batch_id)
-LEFT JOIN (SELECT platform, account_id, post_id, comments_covered FROM post_crawls)
+LEFT JOIN (SELECT platform, account_id, post_id, comments_covered, comments_unlisted FROM post_crawls)
     USING (platform, account_id, post_id)
 LEFT JOIN threads USING (platform, account_id, post_id)
 LEFT JOIN crawling USING (platform, account_id)
 LEFT JOIN last_crawl USING (platform, account_id)
-WHERE coalesce(posts.created_at < $night_end, NOT $dated)
+WHERE coalesce(posts.created_at < $night_end, NOT $dated) AND missing_at IS NULL
     -- The watch stores replies that the crawl was never meant to take.
     AND (reply_to_id IS NULL OR replies IS NOT false)
 """
@@ -67,8 +69,8 @@ WITH crawls AS (
             THEN 'all'
         WHEN NOT bool_or(state = 'complete') THEN NULL
         -- The threads have grown since they were fetched.
-        WHEN sum(least(comments_covered, coalesce(comment_count, 0))) FILTER (state = 'complete')
-            < 0.9 * sum(comment_count) FILTER (state = 'complete') THEN NULL
+        WHEN sum(least(comments_covered + comments_unlisted, coalesce(comment_count, 0)))
+            FILTER (state = 'complete') < 0.9 * sum(comment_count) FILTER (state = 'complete') THEN NULL
         WHEN NOT bool_or(state IN ('uncrawled', 'partial')) THEN 'all'
         -- A crawl that stopped long ago no longer counts.
         WHEN NOT bool_or(was_due AND state IN ('uncrawled', 'partial')) AND avg(was_due::INT) >= 0.75
@@ -148,7 +150,7 @@ def plan_accounts(con: Connection, batch: Batch, night: Night) -> None:
             FROM kept ORDER BY number, position""",
         "commenters": """SELECT DISTINCT number, position, comments.author_id
             FROM comments JOIN kept USING (platform, account_id, post_id)
-            WHERE complete AND comments.author_id IS NOT NULL ORDER BY ALL""",
+            WHERE complete AND comments.author_id IS NOT NULL AND comments.missing_at IS NULL ORDER BY ALL""",
     }
     for name, query in plans.items():
         batch.write_plan(con, name, query)

@@ -26,11 +26,11 @@ FROM audit_sample AS drawn JOIN batches USING (batch_id) JOIN posts USING (platf
 LEFT JOIN post_crawls AS crawl USING (platform, account_id, post_id)
 LEFT JOIN (
     SELECT platform, account_id, post_id, count(*) AS comments, sum(like_count)::BIGINT AS comment_likes
-    FROM comments SEMI JOIN audit_sample USING (platform, account_id, post_id) GROUP BY ALL
+    FROM comments SEMI JOIN audit_sample USING (platform, account_id, post_id)
+    WHERE missing_at IS NULL GROUP BY ALL
 ) USING (platform, account_id, post_id)
 LEFT JOIN (
-    SELECT platform, account_id, post_id,
-        sum(if(state = 'open', known + fetched, greatest(advertised, known + fetched)))::BIGINT AS covered
+    SELECT platform, account_id, post_id, sum(stored)::BIGINT AS covered
     FROM internal.listings WHERE kind = 'likes' AND subject_id != post_id GROUP BY ALL
 ) USING (platform, account_id, post_id)
 WHERE posts.created_at < $until ORDER BY subject, post_id

@@ -27,14 +27,17 @@ def find_gaps(con: Connection, scope: Scope) -> dict[str, list[dict[str, Any]]]:
             FROM {scope.rows("source_accounts")} WHERE state != 'ok'"""
         queries["unfinished_harvests"] = f"""SELECT {_ACCOUNT}, max(down_to) AS read_back_to
             FROM {scope.rows("feed_walks")} WHERE NOT finished GROUP BY ALL"""
+        queries["short_feeds"] = f"""SELECT {_ACCOUNT}, state, posts_listed, post_count
+            FROM {scope.rows("short_feeds")}"""
     if scope.tables & {"verdicts", "suspicions"}:
         queries["missing_posts_without_verdict"] = f"""SELECT {_ACCOUNT}, state, count(*) AS posts
             FROM {scope.rows("suspects")} GROUP BY ALL"""
     if scope.tables & {"comments", "likes"}:
         queries["posts_not_fully_crawled"] = f"""SELECT {_ACCOUNT}, state, count(*) AS posts,
-                sum(interactions - interactions_covered)::BIGINT AS interactions_missing
+                sum(interactions - interactions_covered)::BIGINT AS interactions_missing,
+                sum(interactions_unlisted)::BIGINT AS interactions_unlisted
             FROM {scope.rows("post_coverage")} SEMI JOIN source_accounts USING ({_ACCOUNT})
-            WHERE state NOT IN ('complete', 'empty') GROUP BY ALL"""
+            WHERE state NOT IN ('complete', 'empty') OR interactions_covered < interactions GROUP BY ALL"""
     if scope.tables_with("collection"):
         queries["damaged_archives"] = f"""SELECT DISTINCT collection, location, damaged, problem
             FROM {scope.rows("archive_files")} WHERE damaged > 0 OR problem IS NOT NULL"""

@@ -23,10 +23,10 @@ SELECT count(*) AS posts, count(*) FILTER (comment_count > 0 OR fetched > 0) AS 
     coalesce(bool_or(simulated), false) AS simulated
 FROM posts LEFT JOIN (SELECT batch_id, simulated FROM batches) USING (batch_id) LEFT JOIN (
     SELECT post_id, count(*) AS fetched, count(*) - count(author_id) AS anonymous
-    FROM comments {_THEIRS} GROUP BY post_id
+    FROM comments {_THEIRS} AND missing_at IS NULL GROUP BY post_id
 ) USING (post_id) {_THEIRS}
 """
-_AUTHORED = f"FROM comments {_THEIRS} AND author_id IS NOT NULL"
+_AUTHORED = f"FROM comments {_THEIRS} AND author_id IS NOT NULL AND missing_at IS NULL"
 _NODES = f"""
 SELECT author_id AS id, coalesce(arg_max(author_handle, (observed_at, comment_id)), author_id) AS label,
     count(DISTINCT post_id) AS posts

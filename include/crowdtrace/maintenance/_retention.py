@@ -13,6 +13,7 @@ from crowdtrace._time import utc_now
 from crowdtrace._words import counted
 from crowdtrace.search._index import refresh_index
 from crowdtrace.search._marker import remove_marker
+from crowdtrace.store._missing import count_stored
 from crowdtrace.store._repair import withdraw_damaged
 from crowdtrace.store._sql import Connection, scalar
 from crowdtrace.store._store import writing
@@ -98,6 +99,8 @@ def _expire(con: Connection) -> Counter[str]:
         con, "set_aside", f"record != '' AND {old_batch}", "'' AS record"
     )
     removed["likes: rows removed"] = _change(con, "likes", _older_than("likes_days"), None)
+    if removed["likes: rows removed"]:
+        count_stored(con)
     con.execute("DROP TABLE expired; DROP TABLE missing")
     return +removed
 

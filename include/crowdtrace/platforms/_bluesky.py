@@ -29,7 +29,7 @@ _IN_ADDRESS = re.compile(
 
 class Bluesky:
     capabilities: ClassVar[Capabilities] = Capabilities(
-        "Bluesky", "none", "a handle like name.bsky.social, a DID or a profile URL"
+        "Bluesky", "none", "a handle like name.bsky.social, a DID or a profile URL", likes_outlive_posts=True
     )
     public_url: ClassVar[str] = "https://public.api.bsky.app"
     token_parameter: ClassVar[str | None] = None
@@ -81,6 +81,13 @@ class Bluesky:
             uri=subject_id,
             depth=_THREAD_DEPTH,
             parentHeight=0,
+        )
+
+    async def whole_posts(self, post_ids: list[str]) -> list[Post]:
+        return await self._call(
+            "app.bsky.feed.getPosts",
+            lambda reply: posts.shown_posts(reply.json_text()).page.items,
+            uris=post_ids,
         )
 
     async def _call(self, method: str, parse: Callable[[Reply], T], **params: object) -> T:

@@ -94,6 +94,8 @@ def thread(body: Json) -> Page[Comment]:
                     branches[entrance.comment_id] = entrance
                 else:
                     page.skipped["a reply that only opted-out replies lead to"] += view["replyCount"]
+            elif node.get("replies") is not None:
+                page.unlisted_replies += max((view.get("replyCount") or 0) - len(node["replies"]), 0)
             if opted_out:
                 page.skip_opted_out(view["author"].get("did"))
             else:

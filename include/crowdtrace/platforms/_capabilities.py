@@ -57,6 +57,12 @@ class Capabilities:
     unobservable: Mapping[Aspect, str] = field(default_factory=dict)
     # What to know about those that can be observed only in part, or by presumption.
     limits: Mapping[Aspect, str] = field(default_factory=dict)
+    # Whether a post's count of comments includes the replies to them. store/_missing.py names these too.
+    counts_nested_comments: bool = False
+    # Whether the reposts that a feed lists are in the account's count of posts.
+    counts_reposts: bool = False
+    # Whether the likes of a deleted post are still listed.
+    likes_outlive_posts: bool = False
 
     def observes(self, aspect: Aspect) -> bool:
         return aspect not in self.unobservable

@@ -53,6 +53,7 @@ class Facebook:
             "commenters": "only with the Page's own token, and not for every comment",
             "deletions": "only by a lookup, as a feed lists about 600 posts a year",
         },
+        counts_nested_comments=True,
     )
     public_url: ClassVar[str] = "https://graph.facebook.com/v24.0"
     token_parameter: ClassVar[str | None] = "access_token"

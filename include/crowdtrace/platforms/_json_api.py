@@ -13,14 +13,11 @@ from pydantic import TypeAdapter
 from crowdtrace.net._client import HttpClient, Reply
 from crowdtrace.net._errors import PassingError
 from crowdtrace.platforms._bluesky_views import MALFORMED, fault
-from crowdtrace.platforms._records import Count, Faulty, Id, Item, Page, Post
+from crowdtrace.platforms._records import WHOLE_ENOUGH, Count, Faulty, Id, Item, Page, Post
 from crowdtrace.platforms._witness import Evidence
 
 T = TypeVar("T")
 Json = dict[str, Any]
-
-# Totals include what is hidden or was deleted a moment ago, so a whole list may be a little shorter.
-_WHOLE_ENOUGH = 0.9
 
 as_count = TypeAdapter[int | None](Count | None).validate_python
 as_text = TypeAdapter[str | None](str | None).validate_python
@@ -82,8 +79,8 @@ def continue_at(page: Page[Item], place: str | None, listed_before: int, total: 
     listed = listed_before + page.counted
     if place is not None:
         page.cursor = f"{listed} {place}"
-    elif total and listed < int(total * _WHOLE_ENOUGH):
-        page.cut_short = f"the platform listed {listed:,} of {total:,}"
+    elif total and listed < int(total * WHOLE_ENOUGH):
+        page.cut_short, page.total = f"the platform listed {listed:,} of {total:,}", total
 
 
 def split_cursor(cursor: str | None) -> tuple[int, str | None]:

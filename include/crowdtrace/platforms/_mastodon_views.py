@@ -132,7 +132,7 @@ def thread(body: Json, server: str, root: str, ignore_noindex: bool = False) -> 
                 numbers.add(number)
     # `replies_count` leaves out what is not public.
     answers = Counter({parent: sum(map(_is_public, replies)) for parent, replies in below.items()})
-    page.counted, lacks_replies = answers[root], False
+    page.counted = answers[root]
     # A reply below one that the server hides lies at least two levels down.
     waiting = [*((parent, 2) for parent in below if parent not in numbers and parent != root), (root, 1)]
     while waiting:
@@ -160,11 +160,11 @@ def thread(body: Json, server: str, root: str, ignore_noindex: bool = False) -> 
                         Branch(comment_id=f"{server}/{number}", depth=depth, reply_count=replies)
                     )
                 elif replies > answers[number]:
-                    lacks_replies = True
+                    page.unlisted_replies += replies - answers[number]
     for circle in below.values():
         kept = (json.dumps(_fit_to_keep(entry, ignore_noindex)) for entry in circle)
         page.faulty += [Faulty(reason="a reply to its own reply", record=record) for record in kept]
-    return Thread(page, len(entries), lacks_replies)
+    return Thread(page, len(entries), page.unlisted_replies > 0)
 
 
 def reply_count(body: Json) -> int:

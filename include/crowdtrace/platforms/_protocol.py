@@ -1,12 +1,14 @@
 """What a connector must do. Each call is one request; paging, budgets and retries are not its business."""
 
 from collections.abc import Container
-from typing import ClassVar, Protocol
+from typing import ClassVar, Protocol, runtime_checkable
 
 from crowdtrace.net._client import HttpClient
 from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms._capabilities import Capabilities
 from crowdtrace.platforms._records import OPTED_OUT, Comment, Like, Page, Post, Profile
+
+POSTS_PER_LOOKUP = 25
 
 
 class RefusedError(FetchError):
@@ -59,3 +61,11 @@ class Connector(Protocol):
 
     async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
         """The replies below a post or a comment, at every depth."""
+
+
+@runtime_checkable
+class ShowsPosts(Protocol):
+    """For a connector whose lists can mislead: with the likes of a deleted post, or with a cut text."""
+
+    async def whole_posts(self, post_ids: list[str]) -> list[Post]:
+        """Those of up to POSTS_PER_LOOKUP posts that the platform shows with all of their text."""

@@ -15,6 +15,8 @@ OPTED_OUT = "its author has opted out of being shown to anonymous readers"
 
 MOST_ID_CHARACTERS = 2048
 MOST_COUNT = 10**12
+# Counts include entries that are hidden or were deleted a moment ago, so a whole list may be a bit shorter.
+WHOLE_ENOUGH = 0.9
 
 Id = Annotated[str, Field(min_length=1, max_length=MOST_ID_CHARACTERS)]
 Count = Annotated[int, Field(ge=0, le=MOST_COUNT)]
@@ -53,6 +55,8 @@ class Post:
     media: list[Media]
     # When its author last edited it, where the platform says so.
     edited_at: datetime | None = None
+    # Whether `text` is only the beginning. None on a platform that never cuts a text.
+    text_cut: bool | None = None
 
 
 class Comment(BaseModel):
@@ -113,6 +117,10 @@ class Page(BaseModel, Generic[Item]):
     branches: list[Branch] = []
     # Why a list that ends here is not whole, if the platform holds the rest back. The post is then partial.
     cut_short: str | None = None
+    # The list's own count, where only that shows it to be cut short. Asking again may then bring the rest.
+    total: int | None = None
+    # The replies that a thread's comments count, and that neither the thread nor its branches have.
+    unlisted_replies: int = 0
     # Those of a feed's skipped reposts that have an id of their own.
     reposts: list[Repost] = []
     # Of a feed's items, in order. Among them stand those of the posts that were left out as already known.

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Container
+from contextlib import suppress
 from typing import ClassVar
 from urllib.parse import unquote
 
-from crowdtrace._errors import InputError
+from crowdtrace._errors import InputError, StopCollectingError
 from crowdtrace.net._client import HttpClient
+from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms import _weibo_views as views
 from crowdtrace.platforms._capabilities import Capabilities
 from crowdtrace.platforms._json_api import as_typed, split_cursor
+from crowdtrace.platforms._protocol import UnavailableError
 from crowdtrace.platforms._records import Comment, Like, Page, Post, Profile
-from crowdtrace.platforms._weibo_api import LIKES, NotApprovedError, WeiboApi
+from crowdtrace.platforms._weibo_api import NotApprovedError, WeiboApi
 from crowdtrace.platforms._witness import Evidence
 
 _SITE = r"(?:https?://)?(?:\w+\.)?weibo\.(?:com|cn)/"
@@ -38,6 +41,8 @@ class Weibo:
             "deletion_cause": "presumed from the wording of Weibo's answer, and never proven",
             "account_state": "a banned account and a closed one look alike",
         },
+        counts_nested_comments=True,
+        counts_reposts=True,
     )
     public_url: ClassVar[str] = "https://c.api.weibo.com"
     token_parameter: ClassVar[str | None] = "access_token"
@@ -48,6 +53,7 @@ class Weibo:
     def __init__(self, client: HttpClient, base_url: str) -> None:
         self._api = WeiboApi(client, base_url)
         self._likes_refused: str | None = None
+        self._lookups_refused = False
 
     @staticmethod
     def parse_account(text: str) -> str:
@@ -77,7 +83,8 @@ class Weibo:
         count: int = posts_per_page,
         evidence: Evidence | None = None,
     ) -> Page[Post]:
-        return await self._api.call(
+        """A page with a cut text takes a second request. If that fails, the text stays marked as cut."""
+        page = await self._api.call(
             "statuses/user_timeline/other",
             lambda body, now: views.feed(body, now, account_id, cursor, known),
             evidence,
@@ -86,13 +93,39 @@ class Weibo:
             max_id=split_cursor(cursor)[1],
             isGetLongText=1,
         )
+        cut = {post.post_id: post for post in page.items if post.text_cut}
+        # A read for evidence only asks whether the feed answers.
+        if cut and evidence is None:
+            # The page is paid for. Whatever stops this request will stop the next one too.
+            with suppress(FetchError, StopCollectingError):
+                for whole in await self.whole_posts(list(cut)):
+                    if post := cut.get(whole.post_id):
+                        post.text, post.text_cut = whole.text, False
+        return page
+
+    async def whole_posts(self, post_ids: list[str]) -> list[Post]:
+        try:
+            if not self._lookups_refused:
+                return await self._api.call(
+                    "statuses/show_batch/biz",
+                    views.whole_posts,
+                    optional=True,
+                    ids=",".join(post_ids),
+                    isGetLongText=1,
+                )
+        except NotApprovedError:
+            self._lookups_refused = True
+        except UnavailableError:
+            pass
+        return []
 
     async def likes(self, subject_id: str, cursor: str | None) -> Page[Like]:
         try:
             if not self._likes_refused:
                 return await self._api.call(
-                    LIKES,
+                    "attitudes/show/biz",
                     lambda body, _: views.likes(body, cursor),
+                    optional=True,
                     id=subject_id,
                     count=self.likes_per_page,
                     max_id=split_cursor(cursor)[1],

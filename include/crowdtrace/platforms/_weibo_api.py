@@ -12,7 +12,6 @@ from crowdtrace.platforms._witness import Absence, Evidence
 
 T = TypeVar("T")
 
-LIKES = "attitudes/show/biz"
 NO_SUCH_ACCOUNT = "there is no such account"
 _NO_SUCH_USER = 20003
 _ABSENCES: dict[int, Absence] = {20101: "does not exist", 20112: "permission denied"}
@@ -30,7 +29,7 @@ class AbsentError(UnavailableError):
 
 
 class NotApprovedError(RefusedError):
-    """The app may not list likes, which Weibo approves apart from the rest."""
+    """The app may not make a call that Weibo approves apart from the rest, and that a run can do without."""
 
 
 class WeiboApi:
@@ -43,12 +42,14 @@ class WeiboApi:
         method: str,
         parse: Callable[[Json, datetime], T],
         evidence: Evidence | None = None,
+        *,
+        optional: bool = False,
         **params: object,
     ) -> T:
         def read(reply: Reply) -> T:
             body = reply.json()
             if "error_code" in body:
-                raise _error(method, int(body["error_code"]), str(body.get("error"))[:200])
+                raise _error(method, int(body["error_code"]), str(body.get("error"))[:200], optional)
             if reply.status != 200:
                 raise RefusedError(f"the server refused with HTTP {reply.status}")
             return parse(body, reply.received_at)
@@ -56,7 +57,7 @@ class WeiboApi:
         return await ask(self._client, f"{self._base_url}/2/{method}.json", params, read, evidence)
 
 
-def _error(method: str, code: int, message: str) -> Exception:
+def _error(method: str, code: int, message: str, optional: bool) -> Exception:
     said = f"error {code}, {message!r}"
     if code in _ABSENCES:
         return AbsentError(_ABSENCES[code])
@@ -64,7 +65,7 @@ def _error(method: str, code: int, message: str) -> Exception:
         return UnavailableError(NO_SUCH_ACCOUNT)
     if code in _BAD_TOKEN:
         return TokenError(f"Weibo says that the token is expired or invalid ({said})")
-    if code in _APP_NOT_ALLOWED and method == LIKES:
+    if code in _APP_NOT_ALLOWED and optional:
         return NotApprovedError(f"Weibo has not approved the token's app for {method}")
     if code in _APP_NOT_ALLOWED:
         return TokenError(

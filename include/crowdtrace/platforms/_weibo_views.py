@@ -94,8 +94,17 @@ def shown_posts(body: Json, now: datetime) -> Shown:
             shown.page.items.append(post := _post(status, now))
             # A timeline and a lookup may cut a long text differently, which would pass for an edit.
             if status.get("isLongText"):
-                post.text = None
+                post.text = post.text_cut = None
     return shown
+
+
+def whole_posts(body: Json, now: datetime) -> list[Post]:
+    page = Page[Post]()
+    for status in as_list(body["statuses"]):
+        with setting_aside(page, status):
+            if not _is_notice(status):
+                page.items.append(_post(status, now))
+    return [post for post in page.items if not post.text_cut]
 
 
 def likes(body: Json, cursor: str | None) -> Page[Like]:
@@ -139,12 +148,14 @@ def _post(status: Json, now: datetime) -> Post:
     pictures = [picture["thumbnail_pic"] for picture in status.get("pic_urls") or ()] or [
         f"https://wx1.sinaimg.cn/large/{name}.jpg" for name in as_list(status.get("pic_ids") or [])
     ]
+    long_text = (status.get("longText") or {}).get("longTextContent")
     return Post(
         post_id=post_id,
         author_id=author_id,
         created_at=created_at,
         listed_at=min(created_at, now),
-        text=as_text((status.get("longText") or {}).get("longTextContent") or status.get("text")),
+        text=as_text(long_text or status.get("text")),
+        text_cut=bool(status.get("isLongText")) and not long_text,
         url=f"https://weibo.com/{author_id}/{_short_id(post_id)}",
         reply_to_id=None,
         like_count=as_count(status.get("attitudes_count")),

@@ -30,7 +30,7 @@ AUDIT_FRAME = f"""
             AS priority,
         CASE
             WHEN is_cut AND state != 'unavailable' THEN 'failed'
-            WHEN comment_count = 0 OR state IN ('complete', 'unavailable') OR is_read THEN 'fetched'
+            WHEN comment_count = 0 OR state IN ('complete', 'short', 'unavailable') OR is_read THEN 'fetched'
             -- One that always fails must neither end the sample nor be paid for in every run.
             WHEN failed_at > getvariable('now') - INTERVAL 7 DAY THEN 'failed'
             ELSE 'waiting'

@@ -16,8 +16,9 @@ from crowdtrace.posts._audit_sample import audit_requests, before_audit, stage_s
 from crowdtrace.posts._crawl_plan import CrawlJob
 from crowdtrace.posts._crawl_post import PostCrawl
 from crowdtrace.posts._job import CONCURRENT_REQUESTS, Collecting, collect_with
-from crowdtrace.posts._listing import PostWork
-from crowdtrace.posts._queue import CrawlQueue, coverage_of
+from crowdtrace.posts._listing import ASK_AGAIN, PostWork
+from crowdtrace.posts._presence import Presence
+from crowdtrace.posts._queue import CrawlQueue, coverage_of, describe_unlisted
 from crowdtrace.posts._ranking import Backlog
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._ledger import Allowance
@@ -25,6 +26,7 @@ from crowdtrace.store._ledger import Allowance
 # After this many failed posts in a row, an account waits for the next run, or it could drain the budget.
 _FAILURES_PER_ACCOUNT = 3
 _PASSED_OVER, _AUDITED = "passed over for lack of budget", "read for the audit"
+_ASK_AGAIN, _SHORT = "to be read again, as a list ended short", "still short after repeated reads"
 
 
 def collect_crawl(batch: Batch, time_share: float) -> None:
@@ -41,14 +43,16 @@ class _Crawl:
         self._running: dict[asyncio.Task[None], PostWork] = {}
         self._failures: Counter[str] = Counter()
         # These count towards the coverage target, but not in what this run reports.
-        self._claimed_elsewhere = 0
+        self._claimed_elsewhere = 0.0
         self._outcomes: dict[tuple[str, str], str] = {}
+        self._credits: dict[tuple[str, str], tuple[int, int]] = {}
         # The posts whose comments are all in, and those on which a request failed.
         self._read: set[tuple[str, str]] = set()
         self._failed: set[tuple[str, str]] = set()
         # Those whose comments the platform cut short, which the audit sample cannot use.
         self._cut: set[tuple[str, str]] = set()
         self._reasons_for_cuts: set[str] = set()
+        self._presence = Presence(collecting)
         self._ranking_allowance = before_audit(
             collecting.allowance(job.requests), job.audit_requests, job.source.audit_share
         )
@@ -60,6 +64,8 @@ class _Crawl:
                 if not isinstance(collecting.stopped, HostTroubleError):
                     await phase()
         note = self._describe()
+        if unlisted := sum(account.unlisted for account in self._coverage.values()):
+            note += f" {describe_unlisted(unlisted)}"
         if self._reasons_for_cuts:
             note += f" Some posts stay partial, as {min(self._reasons_for_cuts)}."
         if job.source.audit_share:
@@ -120,10 +126,13 @@ class _Crawl:
         given_up = sum(account.given_up for account in accounts)
         has_likers = CONNECTORS[self._job.source.platform].capabilities.observes("likers")
         posts = "the harvested posts" if has_likers else "the comments, as likes cannot be listed,"
-        return (
-            f"Crawled {counted(counts['complete'], 'post')} in full{others}. "
-            f"Coverage of {posts} is {covered / total if total else 1:.1%}."
-        ) + (
+        # Rounding must not make a little less into all.
+        share = (
+            f" Coverage of {posts} is {min(covered / total, 1 if covered >= total else 0.999):.1%}."
+            if total
+            else ""
+        )
+        return f"Crawled {counted(counts['complete'], 'post')} in full{others}.{share}" + (
             f" Left {counted(given_up, 'account')} for the next run after repeated failures."
             if given_up
             else ""
@@ -131,17 +140,33 @@ class _Crawl:
 
     async def _drain(self, queue: CrawlQueue, allowance: Allowance, single_run: int | None) -> None:
         self._collecting.stopped = None
-        async with self._collecting.connected(allowance) as connector, asyncio.TaskGroup() as group:
+        async with self._collecting.connected(allowance) as connector:
+            await self._take_posts(queue, connector, allowance, single_run)
+            self._running.clear()
+            if not isinstance(self._collecting.stopped, HostTroubleError):
+                await self._confirm(queue, connector)
+
+    async def _confirm(self, queue: CrawlQueue, connector: Connector) -> None:
+        """Read the thread of each crawled post that a lookup does not show, to tell if it is gone."""
+        for work in await self._presence.look_up(connector):
+            await self._crawl(work, connector, queue, math.inf)
+
+    async def _take_posts(
+        self, queue: CrawlQueue, connector: Connector, allowance: Allowance, single_run: int | None
+    ) -> None:
+        async with asyncio.TaskGroup() as group:
             with self._collecting.until_stopped():
                 while work := await self._next(queue):
+                    if self._presence.fills_a_lookup:
+                        await self._confirm(queue, connector)
                     left = await self._wait_for_room(work, allowance)
                     pages = queue.grant(work, left, math.inf if single_run is None else single_run)
                     if not pages:
                         self._note(work, _PASSED_OVER)
                         continue
-                    queue.credit(work, work.interactions)
+                    queue.credit(work, work.interactions - work.excused, work.excused)
                     if not self._claim(work):
-                        self._claimed_elsewhere += work.interactions - work.interactions_covered
+                        self._claimed_elsewhere += work.credited - work.interactions_covered
                         self._note(work, "left to another run or to a held batch")
                         continue
                     work.under_way = True
@@ -149,16 +174,18 @@ class _Crawl:
                     if pages != math.inf:
                         # What the slice achieves decides whose turn is next.
                         await self._wait_for_one()
-        self._running.clear()
 
     async def _next(self, queue: CrawlQueue) -> PostWork | None:
         while True:
             work = queue.next()
             if work and (outcome := self._outcomes.get(work.post.key)):
                 # An earlier phase of this run has had the post, and has counted it.
-                if outcome not in ("partial", _AUDITED, _PASSED_OVER) or work.post.key in self._failed:
+                if (
+                    outcome not in ("partial", _ASK_AGAIN, _AUDITED, _PASSED_OVER)
+                    or work.post.key in self._failed
+                ):
                     continue
-                work.credited = work.interactions_covered
+                work.credited, work.excused = self._credits.get(work.post.key, (work.credited, work.excused))
             if work and not work.todo:
                 # An earlier try of this batch finished it.
                 self._settle(work, queue)
@@ -175,6 +202,7 @@ class _Crawl:
                 raise self._collecting.stopped
             now = utc_now().timestamp()
             left = allowance.left(now)
+            left -= left > 0 and self._presence.needs_a_request(self._running.values())
             reserved = sum(map(_most_likely_needed, self._running.values()))
             if self._running and (len(self._running) >= CONCURRENT_REQUESTS or left - reserved < work.cost):
                 await self._wait_for_one()
@@ -210,8 +238,9 @@ class _Crawl:
 
     def _settle(self, work: PostWork, queue: CrawlQueue) -> None:
         listings = work.listings.values()
-        for listing in filter(lambda listing: listing.is_cut, listings):
-            self._reasons_for_cuts.add(str(listing.problem))
+        for listing in filter(lambda listing: listing.is_set_back, listings):
+            if listing.is_cut:
+                self._reasons_for_cuts.add(str(listing.problem))
             if listing.kind == "comments":
                 self._cut.add(work.post.key)
         if work.unavailable or all(listing.kind == "likes" for listing in work.open_listings):
@@ -220,9 +249,13 @@ class _Crawl:
             queue.forget(work)
             self._note(work, "no longer available")
             return
-        queue.credit(work, work.interactions_covered)
+        self._credits[work.post.key] = work.interactions_covered, work.interactions_unlisted
+        queue.credit(work, *self._credits[work.post.key])
         if all(listing.state != "open" for listing in listings):
-            self._note(work, "complete")
+            self._note(work, _SHORT if any(listing.state == "short" for listing in listings) else "complete")
+            self._presence.add(work)
+        elif any(listing.cursor == ASK_AGAIN for listing in listings):
+            self._note(work, _ASK_AGAIN)
         elif any(listing.started_at or listing.problem for listing in listings):
             self._note(work, _AUDITED if work.audit and not work.partial else "partial")
 

@@ -8,7 +8,7 @@ from datetime import timedelta
 from crowdtrace._time import utc_now
 from crowdtrace._words import counted
 from crowdtrace.posts._audit_sample import audit_requests, drawing_order
-from crowdtrace.posts._queue import Coverage, CrawlQueue, coverage_of
+from crowdtrace.posts._queue import Coverage, CrawlQueue, coverage_of, describe_unlisted
 from crowdtrace.posts._ranking import Backlog
 from crowdtrace.store._sql import Connection
 
@@ -82,8 +82,10 @@ def estimate(prospects: list[Prospect], run_requests: float) -> dict[str, Estima
                 0 if work.audit else by_name[name].requests_per_comment * work.unseen_comments
             )
             taken = min(expected, granted, left)
-            rest = (work.post.comment_count or 0) if work.audit else work.interactions - work.credited
-            queue.credit(work, work.credited + rest * (min(taken / work.cost, 1) if work.cost else 1))
+            rest = work.interactions - work.credited - work.excused
+            rest = min(rest, work.post.comment_count or 0) if work.audit else rest
+            gain = rest * (min(taken / work.cost, 1) if work.cost else 1)
+            queue.credit(work, work.credited + gain, work.excused)
             spent.requests += taken
             spent.by_phase[phase] += taken
             spent.fewest_requests += min(work.cost, taken)
@@ -100,6 +102,7 @@ def describe_dry_run(prospect: Prospect, this_run: Estimate, requests_per_run: f
     whole = estimate([unlimited], math.inf)[source.name]
     audit = this_run.by_phase["audit"]
     before, after = coverage_of(backlog), this_run.coverage
+    unlisted = sum(account.unlisted for account in before.values())
     names = dict(backlog.accounts.select("account_id", "name").iter_rows())
     width = max(map(len, names.values()))
     goal = f"{source.coverage:.0%} coverage" if source.coverage is not None else "everything outstanding"
@@ -130,6 +133,7 @@ def describe_dry_run(prospect: Prospect, this_run: Estimate, requests_per_run: f
                 else f"    {name:<{width}}  nothing to crawl"
                 for account, name in names.items()
             ),
+            *([f"  {describe_unlisted(unlisted)}"] if unlisted else []),
             f"  To reach {goal}: {_describe_cost(whole)}.",
             f"  Finishes {finish}.",
         ]

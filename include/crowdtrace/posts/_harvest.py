@@ -6,16 +6,22 @@ from collections.abc import Iterator
 
 from crowdtrace._errors import InputError
 from crowdtrace._progress import show_progress
-from crowdtrace._time import utc_now
+from crowdtrace._time import BEGINNING, utc_now
 from crowdtrace._words import counted
 from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms._paging import CursorTrail
-from crowdtrace.platforms._protocol import Connector, RefusedError, UnavailableError
+from crowdtrace.platforms._protocol import (
+    POSTS_PER_LOOKUP,
+    Connector,
+    RefusedError,
+    ShowsPosts,
+    UnavailableError,
+)
 from crowdtrace.platforms._registry import server_of
 from crowdtrace.posts._harvest_plan import AccountPlan, HarvestJob
 from crowdtrace.posts._job import CONCURRENT_REQUESTS, Collecting, add_post, collect_with, entry_for
 from crowdtrace.posts._shared_pages import SeenPage, read_shared
-from crowdtrace.posts._walks import Walk
+from crowdtrace.posts._walks import Baseline, Walk
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._journal import Entry
 
@@ -32,9 +38,12 @@ class _Harvest:
         self._job = job
         self._states = {row["given_as"]: row for row in journal.saved("source_accounts")}
         self._walks = {
-            (row["account_id"], row["walk_id"]): Walk(**row) for row in journal.saved("feed_walks")
+            (row["account_id"], row["walk_id"]): Walk.from_row(row) for row in journal.saved("feed_walks")
         }
         self._posts = sum(1 for _ in journal.saved("posts"))
+        self._post_counts = {row["account_id"]: row.get("post_count") for row in journal.saved("accounts")}
+        # By account, why its feed is short.
+        self._short: dict[str, str] = {}
         self._begun: set[str] = set()
         self._accounts_read = 0
 
@@ -52,7 +61,10 @@ class _Harvest:
 
     def _describe(self) -> str:
         accounts = f"{self._accounts_read} of {len(self._job.accounts)} accounts"
-        return f"Harvested {counted(self._posts, 'post')} from {accounts}."
+        note = f"Harvested {counted(self._posts, 'post')} from {accounts}."
+        if self._short:
+            note += f" {counted(len(self._short), 'feed')} ended short; `short_feeds` lists them."
+        return note
 
     async def _work(self, connector: Connector, waiting: Iterator[AccountPlan]) -> None:
         with self._collecting.until_stopped():
@@ -76,20 +88,46 @@ class _Harvest:
         elif plan.account_id and plan.account_id not in self._begun:
             self._begun.add(plan.account_id)
             failures = []
-            for walk in plan.walks:
+            for planned in plan.walks:
+                walk = self._walks.get((plan.account_id, planned.walk_id), planned)
                 # A page deep in the feed that keeps failing must not hold back the new posts.
                 try:
-                    await self._walk(
-                        connector, plan.account_id, self._walks.get((plan.account_id, walk.walk_id), walk)
-                    )
+                    await self._walk(connector, plan.account_id, walk, plan.baseline)
                 except FetchError as error:
                     failures.append(error)
+                self._note_outcome(plan, walk)
+            if isinstance(connector, ShowsPosts):
+                await self._complete_texts(connector, plan.account_id, plan.cut_posts)
             if failures:
                 raise failures[0]
+
+    def _note_outcome(self, plan: AccountPlan, walk: Walk) -> None:
+        if walk.state == "whole" and walk.reached == BEGINNING and walk.advertised is not None:
+            plan.baseline = Baseline(listed=walk.listed, advertised=walk.advertised)
+        if walk.finished and walk.problem and plan.given_as not in self._short:
+            self._short[plan.given_as] = walk.problem
+            outlook = (
+                "It stayed so when read again" if walk.state == "short" else "A later run reads it again"
+            )
+            self._collecting.report(f"{plan.given_as}: {walk.problem}. {outlook}")
+
+    async def _complete_texts(self, connector: ShowsPosts, account_id: str, post_ids: list[str]) -> None:
+        for start in range(0, len(post_ids), POSTS_PER_LOOKUP):
+            entry, asked_at = Entry(), utc_now()
+            try:
+                posts = await connector.whole_posts(post_ids[start : start + POSTS_PER_LOOKUP])
+            except FetchError as error:
+                self._collecting.report(f"the cut texts of {account_id}: {error}")
+                return
+            for post in posts:
+                if post.post_id in post_ids:
+                    add_post(entry, self._job.source.platform, account_id, post, asked_at)
+            self._journal.append(entry)
 
     async def _read_profile(self, connector: Connector, plan: AccountPlan) -> None:
         profile = await connector.profile(plan.account_id or connector.parse_account(plan.given_as))
         plan.account_id = profile.account_id
+        self._post_counts[profile.account_id] = profile.post_count
         entry = Entry()
         kept = profile.model_dump(include={"account_id", "opted_out"} if profile.opted_out else None)
         entry.add("accounts", {**kept, "platform": self._job.source.platform, "observed_at": utc_now()})
@@ -108,9 +146,11 @@ class _Harvest:
         entry.add("source_accounts", row)
         self._journal.append(entry)
 
-    async def _walk(self, connector: Connector, account_id: str, walk: Walk) -> None:
+    async def _walk(self, connector: Connector, account_id: str, walk: Walk, baseline: Baseline) -> None:
         account = {"platform": self._job.source.platform, "account_id": account_id}
-        trail = CursorTrail()
+        trail, met = CursorTrail(), set[str]()
+        if not walk.started_at or (walk.advertised is None and not walk.reads):
+            walk.advertised = self._post_counts.get(account_id)
         while not walk.finished:
             asked = walk.cursor
             try:
@@ -124,10 +164,16 @@ class _Harvest:
             except RefusedError:
                 # The cursor may have expired, so the next run starts this walk from the top.
                 if asked:
-                    walk.cursor, walk.posts = None, 0
+                    walk.rewind(to_top=True)
                     self._save_walk(Entry(), account, walk)
                 raise
-            self._save_walk(self._take_page(seen, account, walk), account, walk)
+            entry = self._take_page(seen, account, walk)
+            new = {post.post_id: post for post in seen.page.items if post.post_id not in met}
+            met.update(new)
+            walk.take(seen.page, list(new.values()), seen.observed_at, account["platform"])
+            if walk.finished:
+                walk.judge(seen.page.cursor is None, baseline, account["platform"])
+            self._save_walk(entry, account, walk)
             if not walk.finished:
                 trail.check(asked, seen.page)
 
@@ -143,10 +189,6 @@ class _Harvest:
         for post in kept:
             add_post(entry, account["platform"], account["account_id"], post, seen.observed_at)
         self._posts += len(kept)
-        walk.posts += sum(post.listed_at >= walk.down_to for post in kept)
-        walk.started_at = walk.started_at or seen.observed_at
-        walk.finished = page.cursor is None or (page.reached is not None and page.reached < walk.down_to)
-        walk.cursor = None if walk.finished else page.cursor
         return entry
 
     def _save_walk(self, entry: Entry, account: dict[str, str], walk: Walk) -> None:

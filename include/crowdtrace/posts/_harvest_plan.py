@@ -9,12 +9,14 @@ from pydantic import AwareDatetime, BaseModel
 
 from crowdtrace._home import Home
 from crowdtrace._settings import Source
-from crowdtrace._time import BEGINNING, utc_now
+from crowdtrace._time import BEGINNING, END, utc_now
 from crowdtrace.platforms._accounts import accounts_of
+from crowdtrace.platforms._records import WHOLE_ENOUGH
 from crowdtrace.posts._job import Job, already_planned, requests_left
+from crowdtrace.posts._rereads import due_for_last_read
 from crowdtrace.posts._run import Run, sources_of
 from crowdtrace.posts._shared_pages import clear_expired
-from crowdtrace.posts._walks import STALE_AFTER, Walk, is_harvested, last_start, walks_to_make
+from crowdtrace.posts._walks import STALE_AFTER, Baseline, Walk, is_harvested, last_start, walks_to_make
 from crowdtrace.quality._audit import check_thresholds
 from crowdtrace.quality._recovery import recover
 from crowdtrace.store._batch import Batch
@@ -29,6 +31,9 @@ _SERVED = """(
         SELECT platform, account_id, max(observed_at) AS walked_at FROM internal.feed_walks GROUP BY ALL
     ) USING (platform, account_id)
 )"""
+_OF_SOURCE = "SEMI JOIN (FROM source_accounts WHERE source = $source) USING (platform, account_id)"
+# Each harvest asks again for this many of an account's cut texts, until they have been cut for so long.
+_MOST_CUT_POSTS, _CUT_TEXTS_FOR = 500, timedelta(days=30)
 
 
 class AccountPlan(BaseModel):
@@ -36,6 +41,9 @@ class AccountPlan(BaseModel):
     # Once known, the id is asked for: a handle can change hands.
     account_id: str | None
     walks: list[Walk]
+    baseline: Baseline = Baseline()
+    # The stored posts whose whole text is still to be had.
+    cut_posts: list[str] = []
 
 
 class HarvestJob(Job):
@@ -114,31 +122,85 @@ def _plan_accounts(con: Connection, run: Run, source: Source, given: list[str]) 
         down_to=window.since,
     )
     earlier = _earlier_walks(con, source)
+    baselines, depths, cut = _baselines(con, source), _least_depths(con, source), _cut_posts(con, source)
     plans = []
     for given_as in given:
         last = known.get(given_as, {})
-        walks = earlier[last.get("account_id", "")]
+        account_id = last.get("account_id", "")
+        walks = earlier[account_id]
         closed = last.get("state") in ("opted out", "unavailable") and last["observed_at"] > now - STALE_AFTER
         if run.kind == "harvest" or not (closed or is_harvested(walks, whole, refresh, now)):
-            to_make = walks_to_make(walks, whole.model_copy(), refresh)
-            plans.append(AccountPlan(given_as=given_as, account_id=last.get("account_id"), walks=to_make))
+            plans.append(
+                AccountPlan(
+                    given_as=given_as,
+                    account_id=last.get("account_id"),
+                    walks=walks_to_make(walks, whole.model_copy(), refresh, depths.get(account_id, END)),
+                    baseline=baselines.get(account_id, Baseline()),
+                    cut_posts=cut.get(account_id, []),
+                )
+            )
     _expect_volume(con, source, plans, earlier)
     # When the budget runs out part way, the next run starts with the accounts that waited longest.
     return sorted(plans, key=lambda plan: known.get(plan.given_as, {}).get("served_at") or BEGINNING)
 
 
 def _earlier_walks(con: Connection, source: Source) -> dict[str, list[Walk]]:
-    query = """
-        FROM internal.feed_walks
-        SEMI JOIN (FROM source_accounts WHERE source = ?) USING (platform, account_id)
-        QUALIFY NOT finished OR started_at = max(started_at) OVER (
+    """The newest of each kind, and the unfinished. One that is to be read again is unfinished once more."""
+    query = f"""
+        SELECT *, state = 'doubtful' OR {due_for_last_read("$now")} AS again
+        FROM internal.feed_walks {_OF_SOURCE}
+        QUALIFY NOT finished OR again OR started_at = max(started_at) OVER (
             PARTITION BY platform, account_id, with_replies, dated, since, until)
         ORDER BY started_at
     """
     walks = defaultdict(list)
-    for row in records(con, query, [source.name]):
-        walks[row["account_id"]].append(Walk(**row))
+    for row in records(con, query, {"source": source.name, "now": utc_now()}):
+        walk = Walk.from_row(row)
+        walks[row["account_id"]].append(walk.for_rereading() if row["again"] else walk)
     return walks
+
+
+def _baselines(con: Connection, source: Source) -> dict[str, Baseline]:
+    query = f"""
+        SELECT account_id, listed, advertised FROM internal.feed_walks {_OF_SOURCE}
+        WHERE state = 'whole' AND reached = $end AND with_replies = $replies AND advertised IS NOT NULL
+        QUALIFY row_number() OVER (PARTITION BY account_id ORDER BY started_at DESC, walk_id) = 1
+    """
+    rows = records(con, query, {"source": source.name, "end": BEGINNING, "replies": source.include_replies})
+    return {row["account_id"]: Baseline(**row) for row in rows}
+
+
+def _least_depths(con: Connection, source: Source) -> dict[str, datetime]:
+    """How far down some accounts' next walks must go, beyond the days that are refreshed."""
+    query = f"""
+        -- A post that one walk found missing is looked for once more.
+        SELECT account_id, listed_at FROM posts p {_OF_SOURCE}
+        WHERE missing_at IS NOT NULL AND listed_at >= $since AND ($replies OR reply_to_id IS NULL)
+            AND NOT EXISTS (
+                FROM internal.feed_walks w WHERE (w.platform, w.account_id) = (p.platform, p.account_id)
+                    AND started_at > missing_at AND greatest(since, least(down_to, reached)) <= listed_at
+                    AND listed_at < until AND (with_replies OR reply_to_id IS NULL))
+        UNION ALL
+        -- So is all of a feed that was never compared with its count, and is well short of it.
+        SELECT account_id, $since FROM accounts {_OF_SOURCE} SEMI JOIN (
+            SELECT platform, account_id FROM internal.feed_walks WHERE NOT dated
+            GROUP BY ALL HAVING count(reads) = 0
+        ) USING (platform, account_id) LEFT JOIN (
+            SELECT platform, account_id, count(*) AS stored FROM posts GROUP BY ALL
+        ) USING (platform, account_id)
+        WHERE coalesce(stored, 0) < {WHOLE_ENOUGH} * post_count
+    """
+    values = {"source": source.name, "since": source.window.since, "replies": source.include_replies}
+    depths = con.execute(f"SELECT account_id, min(listed_at) FROM ({query}) GROUP BY 1", values)
+    return dict(depths.fetchall())
+
+
+def _cut_posts(con: Connection, source: Source) -> dict[str, list[str]]:
+    query = f"""
+        SELECT account_id, max(post_id, {_MOST_CUT_POSTS}) FROM posts {_OF_SOURCE}
+        WHERE text_cut AND text IS NOT NULL AND first_seen_at > $since GROUP BY 1
+    """
+    return dict(con.execute(query, {"source": source.name, "since": utc_now() - _CUT_TEXTS_FOR}).fetchall())
 
 
 def _expect_volume(

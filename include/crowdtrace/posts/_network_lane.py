@@ -18,7 +18,7 @@ NETWORK_POSTS = f"""
         FROM comments SEMI JOIN crawlable USING (platform, account_id)
         ANTI JOIN (FROM internal.listings WHERE kind = 'comments' AND state = 'open' AND NOT recrawl)
             USING (platform, account_id, post_id)
-        GROUP BY ALL
+        WHERE missing_at IS NULL GROUP BY ALL
     ), known AS (
         FROM threads
         QUALIFY sum(len(commenters)) OVER (ORDER BY read_at DESC, post_id) <= {_MOST_REMEMBERED}

@@ -12,11 +12,15 @@ from crowdtrace.posts._ranking import Backlog, Lane
 
 @dataclass
 class Coverage:
-    """How many of an account's advertised likes and comments belong to what has been crawled."""
+    """How many of an account's advertised likes and comments the store holds."""
 
     interactions: int
     covered: float
     target: float | None
+    # What the platform counts and will not list. The target leaves it out.
+    unlisted: int = 0
+    # Crawled, and since removed by retention or erasing. The target does not ask for others in its place.
+    removed: int = 0
     given_up: bool = False
 
     @property
@@ -25,16 +29,29 @@ class Coverage:
 
     @property
     def closed(self) -> bool:
-        return self.given_up or (
-            self.target is not None and self.interactions > 0 and self.share >= self.target
-        )
+        if self.given_up or self.target is None or not self.interactions:
+            return self.given_up
+        listable = self.interactions - self.unlisted
+        return listable <= 0 or (self.covered + self.removed) / listable >= self.target
 
 
 def coverage_of(backlog: Backlog) -> dict[str, Coverage]:
     return {
-        row["account_id"]: Coverage(row["interactions"], row["interactions_covered"], backlog.source.coverage)
+        row["account_id"]: Coverage(
+            row["interactions"],
+            row["interactions_covered"],
+            backlog.source.coverage,
+            row.get("interactions_unlisted", 0),
+            row.get("removed", 0),
+        )
         for row in backlog.accounts.iter_rows(named=True)
     }
+
+
+def describe_unlisted(unlisted: int) -> str:
+    return (
+        f"Of the likes and comments that are counted, {unlisted:,} cannot be had. A target leaves them out."
+    )
 
 
 @dataclass
@@ -106,13 +123,15 @@ class CrawlQueue:
             return min(left, max(1, left // max(len(self._open), 1)))
         return 0
 
-    def credit(self, work: PostWork, interactions: float) -> None:
-        """Count this many of the post's interactions as covered, in place of any earlier figure."""
+    def credit(self, work: PostWork, interactions: float, unlisted: int = 0) -> None:
+        """Count so many of the post's interactions as covered and unlisted, in place of earlier figures."""
         lane, gain = self._lanes[work.lane], interactions - work.credited
-        work.credited = interactions
+        excused = unlisted - work.excused
+        work.credited, work.excused = interactions, unlisted
+        lane.accounts[work.post.account_id].unlisted += excused
         lane.covered += gain
         lane.accounts[work.post.account_id].covered += gain
-        if gain:
+        if gain or excused:
             self._offer(work.lane)
 
     def forget(self, work: PostWork) -> None:

@@ -15,7 +15,7 @@ from crowdtrace.posts._audit_sample import AUDIT_FRAME, drawing_order
 from crowdtrace.posts._listing import IS_CUT, Candidate, Listing, PostWork
 from crowdtrace.posts._network_lane import NETWORK_POSTS, network_lane
 from crowdtrace.posts._network_policy import FIRST_ORDER
-from crowdtrace.posts._reach import AS_WHOLE_AS_CAN_BE, CRAWLABLE_COVERAGE, PROGRESS
+from crowdtrace.posts._reach import CRAWLABLE_COVERAGE, OUTSTANDING, PROGRESS, REMOVED
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._journal import Journal
 from crowdtrace.store._sql import Connection
@@ -44,7 +44,7 @@ class Backlog:
     """What is left to crawl for one source, copied out of the store."""
 
     source: Source
-    # account_id, name, posts, interactions, interactions_covered
+    # account_id, name, posts, interactions, interactions_covered, interactions_unlisted, removed
     accounts: pl.DataFrame
     # The fields of Candidate and `recrawl`, best first.
     posts: pl.DataFrame
@@ -93,7 +93,7 @@ class Backlog:
     def _work_maker(self, journal: Journal | None, audit: bool = False) -> Callable[[Candidate], PostWork]:
         listings: dict[tuple[str, str], list[Listing]] = defaultdict(list)
         for row in chain(self.listings.iter_rows(named=True), journal.saved("listings") if journal else ()):
-            listings[row["account_id"], row["post_id"]].append(Listing(**row))
+            listings[row["account_id"], row["post_id"]].append(Listing.from_row(row))
         commenters: dict[tuple[str, str], set[str]] = defaultdict(set)
         for row in journal.saved("comments") if journal and self.network.height else ():
             if row["author_id"]:
@@ -111,7 +111,6 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
     now = utc_now()
     con.execute("SET VARIABLE now = ?", [now])
     con.execute("SET VARIABLE has_token = ?", [source.has_token])
-    con.execute(PROGRESS)
     con.execute("SET VARIABLE seed = ?", [str(source.seed)])
     con.execute(
         """CREATE OR REPLACE TEMP TABLE crawlable AS
@@ -126,7 +125,8 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE due AS
         SELECT platform, account_id, post_id, like_count, comment_count, created_at, input_row,
-            last_activity_at, answer_count, view_count, interactions, interactions_covered, state
+            last_activity_at, answer_count, view_count, interactions, interactions_covered, state,
+            interactions_unlisted, observed_at AS counted_at
         FROM posts JOIN {CRAWLABLE_COVERAGE} USING (platform, account_id, post_id)
         SEMI JOIN crawlable USING (platform, account_id)
         WHERE coalesce(listed_at, created_at) >= $since AND coalesce(listed_at, created_at) < $until
@@ -138,20 +138,21 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
         },
     )
     con.execute("CREATE OR REPLACE TEMP VIEW ranked AS FROM due WHERE state != 'unavailable'")
-    outstanding = f"""(
-        FROM ranked ANTI JOIN {AS_WHOLE_AS_CAN_BE} USING (platform, account_id, post_id)
-        WHERE state IN ('uncrawled', 'partial') OR interactions_covered < interactions
-    )"""
-    accounts = """
+    con.execute(PROGRESS)
+    con.execute(f"CREATE OR REPLACE TEMP TABLE outstanding AS FROM {OUTSTANDING}")
+    accounts = f"""
         SELECT account_id, name, count(post_id) AS posts,
             coalesce(sum(interactions), 0)::BIGINT AS interactions,
-            coalesce(sum(interactions_covered), 0)::BIGINT AS interactions_covered
-        FROM crawlable LEFT JOIN ranked USING (account_id) GROUP BY account_id, name ORDER BY name
+            coalesce(sum(interactions_covered), 0)::BIGINT AS interactions_covered,
+            coalesce(sum(interactions_unlisted), 0)::BIGINT AS interactions_unlisted,
+            coalesce(any_value(removed), 0)::BIGINT AS removed
+        FROM crawlable LEFT JOIN ranked USING (account_id) LEFT JOIN {REMOVED} USING (account_id)
+        GROUP BY account_id, name ORDER BY name
     """
     posts = f"""
-        SELECT account_id, post_id, like_count, comment_count, interactions_covered,
-            coalesce(only_recrawls, state = 'complete') AS recrawl
-        FROM {outstanding} LEFT JOIN (
+        SELECT account_id, post_id, like_count, comment_count, interactions_covered, interactions_unlisted,
+            counted_at, coalesce(only_recrawls, state IN ('complete', 'short')) AS recrawl
+        FROM outstanding LEFT JOIN (
             SELECT platform, account_id, post_id, bool_and(recrawl OR {IS_CUT}) AS only_recrawls,
                 bool_and(coalesce(audit, false)) FILTER (NOT {IS_CUT}) AS only_audit,
                 count(problem) FILTER (NOT {IS_CUT}) AS failures
@@ -163,10 +164,10 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
             only_audit IS true AND {source.rank_by == "network"}, {rank_order(source.rank_by)}
     """
     # A post that was unavailable is outstanding only if it has been seen since, so its listings open again.
-    listings = f"""
+    listings = """
         SELECT * REPLACE (if(state = 'unavailable' AND subject_id = post_id, 'open', state) AS state,
             coalesce(audit, false) AS audit)
-        FROM progress SEMI JOIN {outstanding} USING (platform, account_id, post_id)
+        FROM progress SEMI JOIN outstanding USING (platform, account_id, post_id)
         ORDER BY depth, kind, subject_id
     """
     network = NETWORK_POSTS + ("" if source.rank_by == "network" else "LIMIT 0")

@@ -120,6 +120,12 @@ VOLUME = Check(
     "share",
     compares_runs=True,
 )
+FEEDS_WHOLE = Check(
+    "feeds_short",
+    "Feeds that ended well short of their account's count of posts",
+    "SELECT count(DISTINCT account_id) FROM feed_walks WHERE finished AND problem IS NOT NULL",
+    severity="warning",
+)
 FRESHNESS = Check(
     "freshness",
     "Hours from the batch's newest observation to this audit",
@@ -149,12 +155,13 @@ LIKES_HAVE_COMMENTS = Check(
 )
 _FETCHED = (
     "SELECT sum(least(fetched, advertised - known)) / sum(advertised - known) FROM listings "
-    "WHERE state = 'done' AND advertised > known"
+    "WHERE (state IN ('done', 'short') OR cursor = '(ask again)') AND advertised > known"
 )
 FETCHED_SHARE = Check(
     "fetched_share",
     "Likes and comments that the platform listed, as a share of those it advertised (if 100 or more)",
-    f"{_FETCHED} HAVING sum(advertised - known) >= 100",
+    # A re-read is of lists that are known to be short.
+    f"{_FETCHED} AND coalesce(reads, 1) = 1 HAVING sum(advertised - known) >= 100",
     "at least",
     0.5,
     "share",
@@ -170,7 +177,7 @@ FETCHED_NEARLY_ALL = Check(
 )
 POSTS_READ = Check(
     "posts_failed",
-    "Posts whose likes or comments could not be read",
+    "Posts whose likes or comments could not be read, or ended short",
     "SELECT count(DISTINCT (account_id, post_id)) FROM listings WHERE problem IS NOT NULL",
     severity="warning",
 )
@@ -248,7 +255,7 @@ _ALWAYS = (KEYS_PRESENT, KEYS_UNIQUE, SET_ASIDE_SHARE, NOTHING_SET_ASIDE, DATES_
 _FOR_POSTS = (*_ALWAYS, COUNTS_IN_RANGE, COUNTS_PRESENT, POSTS_HAVE_ACCOUNTS)
 
 SUITES: dict[Stage, tuple[Check, ...]] = {
-    "harvest": (*_FOR_POSTS, ACCOUNTS_READ, VOLUME, FRESHNESS),
+    "harvest": (*_FOR_POSTS, ACCOUNTS_READ, VOLUME, FEEDS_WHOLE, FRESHNESS),
     "crawl": (
         *_ALWAYS,
         INTERACTIONS_HAVE_POSTS,

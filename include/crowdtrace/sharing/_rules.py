@@ -49,8 +49,11 @@ _TABLES: dict[str, dict[Rule, str]] = {
         "text": "text",
     },
     "likes": {"name": "user_id", "handle": "user_handle"},
-    "post_crawls": {"keep": "state likes_covered comments_covered crawled_at"},
-    "post_coverage": {"keep": "interactions interactions_covered state"},
+    "post_crawls": {
+        "keep": "state likes_covered comments_covered likes_unlisted comments_unlisted crawled_at"
+    },
+    "post_coverage": {"keep": "interactions interactions_covered interactions_unlisted state"},
+    "short_feeds": {"keep": "state posts_listed post_count"},
     "audit_sample": {"keep": "state inclusion_probability"},
     "deletions": {"keep": f"cause {_VERDICT}"},
     "suspects": {"keep": "state first_missing_at finding checked_at"},

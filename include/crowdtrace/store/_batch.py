@@ -61,7 +61,7 @@ STAGED_TABLES = (*(name for name, table in TABLES.items() if not table.history_o
 _FOR_HOME = "for_home"
 _MANIFEST, _SEAL, _AUDIT = "manifest.json", "sealed.json", "audit.json"
 # Publishing fills these in.
-DERIVED_COLUMNS = ("batch_id", "first_seen_at", "carried_from")
+DERIVED_COLUMNS = ("batch_id", "first_seen_at", "carried_from", "missing_at")
 
 
 class Manifest(BaseModel):

@@ -20,7 +20,10 @@ def merge(con: Connection, batch: Batch, table: Table) -> None:
     if table.newest == "field":
         selected.append("observed_at AS first_seen_at")
         fields = [name for name in columns if name not in (*table.key, "observed_at", *DERIVED_COLUMNS)]
-        result, wanted = ", ".join([*(f'new."{name}"' for name in table.key), *_by_field(fields)]), "true"
+        result, wanted = (
+            ", ".join([*(f'new."{name}"' for name in table.key), *_by_field(fields, table.cut)]),
+            "true",
+        )
     else:
         result, wanted = "new.*", _NEWER
     incoming = f"SELECT {', '.join(selected)} FROM {batch.rows(table.history_of or table.name)}"
@@ -45,22 +48,31 @@ def merge(con: Connection, batch: Batch, table: Table) -> None:
     )
 
 
-def _by_field(fields: list[str]) -> list[str]:
+def _by_field(fields: list[str], cut: tuple[str, str] | None) -> list[str]:
     old_seen, new_seen = (
         f"{{observed_at: {row}.observed_at, batch_id: {row}.batch_id}}" for row in ("old", "new")
     )
     newest = f"CASE WHEN {_NEWER} THEN {new_seen} ELSE {old_seen} END"
     values, carried = [], []
+    cut_field, cut_flag = cut or (None, None)
+    fields = [name for name in fields if name != cut_flag]
     for name in fields:
         old, new = f'old."{name}"', f'new."{name}"'
         old_field_seen = f"coalesce(old.carried_from['{name}'], {old_seen})"
         new_wins = f"{new} IS NOT NULL AND ({old} IS NULL OR {new_seen} > {old_field_seen})"
+        if name == cut_field:
+            old_whole, new_whole = (f"({row}.{cut_flag} IS NOT true)" for row in ("old", "new"))
+            is_better = f"if({new_whole} = {old_whole}, {new_seen} > {old_field_seen}, {new_whole})"
+            new_wins = f"{new} IS NOT NULL AND ({old} IS NULL OR {is_better})"
+            values.append(f"CASE WHEN {new_wins} THEN new.{cut_flag} ELSE old.{cut_flag} END AS {cut_flag}")
         values.append(f'CASE WHEN {new_wins} THEN {new} ELSE {old} END AS "{name}"')
         seen = f"CASE WHEN {new_wins} THEN {new_seen} WHEN {old} IS NOT NULL THEN {old_field_seen} END"
         carried.append(f"('{name}', {seen})")
     older = f"list_filter([{', '.join(carried)}], lambda entry: entry[2] != {newest})"
     # Most observations are newer and as complete as the last, and need no such list.
     complete = " AND ".join(f'(new."{name}" IS NOT NULL OR old."{name}" IS NULL)' for name in fields)
+    if cut_flag:
+        complete += f" AND new.{cut_flag} IS NOT true"
     return [
         *values,
         f"if({_NEWER} AND {complete}, NULL, map_from_entries(nullif({older}, []))) AS carried_from",

@@ -42,7 +42,7 @@ def settle_opt_outs(con: Connection, batch: Batch) -> None:
 def _sightings(batch: Batch | None = None) -> str:
     """Who made each comment and like of the batch, or else of the store, and when it was last listed."""
     return " UNION ALL ".join(
-        f"""SELECT platform, {person} AS user_id, if(missing_at IS NULL, observed_at, NULL) AS listed_at
+        f"""SELECT platform, {person} AS user_id, observed_at AS listed_at
             {f"FROM {batch.rows(table)}" if batch else f", batch_id FROM {table}"}"""
         for table, person in _PEOPLE.items()
     )

@@ -15,6 +15,7 @@ from crowdtrace.store._evaluations import drop_superseded
 from crowdtrace.store._graphs import drop_continued_editions
 from crowdtrace.store._ledger import Ledger
 from crowdtrace.store._merge import merge
+from crowdtrace.store._missing import ABOUT_POSTS, mark_missing_interactions, mark_missing_posts
 from crowdtrace.store._opt_outs import settle_opt_outs
 from crowdtrace.store._sql import Connection, be_frugal, scalar
 from crowdtrace.store._store import writing
@@ -64,7 +65,10 @@ def record(batch: Batch, decision: Decision) -> State:
                         merge(con, batch, table)
                 if has_versions:
                     undo_stale_texts(con, batch)
+                if seal.row_counts.keys() & ABOUT_POSTS:
+                    mark_missing_posts(con, batch)
                 if batch.manifest.stage == "crawl":
+                    mark_missing_interactions(con, batch)
                     settle_opt_outs(con, batch)
                 if "captures" in seal.row_counts:
                     count_revisits(con, batch)

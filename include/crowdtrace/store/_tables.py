@@ -25,6 +25,8 @@ class Table:
     optional_key: tuple[str, ...] = ()
     # The table whose every observation this one keeps. Publishing fills it; batches do not.
     history_of: str | None = None
+    # A field, and the flag that says it is cut. A cut value never replaces a whole one.
+    cut: tuple[str, str] | None = None
 
 
 TABLES = {
@@ -33,7 +35,7 @@ TABLES = {
         Table("accounts", ACCOUNT_KEY, "field"),
         Table("account_counts", (*ACCOUNT_KEY, "observed_at"), "row", history_of="accounts"),
         Table("source_accounts", ("source", "platform", "given_as"), "row"),
-        Table("posts", POST_KEY, "field"),
+        Table("posts", POST_KEY, "field", cut=("text", "text_cut")),
         Table("post_counts", (*POST_KEY, "observed_at"), "row", history_of="posts"),
         Table("post_media", (*POST_KEY, "position"), "row"),
         Table("comments", (*POST_KEY, "comment_id"), "field"),
@@ -41,6 +43,7 @@ TABLES = {
         Table("opt_outs", ("id_digest",), "row", schema="internal"),
         Table("feed_walks", (*ACCOUNT_KEY, "walk_id"), "row", schema="internal"),
         Table("listings", (*POST_KEY, "kind", "subject_id"), "row", schema="internal"),
+        Table("full_listings", (*POST_KEY, "kind", "subject_id", "observed_at"), "row", schema="internal"),
         Table("audit_frames", POST_KEY, "row", schema="internal"),
         Table("saved_images", (*POST_KEY, "position"), "row"),
         Table("watched_accounts", ACCOUNT_KEY, "row"),

@@ -10,17 +10,19 @@ from crowdtrace.ui._selection import SOURCE_BATCHES
 # A collected post belongs to every source that names its account; an imported one, to its batch's source.
 _SOURCE_POSTS = """
     SELECT source, false AS imported, platform, account_id, interactions, interactions_covered,
+        interactions_unlisted,
         if(list_contains($watched::VARCHAR[], source), 'watched', state) AS state
     FROM post_coverage
     JOIN (SELECT DISTINCT lower(source) AS source, platform, account_id FROM source_accounts)
         USING (platform, account_id)
     UNION ALL
     SELECT lower(source), true, platform, account_id, coalesce(like_count, 0) + coalesce(comment_count, 0), 0,
-        'imported'
+        0, 'imported'
     FROM posts JOIN (FROM batches WHERE stage = 'import') USING (batch_id)
 """
 _FIGURES = """
     sum(posts) AS posts, sum(interactions) AS interactions, sum(crawled) AS crawled,
+    sum(unlisted) AS unlisted,
     sum(covered) / nullif(sum(reachable), 0) AS coverage,
     sum(crawled) / nullif(sum(available), 0) AS crawled_share, bool_and(only_watched) AS only_watched
 """
@@ -36,6 +38,7 @@ class Summary:
     largest_accounts: list[Row]
     curves: list[Row]
     troubled_accounts: list[Row]
+    short_feeds: list[Row]
     held: list[Row]
     collections: list[Row]
 
@@ -52,6 +55,11 @@ def read_summary(con: Connection, accounts_page: int, only_watched: list[str]) -
         ),
         curves=_curves(con),
         troubled_accounts=records(con, "FROM source_accounts WHERE state != 'ok' ORDER BY source, given_as"),
+        short_feeds=records(
+            con,
+            """SELECT coalesce(handle, account_id) AS name, state, problem
+            FROM short_feeds JOIN accounts USING (platform, account_id) ORDER BY name""",
+        ),
         held=records(
             con, "SELECT batch_id, source FROM batches WHERE state = 'held' ORDER BY created_at DESC"
         ),
@@ -69,6 +77,7 @@ def _add_up(con: Connection, only_watched: list[str]) -> None:
             count(*) FILTER ({_CRAWLABLE}) AS available,
             sum(interactions) FILTER ({_CRAWLABLE}) AS reachable,
             sum(interactions_covered) FILTER ({_CRAWLABLE}) AS covered,
+            sum(interactions_unlisted) FILTER ({_CRAWLABLE}) AS unlisted,
             bool_or(state = 'watched') AS only_watched
         FROM ({_SOURCE_POSTS}) GROUP BY 1, 2, 3, 4, 5""",
         {"watched": [name.lower() for name in only_watched]},
@@ -77,7 +86,7 @@ def _add_up(con: Connection, only_watched: list[str]) -> None:
     con.execute(
         f"""CREATE TEMP TABLE source_sums AS
         SELECT source, imported, platform, account_id, bool_or(only_watched) AS only_watched,
-            sum(COLUMNS(['posts', 'interactions', 'crawled', 'available', 'reachable', 'covered']))
+            sum(COLUMNS(['posts', 'interactions', 'crawled', 'available', 'reachable', 'covered', 'unlisted']))
         FROM sums GROUP BY 1, 2, 3, 4;
 
         CREATE TEMP VIEW account_sums AS FROM source_sums
@@ -97,7 +106,8 @@ def _totals(con: Connection) -> Row:
         con,
         f"""SELECT (SELECT count(*) FROM posts) AS stored_posts,
             (SELECT count(DISTINCT (platform, account_id)) FROM source_sums) AS accounts,
-            (SELECT count(*) FROM likes) AS likes, (SELECT count(*) FROM comments) AS comments, {_FIGURES}
+            (SELECT count(*) FROM likes WHERE missing_at IS NULL) AS likes,
+            (SELECT count(*) FROM comments WHERE missing_at IS NULL) AS comments, {_FIGURES}
         FROM account_sums WHERE NOT imported""",
     )[0]
 

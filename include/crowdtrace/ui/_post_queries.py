@@ -43,6 +43,7 @@ class PostDetails:
     history: Paged
     trend: list[Row]
     comments: Paged
+    missing_comments: int
     likes: Paged
     liked_comment: Row | None
 
@@ -53,7 +54,9 @@ def read_post(con: Connection, address: PostAddress) -> PostDetails | None:
     if place is None:
         return None
     subject = {**key, "comment": address.likes_of}
-    likes = f"FROM likes WHERE {THIS_POST} AND comment_id IS NOT DISTINCT FROM $comment"
+    likes = (
+        f"FROM likes WHERE {THIS_POST} AND comment_id IS NOT DISTINCT FROM $comment AND missing_at IS NULL"
+    )
     liked = records(con, f"FROM comments WHERE {THIS_POST} AND comment_id = $comment", subject)
     if address.likes_of and not liked:
         return None
@@ -71,6 +74,7 @@ def read_post(con: Connection, address: PostAddress) -> PostDetails | None:
         history=page_of(history, address.history_page, 10),
         trend=history[::-1],
         comments=comments,
+        missing_comments=scalar(con, f"SELECT count(missing_at) FROM comments WHERE {THIS_POST}", key),
         likes=likers,
         liked_comment=next(iter(_mark_comments(con, liked, address.reveal)), None),
     )
@@ -93,8 +97,10 @@ def _read_thread(con: Connection, key: Row, number: int) -> Paged:
     found = records(
         con,
         f"""SELECT comments.*, coalesce(likes_collected, 0) AS likes_collected FROM comments
-        LEFT JOIN (SELECT comment_id, count(*) AS likes_collected FROM likes WHERE {THIS_POST} GROUP BY 1)
-            USING (comment_id)
+        LEFT JOIN (
+            SELECT comment_id, count(*) AS likes_collected FROM likes
+            WHERE {THIS_POST} AND missing_at IS NULL GROUP BY 1
+        ) USING (comment_id)
         WHERE {THIS_POST} AND list_contains($shown::VARCHAR[], comment_id)""",
         {**key, "shown": list(levels)},
     )

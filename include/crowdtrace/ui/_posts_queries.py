@@ -13,7 +13,7 @@ from crowdtrace.ui._hiding import mark_posts
 from crowdtrace.ui._paging import Paged, Row, matching, read_page
 from crowdtrace.ui._selection import OF_ACCOUNT, OF_SOURCE, Selection, accounts_chosen
 
-CrawlState = Literal["complete", "partial", "uncrawled", "empty", "unavailable", "imported"]
+CrawlState = Literal["complete", "short", "partial", "uncrawled", "empty", "unavailable", "imported"]
 PostTable = Literal["posts", "comments", "likes", "post_counts", "post_media"]
 
 _CONDITIONS = {
@@ -58,6 +58,8 @@ def _choose(con: Connection, filters: PostFilters, seed: int) -> tuple[str, str,
     elif filters.state in ("empty", "uncrawled"):
         # Most posts are so, and matching them all with `post_coverage` is slow.
         posts += f" SEMI {_NAMED_BY_A_SOURCE} ANTI JOIN post_crawls USING (platform, account_id, post_id)"
+        if filters.state == "uncrawled":
+            posts += " ANTI JOIN internal.gone_posts USING (platform, account_id, post_id)"
         is_empty = "IS true" if filters.state == "empty" else "IS NOT true"
         condition += f" AND (like_count = 0 AND comment_count = 0) {is_empty}"
     elif filters.state:
@@ -78,7 +80,8 @@ def describe_posts(con: Connection, places: list[int], reveal: bool = False) -> 
     rows = records(
         con,
         """SELECT shown.*, coalesce(handle, account_id) AS name, display_name, follower_count, simulated,
-            interactions, interactions_covered, if(named, coverage.state, 'imported') AS state
+            interactions, interactions_covered, interactions_unlisted,
+            if(named, coverage.state, 'imported') AS state
         FROM shown JOIN post_coverage coverage USING (platform, account_id, post_id)
         LEFT JOIN accounts USING (platform, account_id)
         LEFT JOIN (SELECT DISTINCT platform, account_id, true AS named FROM source_accounts)

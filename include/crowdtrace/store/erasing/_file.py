@@ -8,6 +8,7 @@ import duckdb
 from crowdtrace._errors import StoreError
 from crowdtrace._home import Home
 from crowdtrace.store._copies import draft_beside, log_of, put_in_place
+from crowdtrace.store._missing import count_stored
 from crowdtrace.store._sql import Connection, literal, scalar, scratch
 from crowdtrace.store._tables import BY_ERASE, TABLES
 from crowdtrace.store.erasing._cleaner import Cleaner
@@ -63,6 +64,12 @@ def _copy(con: Connection, draft: Path, recogniser: Recogniser) -> Counter[str]:
             con.execute(
                 "INSERT INTO new.dropped_records (batch_id, reason, records) VALUES (?, ?, ?)", record
             )
+    # A backup of an older format is counted when it is upgraded.
+    has_counts = any(table.name == "listings" and "stored" in table.columns for table in tables)
+    if has_counts and (removed["likes"] or removed["comments"]):
+        con.execute("USE new")
+        count_stored(con)
+        con.execute("USE memory")
     con.execute("CHECKPOINT new; DETACH new")
     return +removed
 

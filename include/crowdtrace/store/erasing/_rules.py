@@ -69,6 +69,8 @@ _FIGURES = """
     sample_share sampled_sources sd seen_again_at sentence_hash share simulated since started_at statistic
     status suspected_at recommendations.target tau threshold total until urank urank_sum value version
     view_count watched_since watched_until weight with_replies within_share x y missing_at text_cut
+    has_empty_page has_faulty has_short_page is_full kept listed listed_above most_found posts_above
+    proves_absence reached read_before reads refetched stored unlisted unlisted_replies
     age_hours at_that_age confirmed deletions edited_at proved_absent_at proved_present_at reversed_at
     reviewed_at
 """
@@ -96,7 +98,7 @@ _COLUMNS = {
     Rule.NODE: "node edition_links.source edition_links.target planned_links.source planned_links.target",
     Rule.PERSON: "person1 person2",
     Rule.PARENT: "parent_id",
-    Rule.POINTER: "cursor found_on redirects_to",
+    Rule.POINTER: "cursor reread_cursor found_on redirects_to",
     Rule.REPLY: "reply_to_id",
     Rule.TEXT: """text alt_text display_name posts.url problem closed_gaps.reason label title detail
         node_group source_group target_group""",
