@@ -1,11 +1,16 @@
 """The watch's verdicts on each kind of removal, against Bluesky's own server."""
 
+import json
+from base64 import b64decode
+
 import pytest
 
 from crowdtrace._home import Home
 from crowdtrace.deletions._steps import run_round
+from crowdtrace.platforms._bluesky_identity import Identity
+from crowdtrace.platforms._bluesky_proofs import InvalidProofError, verify_proof
 from crowdtrace.posts._run import Options
-from tests.support import configure, query
+from tests.support import cli, configure, query
 
 pytestmark = pytest.mark.servers
 
@@ -53,7 +58,7 @@ def test_each_removal_of_a_post_gets_its_verdict(home, bluesky, watch):
 
 def test_a_takedown_whose_label_cannot_be_seen_is_unknown(home, bluesky, watch, monkeypatch):
     author = bluesky.account()
-    post = bluesky.post(author)
+    post, _ = bluesky.post(author), bluesky.post(author)
     watch(author)
     bluesky.take_down(post)
     bluesky.settle()
@@ -81,3 +86,34 @@ def test_each_removal_of_an_account_is_one_event(home, bluesky, watch):
     assert query(home, "SELECT account_id FROM account_events WHERE kind = 'restored'") == [
         (accounts["deactivated"].id,)
     ]
+
+
+def test_a_deletion_is_confirmed_by_a_real_proof_that_its_evidence_alone_verifies(home, bluesky, watch):
+    author = bluesky.account()
+    # Enough for a tree of several layers.
+    posts = [bluesky.post(author, f"Post {number}") for number in range(60)]
+    watch(author)
+    deleted = posts[::12]
+    for post in deleted:
+        bluesky.delete(post)
+    assert watch(author) == dict.fromkeys(deleted, "author, confirmed")
+    for post, evidence in query(home, "SELECT post_id, evidence FROM deletions"):
+        replies = {reply["url"].partition("?")[0].rpartition("/")[2]: reply for reply in json.loads(evidence)}
+        identity = Identity.from_document(json.loads(replies[author.id]["body"]), author.id)
+        car, path = b64decode(replies["com.atproto.sync.getRecord"]["body_base64"]), post.split("/", 3)[3]
+        assert verify_proof(car, identity, path).record is None
+        with pytest.raises(InvalidProofError):
+            verify_proof(car[:-1] + bytes([car[-1] ^ 1]), identity, path)
+
+
+def test_a_takedown_rests_on_ozones_signature_and_its_reversal_revises_the_verdict(home, bluesky, watch):
+    author = bluesky.account()
+    post, edited = bluesky.post(author), bluesky.post(author, "First")
+    watch(author)
+    bluesky.take_down(post), bluesky.rewrite(edited, "Second")
+    assert watch(author) == {post: "moderator, confirmed"}
+    assert '"sig' in query(home, "SELECT evidence FROM deletions")[0][0]
+    bluesky.reverse_takedown(post), bluesky.delete(post), bluesky.rewrite(edited, "First")
+    assert watch(author) == {post: "author, confirmed"}
+    assert query(home, "SELECT new_text FROM post_edits ORDER BY edited_before") == [("Second",), ("First",)]
+    assert cli(home, "doctor").stdout.count(" answers.") == 6
