@@ -35,8 +35,8 @@ def recrawl(home, world, post):
 
 
 def test_a_commenter_and_a_liker_are_hidden_while_they_opt_out(home, sandbox, world, paper, client, tmp_path):
-    def exported(table, column):
-        return {row[column] for row in read(export(home, table, tmp_path / "out.jsonl"))}
+    def exported(table, column, *flags):
+        return {row[column] for row in read(export(home, table, tmp_path / "out.jsonl", *flags))}
 
     post = add_post(world, paper, likes=1, comments=1)
     commenter, liker = post.replies[0].author, post.likes[0][0]
@@ -50,6 +50,7 @@ def test_a_commenter_and_a_liker_are_hidden_while_they_opt_out(home, sandbox, wo
     assert exported("comments", "text") == {None, "More"}
     assert "People who have opted out: 2." in " ".join(description(tmp_path / "out.jsonl")["remarks"])
     assert liker.did not in exported("likes", "user_id")
+    assert None in exported("likes", "user_id", "--share") & exported("comments", "author_id", "--share")
     assert sorted(rows(client.get("overview"), "opted-out")) == sorted(
         [person.did, "0", *held, f"crowdtrace erase --platform bluesky --user {person.did}"]
         for person, held in ((commenter, "10"), (liker, "01"))

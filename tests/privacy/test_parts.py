@@ -8,7 +8,7 @@ from tests.exports.files import export, read
 from tests.simulation import add_post, follow, harvest
 from tests.support import post_row
 from tests.ui.pages import publish, text
-from tests.ui.watched import account, reply, verdict
+from tests.ui.watched import account, at, reply, verdict
 
 
 def test_an_image_that_an_edit_removed_is_withdrawn(home, sandbox, world, paper, client, tmp_path):
@@ -24,6 +24,17 @@ def test_an_image_that_an_edit_removed_is_withdrawn(home, sandbox, world, paper,
         assert "Xylophones" in client.get(page, params={**key, "reveal": "yes"}).text
     [shared] = read(export(home, "post_media", tmp_path / "media.jsonl", "--share"))
     assert (shared["alt_text"], shared["withheld"]) == (None, "an edit replaced it")
+
+
+def test_a_comment_hides_words_that_were_edited_out_of_it_as_a_post(home, client):
+    comment = post_row("thread", comment_id="reply", author_id="a", text="Xylophones")
+    posts = [post_row("thread"), post_row("reply", text="Xylophones")]
+    publish(home, name="watch", posts=posts, comments=[comment])
+    address = "posts/post?platform=test&account=a&post=thread"
+    assert "Xylophones" in client.get(address).text
+    publish(home, name="watch", posts=[post_row("reply", text="Zithers", observed_at=at(1))])
+    assert "Xylophones" not in client.get(address).text
+    assert "Xylophones" in client.get(f"{address}&reveal=yes").text
 
 
 def test_a_watched_deletions_proof_is_shown_as_a_binary_reply(home, sandbox, paper, client):

@@ -1,6 +1,6 @@
 """People who have opted out since their rows were stored: what is held, and what an export gets."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from crowdtrace.privacy._raw import ids_in
@@ -15,8 +15,10 @@ _OF_POSTS = {
     "saved_images": ("url", "file"),
     "post_versions": ("text",),
     "post_edits": ("old_text", "new_text"),
-    "comments": ("text", "author_id", "author_handle"),
+    "comments": ("text",),
 }
+# The id and the handle of who made a like, or a comment.
+_NAMES = (("user_id", "user_handle"), ("author_id", "author_handle"))
 _WITH_EVIDENCE = ("deletions", "lookups", "repost_removals", "account_events")
 # The tables that `without_opted_out` covers, and the internal ones that hold the same text.
 WITH_PERSONAL_DATA = frozenset({*_OF_POSTS, *_WITH_EVIDENCE, "likes", "set_aside", "texts", "verdicts"})
@@ -49,6 +51,15 @@ def remark_on_opted_out(people: int) -> str:
     )
 
 
+def unnamed(column: str, columns: Collection[str]) -> str:
+    """SQL for one of the `columns` of a row `t`. It is null where it names someone who opted out."""
+    for person, handle in _NAMES:
+        if column in (person, handle) and handle in columns:
+            theirs = f"EXISTS (FROM {OPTED_OUT_PEOPLE} p WHERE (p.platform, p.id) = (t.platform, t.{person}))"
+            return f"if({theirs}, NULL, {column}) AS {column}"
+    return identifier(column)
+
+
 @contextmanager
 def without_opted_out(con: Connection) -> Iterator[None]:
     """Within the block, the name of a table means a view of it that withholds what is theirs.
@@ -67,17 +78,17 @@ def without_opted_out(con: Connection) -> Iterator[None]:
 
 
 def _views(store: str) -> Iterator[tuple[str, str]]:
-    def blanking(table: str, columns: tuple[str, ...], theirs: str) -> str:
+    def blanking(table: str, texts: tuple[str, ...] = (), theirs: str = "") -> str:
+        columns = column_types()[table]
         return ", ".join(
-            f'if({theirs}, NULL, "{name}") AS "{name}"' if name in columns else f'"{name}"'
-            for name in column_types()[table]
+            f'if({theirs}, NULL, "{name}") AS "{name}"' if name in texts else unnamed(name, columns)
+            for name in columns
         )
 
     for table, columns in _OF_POSTS.items():
         rows = with_reasons(f"{store}.{table}", column_types()[table].keys() & {"author_id", "comment_id"})
-        yield table, f"SELECT {blanking(table, columns, f'withheld = {OPTED_OUT!r}')} FROM {rows}"
-    liker = "EXISTS (FROM opted_out o WHERE (o.platform, o.id) = (t.platform, t.user_id))"
-    yield "likes", f"SELECT {blanking('likes', ('user_id', 'user_handle'), liker)} FROM {store}.likes t"
+        yield table, f"SELECT {blanking(table, columns, f'withheld = {OPTED_OUT!r}')} FROM {rows} t"
+    yield "likes", f"SELECT {blanking('likes')} FROM {store}.likes t"
     named = _names_one("concat_ws(' ', t.location, t.record)")
     yield "set_aside", f"SELECT {blanking('set_aside', ('record',), named)} FROM {store}.set_aside t"
     # A binary reply is known by its address.

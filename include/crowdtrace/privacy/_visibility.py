@@ -154,6 +154,11 @@ def with_reasons(rows: str, columns: set[str]) -> str:
     if version := "new_text" if "new_text" in columns else "text" if "version" in columns else None:
         differs = f"{same_post} AND s.text IS DISTINCT FROM r.{version}"
         reasons.append(f"if(EXISTS (FROM {_LAST_VERSIONS} s WHERE {differs}), '{REPLACED}', NULL)")
+    if {"comment_id", "text"} <= columns:
+        # A comment that is also a watched post keeps the words that the last crawl saw.
+        outdated = f"""FROM post_versions v JOIN {_LAST_VERSIONS} s USING ({_POST})
+            WHERE (v.platform, v.post_id, v.text) = (r.platform, r.comment_id, r.text) AND v.text != s.text"""
+        reasons.append(f"if(EXISTS ({outdated}), '{REPLACED}', NULL)")
     if "position" in columns:
         dropped = f"FROM {_DROPPED_MEDIA} s WHERE {same_post} AND s.position = r.position"
         reasons.append(f"if(EXISTS ({dropped}), '{REPLACED}', NULL)")
@@ -168,7 +173,7 @@ def reasons_for(con: Connection, rows: Sequence[Mapping[str, Any]]) -> list[str 
     """As `with_reasons`, for a few rows of one kind that are already read."""
     if not rows:
         return []
-    types = dict.fromkeys((*_POST.split(", "), "comment_id", "author_id", "new_text"), "VARCHAR")
+    types = dict.fromkeys((*_POST.split(", "), "comment_id", "author_id", "text", "new_text"), "VARCHAR")
     columns = {name: kind for name, kind in {**types, "position": "INTEGER"}.items() if name in rows[0]}
     find_withdrawn(con, {row.get("comment_id") or row["post_id"] for row in rows})
     lists = ", ".join(f"unnest(${name}::{kind}[]) AS {name}" for name, kind in columns.items())

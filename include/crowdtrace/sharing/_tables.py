@@ -20,6 +20,7 @@ from crowdtrace.exports._description import describe
 from crowdtrace.exports._scope import tables_named
 from crowdtrace.exports._spool import spool
 from crowdtrace.exports._tables import Listing
+from crowdtrace.privacy._opted_out import unnamed
 from crowdtrace.privacy._visibility import find_withdrawn, replaced_texts, with_reasons, withdrawn_texts
 from crowdtrace.sharing._description import shared_description
 from crowdtrace.sharing._names import KNOWN_NAMES
@@ -87,11 +88,11 @@ def _take(home: Home, con: Connection, listing: Listing) -> _Unshared:
     rules = {column: known[column] for column in columns if known.get(column, "omit") != "omit"}
     if not rules:
         raise InputError(f"{listing.name} cannot be shared.")
-    kept = ", ".join(map(identifier, rules))
-    query = f"SELECT {kept} FROM ({listing.query})"
+    kept = ", ".join(unnamed(column, columns) for column in rules)
+    query = f"SELECT {kept} FROM ({listing.query}) t"
     if "post_id" in columns and "text" in rules.values():
         numbered = f"(SELECT *, row_number() OVER () AS listed_as FROM ({listing.query}))"
-        query = f"SELECT {kept}, {_WITHHELD} FROM {with_reasons(numbered, set(columns))} ORDER BY listed_as"
+        query = f"SELECT {kept}, {_WITHHELD} FROM {with_reasons(numbered, set(columns))} t ORDER BY listed_as"
     omitted = [column for column in columns if column not in rules]
     return _Unshared(spool(home, con, query, listing.parameters), rules, omitted)
 
