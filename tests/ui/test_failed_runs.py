@@ -1,5 +1,7 @@
 """What the pages say of a run that collected nothing."""
 
+import json
+
 import pytest
 
 from crowdtrace._errors import CrowdtraceError
@@ -50,6 +52,7 @@ def test_a_harvest_that_is_turned_away_names_its_accounts_and_the_cause(client, 
         harvest(home)
     report = last_report(client, home, "harvest")
     assert_not_green(client, report, "paper.test", "asks for no requests until")
+    assert "accounts_failed" not in text(report)
     assert "paper.test" in command(home, "batches", "show", report.url.path.rpartition("/")[2])
     overview = client.get("overview")
     [source] = rows(overview, "sources")
@@ -77,6 +80,17 @@ def test_a_failed_harvest_does_not_erase_the_last_success(client, home, news, br
     harvest(home, since="2020-01-01")
     assert "collected nothing" not in text(client.get("overview"))
     assert 'class="notice good" id="outcome"' in last_report(client, home, "harvest").text
+
+
+def test_a_harvest_of_feeds_that_answer_empty_is_no_success(client, home, news, broken, paper):
+    profile = json.dumps({"did": paper.did, "handle": paper.handle, "postsCount": 300, "feed": []})
+    broken.otherwise = reply(200, profile.encode(), content_type="application/json")
+    news(base_url=broken.url, include_replies=True)
+    harvest(home)
+    report = last_report(client, home, "harvest")
+    assert_not_green(client, report)
+    assert [name for name, _ in rows(report, "problems")] == ["paper.test"]
+    assert rows(client.get("overview"), "sources")[0][3].startswith("Never The last attempt")
 
 
 def test_a_crawl_that_collected_nothing_is_not_the_last_crawl(client, home, news, broken):

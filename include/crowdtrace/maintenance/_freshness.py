@@ -11,6 +11,7 @@ from crowdtrace._time import utc_now
 from crowdtrace._words import counted
 from crowdtrace.platforms._accounts import accounts_of
 from crowdtrace.quality._audit import describe, judge
+from crowdtrace.quality._empty_batches import EMPTY_BATCHES
 from crowdtrace.store._batch import CheckResult
 from crowdtrace.store._sql import Connection, records, scalar
 from crowdtrace.store._store import reading
@@ -55,9 +56,8 @@ def check_freshness(home: Home, now: datetime | None = None) -> list[CheckResult
 
 def last_harvest(con: Connection, source: Source, given: Sequence[str]) -> datetime | None:
     """When a harvest last read the feed of one of these accounts. A failed attempt does not change it."""
-    query = (
-        f"SELECT max(observed_at) FROM internal.feed_walks SEMI JOIN {_NAMED} USING (platform, account_id)"
-    )
+    query = f"""SELECT max(observed_at) FROM internal.feed_walks
+        SEMI JOIN {_NAMED} USING (platform, account_id) WHERE batch_id NOT IN {EMPTY_BATCHES}"""
     last: datetime | None = scalar(con, query, {"platform": source.platform, "given": given})
     return last
 

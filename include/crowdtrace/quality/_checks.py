@@ -26,6 +26,9 @@ _CONTENT = ("posts", "comments", "likes")
 _GOOD = f"({_total(_count(_CONTENT))})"
 _FAULTY = "(SELECT count(*) FROM set_aside WHERE faulty)"
 
+# A run that its host turned away at once has tried too little to say that nothing failed.
+_UNLESS_STOPPED = "HAVING count(*) > 0 OR getvariable('collect_failed') IS NOT true"
+
 KEYS_PRESENT = Check(
     "keys_present",
     "Rows that lack an id or the time they were observed",
@@ -107,7 +110,7 @@ TEXT_INTACT = Check(
 ACCOUNTS_READ = Check(
     "accounts_failed",
     "Accounts that could not be read",
-    "SELECT count(*) FROM source_accounts WHERE state IN ('failed', 'unavailable')",
+    "SELECT count(*) FROM source_accounts WHERE state IN ('failed', 'unavailable') " + _UNLESS_STOPPED,
     severity="warning",
 )
 VOLUME = Check(
@@ -178,7 +181,7 @@ FETCHED_NEARLY_ALL = Check(
 POSTS_READ = Check(
     "posts_failed",
     "Posts whose likes or comments could not be read, or ended short",
-    "SELECT count(DISTINCT (account_id, post_id)) FROM listings WHERE problem IS NOT NULL",
+    "SELECT count(DISTINCT (account_id, post_id)) FROM listings WHERE problem IS NOT NULL " + _UNLESS_STOPPED,
     severity="warning",
 )
 WATCH_FRESHNESS = Check(

@@ -7,9 +7,9 @@ from crowdtrace.store._sql import records, scratch
 
 # Any one of these shows that a stage got an answer.
 _FINDINGS = (
-    *("posts", "comments", "likes", "feed_walks", "captures", "lookups"),
-    *(f"{table} WHERE problem IS NULL" for table in ("listings", "watched_accounts")),
-    "source_accounts WHERE state = 'ok'",
+    *("posts", "comments", "likes", "captures", "lookups"),
+    *(f"{table} WHERE problem IS NULL" for table in ("feed_walks", "listings", "watched_accounts")),
+    "source_accounts WHERE state = 'ok' AND NOT EXISTS (FROM feed_walks)",
     "edition_nodes WHERE ranked",
     f"dropped_records WHERE reason IN ('{ALREADY_STORED}', '{OUTSIDE_THE_DATES}')",
 )
@@ -26,7 +26,7 @@ EMPTY_BATCHES = f"(SELECT batch_id FROM quality_results WHERE check_name = '{NOT
 
 # For each stage, the tables that record a problem, and the column that names what has it.
 _PROBLEMS: dict[Stage, dict[str, str]] = {
-    "harvest": {"source_accounts": "given_as"},
+    "harvest": {"source_accounts": "given_as", "feed_walks": "account_id"},
     "crawl": {"listings": "account_id"},
     "watch": {"source_accounts": "given_as", "watched_accounts": "account_id"},
     "extract": {"archive_files": "location"},
@@ -41,5 +41,10 @@ def read_problems(batch: Batch, stage: Stage, most: int = 50) -> list[dict[str, 
         f"SELECT {name} AS name, problem FROM {batch.rows(table)} WHERE problem IS NOT NULL GROUP BY ALL"
         for table, name in _PROBLEMS[stage].items()
     )
+    query = f"""SELECT coalesce(given_as, name) AS name, problem, count(*) OVER () AS total FROM ({found})
+        LEFT JOIN (
+            SELECT account_id AS name, min(given_as) AS given_as FROM {batch.rows("source_accounts")}
+            GROUP BY 1
+        ) USING (name) ORDER BY ALL LIMIT {most:d}"""
     with scratch(batch.home) as con:
-        return records(con, f"SELECT *, count(*) OVER () AS total FROM ({found}) ORDER BY ALL LIMIT {most:d}")
+        return records(con, query)
