@@ -49,7 +49,8 @@ def plan_endings(
             )
             SELECT w.*, $now AS now, coalesce(due_by < $now, false) AS overdue
             FROM watched_accounts w LEFT JOIN named USING ({_ACCOUNT})
-            WHERE watched_until IS NULL AND (wanted IS NULL OR (NOT wanted AND coalesce(due_by < $now, true)))""",
+            WHERE watched_until IS NULL
+                AND (wanted IS NULL OR (NOT wanted AND coalesce(due_by < $now, true)))""",
             {"named": json.dumps(named), "now": run.started_at},
         )
         sources = records(

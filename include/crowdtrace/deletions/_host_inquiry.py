@@ -170,8 +170,9 @@ class HostInquiry(Inquiry):
     async def _is_kept(self, case: Suspicion, evidence: Evidence) -> bool | None:
         """Whether the author's signed records have the post. None without a valid and recent proof."""
         proof = await self._witness.proof(case.post_id, evidence)
-        kept = proof and case.take_proof(proof, self._witness.made_at(case.post_id))
-        if proof and kept is None:
+        if proof is None:
+            return None
+        if (kept := case.take_proof(proof, self._witness.made_at(case.post_id))) is None:
             evidence[-1]["checked"] += " That is too long ago to say anything of it now."
         return kept
 

@@ -147,7 +147,7 @@ def select_reviews(con: Connection, now: datetime, requests: float, ignore_sched
             "all": ignore_schedule,
         },
     )
-    return math.ceil(scalar(con, "SELECT coalesce(sum(cost), 0) FROM reviews"))
+    return math.ceil(float(scalar(con, "SELECT coalesce(sum(cost), 0) FROM reviews")))
 
 
 def write_plans(

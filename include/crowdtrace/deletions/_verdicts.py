@@ -56,7 +56,7 @@ def _plan_source(con: Connection, home: Home, run_id: str, source: Source) -> li
     bursts = [loss for loss in losses if _is_implausible(loss, threshold)]
     others = [loss for loss in losses if not _is_implausible(loss, threshold)]
     # While an operator has yet to decide on one burst, the next waits behind it without another alert.
-    groups = [([loss], loss) for loss in bursts if not loss["has_held"]]
+    groups: list[tuple[list[Row], Row | None]] = [([loss], loss) for loss in bursts if not loss["has_held"]]
     # One account's purge says nothing against the others' verdicts, so the largest is left out.
     together = _loss_of_source(con, source, [loss["account_id"] for loss in bursts[:1]])
     if _is_implausible(together, threshold):

@@ -3,7 +3,7 @@
 from base64 import b64decode
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -25,6 +25,7 @@ class _Label:
     subject: str
     value: str
     made_at: datetime
+    ends_at: datetime
     stands: bool
     fields: dict[str, Any]
     signature: bytes | None
@@ -79,22 +80,23 @@ class Labels:
     async def query(self, host: str | None, subjects: list[str], evidence: Evidence) -> list[_Label]:
         labels: list[_Label] = []
 
-        def page(body: Any) -> tuple[list[tuple[dict[str, Any], datetime, datetime]], str | None]:
+        def page(body: Any) -> tuple[list[_Label], str | None]:
             wanted = [
-                label
+                _label(label)
                 for label in body["labels"]
                 if label["src"] == self.labeler
                 and label["uri"] in subjects
                 and label["val"] in (TAKEDOWN, SUSPENSION)
             ]
-            return list(map(_dated, wanted)), body.get("cursor") if body["labels"] else None
+            return wanted, body.get("cursor") if body["labels"] else None
 
         asked: dict[str, Any] = {"uriPatterns": subjects, "sources": self.labeler, "limit": 250}
         for _ in range(_MOST_PAGES):
             found, cursor = await self._calls.call(
                 host, "com.atproto.label.queryLabels", page, evidence, **asked
             )
-            labels += [_label(*dated, now=evidence[-1]["received_at"]) for dated in found]
+            now = evidence[-1]["received_at"]
+            labels += [replace(label, stands=False) if label.ends_at <= now else label for label in found]
             if cursor in (None, asked.get("cursor")):
                 return labels
             asked["cursor"] = cursor
@@ -123,19 +125,15 @@ def _checked(
     }
 
 
-def _dated(label: dict[str, Any]) -> tuple[dict[str, Any], datetime, datetime]:
-    return label, to_instant(label["cts"]), to_instant(label["exp"]) if label.get("exp") else END
-
-
-def _label(label: dict[str, Any], made_at: datetime, ends_at: datetime, now: datetime) -> _Label:
+def _label(label: dict[str, Any]) -> _Label:
     fields = {name: value for name, value in label.items() if name != "sig"}
     try:
         # The protocol leaves base64's padding out.
         signature = b64decode(label["sig"]["$bytes"] + "==")
     except (KeyError, TypeError, ValueError):
         signature = None
-    stands = not label.get("neg") and ends_at > now
-    return _Label(label["uri"], label["val"], made_at, stands, fields, signature)
+    made_at, ends_at = to_instant(label["cts"]), to_instant(label["exp"]) if label.get("exp") else END
+    return _Label(label["uri"], label["val"], made_at, ends_at, not label.get("neg"), fields, signature)
 
 
 def _newest(labels: list[_Label], verified: bool = True) -> dict[tuple[str, str], Mark]:
