@@ -31,7 +31,7 @@ class SqliteFile(sqlite3.Connection):
     def open(cls, home: Home, **options: Any) -> Self:
         try:
             return cls._open(home, **options)
-        except _SetAsideError:
+        except SetAsideError:
             return cls._open(home, **options)
 
     def execute(self, statement: str, values: Sequence[object] = (), /) -> sqlite3.Cursor:  # type: ignore[override]
@@ -89,8 +89,8 @@ class SqliteFile(sqlite3.Connection):
                     self._file.with_name(self.name + ending) for ending in ("", "-wal", "-shm", "-journal")
                 ]
                 set_aside(self._home, files, f"{self._file} is damaged", "A new one takes its place.")
-        return _SetAsideError(f"{self._file} was damaged, and is set aside. Run again.")
+        return SetAsideError(f"{self._file} was damaged, and is set aside. Run again.")
 
 
-class _SetAsideError(StoreError):
+class SetAsideError(StoreError):
     """The next connection gets a new file."""

@@ -39,7 +39,11 @@ _CASES = [
     *product(["archive_files"], ["readings"], DAMAGE),
     *product(["web_crawl"], ["frontier", "standing", "warc"], DAMAGE),
 ]
-_QUICK = ["crawl-manifest-zeroed", "crawl-journal-holed", "crawl-rows-holed", "watch-manifest-zeroed"]
+# The next run replaces these, or SQLite mends them from its log, so there may be nothing to set aside.
+_WRITTEN_ANEW = ("audit", "frontier", "ledger")
+# Any kill may tear the end of these files, and a crawl does not read again what its frontier has taken in.
+_UNNOTICED = [("journal", "cut"), ("warc", "cut"), ("warc", "holed")]
+_QUICK = ["crawl-manifest-zeroed", "crawl-journal-holed", "crawl-rows-holed"]
 
 
 @pytest.mark.parametrize(("name", "kind", "damage"), cases(_CASES, _QUICK))
@@ -61,8 +65,7 @@ def test_a_damaged_file_is_set_aside_and_its_work_is_done_again(rehearsed, tmp_p
 
     said = Run(home, command("batches", "list")).succeed().said + Run(home, work).succeed().said
     rehearsal.check_recovers(home, work)
-    # The end of a journal or a WARC file may be torn by any kill, and SQLite's log mends its own file.
-    if kind not in ("ledger", "frontier") and (kind, damage) not in product(["journal", "warc"], ["cut"]):
+    if kind not in _WRITTEN_ANEW and (kind, damage) not in _UNNOTICED:
         kept = {file.read_bytes() for file in path.glob("damaged/**/*") if file.is_file()}
         assert damaged & kept
         assert "set aside in" in said

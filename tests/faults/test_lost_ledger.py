@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.faults.cases import cases
 from tests.faults.damage import DAMAGE, zeroed
 from tests.faults.runs import Run, command
 from tests.processes import exit_code, start
@@ -22,7 +23,9 @@ def lose(file, how):
         file.write_bytes(b"" if how == "emptied" else DAMAGE[how](file.read_bytes()))
 
 
-@pytest.mark.parametrize("how", ["zeroed", "cut", "emptied", "deleted", "without rows"])
+@pytest.mark.parametrize(
+    "how", cases([(how,) for how in (*DAMAGE, "emptied", "deleted", "without rows")], ["zeroed", "emptied"])
+)
 def test_a_lost_ledger_leaves_just_the_rest_of_todays_budget(home, sandbox, paper, today, how):
     for _ in range(8):
         add_post(sandbox.world, paper, likes=1, comments=1)

@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass
 from datetime import timedelta
 
+import pytest
+
 from crowdtrace._time import utc_now
 from tests.faults.runs import Run, command
 from tests.simulation import add_likes, add_post, follow, source_on, stored, truth
@@ -83,6 +85,7 @@ def test_a_slow_clock_is_named_and_changes_nothing(home, sandbox, world, paper):
     assert query(home, "FROM posts") == before
 
 
+@pytest.mark.faults
 def test_a_clock_that_was_fast_for_long_is_corrected_on_request(home, sandbox, world, paper):
     add_post(world, paper)
     follow(home, sandbox, paper)
