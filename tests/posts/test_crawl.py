@@ -168,6 +168,7 @@ def test_a_retry_counts_against_the_budget_and_leaves_a_partial_post(home, sandb
     assert calls(sandbox).total() == 5
     assert in_state(home, "partial") == {post.uri}
     assert len(stored(home)["likes"]) == 400
+    sandbox.tamper = lambda *_: None
     crawl(home, requests=5)
     assert calls(sandbox) == {"getLikes": 1, "getPosts": 1}
     assert stored(home) == truth(paper)

@@ -71,7 +71,9 @@ class Weibo:
 
     async def profile(self, account: str, evidence: Evidence | None = None) -> Profile:
         key = "uids" if account.isascii() and account.isdigit() else "screen_name"
-        return await self._api.call("users/show_batch/other", views.profile, evidence, **{key: account})
+        return await self._api.call(
+            "users/show_batch/other", views.profile, evidence, optional=False, **{key: account}
+        )
 
     async def feed(
         self,

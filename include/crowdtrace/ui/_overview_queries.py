@@ -86,7 +86,8 @@ def _add_up(con: Connection, only_watched: list[str]) -> None:
     con.execute(
         f"""CREATE TEMP TABLE source_sums AS
         SELECT source, imported, platform, account_id, bool_or(only_watched) AS only_watched,
-            sum(COLUMNS(['posts', 'interactions', 'crawled', 'available', 'reachable', 'covered', 'unlisted']))
+            sum(COLUMNS(
+                ['posts', 'interactions', 'crawled', 'available', 'reachable', 'covered', 'unlisted']))
         FROM sums GROUP BY 1, 2, 3, 4;
 
         CREATE TEMP VIEW account_sums AS FROM source_sums
