@@ -86,7 +86,23 @@ def _posts(chosen: str) -> str:
             max(started_at) FILTER (subject_id = post_id AND state = 'done') AS read_from
         FROM internal.listings SEMI JOIN (FROM comments WHERE {comment}) USING ({_POST})
         WHERE kind = 'comments' GROUP BY ALL
+    ), walks AS (
+        -- `missing_at` needs proof, which a doubtful walk lacks, as does any on Facebook or Weibo. To hide a
+        -- text, doubt is enough. For each depth in a feed, this is the latest such walk that went as deep.
+        SELECT platform, account_id, greatest(reached, since) AS lowest,
+            max({{started_at: started_at, until: until, with_replies: with_replies}})
+                OVER (PARTITION BY platform, account_id ORDER BY greatest(reached, since)) AS walk
+        FROM internal.feed_walks
+        WHERE finished AND reached IS NOT NULL AND NOT proves_absence AND NOT (dated AND until < started_at)
     ), missing AS (
+        SELECT p.platform, post_id FROM (
+            FROM posts SEMI JOIN walks USING (platform, account_id)
+            ANTI JOIN (FROM batches WHERE stage = 'import') USING (batch_id) WHERE {post}
+        ) p ASOF JOIN walks w ON p.platform = w.platform AND p.account_id = w.account_id
+            AND listed_at > lowest
+        WHERE observed_at < walk.started_at AND listed_at < walk.until
+            AND (walk.with_replies OR reply_to_id IS NULL)
+        UNION ALL
         SELECT platform, post_id FROM internal.suspicions ANTI JOIN internal.verdicts USING ({_EPISODE})
         WHERE seen_again_at IS NULL AND {post}
         UNION ALL
