@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from crowdtrace._time import utc_now
 from crowdtrace.evaluation._steps import run_evaluation
 from tests.support import NOON, post_row
 from tests.ui.pages import publish
@@ -26,8 +27,6 @@ def fill(home):
         for number, page in enumerate(pages)
         for n in range(100)
     ]
-    later = {"account_id": pages[-1], "created_at": NOON + timedelta(days=9), "comment_count": 0}
-    posts += [post_row(n, like_count=40, **later) for n in range(100, 200)]
     publish(home, posts=posts, accounts=[_account("test", page) for page in pages])
 
     # The most liked of five questions has 4 of the 8 commenters, and 6 of the 8 links.
@@ -44,6 +43,8 @@ def fill(home):
         ],
     )
     list(run_evaluation(home, ["coverage", "persons"], EARLIER))
+    later = {"account_id": pages[-1], "created_at": NOON + timedelta(days=9), "observed_at": utc_now()}
+    publish(home, posts=[post_row(n, like_count=40, comment_count=0, **later) for n in range(100, 200)])
     list(run_evaluation(home, ["coverage", "prediction", "network"]))
     return home
 
