@@ -194,3 +194,18 @@ def test_marks_are_the_same_in_any_order_of_publishing(tmp_path, home, sandbox, 
             publish(Batch(shuffled, batch_id))
         for table in ("posts", "comments", "likes", "post_coverage"):
             assert query(shuffled, f"FROM {table} ORDER BY ALL") == query(home, f"FROM {table} ORDER BY ALL")
+
+
+def test_a_comment_that_a_short_thread_lacks_is_not_shared(home, sandbox, world, paper, tmp_path):
+    deleted, hidden, kept = add_post(world, paper, comments=3).replies
+    deleted.text, kept.text = "Taken back by its author", "Still standing"
+    follow(home, sandbox, paper)
+    crawl(home)
+    world.delete(deleted)
+    hidden.hidden = True
+    harvest(home)
+    for _ in range(3):
+        crawl(home)
+    assert query(home, "SELECT state FROM post_crawls") == [("short",)]
+    cli(home, "export", "comments", "--share", "--to", shared := tmp_path / "comments.csv")
+    assert [post.text in shared.read_text("utf-8") for post in (deleted, kept)] == [False, True]

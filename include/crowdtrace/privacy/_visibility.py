@@ -83,7 +83,7 @@ def _posts(chosen: str) -> str:
         WHERE state = 'unavailable' AND {chosen.format("subject_id")}
     ), threads AS (
         SELECT {_POST}, bool_and(state != 'open') AS branches_done,
-            max(started_at) FILTER (subject_id = post_id AND state = 'done') AS read_from
+            max(started_at) FILTER (subject_id = post_id AND state IN ('done', 'short')) AS read_from
         FROM internal.listings SEMI JOIN (FROM comments WHERE {comment}) USING ({_POST})
         WHERE kind = 'comments' GROUP BY ALL
     ), walks AS (
