@@ -72,7 +72,7 @@ class _Round:
     def __init__(self, collecting: Collecting, job: WatchJob) -> None:
         self._collecting = collecting
         self._job = job
-        with collecting.batch.connect() as con:
+        with collecting.batch.connect(only=[f"planned_{name}" for name in _PLANS]) as con:
             self._plan = {name: records(con, f"FROM planned_{name}") for name in _PLANS}
         self._accounts = {
             row["account_id"]: self._watched(row) for row in self._plan["accounts"] if row["account_id"]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -118,6 +119,10 @@ class _PlainCookies(DefaultCookiePolicy):
         return text.isascii() and text.isprintable() and super().set_ok(cookie, request)
 
 
+# Loading the certificates takes as long as many requests.
+_tls_context = cache(httpx.create_ssl_context)
+
+
 class HttpClient(AbstractAsyncContextManager["HttpClient"]):
     def __init__(
         self, meter: Meter, manners: Manners, clock: Clock | None = None, credential: Credential | None = None
@@ -128,7 +133,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         self._meter = meter
         self._manners = manners
         self._clock = clock or Clock()
-        self._tls = httpx.create_ssl_context()
+        self._tls = _tls_context()
         # A pool per host: one large pool is slower, and would mix up hosts that share an address.
         self._pools: OrderedDict[str, httpx.AsyncClient] = OrderedDict()
         self._queues: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -1,6 +1,7 @@
 """Auditing a sealed batch with Great Expectations. This needs neither the store nor the network."""
 
 import logging
+import re
 
 from crowdtrace._errors import CrowdtraceError, InputError
 from crowdtrace._home import Home
@@ -27,9 +28,11 @@ def check_thresholds(home: Home) -> None:
 
 def run_checks(batch: Batch) -> Audit:
     check_thresholds(batch.home)
-    with batch.connect() as con:
+    checks = SUITES[batch.manifest.stage]
+    named = {word for check in checks for word in re.findall(r"\w+", f"{check.sql(batch)} {check.leeway}")}
+    with batch.connect(only=named) as con:
         con.execute("SET VARIABLE collect_failed = ?", [bool(batch.seal and batch.seal.failure)])
-        measured = [_measure(con, batch, check) for check in SUITES[batch.manifest.stage]]
+        measured = [_measure(con, batch, check) for check in checks]
     judged = judge([result for result in measured if result])
     return Audit(audited_at=utc_now(), results=judged)
 
@@ -56,7 +59,7 @@ def describe(result: CheckResult) -> str:
 def _measure(con: Connection, batch: Batch, check: Check) -> CheckResult | None:
     if not all(batch.plan_file(name).exists() for name in check.needs):
         return None
-    observed = scalar(con, check.measure)
+    observed = scalar(con, check.sql(batch))
     if observed is None:
         return None
     own = batch.home.settings.quality.get(check.name, CheckSetting())

@@ -1,16 +1,17 @@
 """What a check is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from crowdtrace._settings import Severity
-from crowdtrace.store._batch import Bound, Unit
+from crowdtrace.store._batch import Batch, Bound, Unit
 
 
 @dataclass(frozen=True)
 class Check:
     name: str
     description: str
-    measure: str
+    measure: str | Callable[[Batch], str]
     bound: Bound = "at most"
     threshold: float = 0
     unit: Unit = "rows"
@@ -23,3 +24,6 @@ class Check:
     leeway: str | None = None
     # The plan files that it reads. It does not apply to a batch that was staged without them.
     needs: tuple[str, ...] = ()
+
+    def sql(self, batch: Batch) -> str:
+        return self.measure if isinstance(self.measure, str) else self.measure(batch)

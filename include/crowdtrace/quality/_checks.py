@@ -4,13 +4,15 @@ A check is one SQL measurement of the staged batch and a threshold. DuckDB takes
 is never loaded into memory; Great Expectations judges them. A null measurement means it does not apply.
 """
 
+from collections.abc import Callable
+
 from crowdtrace.quality._check import Check
 from crowdtrace.quality._empty_batches import NOTHING_COLLECTED
 from crowdtrace.quality._evaluation_checks import CURVES_UNSOUND, FIGURES_OUT_OF_RANGE, FIGURES_WITHOUT_BASIS
 from crowdtrace.quality._graph_checks import GRAPH_ROWS_READ, RANK_CHECKS
 from crowdtrace.quality._webcrawl_checks import CRAWL_CHECKS
-from crowdtrace.store._batch import Stage
-from crowdtrace.store._tables import TABLES
+from crowdtrace.store._batch import Batch, Stage
+from crowdtrace.store._tables import TABLES, Table
 
 
 def _total(queries: list[str]) -> str:
@@ -29,32 +31,34 @@ _FAULTY = "(SELECT count(*) FROM set_aside WHERE faulty)"
 # A run that its host turned away at once has tried too little to say that nothing failed.
 _UNLESS_STOPPED = "HAVING count(*) > 0 OR getvariable('collect_failed') IS NOT true"
 
+
+def _over_staged_tables(count: Callable[[Table], str]) -> Callable[[Batch], str]:
+    """A batch has few of the tables, and planning a query over all of them takes longer than running it."""
+    return lambda batch: _total(
+        ["SELECT 0", *(count(table) for table in _KEYED if batch.has_file(table.name))]
+    )
+
+
+def _without_key(table: Table) -> str:
+    empty = (f"coalesce({name}::VARCHAR, '') = ''" for name in table.key if name not in table.optional_key)
+    return f"SELECT count(*) FROM {table.name} WHERE observed_at IS NULL OR {' OR '.join(empty)}"
+
+
+def _repeated_keys(table: Table) -> str:
+    name, key = table.name, ", ".join(table.key)
+    # Grouping hashes first keeps the ids themselves out of memory.
+    return f"""SELECT count(*) - count(DISTINCT ({key},)) FROM {name}
+        WHERE hash({key}) IN (SELECT hash({key}) FROM {name} GROUP BY 1 HAVING count(*) > 1)"""
+
+
 KEYS_PRESENT = Check(
     "keys_present",
     "Rows that lack an id or the time they were observed",
-    _total(
-        [
-            f"SELECT count(*) FROM {table.name} WHERE observed_at IS NULL OR "
-            + " OR ".join(
-                f"coalesce({k}::VARCHAR, '') = ''" for k in table.key if k not in table.optional_key
-            )
-            for table in _KEYED
-        ]
-    ),
+    _over_staged_tables(_without_key),
     essential=True,
 )
 KEYS_UNIQUE = Check(
-    "keys_unique",
-    "Rows that repeat another row's id",
-    _total(
-        [
-            # Grouping hashes first keeps the ids themselves out of memory.
-            f"SELECT count(*) - count(DISTINCT ({key},)) FROM {name} WHERE hash({key}) IN "
-            f"(SELECT hash({key}) FROM {name} GROUP BY 1 HAVING count(*) > 1)"
-            for name, key in ((table.name, ", ".join(table.key)) for table in _KEYED)
-        ]
-    ),
-    essential=True,
+    "keys_unique", "Rows that repeat another row's id", _over_staged_tables(_repeated_keys), essential=True
 )
 COUNTS_IN_RANGE = Check(
     "counts_in_range",

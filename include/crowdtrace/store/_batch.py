@@ -14,7 +14,7 @@ A batch with a damaged file is moved to the home's `damaged` folder by whichever
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -296,6 +296,9 @@ class Batch:
             options = f"FORMAT parquet, ROW_GROUP_SIZE {group_rows}"
             con.execute(f"COPY (SELECT {columns} FROM ({query})) TO {literal(draft)} ({options})")
 
+    def has_file(self, table: str) -> bool:
+        return self._rows_file(table).exists()
+
     def rows(self, table: str) -> str:
         """SQL for this batch's rows of `table`, with the columns that the table has today."""
         blank = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in staged_columns(table).items())
@@ -304,20 +307,24 @@ class Batch:
         return f"((SELECT {blank} WHERE false) {staged})"
 
     @contextmanager
-    def connect(self) -> Iterator[Connection]:
-        """A scratch database with a view of each staged table, and `planned_NAME` for each plan file."""
+    def connect(self, only: Container[str] | None = None) -> Iterator[Connection]:
+        """A scratch database with a view of each staged table, and `planned_NAME` for each plan file.
+
+        Each view takes a moment to make, so a caller may name the `only` ones that it reads.
+        """
         if not self._is_held:
             self.verify()
         with scratch(self.home) as con:
-            for table in STAGED_TABLES:
-                con.execute(f"CREATE VIEW {table} AS FROM {self.rows(table)}")
-            for file in (self.path / "plan").glob("*.parquet"):
-                con.execute(f"CREATE VIEW planned_{file.stem} AS FROM {_parquet(file)}")
+            views = {table: self.rows(table) for table in STAGED_TABLES}
+            views |= {f"planned_{file.stem}": _parquet(file) for file in self.path.glob("plan/*.parquet")}
+            for name, rows in views.items():
+                if only is None or name in only:
+                    con.execute(f"CREATE VIEW {name} AS FROM {rows}")
             yield con
 
     def finish_collecting(self, note: str, requests: int = 0, failure: str | None = None) -> None:
         with scratch(self.home) as con:
-            written = [table for table in STAGED_TABLES if self._rows_file(table).exists()]
+            written = [table for table in STAGED_TABLES if self.has_file(table)]
             counts = {table: scalar(con, f"SELECT count(*) FROM {self.rows(table)}") for table in written}
         filled = {table: count for table, count in counts.items() if count}
         seal = Seal(sealed_at=utc_now(), row_counts=filled, requests=requests, note=note, failure=failure)
