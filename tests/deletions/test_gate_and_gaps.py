@@ -107,7 +107,7 @@ def test_an_outage_is_a_gap_that_the_interval_spans(watch, sandbox, world, paper
             [unseen] = watch.post(paper)
     assert query(watch.home, "SELECT ended_at FROM watch_gaps") == [(None,)]
     failed = "SELECT DISTINCT check_name FROM quality_results WHERE NOT passed"
-    assert query(watch.home, failed) == [("watch_freshness",)]
+    assert sorted(query(watch.home, failed)) == [("nothing_collected",), ("watch_freshness",)]
     ended, sandbox.outages = watch.now(), set()
     watch.round()
     [(gap_start, gap_end, reason)] = query(watch.home, "SELECT started_at, ended_at, reason FROM watch_gaps")

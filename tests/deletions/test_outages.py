@@ -62,8 +62,7 @@ def test_an_empty_feed_is_a_gap_unless_its_posts_are_really_gone(watch, sandbox,
     watch.follow(paper)
     watch.round()
     sandbox.tamper = emptying("getAuthorFeed")
-    with pytest.raises(CrowdtraceError, match="its feed is empty"):
-        watch.round()
+    assert "Polled 0 of 1 account" in watch.round()
     assert query(watch.home, OPEN_GAPS) == [(1,)]
     world.delete(post)
     watch.round(), watch.round()

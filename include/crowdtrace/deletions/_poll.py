@@ -35,6 +35,7 @@ class Poller:
     # The SHA-256 of the current text of each post that has been edited.
     edited: Mapping[str, str]
     polls: int = 0
+    empty_feeds: int = 0
     posts: int = 0
     missing: int = 0
 
@@ -80,6 +81,7 @@ class Poller:
         if account.state == "active" and all(case and case.is_explained for case in cases):
             return True
         if account.state == "active":
+            self.empty_feeds += 1
             self.collecting.report(f"{name}: {_EMPTY_FEED}")
         else:
             self.polls += 1

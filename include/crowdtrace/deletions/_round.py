@@ -119,8 +119,10 @@ class _Round:
             collecting.stopped = collecting.stopped or stopped
         with collecting.until_stopped():
             await images.save()
-        # A round that only tried a mistyped name again has not failed.
-        collecting.seal(describe(), got_anything=bool(poller.polls or (self._accounts and polled <= {None})))
+        # An empty feed is a gap and a warning, but the server did answer. A round that only tried a mistyped
+        # name again has not failed either.
+        answered = poller.polls or poller.empty_feeds or (self._accounts and polled <= {None})
+        collecting.seal(describe(), got_anything=bool(answered))
 
     @asynccontextmanager
     async def _connected(self, cap: int | None) -> AsyncIterator[tuple[HttpClient, Inquiry]]:
