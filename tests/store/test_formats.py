@@ -84,3 +84,14 @@ def test_a_store_from_a_newer_release_is_refused_and_left_alone(released):
     with pytest.raises(StoreError, match="Upgrade Crowdtrace"), _store.writing(released):
         pass
     assert (released.store_file.read_bytes(), backups(released)) == (before, [])
+
+
+def test_the_upgrade_marks_a_comment_that_the_last_full_thread_lacked(released):
+    with connect(released.store_file) as con:
+        con.execute(
+            """INSERT INTO comments
+            SELECT * REPLACE ('gone' AS comment_id, observed_at - INTERVAL 1 DAY AS observed_at)
+            FROM comments WHERE depth = 1 LIMIT 1"""
+        )
+    assert query(released, "SELECT comment_id FROM comments WHERE missing_at IS NOT NULL") == [("gone",)]
+    assert query(released, "SELECT sum(comments_covered) FROM post_crawls") == [(4,)]
