@@ -1,7 +1,6 @@
 """What `doctor` says of damaged files and of the clock."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Literal
 
 from crowdtrace._damaged import list_damaged
@@ -29,8 +28,7 @@ def diagnose_damage(home: Home) -> Iterator[_Finding]:
 
 def _diagnose(home: Home) -> Iterator[_Finding]:
     # Each of these sets aside what it finds damaged.
-    with suppress(StoreError):
-        check_ledger(home)
+    check_ledger(home)
     Batch.readable(home)
     if home.settings.alerts:
         with AlertState(home):

@@ -3,14 +3,14 @@
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from typing import Any, Protocol
 
 from crowdtrace._cluster import LEDGER, MARKER_FILE, Cluster
 from crowdtrace._errors import InputError
 from crowdtrace._files import write_atomically
 from crowdtrace._home import Home
-from crowdtrace._sqlite_file import SqliteFile
+from crowdtrace._sqlite_file import SetAsideError, SqliteFile
 from crowdtrace._time import utc_now
 
 # The `source` of a day in `uncounted` until its requests have been counted again from the batches.
@@ -79,9 +79,9 @@ def open_database(home: Home) -> Database:
 
 
 def check_ledger(home: Home) -> None:
-    """Read all of the home's own ledger, and raise if that leads to setting it aside."""
+    """Read all of the home's own ledger, and set it aside if it is damaged."""
     if not home.cluster:
-        with closing(_open_sqlite(home)) as database:
+        with suppress(SetAsideError), closing(_open_sqlite(home)) as database:
             database.check()
 
 

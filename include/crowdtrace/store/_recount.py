@@ -5,12 +5,11 @@ from datetime import UTC, datetime, time
 
 from crowdtrace._damaged import DAMAGED
 from crowdtrace._home import Home
-from crowdtrace._sqlite_file import SetAsideError
 from crowdtrace._time import utc_now
 from crowdtrace._words import counted
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._ledger import Ledger, Spending
-from crowdtrace.store._ledger_database import ALL_SOURCES
+from crowdtrace.store._ledger_database import ALL_SOURCES, check_ledger
 from crowdtrace.store._sql import Connection
 
 log = logging.getLogger(__name__)
@@ -27,14 +26,8 @@ def spent_today(con: Connection) -> list[Spending]:
 
 
 def recount(home: Home, stored: list[Spending]) -> None:
-    try:
-        _recount(home, stored)
-    except SetAsideError:
-        _recount(home, stored)
-
-
-def _recount(home: Home, stored: list[Spending]) -> None:
     """Nothing records all the requests of an unsealed or damaged batch. Its source waits for the next day."""
+    check_ledger(home)
     today = utc_now().date()
     known, unknown = list(stored), set()
     with Ledger(home) as ledger:
