@@ -9,7 +9,9 @@ from docs.generate import PAGES, current_text
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "CHANGELOG.md", *PAGES], ids=lambda page: page.name
+)
 def test_a_page_is_current_and_its_links_lead_somewhere(page):
     text = page.read_text(encoding="utf-8")
     assert text == current_text(page), "Run `make docs`."

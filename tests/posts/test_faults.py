@@ -162,7 +162,9 @@ def test_batches_published_in_any_order_give_the_same_tables(tmp_path, home, san
         add_post(world, paper, likes=4, comments=2)
 
     def everything(home):
-        return {name: query(home, f"FROM {t.schema}.{name} ORDER BY ALL") for name, t in TABLES.items()}
+        # Which sightings of a text are kept depends on the order, but the versions do not.
+        names = [f"{t.schema}.{name}" for name, t in TABLES.items() if name != "texts"]
+        return {name: query(home, f"FROM {name} ORDER BY ALL") for name in (*names, "post_versions")}
 
     for seed in range(3):
         shuffled = Home(tmp_path / f"shuffled-{seed}")
