@@ -220,12 +220,13 @@ def test_the_watch_finds_deletions_and_a_held_purge_fails_one_run(api, home, san
     assert api.post("/api/v2/backfills", json=past).is_client_error
 
 
-def test_a_web_crawl_from_the_form_goes_on_where_it_stopped(api, home):
+def test_a_web_crawl_from_the_form_goes_on_where_it_stopped_and_then_fetches_anew(api, home):
     with Site(FakeClock(), {"/": linking("/a", "/gone"), "/a": linking("/")}) as site:
         form = {"name": "site", "seeds": [site.url], "delay_seconds": 0, "max_pages": 2}
         assert trigger(api, "web_crawl", "begun", **form) == "success"
         assert trigger(api, "web_crawl", "continued", name="site", max_pages=9) == "success"
-    assert site.paths == ["/", "/a", "/gone"]
+        assert trigger(api, "web_crawl", "repeated", name="site") == "success"
+    assert site.paths == ["/", "/a", "/gone"] * 2
     assert query(home, "SELECT count(*) FROM node_scores WHERE graph = 'site'") == [(2,)]
     assert "/gone: HTTP error" in log_of(api, "web_crawl", "continued", "crawl.collect", 0)
 
