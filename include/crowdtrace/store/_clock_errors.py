@@ -27,6 +27,7 @@ _BRIEF = timedelta(hours=1)
 _NOT_OURS = [
     *("created_at", "listed_at", "last_activity_at", "edited_at", "since", "until", "posts_before"),
     *("captured_at", "modified_at", "first_capture_at", "last_capture_at"),
+    *("proved_present_at", "proved_absent_at", "reversed_at"),
 ]
 _OUR_COLUMNS = """
 SELECT schema_name || '.' || table_name, column_name,
