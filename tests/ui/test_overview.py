@@ -64,6 +64,9 @@ def test_an_account_counts_once_and_unavailable_posts_are_left_out(client, home)
             post_row("gone", like_count=96),
         ],
         source_accounts=[named("one", "a.test"), named("one", "did:a")],
+        likes=[
+            {"platform": "test", "account_id": "a", "post_id": "done", "user_id": "u", "observed_at": NOON}
+        ],
         listings=[
             {
                 **listing,

@@ -67,8 +67,9 @@ def record(batch: Batch, decision: Decision) -> State:
                     undo_stale_texts(con, batch)
                 if seal.row_counts.keys() & ABOUT_POSTS:
                     mark_missing_posts(con, batch)
-                if batch.manifest.stage == "crawl":
+                if "listings" in seal.row_counts:
                     mark_missing_interactions(con, batch)
+                if batch.manifest.stage == "crawl":
                     settle_opt_outs(con, batch)
                 if "captures" in seal.row_counts:
                     count_revisits(con, batch)
