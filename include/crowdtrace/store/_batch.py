@@ -283,7 +283,9 @@ class Batch:
         return self.path / "plan" / f"{name}.parquet"
 
     def write_plan(self, con: Connection, name: str, query: str, parameters: Parameters = None) -> None:
-        con.execute(f"COPY ({query}) TO {literal(self.plan_file(name))} (FORMAT parquet)", parameters)
+        # Some are written while collecting, where half a file, left by a kill, would pass for damage.
+        with write_atomically(self.plan_file(name)) as draft:
+            con.execute(f"COPY ({query}) TO {literal(draft)} (FORMAT parquet)", parameters)
 
     def write_rows(self, con: Connection, table: str, query: str, group_rows: int = 122_880) -> None:
         """Stage a query's result as this batch's rows of `table`. Columns that it lacks are null."""
