@@ -4,9 +4,9 @@ import json
 from base64 import b64encode
 
 from tests.deletions.watching import Watching
-from tests.exports.files import export, read
+from tests.exports.files import command, export, read, refusal
 from tests.simulation import add_post, follow, harvest
-from tests.support import post_row
+from tests.support import post_row, query
 from tests.ui.pages import publish, text
 from tests.ui.watched import account, at, reply, verdict
 
@@ -71,3 +71,41 @@ def test_an_export_withholds_only_those_replies_that_name_someone_who_opted_out(
         about_another,
         {"url": proof["url"], **withheld},
     ]
+
+
+def test_a_server_error_does_not_show_the_text_of_an_account_that_is_gone(home, tmp_path):
+    def shared_after(hour, state, accounts=(), **more):
+        tried = account(source="council", given_as="a", state=state, observed_at=at(hour))
+        publish(home, source_accounts=[tried], accounts=list(accounts), **more)
+        return [row["text"] for row in read(export(home, "posts", tmp_path / "posts.jsonl", "--share"))]
+
+    assert shared_after(0, "ok", posts=[post_row("p", text="Xylophones")]) == ["Xylophones"]
+    assert shared_after(1, "failed") == ["Xylophones"]
+    assert shared_after(2, "unavailable") == [None]
+    assert shared_after(3, "failed") == [None]
+    # Its profile answers again, and only its feed fails.
+    assert shared_after(4, "failed", accounts=[account(observed_at=at(4))]) == ["Xylophones"]
+
+
+def test_erasing_reaches_a_mention_inside_a_signed_proof(home):
+    def proof(words):
+        return {"url": "https://pds.test/getRecord", "body_base64": b64encode(words).decode()}
+
+    naming, other = proof(b"\xa2dtextoHello @Shy.teste$type"), proof(b"\xa2dtexteHelloe$type")
+    publish(
+        home,
+        name="watch",
+        accounts=[account("did:plc:shy", platform="bluesky", handle="shy.test")],
+        posts=[post_row("gone", text="Hello @Shy.test")],
+        verdicts=[verdict("gone", "moderator", evidence=[naming, other])],
+    )
+    command(home, "erase", "--platform", "bluesky", "--user", "did:plc:shy", "--yes")
+    [(evidence,)] = query(home, "SELECT evidence FROM deletions")
+    erased = {"url": naming["url"], "body": "[erased: this reply named an erased person]"}
+    assert json.loads(evidence) == [erased, other]
+
+
+def test_no_internal_table_exports_the_text_of_someone_who_opted_out(home, tmp_path):
+    publish(home, accounts=[account(opted_out=True)], posts=[post_row("p")])
+    for table in ("texts", "fresh_texts"):
+        assert "opted out" in refusal(home, f"FROM internal.{table}", tmp_path / "no.csv")

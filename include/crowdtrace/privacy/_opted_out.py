@@ -21,7 +21,9 @@ _OF_POSTS = {
 _NAMES = (("user_id", "user_handle"), ("author_id", "author_handle"))
 _WITH_EVIDENCE = ("deletions", "lookups", "repost_removals", "account_events")
 # The tables that `without_opted_out` covers, and the internal ones that hold the same text.
-WITH_PERSONAL_DATA = frozenset({*_OF_POSTS, *_WITH_EVIDENCE, "likes", "set_aside", "texts", "verdicts"})
+WITH_PERSONAL_DATA = frozenset(
+    {*_OF_POSTS, *_WITH_EVIDENCE, "likes", "set_aside", "texts", "fresh_texts", "verdicts"}
+)
 _MARK = f"[withheld, as {OPTED_OUT}]"
 
 # One row for each of them of whom the store holds anything.

@@ -25,7 +25,7 @@ def merge(con: Connection, batch: Batch, table: Table) -> None:
             "true",
         )
     else:
-        result, wanted = "new.*", _NEWER
+        result, wanted = "new.*", f"{_NEWER} AND ({table.old_stays}) IS NOT true"
     incoming = f"SELECT {', '.join(selected)} FROM {batch.rows(table.history_of or table.name)}"
     target = f"{table.schema}.{table.name}"
     if scalar(con, f"SELECT 1 FROM {target} LIMIT 1") is None:

@@ -27,14 +27,22 @@ class Table:
     history_of: str | None = None
     # A field, and the flag that says it is cut. A cut value never replaces a whole one.
     cut: tuple[str, str] | None = None
+    # SQL that is true where the `new` row, though newer, says too little to replace the `old` one whole.
+    old_stays: str = "false"
 
+
+# A server error does not show that an account is back, and would unhide its text. Reading its profile does.
+_STILL_UNAVAILABLE = """old.state = 'unavailable' AND new.state = 'failed' AND old.account_id IS NOT NULL
+    AND NOT EXISTS (
+        FROM accounts a WHERE (a.platform, a.account_id) = (old.platform, old.account_id)
+            AND a.batch_id = new.batch_id)"""
 
 TABLES = {
     table.name: table
     for table in (
         Table("accounts", ACCOUNT_KEY, "field"),
         Table("account_counts", (*ACCOUNT_KEY, "observed_at"), "row", history_of="accounts"),
-        Table("source_accounts", ("source", "platform", "given_as"), "row"),
+        Table("source_accounts", ("source", "platform", "given_as"), "row", old_stays=_STILL_UNAVAILABLE),
         Table("posts", POST_KEY, "field", cut=("text", "text_cut")),
         Table("post_counts", (*POST_KEY, "observed_at"), "row", history_of="posts"),
         Table("post_media", (*POST_KEY, "position"), "row"),

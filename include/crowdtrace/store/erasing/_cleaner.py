@@ -111,7 +111,9 @@ class Cleaner:
                 # Its text may have escapes for the letters of a name.
                 return f"clean_json({column}::VARCHAR)::JSON"
             case Rule.EVIDENCE:
-                return f"{self._cleaned('clean_evidence', column, relation.platform)}::JSON"
+                text = f"{column}::VARCHAR"
+                suspect = f"{self._suspect(column)} OR contains({text}, 'body_base64')"
+                return f"if({suspect}, clean_evidence({text}, {relation.platform}), {text})::JSON"
         return None
 
     def _sentence(self, column: str) -> str | None:

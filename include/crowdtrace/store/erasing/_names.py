@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64decode
 from collections import defaultdict
 from typing import Any
 from urllib.parse import quote
@@ -119,7 +120,19 @@ class Names:
         # Queries depend on these, and a handle may be any word.
         return value if key in ("platform", "fingerprint") else self.clean_value(value)
 
+    def _in_binary(self, encoded: str) -> bool:
+        """A signed proof can hold a post, with no space between its words and the bytes around them."""
+        content = b64decode(encoded).lower()
+        return any(
+            name.encode() in content
+            for name, platforms in self.words.items()
+            if any(is_unique(theirs, name) for theirs in platforms)
+        )
+
     def _clean_reply(self, reply: Any, platform: str) -> Any:
+        if isinstance(reply, dict) and self._in_binary(reply.get("body_base64") or ""):
+            reply = {key: value for key, value in reply.items() if key != "body_base64"}
+            reply["body"] = REPLY_MARK
         if not self.in_text(json.dumps(reply, ensure_ascii=False), platform):
             return reply
         if not isinstance(reply, dict):
