@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from tests.deletions.watching import Watching
 from tests.support import query
-from tests.ui.pages import part
+from tests.ui.pages import text
 
 
 def test_an_account_whose_posts_go_at_one_age_is_flagged(home, sandbox, world, client):
@@ -32,5 +32,5 @@ def test_an_account_whose_posts_go_at_one_age_is_flagged(home, sandbox, world, c
     assert len(watch.deletions()) == 18
     flagged = "SELECT account_id, round(age_hours / 24), at_that_age, deletions FROM automatic_cleanups"
     assert query(watch.home, flagged) == [(tidy.did, 7, 6, 6)]
-    assert "tidy.test: 6 of 6 after about 7" in part(client.get("deletions"), "cleanups")
+    assert "tidy.test: 6 of 6 after about 7" in text(client.get("deletions"))
     assert 'id="cleanups"' not in client.get("deletions", params={"account": purger.did}).text
