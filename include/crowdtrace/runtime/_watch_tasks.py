@@ -74,7 +74,8 @@ def send_alerts() -> None:
         raise AirflowFailException(" ".join(outcome.problems))
 
 
-@task(trigger_rule="all_done")
+# A rebuild cannot resume. Cut off at WATCH_TIMEOUT, that of a large store would begin anew in every round.
+@task(trigger_rule="all_done", execution_timeout=timedelta(minutes=90))
 def update_search() -> None:
     from crowdtrace.search._index import update_index
 
