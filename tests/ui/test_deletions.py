@@ -246,3 +246,19 @@ def test_a_held_purge_is_counted_apart_and_can_be_judged_from_its_report(client,
     page = client.get("deletions")
     assert len(listed(page)) == 12
     assert "held" not in text(page)
+
+
+def test_the_report_of_a_sources_loss_names_it_and_outlives_its_files(client, home, sandbox, world):
+    watch, accounts = Watching(home, sandbox), [world.person(f"a{number}.test") for number in range(12)]
+    posts = [watch.post(account, 2)[0] for account in accounts]
+    watch.follow(*accounts)
+    watch.round()
+    for post in posts:
+        world.delete(post)
+    watch.round_that_may_fail()
+    report = follow(client, client.get("deletions"), "Release or reject")
+    assert "news was missing 12 posts, 50% of those watched" in text(report)
+    for file in home.path.glob("staging/*/rows/*.parquet"):
+        file.write_bytes(bytes(file.stat().st_size))
+    for (batch_id,) in query(home, "SELECT batch_id FROM batches"):
+        assert "keys_unique" in client.get(f"quality/{batch_id}").raise_for_status().text

@@ -187,10 +187,11 @@ def _stage(
     parameters = {"platform": source.platform, "accounts": accounts, **times, "burst": bool(burst)}
     described = {"source": source.name, "run_id": run_id, "simulated": source.simulated}
     with Batch.planning(home, "verdicts", parameters=parameters, **described) as batch:
-        largest = burst or max(losses, key=lambda loss: (loss["missing"] >= LEAST_BURST, loss["share"]))
-        batch.write_plan(
-            con, "losses", "SELECT ? AS missing, ? AS share", [largest["missing"], largest["share"]]
-        )
+        if burst and "account_id" not in burst:
+            together = "SELECT NULL::VARCHAR AS account_id, ? AS name, ? AS missing, ? AS share"
+            batch.write_plan(con, "losses", together, [source.name, burst["missing"], burst["share"]])
+        else:
+            batch.write_plan(con, "losses", "FROM losses WHERE list_contains(?, account_id)", [accounts])
         batch.write_rows(con, "verdicts", "FROM temp.verdicts")
         whose = losses[0]["name"] or accounts[0] if len(accounts) == 1 else counted(len(accounts), "account")
         batch.finish_collecting(f"{_describe(con)}, of {whose}.")

@@ -1,7 +1,10 @@
 """One batch's report: from the store, or from the batch's own folder until the store knows it."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
+
+import duckdb
 
 from crowdtrace._errors import InputError
 from crowdtrace._home import Home
@@ -77,10 +80,14 @@ def _report(
     dropped = f"SELECT reason, sum(records) AS records FROM dropped_records WHERE {own} GROUP BY 1"
     # By length first, so that line 9 comes before line 10.
     order = "faulty DESC, table_name, length(location), location, reason, record"
+    problems: list[Row] = []
+    # The rest of the report is in the store, so a damaged file costs only this list.
+    with suppress(duckdb.Error):
+        problems = read_problems(Batch(home, batch["batch_id"]), batch["stage"])
     return Report(
         batch,
         sorted(checks, key=lambda check: (check["passed"], check["severity"], check["check_name"])),
         records(con, f"{dropped} ORDER BY 2 DESC, 1", key),
         read_page(con, f"FROM set_aside WHERE {own}", order, key, rows_page, 10),
-        read_problems(Batch(home, batch["batch_id"]), batch["stage"]),
+        problems,
     )

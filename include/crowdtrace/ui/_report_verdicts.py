@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from crowdtrace._errors import DamagedBatchError
 from crowdtrace._home import Home
 from crowdtrace.store._batch import Batch
 from crowdtrace.store._sql import records
@@ -16,7 +17,7 @@ class Verdicts:
     listed: Paged
     # How many there are of each cause and certainty, reposts aside.
     kinds: list[Row]
-    # Per account, how many posts were missing, with a verdict or still without.
+    # Per account, or for the source, how many posts were missing, with a verdict or still without.
     losses: list[Row]
 
 
@@ -25,6 +26,10 @@ def read_verdicts(home: Home, batch: Row, page: int, reveal: bool) -> Verdicts |
         return None
     staged = Batch(home, batch["batch_id"])
     if not staged.plan_file("losses").exists():
+        return None
+    try:
+        staged.verify()
+    except DamagedBatchError:
         return None
     with staged.connect() as con:
         order = "first_missing_at, account_id, post_id, episode"
