@@ -107,6 +107,53 @@ def test_a_verdict_whose_proof_was_never_checked_is_asked_about_again(watch, san
     assert watch.deletions() == {post.uri: "moderator, presumed"}
 
 
+def age_unchecked_verdicts(watch):
+    """As in a store that is upgraded 90 days after its verdicts, which were last looked up yesterday."""
+    with writing(watch.home) as con:
+        con.execute(
+            """UPDATE internal.suspicions SET proved_absent_at = NULL, reviewed_at = NULL,
+                last_seen_at = last_seen_at - INTERVAL 90 DAY,
+                first_missing_at = first_missing_at - INTERVAL 90 DAY,
+                checked_at = checked_at - INTERVAL 20 HOUR
+            WHERE conclusion IS NOT NULL"""
+        )
+
+
+def test_an_old_verdict_with_no_valid_proof_does_not_stay_confirmed(watch, sandbox, world, post):
+    world.delete(post)
+    watch.round()
+    age_unchecked_verdicts(watch)
+    sandbox.tamper = answering("sync.getRecord", b"<html>Error</html>")
+    watch.round(poll_all=False), watch.round(poll_all=False)
+    assert watch.deletions() == {post.uri: "author, presumed"}
+
+
+def test_the_first_valid_proof_of_an_old_verdict_is_kept(watch, world, post):
+    world.delete(post)
+    watch.round()
+    age_unchecked_verdicts(watch)
+    watch.round(poll_all=False), watch.round(poll_all=False)
+    proofs = "SELECT count(*) FROM lookups WHERE evidence LIKE '%signed its records without this one%'"
+    assert (watch.deletions(), query(watch.home, proofs)) == ({post.uri: AUTHOR}, [(2,)])
+
+
+def test_old_verdicts_do_not_take_the_turn_of_a_suspect(watch, world, paper):
+    other = world.person("other.test")
+    old, [new, _] = watch.post(paper, 10)[:9], watch.post(other, 2)
+    watch.follow(paper, other)
+    watch.round()
+    for post in old:
+        world.delete(post)
+    new.hidden = True
+    watch.round()
+    age_unchecked_verdicts(watch)
+    # The round can pay for eight lookups of the ten that are due.
+    watch.clock.advance(timedelta(minutes=60 - watch.now().minute))
+    watch.follow(paper, other, watch_requests_per_hour=24)
+    watch.round(poll_all=False)
+    assert watch.deletions().get(new.uri) == "unknown, presumed"
+
+
 def test_a_label_that_the_labeler_has_not_signed_is_no_takedown(watch, sandbox, post):
     post.hidden = True
     label = {

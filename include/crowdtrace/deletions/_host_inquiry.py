@@ -138,13 +138,15 @@ class HostInquiry(Inquiry):
             await self._ask_whether_erased_too(account, case)
             return
         lifted, is_back = case.take_reversal(mark), shown and not (case.original_id or case.needs_the_host)
+        had_proof = bool(case.proved_absent_at)
         finding = "present" if is_back else await self._ask_host(case, shown, evidence)
         if finding in _NEED_A_CONTROL:
             if not control:
                 await self._witness.prove_access(account.id, replies := Evidence())
                 control += replies
             evidence += control
-        self._note(account, case, finding, evidence, lifted)
+        # The first proof is evidence even if the finding is as before.
+        self._note(account, case, finding, evidence, lifted, bool(case.proved_absent_at) and not had_proof)
 
     async def _ask_host(self, case: Suspicion, shown: bool, evidence: Evidence) -> Finding:
         served = await self._witness.host_serves(case.post_id, evidence)

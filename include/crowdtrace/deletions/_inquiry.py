@@ -48,6 +48,7 @@ class Inquiry:
         """Settle what can be settled of the account's due suspects. The rest wait for a later round."""
         while self._may_ask(account):
             waiting = [case for post_id, case in account.due.items() if post_id not in account.examined]
+            waiting.sort(key=lambda case: case.turn)
             affordable = (self._requests - REQUESTS_PER_GROUP) / REQUESTS_PER_SUSPECT
             group = waiting[: int(max(min(_GROUP_SIZE, affordable), 0))]
             if not group:
@@ -154,10 +155,11 @@ class Inquiry:
         finding: Finding,
         evidence: Evidence,
         lifted: bool = False,
+        keep: bool = False,
     ) -> None:
         entry, now = Entry(), self._now()
         account.answered.add(case.post_id)
-        if case.take(finding, now, lifted):
+        if case.take(finding, now, lifted) or keep:
             account.keep_lookup(entry, case, finding, evidence, now)
         account.save(entry, case, now)
         self._save(entry)

@@ -22,9 +22,11 @@ _PROFILE_AFTER = timedelta(days=7)
 
 # A takedown can be reversed, or its post erased, at any time.
 _LONGEST_BETWEEN_REVIEWS = timedelta(days=1)
-# The conclusions that only a lookup at the host can improve on. Earlier releases checked no proof.
-_UNPROVED = """(conclusion IN ('hidden', 'withheld', 'record not found', 'repost record not found')
-    OR (conclusion IN ('erased', 'repost erased') AND proved_absent_at IS NULL))"""
+# Confirmed by an earlier release, which checked no proof.
+_UNCHECKED = "(conclusion IN ('erased', 'repost erased') AND proved_absent_at IS NULL)"
+# The conclusions that only a lookup at the host can improve on.
+_UNPROVED = f"""(conclusion IN ('hidden', 'withheld', 'record not found', 'repost record not found')
+    OR {_UNCHECKED})"""
 
 # The last lookup found something else, which a second one could make the conclusion.
 _DOUBTED = """(finding NOT IN (conclusion, 'refused')
@@ -117,9 +119,11 @@ def select_due_suspicions(con: Connection, now: datetime, most: int | None, igno
         WHERE seen_again_at IS NULL AND (conclusion IS NULL OR {_UNPROVED} OR {_DOUBTED}) AND (
             $all OR checked_at IS NULL OR finding = 'present' OR ({_DOUBTED} AND problem IS NULL)
             OR epoch($now - checked_at) >= epoch(checked_at - coalesce(first_missing_at, checked_at))
-                * if(conclusion IS NULL, 0.25, 1))
+                * if(conclusion IS NULL, 0.25, 1)
+            -- These stand as confirmed meanwhile, so their age must not set their wait.
+            OR ({_UNCHECKED} AND (checked_at <= $long_ago OR (problem IS NULL AND finding != 'refused'))))
         ORDER BY conclusion IS NOT NULL, checked_at NULLS FIRST LIMIT $most""",
-        {"now": now, "most": most, "all": ignore_schedule},
+        {"now": now, "most": most, "all": ignore_schedule, "long_ago": now - _LONGEST_BETWEEN_REVIEWS},
     )
     return Owed(*con.execute("SELECT count(*), count(DISTINCT account_id) FROM due").fetchall()[0])
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from crowdtrace._errors import InputError
 from crowdtrace._progress import show_progress
-from crowdtrace._time import BEGINNING, utc_now
+from crowdtrace._time import utc_now
 from crowdtrace._words import counted
 from crowdtrace.deletions._account import WatchedAccount
 from crowdtrace.deletions._host_inquiry import REVIEWS_PER_REQUEST, HostInquiry, inquiry_for
@@ -200,9 +200,8 @@ class _Round:
         ]
 
     async def _examine_all(self, inquiry: Inquiry) -> None:
-        """Those first that have waited longest."""
         owed = [account for account in self._accounts.values() if account.due]
-        owed.sort(key=lambda account: min(case.checked_at or BEGINNING for case in account.due.values()))
+        owed.sort(key=lambda account: min(case.turn for case in account.due.values()))
         await self._for_each(owed, inquiry.examine)
 
     async def _for_each(self, items: Iterable[T], handle: Callable[[T], Awaitable[None]]) -> None:

@@ -138,6 +138,11 @@ class Suspicion(BaseModel):
         """Whether a lookup has agreed that the post is gone."""
         return not self.seen_again_at and (bool(self.conclusion) or self.finding in VERDICTS)
 
+    @property
+    def turn(self) -> tuple[bool, datetime]:
+        """Sorts the undecided before verdicts that are asked about again, and then by the longest wait."""
+        return bool(self.conclusion), self.checked_at or BEGINNING
+
     def is_taken_down_by(self, mark: Mark | None) -> bool:
         """A stale reply may bring back a label that has been reversed."""
         return mark is not None and mark.stands and mark.made_at > (self.reversed_at or BEGINNING)
