@@ -8,7 +8,6 @@ from crowdtrace._time import BEGINNING
 from crowdtrace.deletions._account import WatchedAccount
 from crowdtrace.deletions._inquiry import REQUESTS_PER_SUSPECT, UNANSWERED, Inquiry
 from crowdtrace.deletions._suspicion import Finding, Suspicion
-from crowdtrace.net._errors import FetchError
 from crowdtrace.platforms._records import Post
 from crowdtrace.platforms._witness import AccountGoneError, Evidence, HostWitness, Mark, Standing, Witness
 from crowdtrace.posts._job import Collecting
@@ -57,7 +56,7 @@ class HostInquiry(Inquiry):
         known = {case.post_id for _, case in cases if case.conclusion == "takedown"}
         try:
             marks = await self._witness.takedowns([case.post_id for _, case in cases], [], known)
-        except FetchError as error:
+        except UNANSWERED as error:
             self._collecting.report(f"a review of earlier verdicts: {error}")
             return
         for account, case in cases:

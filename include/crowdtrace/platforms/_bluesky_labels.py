@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from crowdtrace._time import END, to_instant
-from crowdtrace.net._errors import FetchError
+from crowdtrace.net._errors import FetchError, HostTroubleError
 from crowdtrace.platforms._bluesky_calls import Calls, UnregisteredError
 from crowdtrace.platforms._bluesky_identity import Identity
 from crowdtrace.platforms._protocol import RefusedError
@@ -57,7 +57,7 @@ class Labels:
         unsigned = {subject for (subject, _), mark in marks.items() if not mark.verified}
         if labeler and (doubtful := sorted(unsigned | (set(known) - labelled))):
             # Without the labeler's word, these stay in doubt, and the other subjects can still be settled.
-            with suppress(FetchError):
+            with suppress(FetchError, HostTroubleError):
                 marks = _checked(
                     copies + await self.from_labeler(labeler, doubtful, evidence), labeler, known
                 )
