@@ -41,8 +41,8 @@ _CASES = [
 ]
 # The next run replaces these, or SQLite mends them from its log, so there may be nothing to set aside.
 _WRITTEN_ANEW = ("audit", "frontier", "ledger")
-# Any kill may tear the end of these files, and a crawl does not read again what its frontier has taken in.
-_UNNOTICED = [("journal", "cut"), ("warc", "cut"), ("warc", "holed")]
+# Any kill may tear the end of these files.
+_UNNOTICED = [("journal", "cut"), ("warc", "cut")]
 _QUICK = ["crawl-manifest-zeroed", "crawl-journal-holed", "crawl-rows-holed"]
 
 

@@ -19,7 +19,7 @@ from crowdtrace.webcrawl._frontier import BLOGROLL_FILE, REDIRECTED, SEED, Front
 from crowdtrace.webcrawl._reading import read
 from crowdtrace.webcrawl._scope import Scope
 from crowdtrace.webcrawl._urls import host_of, site_of
-from crowdtrace.webcrawl._warc import Saved, has_record_ending_at, replay, warc_files
+from crowdtrace.webcrawl._warc import Saved, is_whole_up_to, replay, warc_files
 
 _FORMAT = 2
 # With other values of these, the same pages lead to another state.
@@ -224,7 +224,7 @@ def _is_usable(file: Path, settings: str) -> bool:
     if not row or row[0] != settings:
         return False
     # After a power cut, the WARC file may lack what the state already has.
-    return not row[1] or has_record_ending_at(file.with_name(row[1]), row[2])
+    return not row[1] or is_whole_up_to(file.with_name(row[1]), row[2])
 
 
 def _catch_up(history: History, files: list[Path], home: Home | None) -> None:

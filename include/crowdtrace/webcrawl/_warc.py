@@ -82,13 +82,12 @@ def last_warc_name(folder: Path) -> str:
     return max((file.name for file in warc_files(folder)), default="")
 
 
-def has_record_ending_at(file: Path, length: int) -> bool:
-    if not file.exists():
+def is_whole_up_to(file: Path, length: int) -> bool:
+    """Whether sound records fill the file's first `length` bytes."""
+    try:
+        return any(end == length for _, end in _members(file, 0, may_be_torn=False, home=None))
+    except (FileNotFoundError, InputError):
         return False
-    with file.open("rb") as stream:
-        stream.seek(length - 8)
-        end = stream.read(8)
-    return len(end) == 8 and any(end)
 
 
 def replay(file: Path, offset: int, may_be_torn: bool, home: Home | None) -> Iterator[tuple[Capture, Saved]]:
