@@ -13,14 +13,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks._large_store import PAIRS, LargeStore
-from benchmarks._stages import run_stage
 from benchmarks.extract_pages import NEWS, repeat_news
-from crowdtrace._home import Home
-from crowdtrace._time import utc_now
-from crowdtrace.archives._plan import SHARD_BYTES
-from crowdtrace.quality._gate import publish
-from crowdtrace.store._store import reading
+from benchmarks.support.large_store import PAIRS, LargeStore
+from benchmarks.support.stages import run_stage
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.people.archives.plan import SHARD_BYTES
+from crowdtrace.pipeline.gate import publish
+from crowdtrace.store.connection import reading
 
 PAGES = 2_000_000_000
 CORES_PER_WORKER = 8

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from tabulate import tabulate
 
-from crowdtrace.evaluation._audit_sample import lack_of, total_of
-from crowdtrace.posts._audit_sample import AUDIT_FRAME, drawing_order, sample_of
-from crowdtrace.store._schema import column_types
-from crowdtrace.store._sql import connect
+from crowdtrace.features.evaluation.audit_sample import lack_of, total_of
+from crowdtrace.features.posts.audit_sample import AUDIT_FRAME, drawing_order, sample_of
+from crowdtrace.store.schema import column_types
+from crowdtrace.store.sql import connect
 
 ACCOUNTS, POSTS, RUNS, RANKING_SHARE, TRIALS = 50, 2000, 4, 0.2, 1000
 # The Pareto index of the likes per comment. At 2 and below their variance is infinite.

@@ -23,14 +23,14 @@ from urllib.parse import urlencode
 
 import httpx
 
-from benchmarks._large_store import CRAWLED_EVERY, SOURCE, LargeStore
-from crowdtrace._home import Home
-from crowdtrace.quality._gate import publish
-from crowdtrace.search._index import update_index
-from crowdtrace.store._batch import Batch
-from crowdtrace.store._sql import records, scalar
-from crowdtrace.store._store import reading
-from crowdtrace.ui._navigation import PAGES
+from benchmarks.support.large_store import CRAWLED_EVERY, SOURCE, LargeStore
+from crowdtrace.core.home import Home
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.gate import publish
+from crowdtrace.search.index import update_index
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import records, scalar
+from crowdtrace.web.toolkit.navigation import PAGES
 
 READERS, EVERY_SECONDS, MOST_RATIO = 4, 10, 3
 # Half of a round's posts are new, and the others have new counts.
@@ -76,7 +76,7 @@ def addresses(home: Home) -> dict[str, str]:
 
 @contextmanager
 def serving(home: Home) -> Iterator[str]:
-    command = [sys.executable, "-m", "benchmarks._page_server"]
+    command = [sys.executable, "-m", "benchmarks.support.page_server"]
     environment = {**os.environ, "CROWDTRACE_HOME": str(home.path)}
     with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as server:
         assert server.stdout

@@ -17,11 +17,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from benchmarks._process import CROWDTRACE, REFERENCE_DATA, run_process
-from crowdtrace._home import Home
-from crowdtrace.graphs._commenter_network import read_network
-from crowdtrace.graphs._projection import Commenters, Integers
-from crowdtrace.store._store import reading
+from benchmarks.support.process import CROWDTRACE, REFERENCE_DATA, run_process
+from crowdtrace.core.home import Home
+from crowdtrace.features.posts.commenter_network import read_network
+from crowdtrace.features.posts.projection import Commenters, Integers
+from crowdtrace.store.connection import reading
 
 LEAST_SPEEDUP = 10
 MOST_PEAK_GB = 2

@@ -8,14 +8,14 @@ from tempfile import TemporaryDirectory
 
 from ruamel.yaml import YAML
 
-from crowdtrace._home import Home
-from crowdtrace._time import utc_now
-from crowdtrace.posts._run import Options
-from crowdtrace.posts._steps import run_command
-from crowdtrace.sandbox._server import Sandbox
-from crowdtrace.sandbox._world import Person, Post, World
-from crowdtrace.store._sql import scalar
-from crowdtrace.store._store import reading
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.posts.run import Options
+from crowdtrace.features.posts.stages import run_command
+from crowdtrace.sandbox.server import Sandbox
+from crowdtrace.sandbox.world import Person, Post, World
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import scalar
 
 MOST_RATIO = 1.05
 PAGE = 100

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks._process import CROWDTRACE, REFERENCE_DATA, run_process
-from crowdtrace._home import Home
-from crowdtrace.store._store import reading
+from benchmarks.support.process import CROWDTRACE, REFERENCE_DATA, run_process
+from crowdtrace.core.home import Home
+from crowdtrace.store.connection import reading
 
 MOST_RATIO = 10
 PAGES = 146

@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks._process import CROWDTRACE, run_process
+from benchmarks.support.process import CROWDTRACE, run_process
 
 MOST_PEAK_GB = 1
 _COPY = """import duckdb, sys
@@ -17,8 +17,8 @@ assert len(duckdb.sql(f"FROM '{sys.argv[1]}'")) >= int(sys.argv[2])"""
 
 
 def fill(store: Path, rows: int) -> None:
-    from benchmarks._large_store import LargeStore
-    from crowdtrace._home import Home
+    from benchmarks.support.large_store import LargeStore
+    from crowdtrace.core.home import Home
 
     LargeStore.kept_in(Home(store), rows)
 

@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 from warcio import ArchiveIterator, WARCWriter
 
-from benchmarks._process import CROWDTRACE, run_process
+from benchmarks.support.process import CROWDTRACE, run_process
 
 LEAST_SHARE_OF_READING = 1 / 3
 LEAST_TIMES_PEER = 50
@@ -54,17 +54,20 @@ print(pages, time.process_time() - started)
 """
 _COLLECT = """
 import sys, tempfile, time, pathlib
-from crowdtrace._home import Home
-from crowdtrace._time import utc_now
-from crowdtrace.archives import _job, _plan, _rows, _steps
-from crowdtrace.store._batch import Batch
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.people.archives import job
+from crowdtrace.features.people.archives import plan
+from crowdtrace.features.people.archives import rows
+from crowdtrace.features.people import stages
+from crowdtrace.pipeline.batch import Batch
 with tempfile.TemporaryDirectory() as folder:
-    home, options = Home(pathlib.Path(folder)), _job.Options(paths=[sys.argv[1]], processes=sys.argv[2])
-    plan = _plan.plan_extraction(home, _job.Run(id="run", started_at=utc_now(), options=options))
+    home, options = Home(pathlib.Path(folder)), job.Options(paths=[sys.argv[1]], processes=sys.argv[2])
+    plan = plan.plan_extraction(home, job.Run(id="run", started_at=utc_now(), options=options))
     batch, clock = Batch(home, plan.batch_ids[0]), getattr(time, sys.argv[3])
-    _rows.extractor_for(_job.Job.of(batch).extraction).extract("Ada Lovelace met Charles Babbage.")
+    rows.extractor_for(job.Job.of(batch).extraction).extract("Ada Lovelace met Charles Babbage.")
     started = clock()
-    _steps.collect(batch)
+    stages.collect(batch)
     print(batch.seal.row_counts["captures"], clock() - started)
 """
 

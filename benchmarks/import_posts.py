@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks._process import CROWDTRACE, Cost, run_process
+from benchmarks.support.process import CROWDTRACE, Cost, run_process
 
 MOST_RATIO = 5
 MOST_PEAK_GB = 3

@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 from tabulate import tabulate
 
-from benchmarks._process import CROWDTRACE, run_process
-from crowdtrace._home import Home
-from crowdtrace.posts._network_policy import METADATA, TIES, NetworkRanking, network_order
-from crowdtrace.posts._ranking import rank_order
-from crowdtrace.store._store import reading
+from benchmarks.support.process import CROWDTRACE, run_process
+from crowdtrace.core.home import Home
+from crowdtrace.features.posts.network_policy import METADATA, TIES, NetworkRanking, network_order
+from crowdtrace.features.posts.ranking import rank_order
+from crowdtrace.store.connection import reading
 
 SITES = ("beer", "bicycles-meta", "conlang-meta", "travel")
 FORMULA = "2 * answers + comments + log2(1 + views)"

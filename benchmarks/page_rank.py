@@ -19,9 +19,9 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.linalg import gmres
 
-from crowdtrace.graphs._link_matrix import LinkMatrix
-from crowdtrace.graphs._rank_options import RankOptions
-from crowdtrace.graphs._walks import pagerank
+from crowdtrace.features.links.ranking.matrix import LinkMatrix
+from crowdtrace.features.links.ranking.options import RankOptions
+from crowdtrace.features.links.ranking.pagerank import pagerank
 
 OPTIONS = RankOptions()
 LEAST_RATIO = 10

@@ -24,12 +24,12 @@ import duckdb
 import httpx
 import uvicorn
 
-from crowdtrace._home import Home
-from crowdtrace.graphs._query import GraphQuery
-from crowdtrace.store._sql import Connection, scalar
-from crowdtrace.store._store import reading, writing
-from crowdtrace.ui._access import Visitor
-from crowdtrace.ui._app import create_app
+from crowdtrace.core.home import Home
+from crowdtrace.features.people.graph.query import GraphQuery
+from crowdtrace.store.connection import reading, writing
+from crowdtrace.store.sql import Connection, scalar
+from crowdtrace.web.app import create_app
+from crowdtrace.web.toolkit.access import Visitor
 
 PEOPLE = 200_000
 RANKS = (1, 10, 1000, 100_000)

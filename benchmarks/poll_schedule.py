@@ -12,10 +12,10 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from crowdtrace._settings import PollOrder, Source
-from crowdtrace.deletions import _schedule as schedule
-from crowdtrace.deletions._inquiry import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
-from crowdtrace.deletions._schedule import Floats
+from crowdtrace.core.settings import PollOrder, Source
+from crowdtrace.features.deletions import schedule
+from crowdtrace.features.deletions.checker import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
+from crowdtrace.features.deletions.schedule import Floats
 
 ACCOUNTS, SEEDS = 2500, 5
 HOUR, DAY = 3600, 86400

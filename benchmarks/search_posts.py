@@ -20,15 +20,15 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from crowdtrace._home import Home
-from crowdtrace._time import Window
-from crowdtrace.quality._gate import audit, publish
-from crowdtrace.search._index import update_index
-from crowdtrace.search._marker import SETTLE_SECONDS
-from crowdtrace.search._search import Results, search
-from crowdtrace.store._batch import Batch
-from crowdtrace.store._sql import records, scratch
-from crowdtrace.store._store import reading
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import Window
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.search.index import update_index
+from crowdtrace.search.marker import SETTLE_SECONDS
+from crowdtrace.search.search import Results, search
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import records, scratch
 
 LEAST_RATIO = 5
 PAGE = 50

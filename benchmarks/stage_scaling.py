@@ -24,17 +24,17 @@ from unittest.mock import patch
 
 from ruamel.yaml import YAML
 
-from benchmarks._large_store import simulate_links
-from benchmarks._stages import Timing, run_stage
 from benchmarks.extract_pages import NEWS, repeat_news
 from benchmarks.import_posts import simulate
+from benchmarks.support.large_store import simulate_links
+from benchmarks.support.stages import Timing, run_stage
 from benchmarks.watch_round import say
 from benchmarks.web_crawl import simulated_web
-from crowdtrace._time import utc_now
-from crowdtrace.evaluation._registry import STUDIES
-from crowdtrace.sandbox._server import Sandbox
-from crowdtrace.sandbox._world import Person, World
-from crowdtrace.store._batch import Stage
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.evaluation.registry import STUDIES
+from crowdtrace.pipeline.batch import Stage
+from crowdtrace.sandbox.server import Sandbox
+from crowdtrace.sandbox.world import Person, World
 
 MOST_RATIO = 12
 USUAL = {

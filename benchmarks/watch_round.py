@@ -13,14 +13,14 @@ from urllib.parse import urlencode
 
 from ruamel.yaml import YAML
 
-from benchmarks._process import CROWDTRACE, run_process
-from crowdtrace._home import Home
-from crowdtrace._time import utc_now
-from crowdtrace.posts._job import CONCURRENT_REQUESTS
-from crowdtrace.sandbox._server import Call, Sandbox
-from crowdtrace.sandbox._world import Person, World
-from crowdtrace.store._sql import scalar
-from crowdtrace.store._store import reading
+from benchmarks.support.process import CROWDTRACE, run_process
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.posts.job import CONCURRENT_REQUESTS
+from crowdtrace.sandbox.server import Call, Sandbox
+from crowdtrace.sandbox.world import Person, World
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import scalar
 
 ACCOUNTS, POSTS = int(sys.argv[1]) if sys.argv[1:] else 2500, 200
 MOST_RATIO, MOST_PEAK_GB = 2, 1.5

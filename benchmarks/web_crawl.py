@@ -14,18 +14,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks._process import Cost, run_process
-from crowdtrace._home import Home
-from crowdtrace.store._sql import scalar
-from crowdtrace.store._store import reading
+from benchmarks.support.process import Cost, run_process
+from crowdtrace.core.home import Home
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import scalar
 
 HOSTS, LEAST_TIMES, MOST_GB, FRONTIER = 128, 2, 1, 1_000_000
 
 _OURS = """
 import json, pathlib, sys
-from crowdtrace._home import Home
-from crowdtrace.webcrawl._plan import Request
-from crowdtrace.webcrawl._steps import run_command
+from crowdtrace.core.home import Home
+from crowdtrace.features.links.crawl.plan import Request
+from crowdtrace.features.links.stages import run_command
 next(run_command(Home(pathlib.Path(sys.argv[1])), Request.of(json.loads(sys.argv[2]))))
 """
 _SCRAPY = """
@@ -58,7 +58,7 @@ with open(sys.argv[1] + "/pages", "wb") as pages, open(sys.argv[1] + "/links", "
 
 @contextmanager
 def simulated_web(pages_per_host: int, new_links: int = 0) -> Iterator[list[str]]:
-    command = [sys.executable, "-m", "benchmarks._web", *map(str, (HOSTS, pages_per_host, new_links))]
+    command = [sys.executable, "-m", "benchmarks.support.web", *map(str, (HOSTS, pages_per_host, new_links))]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         assert server.stdout
         try:

@@ -16,9 +16,9 @@ The *People* page draws the graphs. To begin, trigger a run with only the path o
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import dag
 
-from crowdtrace.runtime._archive_tasks import each_shard, plan_shards, summarise
-from crowdtrace.runtime._forms import ARCHIVE_FORM
-from crowdtrace.runtime._tasks import DAG_DEFAULTS, daily_at
+from crowdtrace.orchestration.archive_tasks import each_shard, plan_shards, summarise
+from crowdtrace.orchestration.forms import ARCHIVE_FORM
+from crowdtrace.orchestration.tasks import DAG_DEFAULTS, daily_at
 
 # The first web archives are of 1996.
 SINCE_THE_WEB = {**DAG_DEFAULTS, "start_date": DAG_DEFAULTS["start_date"].replace(year=1990)}

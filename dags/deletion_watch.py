@@ -15,9 +15,9 @@ looks up those that have gone missing, and says who removed them. The *Deletions
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import CronTriggerTimetable, dag
 
-from crowdtrace.runtime._batch_tasks import through_the_gate
-from crowdtrace.runtime._forms import WATCH_FORM
-from crowdtrace.runtime._watch_tasks import (
+from crowdtrace.orchestration.batch_tasks import through_the_gate
+from crowdtrace.orchestration.forms import WATCH_FORM
+from crowdtrace.orchestration.watch_tasks import (
     WATCH_DAG,
     WATCH_TIMEOUT,
     plan_verdicts,

@@ -12,10 +12,10 @@ per account and one per 100 posts. `ranked_crawl` ranks by these counts.
 
 from airflow.sdk import dag
 
-from crowdtrace.runtime._batch_tasks import through_the_gate
-from crowdtrace.runtime._forms import HARVEST_FORM
-from crowdtrace.runtime._post_tasks import plan_harvest
-from crowdtrace.runtime._tasks import DAG_DEFAULTS, daily_at
+from crowdtrace.orchestration.batch_tasks import through_the_gate
+from crowdtrace.orchestration.forms import HARVEST_FORM
+from crowdtrace.orchestration.post_tasks import plan_harvest
+from crowdtrace.orchestration.tasks import DAG_DEFAULTS, daily_at
 
 
 @dag(schedule=daily_at(hour=0), params=HARVEST_FORM, doc_md=__doc__, **DAG_DEFAULTS)

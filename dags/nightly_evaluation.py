@@ -14,9 +14,9 @@ shows the results, and recommends a policy and a budget for each account.
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import dag
 
-from crowdtrace.runtime._evaluation_tasks import EVALUATION_FORM, check_plans, each_study, plan_studies
-from crowdtrace.runtime._tasks import DAG_DEFAULTS, daily_at
-from crowdtrace.runtime._watch_tasks import send_alerts
+from crowdtrace.orchestration.evaluation_tasks import EVALUATION_FORM, check_plans, each_study, plan_studies
+from crowdtrace.orchestration.tasks import DAG_DEFAULTS, daily_at
+from crowdtrace.orchestration.watch_tasks import send_alerts
 
 
 @dag(schedule=daily_at(hour=6), params=EVALUATION_FORM, doc_md=__doc__, **DAG_DEFAULTS)

@@ -15,10 +15,10 @@ first, from the same budget. Tick **Dry run** to see the cost first, in the log 
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import dag
 
-from crowdtrace.runtime._batch_tasks import through_the_gate
-from crowdtrace.runtime._forms import CRAWL_FORM
-from crowdtrace.runtime._post_tasks import plan_crawl, plan_harvest
-from crowdtrace.runtime._tasks import DAG_DEFAULTS, daily_at
+from crowdtrace.orchestration.batch_tasks import through_the_gate
+from crowdtrace.orchestration.forms import CRAWL_FORM
+from crowdtrace.orchestration.post_tasks import plan_crawl, plan_harvest
+from crowdtrace.orchestration.tasks import DAG_DEFAULTS, daily_at
 
 
 @dag(schedule=daily_at(hour=2), params=CRAWL_FORM, doc_md=__doc__, **DAG_DEFAULTS)

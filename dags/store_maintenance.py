@@ -15,7 +15,7 @@ snapshot for notebooks and SQL clients, and checks that every source is still be
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import chain, dag
 
-from crowdtrace.runtime._maintenance_tasks import (
+from crowdtrace.orchestration.maintenance_tasks import (
     MAINTENANCE_DAG,
     MAINTENANCE_FORM,
     back_up,
@@ -24,7 +24,7 @@ from crowdtrace.runtime._maintenance_tasks import (
     expire,
     snapshot,
 )
-from crowdtrace.runtime._tasks import daily_at
+from crowdtrace.orchestration.tasks import daily_at
 
 
 @dag(schedule=daily_at(hour=8), params=MAINTENANCE_FORM, doc_md=__doc__, **MAINTENANCE_DAG)

@@ -16,9 +16,9 @@ shows the graph and the crawl's errors. To begin, trigger a run with a name and 
 
 from airflow.sdk import CronDataIntervalTimetable, dag
 
-from crowdtrace.runtime._tasks import DAG_DEFAULTS
-from crowdtrace.runtime._webcrawl_form import WEBCRAWL_FORM
-from crowdtrace.runtime._webcrawl_tasks import check_settings, each_crawl, plan_crawls
+from crowdtrace.orchestration.tasks import DAG_DEFAULTS
+from crowdtrace.orchestration.webcrawl_form import WEBCRAWL_FORM
+from crowdtrace.orchestration.webcrawl_tasks import check_settings, each_crawl, plan_crawls
 
 SUNDAYS = CronDataIntervalTimetable("0 1 * * 0", timezone="UTC")
 

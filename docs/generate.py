@@ -7,17 +7,17 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from crowdtrace._evaluation_settings import Evaluation
-from crowdtrace._maintenance_settings import Maintenance, Retention
-from crowdtrace._settings import Alert, Collection, Settings, Source
-from crowdtrace._webcrawl_settings import WebCrawl
-from crowdtrace.platforms._capabilities import ASPECTS, Aspect, Capabilities
-from crowdtrace.platforms._registry import CONNECTORS
-from crowdtrace.quality._audit import format_measure
-from crowdtrace.quality._checks import CHECKS, SUITES
-from crowdtrace.sharing._rules import RULES
-from crowdtrace.store._schema import column_types, migrate
-from crowdtrace.store._sql import connect
+from crowdtrace.core.settings import Alert, Collection, Settings, Source
+from crowdtrace.features.evaluation.settings import Evaluation
+from crowdtrace.features.links.settings import WebCrawl
+from crowdtrace.maintenance.settings import Maintenance, Retention
+from crowdtrace.pipeline.audit import format_measure
+from crowdtrace.pipeline.checks import CHECKS, SUITES
+from crowdtrace.platforms.capabilities import ASPECTS, Aspect, Capabilities
+from crowdtrace.platforms.registry import CONNECTORS
+from crowdtrace.privacy.sharing.rules import RULES
+from crowdtrace.store.schema import column_types, migrate
+from crowdtrace.store.sql import connect
 
 PAGES = sorted(Path(__file__).parent.glob("*.md"))
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from airflow.plugins_manager import AirflowPlugin
 from airflow.sdk import conf
 
-from crowdtrace.ui._navigation import PAGES
+from crowdtrace.web.toolkit.navigation import PAGES
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
@@ -33,13 +33,13 @@ class LazyPages:
 
     @staticmethod
     def _load() -> "ASGIApp":
-        from crowdtrace.runtime._pages import create_airflow_app
+        from crowdtrace.orchestration.pages import create_airflow_app
 
         return create_airflow_app(_AIRFLOW_PATH)
 
 
 def _with_turns(app: "ASGIApp") -> "ASGIApp":
-    from crowdtrace.runtime._turns import with_turns
+    from crowdtrace.orchestration.sqlite_write_middleware import with_turns
 
     return with_turns(app, _ROOT)
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from crowdtrace._home import Home
-from crowdtrace._time import utc_now
-from crowdtrace.sandbox._server import Sandbox
-from crowdtrace.sandbox._world import World
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.sandbox.server import Sandbox
+from crowdtrace.sandbox.world import World
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

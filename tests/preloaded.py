@@ -10,12 +10,16 @@ import tempfile
 from importlib import import_module
 
 import crowdtrace
-from crowdtrace.store._schema import column_types
+from crowdtrace.store.schema import column_types
 
 _airflow_home = tempfile.TemporaryDirectory()
 os.environ["AIRFLOW_HOME"] = _airflow_home.name
 
-_UNNEEDED = ("crowdtrace.ui", "crowdtrace.persons._transformer", "crowdtrace.runtime._demo")
+_UNNEEDED = (
+    "crowdtrace.web",
+    "crowdtrace.features.people.names.transformer",
+    "crowdtrace.orchestration.demo",
+)
 _own = (module.name for module in pkgutil.walk_packages(crowdtrace.__path__, "crowdtrace."))
 for _name in ("great_expectations", "pytest", *_own, "airflow.providers.standard.operators.empty"):
     if not _name.startswith(_UNNEEDED):

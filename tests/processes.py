@@ -9,10 +9,10 @@ from itertools import count
 
 import psutil
 
-from crowdtrace._home import Home
-from crowdtrace.posts._run import Options
-from crowdtrace.posts._steps import run_command
-from crowdtrace.store._ledger import Allowance
+from crowdtrace.core.home import Home
+from crowdtrace.features.posts.run import Options
+from crowdtrace.features.posts.stages import run_command
+from crowdtrace.store.ledger import Allowance
 
 _TURNS = "turns.txt"
 # Forking from a server that has done the imports saves seconds per process.

@@ -3,10 +3,10 @@
 from collections import Counter
 from datetime import timedelta
 
-from crowdtrace._home import Home
-from crowdtrace._time import utc_now
-from crowdtrace.posts._run import Options
-from crowdtrace.posts._steps import run_command
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.posts.run import Options
+from crowdtrace.features.posts.stages import run_command
 from tests.support import configure, query
 
 NOW = utc_now().replace(microsecond=0)

@@ -6,11 +6,11 @@ import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
-from crowdtrace._home import Home
-from crowdtrace.store._batch import Batch
-from crowdtrace.store._journal import Entry, Journal
-from crowdtrace.store._sql import records
-from crowdtrace.store._store import reading
+from crowdtrace.core.home import Home
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.journal import Entry, Journal
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import records
 
 CROWDTRACE = str(Path(sys.executable).with_name("crowdtrace"))
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from crowdtrace.cli._main import COMMANDS
+from crowdtrace.cli.main import COMMANDS
 from docs.generate import PAGES, current_text
 
 ROOT = Path(__file__).parents[1]

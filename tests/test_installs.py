@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from crowdtrace.maintenance._backups import take_snapshot
-from crowdtrace.runtime._airflow import DAG_IDS
-from crowdtrace.sharing._rules import RULES
+from crowdtrace.maintenance.backups import take_snapshot
+from crowdtrace.orchestration.launcher import DAG_IDS
+from crowdtrace.privacy.sharing.rules import RULES
 from tests.support import query
-from tests.ui.watched import fill
+from tests.web.watched import fill
 
 pytestmark = pytest.mark.installs
 

@@ -3,10 +3,10 @@ import polars as pl
 import pytest
 
 import crowdtrace
-from tests.graphs.link_graphs import bring_text
-from tests.graphs.stores import mention, store
+from tests.features.links.link_graphs import bring_text
+from tests.features.people.stores import mention, store
 from tests.support import NOON, cli, post_row
-from tests.ui.pages import through_gate
+from tests.web.pages import through_gate
 
 
 def test_the_public_names():

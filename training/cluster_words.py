@@ -11,7 +11,7 @@ import numpy as np
 import transformers
 from numpy.typing import NDArray
 
-from crowdtrace.persons._transformer import DEFAULT_MODEL
+from crowdtrace.features.people.names.transformer import DEFAULT_MODEL
 
 _CLUSTER_COUNTS = (48, 400)
 _ROUNDS = 20

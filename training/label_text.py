@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from crowdtrace.persons._transformer import DEFAULT_MODEL, TransformerFinder
-from training._corpus import event_sentences, white_house_sentences
+from crowdtrace.features.people.names.transformer import DEFAULT_MODEL, TransformerFinder
+from training.corpus import event_sentences, white_house_sentences
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _WHITE_HOUSE_SENTENCES = 60_000

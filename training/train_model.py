@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pycrfsuite
 
-from crowdtrace.persons._crf import BEGINS, CRF_FILE, ENDS, INSIDE, OUTSIDE, SINGLE
-from crowdtrace.persons._features import chains
-from crowdtrace.persons._lexicon import LEXICON_FILE, ORDINARY, UNKNOWN, Lexicon
-from crowdtrace.persons._spans import Span
-from crowdtrace.persons._tidy import tidy
-from training._corpus import event_sentences, read_rows, white_house_sentences
-from training._lexicon import Knowledge, Labelled, gather_knowledge, make_entries, write_entries
+from crowdtrace.features.people.names.crf import BEGINS, CRF_FILE, ENDS, INSIDE, OUTSIDE, SINGLE
+from crowdtrace.features.people.names.features import chains
+from crowdtrace.features.people.names.lexicon import LEXICON_FILE, ORDINARY, UNKNOWN, Lexicon
+from crowdtrace.features.people.names.spans import Span
+from crowdtrace.features.people.names.tidy import tidy
+from training.corpus import event_sentences, read_rows, white_house_sentences
+from training.lexicon import Knowledge, Labelled, gather_knowledge, make_entries, write_entries
 
 _FOLDS = 5
 _SETTINGS = {"c1": 0.5, "c2": 5.0, "max_iterations": 120, "feature.minfreq": 2}

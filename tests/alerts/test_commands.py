@@ -5,10 +5,10 @@ import json
 import pytest
 from click.testing import CliRunner
 
-from crowdtrace._errors import InputError
-from crowdtrace.alerts._send import send_alerts
-from crowdtrace.cli._diagnosis import diagnose
-from crowdtrace.cli._main import crowdtrace
+from crowdtrace.alerts.send import send_alerts
+from crowdtrace.cli.commands.diagnosis import diagnose
+from crowdtrace.cli.main import crowdtrace
+from crowdtrace.core.errors import InputError
 from tests.alerts.receivers import SECRET
 from tests.alerts.verdicts import delete
 from tests.support import cli, configure

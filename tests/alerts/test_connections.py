@@ -19,7 +19,7 @@ def test_a_connection_gives_its_url(tmp_path):
     """In a process of its own, since importing Airflow takes over logging."""
     variables = {f"AIRFLOW_CONN_{name.upper()}": given for name, (given, _) in CONNECTIONS.items() if given}
     code = (
-        "import json, sys; from crowdtrace.runtime._connections import connection_url; "
+        "import json, sys; from crowdtrace.orchestration.connections import connection_url; "
         "print(json.dumps([connection_url(name) for name in sys.argv[1:]]))"
     )
     output = subprocess.check_output(

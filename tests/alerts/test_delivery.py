@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crowdtrace.alerts._send import Outcome, send_alerts
-from crowdtrace.store._store import writing
+from crowdtrace.alerts.send import Outcome, send_alerts
+from crowdtrace.store.connection import writing
 from tests.alerts.receivers import SECRET, free_port
 from tests.alerts.verdicts import delete
 from tests.support import configure
@@ -125,7 +125,7 @@ def test_overlapping_runs_send_once_and_leave_the_store_free(desk, webhook):
 def test_a_run_that_is_killed_while_sending_loses_nothing(desk, webhook):
     delete(desk, {"p1": ""})
     webhook.may_answer.clear()
-    code = "from crowdtrace.alerts._send import Home, send_alerts; send_alerts(Home.find())"
+    code = "from crowdtrace.alerts.send import Home, send_alerts; send_alerts(Home.find())"
     with subprocess.Popen(
         [sys.executable, "-c", code], env={"CROWDTRACE_HOME": desk.path, "HOOK_URL": webhook.url}
     ) as run:

@@ -2,11 +2,11 @@
 
 from datetime import timedelta
 
-from crowdtrace._time import utc_now
-from crowdtrace.alerts._message import MOST_IN_FIELDS, Medium, compose
-from crowdtrace.alerts._news import read_news
-from crowdtrace.alerts._send import Outcome, send_alerts
-from crowdtrace.alerts._state import AlertState
+from crowdtrace.alerts.message import MOST_IN_FIELDS, Medium, compose
+from crowdtrace.alerts.news import read_news
+from crowdtrace.alerts.send import Outcome, send_alerts
+from crowdtrace.alerts.state import AlertState
+from crowdtrace.core.time import utc_now
 from tests.alerts.verdicts import delete, hold, release, restore
 from tests.support import configure
 

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crowdtrace._home import Home
-from crowdtrace.alerts._send import send_alerts
-from crowdtrace.quality._regressions import find_regressions
-from crowdtrace.store._store import reading
-from tests.evaluation.nights import FIRST_NIGHT, evaluate, metrics, record
+from crowdtrace.alerts.send import send_alerts
+from crowdtrace.core.home import Home
+from crowdtrace.features.evaluation.regressions import find_regressions
+from crowdtrace.store.connection import reading
+from tests.features.evaluation.nights import FIRST_NIGHT, evaluate, metrics, record
 from tests.support import configure
 
 

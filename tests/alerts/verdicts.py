@@ -4,8 +4,8 @@ import json
 import secrets
 from datetime import timedelta
 
-from crowdtrace._time import utc_now
-from crowdtrace.store._store import writing
+from crowdtrace.core.time import utc_now
+from crowdtrace.store.connection import writing
 from tests.support import NOON
 
 

@@ -4,9 +4,9 @@ import logging
 import pytest
 from click.testing import CliRunner
 
-from crowdtrace._errors import BatchHeldError, CrowdtraceError, InputError
-from crowdtrace.cli._main import crowdtrace
-from crowdtrace.quality._gate import audit, publish
+from crowdtrace.cli.main import crowdtrace
+from crowdtrace.core.errors import BatchHeldError, CrowdtraceError, InputError
+from crowdtrace.pipeline.gate import audit, publish
 from tests.simulation import add_post, calls, follow, stored, truth
 from tests.support import cli, post_row, query, stage
 

@@ -4,7 +4,7 @@ from itertools import takewhile
 
 import psutil
 
-from crowdtrace._home import Home
+from crowdtrace.core.home import Home
 from tests.support import CROWDTRACE, cli, query
 
 

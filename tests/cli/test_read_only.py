@@ -3,12 +3,12 @@
 import pytest
 
 import crowdtrace
-from crowdtrace._errors import InputError
-from crowdtrace._home import Home
-from crowdtrace.store._store import writing
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
+from crowdtrace.store.connection import writing
 from tests.exports.files import command
 from tests.support import post_row
-from tests.ui.pages import publish
+from tests.web.pages import publish
 
 LOGGING = "FROM enable_logging(storage = 'file', storage_path = 'out')"
 WAYS = {

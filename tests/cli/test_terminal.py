@@ -12,11 +12,11 @@ from contextlib import suppress
 import pytest
 
 import crowdtrace
-from crowdtrace._errors import InputError
-from crowdtrace._home import Home
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
 from tests.net.scripted import FakeClock, ScriptedServer, reply
 from tests.support import CROWDTRACE, configure, post_row
-from tests.ui.pages import publish
+from tests.web.pages import publish
 
 TEXT = "北京\x1b]0;title\x07\x1b[2J\x9b31m\u202e\x7f\rover\nline"
 RAW = re.compile("[\x1b\x07\x9b\u202e\x7f]|\r(?!\n)")

@@ -1,8 +1,8 @@
 import pytest
 
-from crowdtrace._home import Home
-from tests.deletions.watching import Watching
-from tests.ui.watched import fill
+from crowdtrace.core.home import Home
+from tests.features.deletions.watching import Watching
+from tests.web.watched import fill
 
 
 @pytest.fixture

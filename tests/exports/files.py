@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 from openpyxl import load_workbook
 
-from crowdtrace._errors import CrowdtraceError
-from crowdtrace.cli._main import crowdtrace
+from crowdtrace.cli.main import crowdtrace
+from crowdtrace.core.errors import CrowdtraceError
 
 TABLE_FORMATS = ("csv", "jsonl", "parquet", "xlsx")
 

@@ -1,10 +1,10 @@
 import networkx as nx
 import pytest
 
-from crowdtrace._home import Home
+from crowdtrace.core.home import Home
 from tests.exports.files import all_text, description, export, read, refusal
-from tests.graphs.link_graphs import bring_text
-from tests.graphs.stores import FILE_HASH, mention, store
+from tests.features.links.link_graphs import bring_text
+from tests.features.people.stores import FILE_HASH, mention, store
 
 ONE, OTHER = "Ann <a href=", 'Bo & "B"'
 READERS = {"gexf": nx.read_gexf, "graphml": nx.read_graphml}

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 import pytest
 
-from crowdtrace._time import Window
-from crowdtrace.store._store import writing
-from tests.archives.test_collections import MARCH, finish, planned
-from tests.archives.warcs import dropped, extract, page, record, write
+from crowdtrace.core.time import Window
+from crowdtrace.store.connection import writing
 from tests.exports.files import command, description, export
+from tests.features.people.archives.test_collections import MARCH, finish, planned
+from tests.features.people.archives.warcs import dropped, extract, page, record, write
 from tests.support import query
 
 DAMAGED = "set aside: damaged record: it has no valid date"

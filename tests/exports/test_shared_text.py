@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crowdtrace._home import Home
+from crowdtrace.core.home import Home
 from tests.exports.files import export, read
 from tests.support import post_row
-from tests.ui.pages import publish
-from tests.ui.watched import account, at, verdict
+from tests.web.pages import publish
+from tests.web.watched import account, at, verdict
 
 
 def decomposed(text):

@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdtrace._home import Home
-from crowdtrace.sharing._mentions import replace_all_mentions
-from crowdtrace.sharing._pseudonyms import Pseudonyms
-from crowdtrace.sharing._rules import RULES
-from crowdtrace.store._schema import column_types
+from crowdtrace.core.home import Home
+from crowdtrace.privacy.sharing.mentions import replace_all_mentions
+from crowdtrace.privacy.sharing.pseudonyms import Pseudonyms
+from crowdtrace.privacy.sharing.rules import RULES
+from crowdtrace.store.schema import column_types
 from tests.exports.files import TABLE_FORMATS, all_text, description, export, read, refusal
 from tests.support import post_row, query
-from tests.ui.pages import publish
-from tests.ui.watched import SECRETS, account, at, verdict
+from tests.web.pages import publish
+from tests.web.watched import SECRETS, account, at, verdict
 
 HANDLE, DID = "wanjiru.example.org", "did:plc:z72i7hdynmk6r22z27h6tvur"
 POST = f"at://{DID}/app.bsky.feed.post/3kabc"

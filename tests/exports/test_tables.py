@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import load_workbook
 
-from crowdtrace._errors import InputError
-from crowdtrace._home import Home
-from crowdtrace._version import code_version
-from crowdtrace.maintenance._freshness import StaleError, check_freshness
-from crowdtrace.store._sql import literal
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
+from crowdtrace.core.version import code_version
+from crowdtrace.maintenance.freshness import StaleError, check_freshness
+from crowdtrace.store.sql import literal
 from tests.exports.files import TABLE_FORMATS, command, description, export, read, refusal
 from tests.support import post_row, query
-from tests.ui.pages import hold, through_gate
+from tests.web.pages import hold, through_gate
 
 LONG_ID = "1294030472427835393"
 TEXT = '=1+1, "two"\nlines 🌧 北京'

@@ -5,14 +5,14 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from crowdtrace._home import Home
-from crowdtrace._time import utc_now
-from crowdtrace.maintenance._retention import apply_retention
-from tests.erasure.traces import erase
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.privacy.retention import apply_retention
 from tests.exports.files import description, export
 from tests.platforms.pipeline_contract import Pipelines
 from tests.platforms.stage import TOKEN_VARIABLE
 from tests.platforms.weibo import WeiboStandIn
+from tests.privacy.erasing.traces import erase
 from tests.simulation import crawl, harvest
 from tests.support import configure
 

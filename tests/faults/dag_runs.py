@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from types import SimpleNamespace
 
-from crowdtrace._time import utc_now
+from crowdtrace.core.time import utc_now
 
 _DAGS = Path(__file__).parents[2] / "dags"
 

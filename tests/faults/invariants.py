@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from crowdtrace._home import Home
-from crowdtrace.store._batch import Batch
-from crowdtrace.store._schema import column_types
-from crowdtrace.store._sql import scalar
-from crowdtrace.store._store import reading
-from crowdtrace.store._tables import TABLES
+from crowdtrace.core.home import Home
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.store.connection import reading
+from crowdtrace.store.schema import column_types
+from crowdtrace.store.sql import scalar
+from crowdtrace.store.tables import TABLES
 
 # They say when and by which run a row was written, which differs between any two runs.
 _OF_THE_RUN = re.compile(

@@ -6,16 +6,16 @@ import random
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, urlsplit
 
-from crowdtrace.sandbox._appview import AppView
-from crowdtrace.sandbox._pds import Pds
-from crowdtrace.sandbox._server import Sandbox
-from crowdtrace.sandbox._world import World
-from tests.archives import warcs
+from crowdtrace.sandbox.appview import AppView
+from crowdtrace.sandbox.pds import Pds
+from crowdtrace.sandbox.server import Sandbox
+from crowdtrace.sandbox.world import World
 from tests.faults.moments import STEPS
 from tests.faults.runs import Command, DagRun, Run, command
+from tests.features.links.crawl.sites import linking
+from tests.features.people.archives import warcs
 from tests.simulation import add_post, days_ago, follow, source_on
 from tests.support import configure
-from tests.webcrawl.sites import linking
 
 
 @dataclass(frozen=True)

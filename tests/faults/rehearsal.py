@@ -2,8 +2,8 @@
 
 import shutil
 
-from crowdtrace._home import Home
-from crowdtrace.store._batch import Batch
+from crowdtrace.core.home import Home
+from crowdtrace.pipeline.batch import Batch
 from tests.faults.invariants import Contents
 from tests.faults.moments import Moment
 from tests.faults.pipelines import PIPELINES

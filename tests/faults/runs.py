@@ -9,10 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from crowdtrace._home import Home
-from crowdtrace.cli._main import main
-from crowdtrace.net._clock import Clock
-from crowdtrace.quality import _recovery
+from crowdtrace.cli.main import main
+from crowdtrace.core.home import Home
+from crowdtrace.net.clock import Clock
+from crowdtrace.pipeline import recovery
 from tests.faults.dag_runs import run_tasks
 from tests.faults.moments import STEPS, Moment, Watcher
 from tests.processes import FORKING
@@ -45,8 +45,8 @@ class DagRun:
 
 def much_later(home, notes):
     """What any run does first, once all that is staged is old enough to count as abandoned."""
-    _recovery.ABANDONED_AFTER = _recovery.NEVER_BEGUN_AFTER = timedelta(seconds=-1)
-    _recovery.recover(Home(home))
+    recovery.ABANDONED_AFTER = recovery.NEVER_BEGUN_AFTER = timedelta(seconds=-1)
+    recovery.recover(Home(home))
 
 
 def kill(home):

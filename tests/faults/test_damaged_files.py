@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 
-from crowdtrace._home import Home
+from crowdtrace.core.home import Home
 from tests.faults.cases import cases
 from tests.faults.damage import DAMAGE, zeroed
 from tests.faults.runs import Run, command, kill

@@ -41,7 +41,7 @@ def test_a_lost_ledger_leaves_just_the_rest_of_todays_budget(home, sandbox, pape
 def test_a_source_whose_requests_cannot_be_counted_again_waits_for_the_next_day(home, sandbox, paper, today):
     add_post(sandbox.world, paper)
     follow(home, sandbox, paper, requests_per_day=10)
-    assert exit_code(start(home, "harvest", ("crowdtrace.store._journal.Journal.append", 1)))
+    assert exit_code(start(home, "harvest", ("crowdtrace.pipeline.journal.Journal.append", 1)))
     for file in home.path.glob("ledger.sqlite*"):
         file.write_bytes(zeroed(file.read_bytes()))
     sandbox.calls.clear()

@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from crowdtrace.runtime._airflow import running_airflow
+from crowdtrace.orchestration.launcher import running_airflow
 from tests.faults.servers import once
+from tests.orchestration.rest import start, tries, wait_for
 from tests.processes import kill_all
-from tests.runtime.rest import start, tries, wait_for
 
 
 @pytest.mark.faults

@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import pytest
 
-from crowdtrace._time import utc_now
+from crowdtrace.core.time import utc_now
 from tests.faults.runs import Run, command
 from tests.simulation import add_likes, add_post, follow, source_on, stored, truth
 from tests.support import configure, query

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.deletions.watching import Watching
+from tests.features.deletions.watching import Watching
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 import pytest
 
-from crowdtrace._errors import BatchHeldError
-from crowdtrace._time import utc_now
-from crowdtrace.quality._gate import audit, publish
-from crowdtrace.store._copies import BACKUPS
-from crowdtrace.store._sql import connect
+from crowdtrace.core.errors import BatchHeldError
+from crowdtrace.core.time import utc_now
+from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.store.copies import BACKUPS
+from crowdtrace.store.sql import connect
 from tests.support import post_row, stage
 
 

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crowdtrace._errors import CrowdtraceError, InputError, StoreError
-from crowdtrace.maintenance._backups import back_up, take_snapshot
-from crowdtrace.maintenance._steps import run_maintenance
-from crowdtrace.store import _copies
-from crowdtrace.store._copies import log_of, own_copies
-from crowdtrace.store._sql import connect, scalar
-from crowdtrace.store._store import writing
+from crowdtrace.core.errors import CrowdtraceError, InputError, StoreError
+from crowdtrace.maintenance.backups import back_up, take_snapshot
+from crowdtrace.maintenance.steps import run_maintenance
+from crowdtrace.store import copies
+from crowdtrace.store.connection import writing
+from crowdtrace.store.copies import log_of, own_copies
+from crowdtrace.store.sql import connect, scalar
 from tests.maintenance.stores import add_posts, backups, contents
 from tests.support import cli, configure, query
 
@@ -118,14 +118,14 @@ def test_a_damaged_store_is_not_backed_up_and_nothing_expires(home):
 
 
 def test_a_copy_that_reads_back_otherwise_is_refused(home, monkeypatch):
-    def after_a_change(con, database, digests=_copies._digests):
+    def after_a_change(con, database, digests=copies._digests):
         if database == "copy":
             path = scalar(con, "SELECT path FROM duckdb_databases() WHERE database_name = 'copy'")
             con.execute(f"DETACH copy; ATTACH '{path}' AS copy; UPDATE copy.posts SET text = 'other'")
         return digests(con, database)
 
     add_posts(home, 1)
-    monkeypatch.setattr(_copies, "_digests", after_a_change)
+    monkeypatch.setattr(copies, "_digests", after_a_change)
     with pytest.raises(StoreError, match=r"posts.* does not read back alike"):
         list(back_up(home))
     assert backups(home) == []

@@ -1,8 +1,8 @@
 import os
 
-from crowdtrace.maintenance._clearing import LARGEST_LOG_BYTES, clear_batches, clear_logs, own_logs
-from crowdtrace.quality._gate import decide
-from crowdtrace.store._batch import Batch
+from crowdtrace.maintenance.clearing import LARGEST_LOG_BYTES, clear_batches, clear_logs, own_logs
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.gate import decide
 from tests.maintenance.stores import add_posts, contents, held, in_days
 from tests.support import post_row, stage
 

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from crowdtrace._home import Home
-from crowdtrace.maintenance._freshness import StaleError, check_freshness
+from crowdtrace.core.home import Home
+from crowdtrace.maintenance.freshness import StaleError, check_freshness
 from tests.maintenance.stores import in_days
 from tests.simulation import add_post, harvest, source_on
 from tests.support import configure

@@ -3,7 +3,7 @@
 import resource
 from concurrent.futures import ThreadPoolExecutor
 
-from crowdtrace.store._batch import Batch
+from crowdtrace.pipeline.batch import Batch
 from tests.simulation import add_post, follow, harvest
 from tests.support import cli, stage
 

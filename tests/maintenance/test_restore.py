@@ -3,18 +3,18 @@ import sys
 
 import pytest
 
-from crowdtrace._errors import InputError, StoreError
-from crowdtrace._home import Home
-from crowdtrace._time import utc_now
-from crowdtrace.maintenance._backups import back_up
-from crowdtrace.maintenance._restore import find_backup, restore
-from crowdtrace.runtime._airflow import sole_user_of
-from crowdtrace.search._index import update_index
-from crowdtrace.store._batch import Batch
-from crowdtrace.store._commands import command_run
-from crowdtrace.store._ledger import Ledger
-from crowdtrace.store._sql import connect
-from crowdtrace.store._store import writing
+from crowdtrace.core.errors import InputError, StoreError
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.maintenance.backups import back_up
+from crowdtrace.maintenance.restore import find_backup, restore
+from crowdtrace.orchestration.launcher import sole_user_of
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.command_runs import command_run
+from crowdtrace.search.index import update_index
+from crowdtrace.store.connection import writing
+from crowdtrace.store.ledger import Ledger
+from crowdtrace.store.sql import connect
 from tests.maintenance.stores import add_posts, backups, contents, held
 from tests.simulation import add_post, crawl, follow, harvest, stored, truth
 from tests.store.test_store import HOLD

@@ -5,17 +5,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crowdtrace._errors import InputError
-from crowdtrace._home import Home
-from crowdtrace.maintenance._retention import apply_retention
-from crowdtrace.search._index import current_searcher
-from crowdtrace.search._search import search
-from crowdtrace.store._store import writing
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
+from crowdtrace.privacy.retention import apply_retention
+from crowdtrace.search.index import current_searcher
+from crowdtrace.search.search import search
+from crowdtrace.store.connection import writing
 from tests.maintenance.stores import add_posts, contents, in_days
 from tests.simulation import add_post, calls, crawl, follow, harvest, in_state
 from tests.support import NOON, cli, configure, post_row, query
-from tests.ui.pages import publish
-from tests.ui.watched import verdict
+from tests.web.pages import publish
+from tests.web.watched import verdict
 
 COUNTED = "SELECT reason, sum(records) FROM dropped_records WHERE batch_id LIKE 'retention-%' GROUP BY 1"
 

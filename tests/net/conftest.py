@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from crowdtrace.net._client import HttpClient, Manners, Reply
-from crowdtrace.store._ledger import Allowance, Ledger
+from crowdtrace.net.client import ClientConfig, HttpClient, Reply
+from crowdtrace.store.ledger import Allowance, Ledger
 from tests.net.scripted import FakeClock, ScriptedServer, reply
 
 
@@ -32,7 +32,7 @@ def fetch(ledger, clock):
     def fetch(*urls, at_once=False, learned=False, caps=None, requests_per_second=1000, **manners):
         async def run():
             allowance = Allowance(ledger, "batch", "source", "run", **(caps or {}))
-            async with HttpClient(allowance, Manners(requests_per_second, **manners), clock) as client:
+            async with HttpClient(allowance, ClientConfig(requests_per_second, **manners), clock) as client:
                 calls = (client.get(url, {}, Reply.json, learned=learned) for url in urls)
                 if at_once:
                     return await asyncio.gather(*calls, return_exceptions=True)

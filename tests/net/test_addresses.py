@@ -2,9 +2,9 @@
 
 import pytest
 
-from crowdtrace.net import _client
-from crowdtrace.net._errors import FetchError
-from crowdtrace.net._guard import is_public
+from crowdtrace.net import client
+from crowdtrace.net.errors import FetchError
+from crowdtrace.net.guard import is_public
 from tests.net.scripted import reply
 
 OK = {"ok": True}
@@ -61,7 +61,7 @@ def test_the_address_that_was_checked_is_the_one_connected_to(serve, fetch, monk
     async def approve(host):
         return "127.0.0.1"
 
-    monkeypatch.setattr(_client, "public_address", approve)
+    monkeypatch.setattr(client, "public_address", approve)
     server = serve()
     host = f"pds.invalid:{server.server_port}"
     assert fetch(f"http://{host}", learned=True) == [OK]

@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from crowdtrace.net._errors import FetchError, HostTroubleError
+from crowdtrace.net.errors import FetchError, HostTroubleError
 from tests.net.scripted import cut_short, drip, endless, hang_up, not_http, reply, stall
 
 OK = {"ok": True}

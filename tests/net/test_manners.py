@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import pytest
 
-from crowdtrace._errors import StopCollectingError
-from crowdtrace._version import VERSION
-from crowdtrace.net._errors import HostTroubleError
+from crowdtrace.core.errors import StopCollectingError
+from crowdtrace.core.version import VERSION
+from crowdtrace.net.errors import HostTroubleError
 from tests.net.scripted import START, reply
 from tests.support import NOON
 

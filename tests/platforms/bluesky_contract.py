@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from crowdtrace._time import utc_now
-from crowdtrace.platforms._protocol import UnavailableError
+from crowdtrace.core.time import utc_now
+from crowdtrace.platforms.protocol import UnavailableError
 from tests.platforms.contract import LONG_AGO, ConnectorContract, post_ids
 from tests.platforms.reader import items, skipped
 

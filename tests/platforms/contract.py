@@ -8,11 +8,11 @@ from datetime import timedelta
 
 import pytest
 
-from crowdtrace._errors import InputError
-from crowdtrace._settings import Source
-from crowdtrace._time import utc_now
-from crowdtrace.platforms._capabilities import ASPECTS
-from crowdtrace.platforms._protocol import UnavailableError
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.settings import Source
+from crowdtrace.core.time import utc_now
+from crowdtrace.platforms.capabilities import ASPECTS
+from crowdtrace.platforms.protocol import UnavailableError
 from tests.platforms.reader import items, reader_of
 
 LONG_AGO = utc_now().replace(microsecond=0) - timedelta(days=400)

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from itertools import count
 from urllib.parse import parse_qsl, urlsplit
 
-from crowdtrace._time import utc_now
+from crowdtrace.core.time import utc_now
 from tests.net.scripted import FakeClock, ScriptedServer, reply
 from tests.platforms.stage import Account, TokenStage
 

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 import pytest
 
-from crowdtrace._home import Home
-from crowdtrace._time import utc_now
-from crowdtrace.deletions._steps import run_round
-from crowdtrace.posts._run import Options
-from crowdtrace.sandbox._clock import FastClock
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.deletions.stages import run_round
+from crowdtrace.features.posts.run import Options
+from crowdtrace.sandbox.clock import FastClock
 from tests.platforms.contract import LONG_AGO, if_observed, observes
 from tests.platforms.stage import TOKEN_VARIABLE
 from tests.simulation import crawl, harvest

@@ -3,11 +3,11 @@
 import asyncio
 from contextlib import contextmanager
 
-from crowdtrace.net._client import HttpClient, Manners
-from crowdtrace.net._credential import Credential
-from crowdtrace.platforms._paging import CursorTrail
-from crowdtrace.platforms._registry import WITNESSES
-from crowdtrace.store._ledger import Allowance, Ledger
+from crowdtrace.net.client import ClientConfig, HttpClient
+from crowdtrace.net.credential import Credential
+from crowdtrace.platforms.paging import CursorTrail
+from crowdtrace.platforms.registry import WITNESSES
+from crowdtrace.store.ledger import Allowance, Ledger
 from tests.net.scripted import FakeClock
 
 
@@ -16,7 +16,7 @@ def reader_of(connector, url, home, token=None, clock=None):
     credential = token and Credential(url, lambda: token, "the test", connector.token_parameter)
     with Ledger(home) as ledger, asyncio.Runner() as runner:
         client = HttpClient(
-            Allowance(ledger, "batch", "source", "run"), Manners(1000), clock or FakeClock(), credential
+            Allowance(ledger, "batch", "source", "run"), ClientConfig(1000), clock or FakeClock(), credential
         )
         try:
             yield Reader(connector(client, url), runner.run, client, url)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from crowdtrace.platforms._registry import CONNECTORS
+from crowdtrace.platforms.registry import CONNECTORS
 
 TOKEN_VARIABLE = "CONTRACT_TOKEN"
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from crowdtrace._errors import InputError
-from crowdtrace._settings import Source
-from crowdtrace.platforms import _accounts
-from crowdtrace.platforms._accounts import accounts_of
-from crowdtrace.platforms._bluesky import Bluesky
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.settings import Source
+from crowdtrace.platforms import accounts
+from crowdtrace.platforms.accounts import accounts_of
+from crowdtrace.platforms.bluesky.connector import Bluesky
 
 ANA, BO, CY = "ana.bsky.social", "bo.example.org", "cy.bsky.social"
 DID = "did:plc:" + "abc234" * 4
@@ -135,6 +135,6 @@ def test_an_unusable_file_is_refused_with_the_cause(read, content, message):
 def test_a_missing_or_oversized_file_is_refused(read, home, monkeypatch):
     with pytest.raises(InputError, match=r"Cannot read the accounts file .*absent\.txt"):
         accounts_of(Source(name="news", accounts_file="absent.txt"), home)
-    monkeypatch.setattr(_accounts, "MAX_FILE_BYTES", 5)
+    monkeypatch.setattr(accounts, "MAX_FILE_BYTES", 5)
     with pytest.raises(InputError, match="is larger than"):
         read(ANA)

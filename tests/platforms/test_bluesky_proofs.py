@@ -13,9 +13,9 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crowdtrace.platforms._bluesky_identity import Identity
-from crowdtrace.platforms._bluesky_proofs import InvalidProofError, verify_proof
-from crowdtrace.sandbox._signing import Repository, key_entry
+from crowdtrace.platforms.bluesky.identity import Identity
+from crowdtrace.platforms.bluesky.proofs import InvalidProofError, verify_proof
+from crowdtrace.sandbox.signing import Repository, key_entry
 
 DID = "did:plc:simulated"
 IDENTITY = Identity.from_document({"id": DID, "verificationMethod": [key_entry(DID, "atproto")]}, DID)

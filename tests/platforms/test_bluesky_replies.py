@@ -7,14 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdtrace.net._client import Reply
-from crowdtrace.net._errors import FetchError
-from crowdtrace.platforms import _bluesky_posts as posts
-from crowdtrace.platforms import _bluesky_views as views
-from crowdtrace.platforms._bluesky import Bluesky
-from crowdtrace.platforms._paging import MOST_EMPTY_PAGES_IN_A_ROW, PagingError
-from crowdtrace.platforms._protocol import RefusedError, UnavailableError
-from crowdtrace.platforms._records import OPTED_OUT
+from crowdtrace.net.client import Reply
+from crowdtrace.net.errors import FetchError
+from crowdtrace.platforms.bluesky import posts, views
+from crowdtrace.platforms.bluesky.connector import Bluesky
+from crowdtrace.platforms.paging import MOST_EMPTY_PAGES_IN_A_ROW, PagingError
+from crowdtrace.platforms.protocol import RefusedError, UnavailableError
+from crowdtrace.platforms.records import OPTED_OUT
 from tests.net.scripted import FakeClock, ScriptedServer, reply
 from tests.platforms.reader import items, reader_of, skipped
 

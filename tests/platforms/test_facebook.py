@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from crowdtrace._errors import InputError
-from crowdtrace._settings import Source
-from crowdtrace.net._errors import FetchError, QuotaError, TokenError
-from crowdtrace.platforms._facebook import Facebook
-from crowdtrace.platforms._protocol import RefusedError
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.settings import Source
+from crowdtrace.net.errors import FetchError, QuotaError, TokenError
+from crowdtrace.platforms.facebook.connector import Facebook
+from crowdtrace.platforms.protocol import RefusedError
 from tests.platforms.contract import LONG_AGO, ConnectorContract, post_ids
 from tests.platforms.facebook import FacebookStandIn, error
 from tests.platforms.reader import items, reader_of

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from crowdtrace._errors import InputError
-from crowdtrace._settings import Source
-from crowdtrace.net._errors import FetchError
-from crowdtrace.platforms._mastodon import Mastodon
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.settings import Source
+from crowdtrace.net.errors import FetchError
+from crowdtrace.platforms.mastodon.connector import Mastodon
 from tests.net.scripted import FakeClock, ScriptedServer, reply
 from tests.platforms.contract import LONG_AGO, ConnectorContract, post_ids
 from tests.platforms.mastodon import TOKEN, running_mastodon

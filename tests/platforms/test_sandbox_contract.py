@@ -2,9 +2,9 @@
 
 import pytest
 
-from crowdtrace._time import utc_now
-from crowdtrace.sandbox._server import Sandbox
-from crowdtrace.sandbox._world import World
+from crowdtrace.core.time import utc_now
+from crowdtrace.sandbox.server import Sandbox
+from crowdtrace.sandbox.world import World
 from tests.platforms.bluesky_contract import BlueskyContract
 from tests.platforms.pipeline_contract import PipelineContract
 from tests.platforms.stage import Account, Stage

@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from crowdtrace._errors import InputError
-from crowdtrace._settings import Source
-from crowdtrace.net._errors import FetchError, QuotaError, TokenError
-from crowdtrace.platforms._weibo import Weibo
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.settings import Source
+from crowdtrace.net.errors import FetchError, QuotaError, TokenError
+from crowdtrace.platforms.weibo.connector import Weibo
 from tests.platforms.contract import LONG_AGO, ConnectorContract, post_ids
 from tests.platforms.reader import items, reader_of
 from tests.platforms.stand_in import ApiError

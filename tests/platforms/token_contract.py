@@ -13,11 +13,11 @@ import httpx
 import polars as pl
 import pytest
 
-from crowdtrace._errors import CrowdtraceError
-from crowdtrace._home import Home
-from crowdtrace.cli._diagnosis import diagnose
-from crowdtrace.net._clock import Clock
-from crowdtrace.net._credential import HIDDEN
+from crowdtrace.cli.commands.diagnosis import diagnose
+from crowdtrace.core.errors import CrowdtraceError
+from crowdtrace.core.home import Home
+from crowdtrace.net.clock import Clock
+from crowdtrace.net.credential import HIDDEN
 from tests.alerts.receivers import Webhook
 from tests.net.scripted import FakeClock, ScriptedServer, hang_up, reply
 from tests.platforms.contract import LONG_AGO

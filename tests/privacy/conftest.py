@@ -1,4 +1,4 @@
 from tests.alerts.conftest import webhook
-from tests.ui.conftest import client, pages_url
+from tests.web.conftest import client, pages_url
 
 __all__ = ["client", "pages_url", "webhook"]

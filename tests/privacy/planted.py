@@ -5,11 +5,11 @@ import re
 from contextlib import contextmanager
 from datetime import timedelta
 
-from crowdtrace._home import Home
-from crowdtrace._time import utc_now
-from crowdtrace.alerts._send import send_alerts
-from crowdtrace.sandbox._server import Sandbox
-from crowdtrace.sandbox._world import World
+from crowdtrace.alerts.send import send_alerts
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.sandbox.server import Sandbox
+from crowdtrace.sandbox.world import World
 from tests.platforms.facebook import FacebookStandIn
 from tests.platforms.mastodon import running_mastodon
 from tests.platforms.pipeline_contract import Pipelines

@@ -5,14 +5,14 @@ from datetime import timedelta
 
 import pytest
 
-from crowdtrace._time import utc_now
+from crowdtrace.core.time import utc_now
 from tests.exports.files import command, description, export, read, refusal
 from tests.platforms.mastodon import TOKEN, running_mastodon
 from tests.platforms.pipeline_contract import Pipelines
 from tests.platforms.stage import TOKEN_VARIABLE
 from tests.simulation import add_likes, add_post, crawl, dropped, follow, harvest
 from tests.support import query
-from tests.ui.pages import rows
+from tests.web.pages import rows
 
 OPTED_OUT = "its author has opted out of being shown to anonymous readers"
 

@@ -3,12 +3,12 @@
 import json
 from base64 import b64encode
 
-from tests.deletions.watching import Watching
 from tests.exports.files import command, export, read, refusal
+from tests.features.deletions.watching import Watching
 from tests.simulation import add_post, follow, harvest
 from tests.support import post_row, query
-from tests.ui.pages import publish, text
-from tests.ui.watched import account, at, reply, verdict
+from tests.web.pages import publish, text
+from tests.web.watched import account, at, reply, verdict
 
 
 def test_an_image_that_an_edit_removed_is_withdrawn(home, sandbox, world, paper, client, tmp_path):

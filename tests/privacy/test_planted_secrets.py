@@ -6,8 +6,8 @@ from zipfile import ZipFile
 
 import pytest
 
-from crowdtrace._home import Home
-from crowdtrace.ui._navigation import PAGES
+from crowdtrace.core.home import Home
+from crowdtrace.web.toolkit.navigation import PAGES
 from tests.alerts.receivers import Webhook
 from tests.exports.files import TABLE_FORMATS, all_text, command, export
 from tests.platforms.stage import TOKEN_VARIABLE

@@ -1,7 +1,7 @@
 import pytest
 
-from crowdtrace._home import Home
-from crowdtrace.search import _index, _marker
+from crowdtrace.core.home import Home
+from crowdtrace.search import index, marker
 from tests.search.stores import account, episode, hours, put
 from tests.support import post_row, stage
 
@@ -9,19 +9,19 @@ from tests.support import post_row, stage
 @pytest.fixture(autouse=True)
 def no_settling(monkeypatch):
     """Trust the store's file times at once, so that the tests take the short cut that a quiet home does."""
-    monkeypatch.setattr(_marker, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(marker, "SETTLE_SECONDS", 0)
 
 
 @pytest.fixture
 def indexed(monkeypatch):
     """The ids of the posts that have been written to the index."""
-    written, to_document = [], _index.to_document
+    written, to_document = [], index.to_document
 
     def noting(entry):
         written.append(entry.post_id)
         return to_document(entry)
 
-    monkeypatch.setattr(_index, "to_document", noting)
+    monkeypatch.setattr(index, "to_document", noting)
     return written
 
 

@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from crowdtrace.quality._gate import audit, publish
-from crowdtrace.search._search import search
+from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.search.search import search
 from tests.support import NOON, post_row, stage
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from crowdtrace._errors import InputError
-from crowdtrace._time import Window
-from crowdtrace.search._search import FIELDS, search
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.time import Window
+from crowdtrace.search.search import FIELDS, search
 from tests.search.stores import hours, ids
 
 

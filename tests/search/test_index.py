@@ -7,23 +7,23 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from filelock import FileLock
 
-from crowdtrace._errors import BatchHeldError, StoreError
-from crowdtrace._home import Home
-from crowdtrace.quality._gate import decide
-from crowdtrace.search import _changes, _index, _marker
-from crowdtrace.search._index import update_index
-from crowdtrace.search._search import search
-from crowdtrace.store._store import writing
+from crowdtrace.core.errors import BatchHeldError, StoreError
+from crowdtrace.core.home import Home
+from crowdtrace.pipeline.gate import decide
+from crowdtrace.search import changes, index, marker
+from crowdtrace.search.index import update_index
+from crowdtrace.search.search import search
+from crowdtrace.store.connection import writing
 from tests.search.stores import account, episode, hours, ids, put, put_texts
 from tests.support import cli, configure, post_row, query, stage
 
 KILLED_AT = """
 import os, signal, sys
 from pathlib import Path
-from crowdtrace._home import Home
-from crowdtrace.search import _index
-setattr(_index, sys.argv[2], lambda *_: os.kill(os.getpid(), signal.SIGKILL))
-_index.update_index(Home(Path(sys.argv[1])), rebuild=sys.argv[3] == "True")
+from crowdtrace.core.home import Home
+from crowdtrace.search import index
+setattr(index, sys.argv[2], lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+index.update_index(Home(Path(sys.argv[1])), rebuild=sys.argv[3] == "True")
 """
 
 
@@ -99,24 +99,24 @@ def test_deletions_restorations_and_new_handles_show_at_once(filled):
 
 
 def test_the_store_is_opened_only_if_it_may_have_changed(filled, monkeypatch):
-    turns, reading = [], _changes.reading
-    monkeypatch.setattr(_changes, "reading", lambda home: turns.append(home) or reading(home))
+    turns, reading = [], changes.reading
+    monkeypatch.setattr(changes, "reading", lambda home: turns.append(home) or reading(home))
     assert (ids(filled, "rain"), len(turns)) == (["1"], 0)
-    monkeypatch.setattr(_marker, "SETTLE_SECONDS", 3600)
+    monkeypatch.setattr(marker, "SETTLE_SECONDS", 3600)
     assert (ids(filled, "rain"), ids(filled, "rain"), len(turns)) == (["1"], ["1"], 2)
 
 
 def test_a_large_build_lets_batches_publish_and_misses_none(home, monkeypatch):
     put_texts(home, dict.fromkeys(range(9), "rain"))
-    monkeypatch.setattr(_changes, "PART_POSTS", 4)
-    edits, to_document = [dict.fromkeys(range(12), "snow")], _index.to_document
+    monkeypatch.setattr(changes, "PART_POSTS", 4)
+    edits, to_document = [dict.fromkeys(range(12), "snow")], index.to_document
 
     def publishing_meanwhile(entry):
         if edits:
             put_texts(configure(home, store_wait_seconds=1), edits.pop(), observed_at=hours(1))
         return to_document(entry)
 
-    monkeypatch.setattr(_index, "to_document", publishing_meanwhile)
+    monkeypatch.setattr(index, "to_document", publishing_meanwhile)
     assert [search(home, text).total for text in ("snow", "rain")] == [12, 0]
 
 
@@ -133,7 +133,7 @@ def test_so_does_an_incomplete_missing_or_outdated_one(filled, indexed, monkeypa
     assert (ids(filled, "rain"), len(indexed)) == (["1"], 2)
     shutil.rmtree(filled.path / "search")
     assert (ids(filled, "rain"), len(indexed)) == (["1"], 4)
-    monkeypatch.setattr(_marker, "_FORMAT", "the next")
+    monkeypatch.setattr(marker, "_FORMAT", "the next")
     assert (ids(filled, "rain"), len(indexed)) == (["1"], 6)
     assert (update_index(filled, rebuild=True), len(indexed)) == (2, 8)
 
@@ -164,7 +164,7 @@ def test_a_failed_update_does_not_block_the_next(filled, monkeypatch):
 
     put_texts(filled, {3: "rain"})
     with monkeypatch.context() as patch:
-        patch.setattr(_index, "to_document", full_disk)
+        patch.setattr(index, "to_document", full_disk)
         with pytest.raises(StoreError, match="No space left"):
             search(filled, "rain")
     assert ids(filled, "rain") == ["3", "1"]

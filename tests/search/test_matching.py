@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crowdtrace._errors import InputError
-from crowdtrace._home import Home
-from crowdtrace.search._search import search
-from crowdtrace.search._text import MAX_QUERY_CHARACTERS
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
+from crowdtrace.search.search import search
+from crowdtrace.search.text import MAX_QUERY_CHARACTERS
 from tests.search.stores import hours, ids, put, put_texts
 from tests.support import post_row, stage
 

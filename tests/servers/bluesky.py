@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 
-from crowdtrace._time import utc_now
+from crowdtrace.core.time import utc_now
 from tests.platforms.stage import Account, Stage
 from tests.servers.processes import INSTALLED, program, running, running_postgres, running_redis
 from tests.servers.proxy import CountingProxy

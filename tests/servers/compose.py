@@ -16,7 +16,7 @@ from pathlib import Path
 
 import httpx
 
-from crowdtrace.runtime._airflow import DAG_IDS, Airflow
+from crowdtrace.orchestration.launcher import DAG_IDS, Airflow
 from tests.processes import kill_all
 from tests.servers.processes import free_port, program, running, running_postgres, running_redis, running_s3
 

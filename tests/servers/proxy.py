@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from crowdtrace.sandbox._server import Call
+from crowdtrace.sandbox.server import Call
 
 
 class CountingProxy(ThreadingHTTPServer):

@@ -8,8 +8,8 @@ from datetime import timedelta
 
 import pytest
 
-from crowdtrace._time import utc_now
-from crowdtrace.runtime._airflow import running_airflow
+from crowdtrace.core.time import utc_now
+from crowdtrace.orchestration.launcher import running_airflow
 from tests.platforms.stage import Account
 from tests.support import configure, query
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from crowdtrace._time import utc_now
+from crowdtrace.core.time import utc_now
 
 pytestmark = pytest.mark.servers
 

@@ -5,11 +5,11 @@ from base64 import b64decode
 
 import pytest
 
-from crowdtrace._home import Home
-from crowdtrace.deletions._steps import run_round
-from crowdtrace.platforms._bluesky_identity import Identity
-from crowdtrace.platforms._bluesky_proofs import InvalidProofError, verify_proof
-from crowdtrace.posts._run import Options
+from crowdtrace.core.home import Home
+from crowdtrace.features.deletions.stages import run_round
+from crowdtrace.features.posts.run import Options
+from crowdtrace.platforms.bluesky.identity import Identity
+from crowdtrace.platforms.bluesky.proofs import InvalidProofError, verify_proof
 from tests.support import cli, configure, query
 
 pytestmark = pytest.mark.servers

@@ -8,11 +8,11 @@ import duckdb
 import psycopg
 import pytest
 
-from crowdtrace._cluster import MARKER_FILE
-from crowdtrace._home import Home
-from crowdtrace.runtime._airflow import DAG_IDS
+from crowdtrace.core.cluster import MARKER_FILE
+from crowdtrace.core.home import Home
+from crowdtrace.orchestration.launcher import DAG_IDS
 from tests.faults.servers import once
-from tests.runtime.rest import start, tries, trigger, wait_for
+from tests.orchestration.rest import start, tries, trigger, wait_for
 from tests.servers.compose import ROOT, compose_config, configuration, running_lab
 from tests.simulation import add_post, source_on
 from tests.support import configure

@@ -4,7 +4,17 @@ import subprocess
 
 import pytest
 
-from tests.archives.warcs import digest, dropped, extract, html, http, page, record, revisit, write
+from tests.features.people.archives.warcs import (
+    digest,
+    dropped,
+    extract,
+    html,
+    http,
+    page,
+    record,
+    revisit,
+    write,
+)
 from tests.servers.processes import INSTALLED, free_port, running, wait_for
 from tests.support import query
 

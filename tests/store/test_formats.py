@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from crowdtrace._errors import StoreError
-from crowdtrace.maintenance._restore import restore
-from crowdtrace.store import _schema, _store
-from crowdtrace.store._schema import column_types, migrate, stored_version
-from crowdtrace.store._sql import connect
+from crowdtrace.core.errors import StoreError
+from crowdtrace.maintenance.restore import restore
+from crowdtrace.store import connection, schema
+from crowdtrace.store.schema import column_types, migrate, stored_version
+from crowdtrace.store.sql import connect
 from tests.maintenance.stores import add_posts, backups, contents
 from tests.support import cli, query
 
@@ -28,13 +28,13 @@ def released(home):
 def next_release(monkeypatch, tmp_path):
     def add_migration(sql):
         (file := tmp_path / "next.sql").write_text(sql)
-        monkeypatch.setattr(_schema, "MIGRATIONS", [*today, file])
-        for module in (_schema, _store):
+        monkeypatch.setattr(schema, "MIGRATIONS", [*today, file])
+        for module in (schema, connection):
             monkeypatch.setattr(module, "FORMAT_VERSION", len(today) + 1)
 
     # It is cached, and must not see the added migration.
     column_types()
-    today = _schema.MIGRATIONS
+    today = schema.MIGRATIONS
     return add_migration
 
 
@@ -48,7 +48,7 @@ def test_a_released_store_opens_whole_and_takes_new_rows(released):
         ]
         before = [con.execute(select).fetchall() for select in selects]
     assert sum(map(bool, before)) > 40
-    with _store.reading(released) as con, connect() as new:
+    with connection.reading(released) as con, connect() as new:
         assert [con.execute(select).fetchall() for select in selects] == before
         migrate(new)
         assert dict(con.execute(COLUMNS).fetchall()) == dict(new.execute(COLUMNS).fetchall())
@@ -81,7 +81,7 @@ def test_a_store_from_a_newer_release_is_refused_and_left_alone(released):
     before = released.store_file.read_bytes()
     refused = cli(released, "maintain", check=False)
     assert (refused.returncode, refused.stderr.count("format 99, from a newer release")) == (1, 1)
-    with pytest.raises(StoreError, match="Upgrade Crowdtrace"), _store.writing(released):
+    with pytest.raises(StoreError, match="Upgrade Crowdtrace"), connection.writing(released):
         pass
     assert (released.store_file.read_bytes(), backups(released)) == (before, [])
 

@@ -3,11 +3,11 @@ from datetime import timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crowdtrace._home import Home
-from crowdtrace.store._merge import merge
-from crowdtrace.store._schema import migrate
-from crowdtrace.store._sql import connect
-from crowdtrace.store._tables import TABLES
+from crowdtrace.core.home import Home
+from crowdtrace.store.merge import merge
+from crowdtrace.store.schema import migrate
+from crowdtrace.store.sql import connect
+from crowdtrace.store.tables import TABLES
 from tests.support import NOON, post_row, stage
 
 observations = st.fixed_dictionaries(

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from crowdtrace._errors import StoreError
-from crowdtrace.quality._gate import audit, publish
-from crowdtrace.store._batch import Batch
-from crowdtrace.store._store import reading, writing
+from crowdtrace.core.errors import StoreError
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.store.connection import reading, writing
 from tests.support import configure, post_row, query, stage
 
 HOLD = "import duckdb, sys; con = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"

@@ -1,0 +1,66 @@
+"""Sending each alert's news: one message per alert and round, and again in later rounds until it arrives."""
+
+from dataclasses import dataclass, field
+
+from filelock import FileLock, Timeout
+
+from crowdtrace.alerts.destination import ConnectionUrl, DeliveryError, Destination, NeedsAirflowError
+from crowdtrace.alerts.message import compose, compose_test
+from crowdtrace.alerts.news import News, read_news
+from crowdtrace.alerts.state import AlertState
+from crowdtrace.core.errors import CrowdtraceError
+from crowdtrace.core.home import Home
+from crowdtrace.core.settings import Alert
+from crowdtrace.core.time import utc_now
+
+_READING_SECONDS = 30
+
+
+@dataclass
+class Outcome:
+    """Counts of alerts. One with nothing to say is in none of them."""
+
+    sent: int = 0
+    failing: int = 0
+    # Left for a run that can read their Airflow Connection.
+    waiting: int = 0
+    # A sentence for each alert that is failing or waiting.
+    problems: list[str] = field(default_factory=list)
+
+
+def send_alerts(home: Home, connection_url: ConnectionUrl | None = None) -> Outcome:
+    """Send what is pending. A failed delivery is reported in the outcome, and stays pending."""
+    outcome = Outcome()
+    with AlertState(home) as state:
+        state.enrol(home.settings.alerts)
+        for alert in home.settings.alerts:
+            try:
+                outcome.sent += _send(home, state, alert, connection_url)
+            except NeedsAirflowError as error:
+                outcome.waiting += 1
+                outcome.problems.append(f"The alert {alert.name} stays pending: {error}.")
+            except CrowdtraceError as error:
+                problem = str(error).rstrip(".")
+                state.note_problem(alert, problem)
+                outcome.failing += 1
+                outcome.problems.append(f"The alert {alert.name} was not sent, and stays pending: {problem}.")
+    return outcome
+
+
+def send_test(alert: Alert) -> None:
+    Destination(alert).deliver(compose_test(alert, News(utc_now())))
+
+
+def _send(home: Home, state: AlertState, alert: Alert, connection_url: ConnectionUrl | None) -> bool:
+    lock = FileLock(home.folder("locks", "alerts") / alert.name.casefold())
+    try:
+        # An overlapping run waits its turn, as it may have news that the first one read too early to see.
+        with lock.acquire(timeout=alert.timeout_seconds + _READING_SECONDS):
+            news = read_news(home, state, alert)
+            if news:
+                destination = Destination(alert, connection_url)
+                destination.deliver(compose(alert, news, destination.medium))
+            state.catch_up(alert, news.read_at, news.told())
+    except Timeout:
+        raise DeliveryError("another run is still sending it") from None
+    return bool(news)

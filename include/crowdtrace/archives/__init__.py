@@ -1,1 +1,0 @@
-"""From web archives to co-mentions."""

@@ -1,0 +1,60 @@
+"""`maintain`, `snapshot` and `restore`."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from crowdtrace.cli.toolkit import current_home, print_rows
+from crowdtrace.core.terminal import printable
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Only count what the retention periods would remove.")
+@click.option(
+    "--trust-clock", is_flag=True, help="The clock is right: set back the times that the store has after it."
+)
+def maintain(dry_run: bool, trust_clock: bool) -> None:
+    """Clear old files, back up, apply retention, renew the snapshot and check freshness."""
+    from crowdtrace.maintenance.steps import run_maintenance
+    from crowdtrace.privacy.retention import apply_retention
+
+    home = current_home()
+    for line in apply_retention(home, dry_run=True) if dry_run else run_maintenance(home, trust_clock):
+        click.echo(printable(line))
+
+
+@click.command()
+@click.argument("file", type=_FILE, required=False)
+def snapshot(file: Path | None) -> None:
+    """Copy the store for a notebook or an SQL client. Without FILE, renew the home's own snapshot."""
+    from crowdtrace.maintenance.backups import take_snapshot
+
+    click.echo(take_snapshot(current_home(), file))
+
+
+@click.command()
+@click.argument("backup", type=_FILE, required=False)
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def restore(backup: Path | None, yes: bool) -> None:
+    """Put a backup in the store's place, and keep the store that it replaces. Without BACKUP, list them."""
+    from crowdtrace.maintenance import restore
+    from crowdtrace.maintenance.backups import size_of
+
+    home = current_home()
+    if backup is None:
+        rows = [
+            (file.name, f"{datetime.fromtimestamp(file.stat().st_mtime, UTC):%Y-%m-%d %H:%M}", size_of(file))
+            for file in restore.list_backups(home)
+        ]
+        if rows:
+            print_rows(["backup", "written (UTC)", "size"], rows)
+        else:
+            click.echo(f"{home.path} has no backup. `crowdtrace maintain` makes one.", err=True)
+        return
+    backup = restore.find_backup(home, backup)
+    if not yes:
+        click.confirm(f"Replace the store of {home.path} with {backup.name}?", abort=True, err=True)
+    click.echo("\n".join(restore.restore(home, backup)))

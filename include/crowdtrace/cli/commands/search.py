@@ -1,0 +1,81 @@
+"""`search`."""
+
+from collections import Counter
+from datetime import datetime
+
+import click
+
+from crowdtrace.cli.toolkit import FORMATS, current_home, print_rows
+from crowdtrace.core.text import counted
+from crowdtrace.core.time import Window, to_instant
+
+
+@click.command()
+@click.argument("text")
+@click.option(
+    "--account", "accounts", multiple=True, metavar="ACCOUNT", help="Only this id or handle. Repeatable."
+)
+@click.option("--since", type=to_instant, metavar="DATE", help="Only posts from this UTC date or time on.")
+@click.option("--until", type=to_instant, metavar="DATE", help="Only posts before this UTC date or time.")
+@click.option("--deleted", is_flag=True, help="Only posts that are deleted now.")
+@click.option(
+    "--cause",
+    "causes",
+    multiple=True,
+    metavar="CAUSE",
+    help="Only deletions by this cause: author, moderator or unknown. Repeatable.",
+)
+@click.option(
+    "--limit", type=click.IntRange(min=0), default=100, metavar="N", help="0 for all. [default: 100]"
+)
+@click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), default="table")
+@click.option("--reveal", is_flag=True, help="Also show text that was deleted or went missing.")
+@click.option("--rebuild", is_flag=True, help="Build the index again from the store first.")
+def search(
+    text: str,
+    accounts: tuple[str, ...],
+    since: datetime | None,
+    until: datetime | None,
+    deleted: bool,
+    causes: tuple[str, ...],
+    limit: int,
+    form: str,
+    reveal: bool,
+    rebuild: bool,
+) -> None:
+    """Find the posts that contain every word of TEXT, in any case, newest first.
+
+    Double quotes within TEXT keep a phrase together: crowdtrace search '"heavy rain" 北京'
+    """
+    from crowdtrace.privacy.visibility import is_hidden
+    from crowdtrace.search import index, search
+
+    home = current_home()
+    if rebuild:
+        index.update_index(home, rebuild=True)
+    results = search.search(
+        home,
+        text,
+        accounts=accounts,
+        window=Window.between(since, until),
+        deleted=deleted,
+        causes=[cause.lower() for cause in causes],
+        limit=limit,
+        reveal=reveal,
+    )
+    hidden = Counter(post["withheld"] for post in results.posts if "withheld" in post)
+    if form == "table":
+        for post in results.posts:
+            post["text"] = "[hidden]" if "withheld" in post else post["text"]
+    names = list(search.FIELDS)
+    print_rows(names, ([post[name] for name in names] for post in results.posts), form)
+    for reason, count in sorted(hidden.items()):
+        advice = "" if is_hidden(reason, asked=True) else " --reveal shows such text."
+        click.echo(f"Text hidden, as {reason}: {counted(count, 'post')}.{advice}", err=True)
+    if not results.total:
+        click.echo("No post matches.", err=True)
+    elif len(results.posts) < results.total:
+        click.echo(
+            f"Showing the newest {len(results.posts):,} of {results.total:,} posts. Use --limit 0 for all.",
+            err=True,
+        )

@@ -1,0 +1,94 @@
+"""The `crowdtrace` command. Results go to standard output; progress and messages to standard error.
+
+Each command imports what it needs when it runs, so that `--help` is quick.
+"""
+
+import gc
+import logging
+import sys
+from pathlib import Path
+
+import click
+import duckdb
+from pydantic import ValidationError
+
+from crowdtrace.cli.commands.alerts import alerts
+from crowdtrace.cli.commands.batches import batches
+from crowdtrace.cli.commands.erase import erase
+from crowdtrace.cli.commands.export import export
+from crowdtrace.cli.commands.maintain import maintain, restore, snapshot
+from crowdtrace.cli.commands.search import search
+from crowdtrace.cli.commands.serve import demo, up
+from crowdtrace.cli.commands.setup import doctor, init
+from crowdtrace.cli.commands.sql import sql
+from crowdtrace.core.disk import naming_a_full_disk
+from crowdtrace.core.errors import CrowdtraceError, describe_invalid
+from crowdtrace.core.files import owner_only_files
+from crowdtrace.core.home import usual_path
+from crowdtrace.core.terminal import escape_output
+from crowdtrace.core.version import VERSION
+from crowdtrace.features.evaluation.commands import evaluate
+from crowdtrace.features.imports.commands import import_
+from crowdtrace.features.links.commands import graphs, rank, webcrawl
+from crowdtrace.features.people.commands import collections, extract, persons
+from crowdtrace.features.posts.commands import crawl, harvest, watch
+
+COMMANDS: list[click.Command] = [
+    init,
+    up,
+    demo,
+    doctor,
+    harvest,
+    crawl,
+    watch,
+    batches,
+    alerts,
+    import_,
+    extract,
+    collections,
+    persons,
+    webcrawl,
+    rank,
+    graphs,
+    evaluate,
+    maintain,
+    snapshot,
+    restore,
+    search,
+    sql,
+    export,
+    erase,
+]
+
+
+@click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--home",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for settings and data. [default: $CROWDTRACE_HOME, else ./crowdtrace-home]",
+)
+@click.version_option(VERSION)
+@click.pass_context
+def crowdtrace(context: click.Context, home: Path | None) -> None:
+    """Collect the social media posts that matter most, within a request budget."""
+    context.with_resource(owner_only_files())
+    context.with_resource(naming_a_full_disk(home or usual_path()))
+
+
+def main() -> None:
+    # At the default, looking for cycles takes a fifth of a large round and of loading Great Expectations.
+    gc.set_threshold(100_000)
+    escape_output()
+    log = logging.getLogger("crowdtrace")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        crowdtrace()
+    except ValidationError as error:
+        sys.exit(f"Error: {describe_invalid(error)}")
+    except (CrowdtraceError, duckdb.Error, OSError) as error:
+        sys.exit(f"Error: {error}")
+    finally:
+        # Python would otherwise spend a second on its way out, looking for cycles among the loaded modules.
+        gc.freeze()

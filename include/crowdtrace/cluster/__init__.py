@@ -1,0 +1,1 @@
+"""Staging and the ledger across several machines."""

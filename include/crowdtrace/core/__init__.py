@@ -1,0 +1,1 @@
+"""The home, its settings, errors, time, files and locks."""

@@ -1,0 +1,120 @@
+"""The Crowdtrace home: one folder with the settings, the store, the ledger and the staged batches."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Self, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+from crowdtrace.core.cluster import LEDGER, MARKER_FILE, STAGING, Cluster
+from crowdtrace.core.errors import InputError, describe_invalid
+from crowdtrace.core.files import close_home, make_folder, write_atomically
+from crowdtrace.core.settings import Settings, Source
+
+Model = TypeVar("Model", bound=BaseModel)
+
+STORE_FILE = "crowdtrace.duckdb"
+
+
+class Home:
+    """Settings are read once, so each command, task and page makes its own Home."""
+
+    # True of a task's folder on a worker.
+    is_borrowed = False
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().resolve()
+        self.settings_file = self.path / "crowdtrace.yaml"
+        try:
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot use {self.path} as the home: {error.strerror}.") from error
+        close_home(self.path)
+
+    @classmethod
+    def find(cls, path: Path | None = None) -> Self:
+        return cls(path or usual_path())
+
+    @property
+    def store_file(self) -> Path:
+        return self.path / STORE_FILE
+
+    @cached_property
+    def cluster(self) -> Cluster | None:
+        """The environment speaks only of the home that it names, so a demo's or a trial's stays local."""
+        found = Cluster.from_environment() if self.path == usual_path().expanduser().resolve() else None
+        if found is None and (self.path / MARKER_FILE).exists():
+            raise InputError(
+                f"{self.path} shares its budgets and batches with workers. Set CROWDTRACE_HOME to it, and "
+                f"{STAGING} and {LEDGER} as they do. If they are gone for good, delete {MARKER_FILE}."
+            )
+        return found
+
+    def folder(self, *names: str) -> Path:
+        path = self.path.joinpath(*names)
+        make_folder(path)
+        return path
+
+    @cached_property
+    def settings(self) -> Settings:
+        written = _read(self.settings_file, Settings) if self.settings_file.exists() else Settings()
+        saved = [_read(file, Source) for file in sorted(self.path.glob("sources/*.yaml"))]
+        try:
+            return Settings(**{**dict(written), "sources": written.sources + saved})
+        except ValidationError as error:
+            raise InputError(f"{self.settings_file} and sources/: {describe_invalid(error)}") from error
+
+    def source(self, name: str) -> Source:
+        for source in self.settings.sources:
+            if source.name.casefold() == name.casefold():
+                return source
+        known = ", ".join(source.name for source in self.settings.sources) or "none"
+        raise InputError(f"There is no source named {name!r}. Sources in {self.settings_file}: {known}.")
+
+    def save_source(self, source: Source) -> Source:
+        """Keep a source in a file of its own, which spares the comments in the user's settings.
+
+        Saving under the same name again adds the accounts to it.
+        """
+        self.folder("sources")
+        file = self.saved_file(source.name)
+        if file.exists():
+            saved = _read(file, Source)
+            accounts = list(dict.fromkeys(saved.accounts + source.accounts))
+            source = saved.model_copy(update={"accounts": accounts})
+        elif any(known.name.casefold() == source.name.casefold() for known in self.settings.sources):
+            raise InputError(f"{self.settings_file} already has a source {source.name!r}. Pick another name.")
+        with write_atomically(file) as draft:
+            YAML().dump(source.model_dump(mode="json", exclude_defaults=True), draft)
+        self.__dict__.pop("settings", None)
+        return self.source(source.name)
+
+    def saved_file(self, name: str) -> Path:
+        return self.path / "sources" / f"{name.casefold()}.yaml"
+
+    def name_lender(self, name: str, lender: str) -> None:
+        """Set `budget_of` in a saved source's file, and keep the user's comments."""
+        file, yaml = self.saved_file(name), YAML()
+        saved = yaml.load(file.read_bytes())
+        saved["budget_of"] = lender
+        with write_atomically(file) as draft:
+            yaml.dump(saved, draft)
+        self.__dict__.pop("settings", None)
+
+
+def usual_path() -> Path:
+    return Path(os.environ.get("CROWDTRACE_HOME") or "crowdtrace-home")
+
+
+def _read(file: Path, model: type[Model]) -> Model:
+    try:
+        # ruamel refuses a repeated key, where PyYAML would silently drop the first list of sources.
+        return model.model_validate(YAML(typ="safe", pure=True).load(file.read_bytes()) or {})
+    except ValidationError as error:
+        raise InputError(f"{file}: {describe_invalid(error)}") from error
+    except (YAMLError, ValueError) as error:
+        hint = ' Put a handle that starts with @ in quotes: "@name".' if "'@'" in str(error) else ""
+        raise InputError(f"{file} is not valid YAML.{hint}\n{error}") from error

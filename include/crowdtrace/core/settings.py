@@ -1,0 +1,318 @@
+"""What crowdtrace.yaml may say. Every default and every setting's description lives here."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from crowdtrace.core.setting_types import (
+    ServerUrl,
+    Share,
+    SourceName,
+    Strict,
+    TokenPlace,
+    UrlFilter,
+    as_identifier,
+    as_share,
+    listed,
+    lowered,
+    named_apart,
+)
+from crowdtrace.core.time import Instant, Window
+from crowdtrace.features.evaluation.settings import Evaluation
+from crowdtrace.features.links.settings import WebCrawl
+from crowdtrace.maintenance.settings import Maintenance, Retention
+
+Platform = Literal["bluesky", "mastodon", "facebook", "weibo"]
+PolicyName = Literal["likes", "comments", "lifetime", "chronological", "random", "network"]
+Policy = Annotated[PolicyName, BeforeValidator(lowered)]
+AuditShare = Annotated[Share, Field(le=0.9)]
+PollOrder = Literal["risk", "round_robin"]
+Severity = Literal["blocking", "warning"]
+
+
+class Period(Strict):
+    since: Instant | None = Field(None, description="Only posts from this date or time on.")
+    until: Instant | None = Field(None, description="Only posts before this date or time.")
+
+    @property
+    def window(self) -> Window:
+        return Window.between(self.since, self.until)
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if not self.window:
+            raise ValueError("`since` must be before `until`; the day named by `until` is not included")
+        return self
+
+
+class Source(Period):
+    name: SourceName = Field(description="How runs and pages refer to this source.")
+    platform: Annotated[Platform, BeforeValidator(lowered)] = Field(
+        "bluesky", description="bluesky, mastodon, facebook or weibo. See [Platforms](platforms.md)."
+    )
+    accounts: Annotated[list[str], BeforeValidator(listed)] = Field(
+        [], description="Handles, ids or profile URLs."
+    )
+    accounts_file: str | None = Field(
+        None, description="A text or CSV file with more accounts, relative to the home."
+    )
+    harvest: bool = Field(True, description="Harvest in runs that name no source.")
+    crawl: bool = Field(True, description="Crawl in runs that name no source.")
+    watch: bool = Field(False, description="Watch for deletions in runs that name no source.")
+    requests_per_second: float = Field(
+        5, gt=0, description="The pace of all runs together. Sources on one server share the lowest."
+    )
+    requests_per_day: int | None = Field(
+        None, ge=0, description="The cap on all runs, backfills and commands together, per UTC day."
+    )
+    budget_of: SourceName | None = Field(
+        None,
+        description="Spend the daily budget of the source with this name, whose `requests_per_day` and "
+        "`watch_share` replace this source's. `--save-as` sets it.",
+    )
+    include_replies: bool = Field(False, description="Count an account's replies as its posts.")
+    ignore_noindex: bool = Field(
+        False, description="On Mastodon, also collect people whose profiles ask not to be indexed."
+    )
+    refresh_days: float = Field(
+        7, ge=0, le=36500, description="Each harvest reads again the counts of posts this recent."
+    )
+    min_age_hours: float = Field(24, ge=0, le=876000, description="A post is crawled once it is this old.")
+    rank_by: Policy = Field(
+        "likes", description="likes, comments, lifetime, chronological, random or network."
+    )
+    seed: int = Field(0, description="Fixes the order of the random policy, and the audit sample.")
+    coverage: Share | None = Field(
+        None, description="Stop when this share of each account's interactions is crawled."
+    )
+    pool_accounts: bool = Field(
+        False, description="Rank the source's posts in one list, so that large accounts take more."
+    )
+    recrawl_share: Share = Field(
+        0.2, description="The most of a run's budget that goes to posts whose counts have changed."
+    )
+    audit_share: AuditShare = Field(
+        0, description="The part of a crawl's budget for a random sample, from which totals are estimated."
+    )
+    watch_posts: int = Field(
+        200, ge=1, le=5000, description="How many of a timeline's newest entries each poll reads."
+    )
+    watch_requests_per_hour: int | None = Field(
+        None, description="The watch's cap per UTC hour. Without it, polls are planned for 3,000."
+    )
+    watch_share: Share = Field(0.5, description="The part of `requests_per_day` that only the watch spends.")
+    recheck_share: Annotated[Share, Field(le=0.9)] = Field(
+        0.1, description="The part of the watch's budget for older posts and for samples at their host."
+    )
+    poll_by: Annotated[PollOrder, BeforeValidator(as_identifier)] = Field(
+        "risk", description="`risk`, or `round_robin`, which treats all accounts alike."
+    )
+    save_images: bool = Field(False, description="Keep a post's images when the watch first sees it.")
+    max_image_mb: float = Field(5, gt=0, le=100, description="A larger image is not kept.")
+    base_url: ServerUrl | None = Field(None, description="The API server, if not the public one.")
+    token_env: TokenPlace | None = Field(None, description="The environment variable that holds the token.")
+    token_connection: TokenPlace | None = Field(
+        None, description="The Airflow Connection whose password is the token. DAGs prefer it."
+    )
+    plc_url: ServerUrl | None = Field(None, description="Bluesky's DID directory, if not the public one.")
+    labeler: str | None = Field(None, description="The moderation service's DID, if not Bluesky's own.")
+    simulated: bool = Field(False, description="Label this source's data as simulated on every page.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_a_token(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.keys() & {"token", "access_token"}:
+            raise ValueError(
+                "a token is a secret, so it cannot go here. Give `token_env`, the name of an environment "
+                "variable that holds it, or `token_connection`, the id of an Airflow Connection"
+            )
+        return values
+
+    @model_validator(mode="after")
+    def _check_token(self) -> Self:
+        if self.has_token:
+            if self.platform == "bluesky":
+                raise ValueError("Bluesky takes no token. If the accounts are elsewhere, set `platform`")
+            if self.platform == "mastodon" and not self.base_url:
+                raise ValueError("a Mastodon token is for one server, so give its address as `base_url`")
+        return self
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self.token_env or self.token_connection)
+
+    @property
+    def budget_key(self) -> str:
+        """The same for all sources that spend one daily budget."""
+        return (self.budget_of or self.name).casefold()
+
+    @property
+    def least_watch_requests(self) -> int:
+        """Enough for one poll, and to settle one suspect."""
+        return math.ceil(self.watch_posts / 100) + 6
+
+    @model_validator(mode="after")
+    def _check_watch_budget(self) -> Self:
+        least = self.least_watch_requests
+        if self.watch_requests_per_hour is not None and self.watch_requests_per_hour < least:
+            raise ValueError(f"`watch_requests_per_hour` must be {least} or more, for a poll and its lookups")
+        return self
+
+    @property
+    def watch_requests_per_day(self) -> int | None:
+        return None if self.requests_per_day is None else int(self.requests_per_day * self.watch_share)
+
+
+def _with_lenders_budgets(sources: list[Source]) -> list[Source]:
+    """Follow each `budget_of` to its end. Where a lender has left the settings, the cap before it holds."""
+    named = {source.name.casefold(): source for source in sources}
+
+    def resolved(source: Source) -> Source:
+        chain = [source]
+        while (lender := named.get(chain[-1].budget_key)) and lender is not chain[-1]:
+            if lender in chain:
+                raise ValueError(f"`budget_of` leads from {lender.name} in a circle")
+            chain.append(lender)
+        if len(chain) == 1:
+            return source
+        budget = chain[-1].model_dump(include={"requests_per_day", "watch_share"})
+        return source.model_copy(update={**budget, "budget_of": chain[-1].budget_of or chain[-1].name})
+
+    return list(map(resolved, sources))
+
+
+class CheckSetting(Strict):
+    threshold: Annotated[float, BeforeValidator(as_share)] | None = None
+    severity: Annotated[Severity, BeforeValidator(lowered)] | None = None
+
+
+def _threshold_alone(value: object) -> object:
+    return value if isinstance(value, dict | CheckSetting) else {"threshold": value}
+
+
+Cause = Literal["author", "moderator", "unknown"]
+
+
+class Alert(Strict):
+    name: SourceName = Field(description="How messages and commands refer to this alert.")
+    # The patterns refuse a pasted URL, and their message does not repeat it.
+    url_env: str | None = Field(
+        None, pattern=r"^[A-Za-z_]\w*$", description="The environment variable that holds the URL."
+    )
+    connection: str | None = Field(
+        None, pattern=r"^[\w.-]+$", description="Or the id of the Airflow Connection that holds it."
+    )
+    causes: Annotated[list[Annotated[Cause, BeforeValidator(lowered)]], BeforeValidator(listed)] = Field(
+        [], description="Only these of `author`, `moderator` and `unknown`."
+    )
+    keywords: Annotated[list[Annotated[str, Field(pattern=r"\S")]], BeforeValidator(listed)] = Field(
+        [], description="Only posts whose text holds one of these, in any case, even within a word."
+    )
+    sources: Annotated[list[str], BeforeValidator(listed)] = Field(
+        [], description="Only the sources with these names."
+    )
+    include_author_text: bool = Field(
+        False, description="Also quote text that its author deleted, or may have."
+    )
+    regressions: bool = Field(
+        True, description="Also tell of metrics that regress. No filter applies to them."
+    )
+    timeout_seconds: float = Field(20, gt=0, le=120, description="How long one delivery may take.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_destination(cls, values: Any) -> Any:
+        if isinstance(values, dict) and bool(values.get("url_env")) == bool(values.get("connection")):
+            raise ValueError(
+                "give either `url_env`, the name of an environment variable that holds the URL, or "
+                "`connection`, the id of an Airflow Connection. The URL is a secret, so it cannot go here"
+            )
+        return values
+
+
+class Collection(Period):
+    name: SourceName = Field(description="How runs, tables and pages refer to this collection.")
+    paths: Annotated[list[str], BeforeValidator(listed)] = Field(
+        [],
+        description="Files and folders, relative to the home, and URLs of files. With `cdx`, URL patterns.",
+    )
+    cdx: str | None = Field(
+        None, description="The index to ask: `wayback`, `commoncrawl`, one crawl's id, or a CDX address."
+    )
+    cdx_files: ServerUrl | None = Field(
+        None, description="Where the WARC files that the index names are served, if it replays no pages."
+    )
+    since: Instant | None = Field(None, description="Only captures from this date or time on.")
+    until: Instant | None = Field(None, description="Only captures before this date or time.")
+    url_filter: UrlFilter | None = Field(
+        None, description="Only pages in whose URL this regular expression is found."
+    )
+    accurate: bool = Field(False, description="Check names with a transformer, which is much slower.")
+    max_pattern_words: int = Field(3, ge=0, le=20, description="The most words between two names.")
+    names_file: str | None = Field(None, description="Your own list of names, relative to the home.")
+    names_only: bool = Field(False, description="Find only the listed names, as suits other languages.")
+    aliases_file: str | None = Field(
+        None,
+        description="Names that mean one person, relative to the home. It applies when graphs are drawn.",
+    )
+    stop_file: str | None = Field(
+        None, description="Names to leave out, relative to the home. It applies when graphs are drawn."
+    )
+    requests_per_second: float | None = Field(
+        None, gt=0, description="The pace at each host, if not the one that the index is known to bear."
+    )
+    simulated: bool = Field(False, description="Label this collection as simulated on every page.")
+
+
+class Settings(Strict):
+    sources: Annotated[list[Source], named_apart("sources"), AfterValidator(_with_lenders_budgets)] = Field(
+        [], description="The groups of accounts to collect."
+    )
+    collections: Annotated[list[Collection], named_apart("collections")] = Field(
+        [], description="The web archives that scheduled runs read. See [Web archives](archives.md)."
+    )
+    web_crawls: Annotated[list[WebCrawl], named_apart("web crawls")] = Field(
+        [], description="The crawls that scheduled runs repeat. See [Crawling the web](web-crawl.md)."
+    )
+    alerts: Annotated[list[Alert], named_apart("alerts")] = Field(
+        [], description="Where to send word of new deletions. See [Alerts](alerts.md)."
+    )
+    evaluation: Evaluation = Field(
+        Evaluation(),
+        description="Thresholds and labels for the nightly studies. See [Evaluation](evaluation.md).",
+    )
+    maintenance: Maintenance = Field(
+        Maintenance(), description="Snapshots, backups and freshness. See [Maintenance](maintenance.md)."
+    )
+    retention: Retention = Field(
+        Retention(), description="How many days text and likes are [kept](maintenance.md#retention)."
+    )
+    quality: dict[str, Annotated[CheckSetting, BeforeValidator(_threshold_alone)]] = Field(
+        {}, description="Your own threshold or severity for a check, by its name."
+    )
+    trending_min_followers: int = Field(
+        1000, ge=0, description="Trending leaves out smaller accounts. An unknown count passes."
+    )
+    muted_words: Annotated[list[str], BeforeValidator(listed)] = Field(
+        [], description="Trending leaves out posts that hold any of these."
+    )
+    allow_private_addresses: bool = Field(
+        False, description="Follow addresses found in fetched content even when they are not public."
+    )
+    contact: str | None = Field(
+        None,
+        pattern=r"^[ -~]{1,200}$",
+        description="An e-mail address or URL for the User-Agent, so that operators can reach you.",
+    )
+    memory_limit_mb: int = Field(
+        1500, ge=200, description="What DuckDB may use in one step before it spills to disk."
+    )
+    store_wait_seconds: float = Field(
+        300, ge=0, description="How long to wait for the store while another program holds it."
+    )
+
+    def sharing_budget(self, name: str) -> list[Source]:
+        """The sources that spend the same daily budget as the one with this name, which is among them."""
+        keys = [source.budget_key for source in self.sources if source.name.casefold() == name.casefold()]
+        return [source for source in self.sources if source.budget_key in keys]

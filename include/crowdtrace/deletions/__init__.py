@@ -1,1 +1,0 @@
-"""The deletion watch: polls, lookups, verdicts and gaps."""

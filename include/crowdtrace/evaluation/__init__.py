@@ -1,1 +1,0 @@
-"""The nightly studies of what a sample misses, and of how accurate each method is."""

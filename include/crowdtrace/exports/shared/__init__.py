@@ -1,0 +1,1 @@
+"""The exports that `--share` and `--ids-only` make."""

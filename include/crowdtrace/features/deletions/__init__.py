@@ -1,0 +1,1 @@
+"""Watching for deleted posts, and finding who removed them."""

@@ -1,0 +1,184 @@
+"""Direct lookups: of suspects, and of older posts."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from crowdtrace.features.deletions.account import WatchedAccount
+from crowdtrace.features.deletions.suspicion import Finding, Suspicion
+from crowdtrace.features.posts.job import Collecting, add_post, entry_for
+from crowdtrace.net.errors import FetchError, HostTroubleError
+from crowdtrace.pipeline.journal import Entry
+from crowdtrace.platforms.lookup import Evidence, Shown, Standing, Witness
+from crowdtrace.platforms.records import Post
+
+# One author's host in trouble must not stop the round.
+UNANSWERED = (FetchError, HostTroubleError)
+_FAILURES_PER_ACCOUNT = 2
+# A lookup, the account, the labels and its host's address; then each post's record and the proof of it.
+# A takedown's signature, and the control of a presumption, cost two more for the group.
+# With no host to ask: the account and the proof of access; then each post, and a repost's original.
+REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT = 4, 2
+_GROUP_SIZE = 25
+
+
+class Inquiry:
+    """Where all there is to go on is how the platform answers for each post, and for its account."""
+
+    def __init__(self, collecting: Collecting, witness: Witness, requests: float) -> None:
+        self._collecting = collecting
+        self._witness = witness
+        self.feed_is_whole = witness.feed_is_whole
+        self._now = collecting.clock.moment
+        self._save = collecting.journal.append
+        # What is left for suspects. A group takes its part first, as one that is cut short settles nothing.
+        self._requests = requests
+        self._failures: Counter[str] = Counter()
+
+    async def check_account(self, account: WatchedAccount, evidence: Evidence) -> bool:
+        """Whether the account is there to be watched."""
+        replies: Evidence = []
+        standing, entry = await self._standing(account, replies), Entry()
+        account.note_standing(entry, standing, replies, self._now())
+        self._save(entry)
+        evidence += replies
+        return account.state == "active"
+
+    async def examine(self, account: WatchedAccount) -> None:
+        """Settle what can be settled of the account's due suspects. The rest wait for a later round."""
+        while self._may_ask(account):
+            waiting = [case for post_id, case in account.due.items() if post_id not in account.examined]
+            waiting.sort(key=lambda case: case.turn)
+            affordable = (self._requests - REQUESTS_PER_GROUP) / REQUESTS_PER_SUSPECT
+            group = waiting[: int(max(min(_GROUP_SIZE, affordable), 0))]
+            if not group:
+                return
+            self._requests -= REQUESTS_PER_GROUP + REQUESTS_PER_SUSPECT * len(group)
+            for case in group:
+                account.examined.add(account.due.pop(case.post_id).post_id)
+            await self._examine(account, group)
+
+    async def recheck(self, posts: list[dict[str, Any]], accounts: Mapping[str, WatchedAccount]) -> None:
+        """Look up older posts. Those that are missing become suspects like any other."""
+        asked_at = self._now()
+        try:
+            shown = await self._look_up([post["post_id"] for post in posts], [])
+        except FetchError as error:
+            self._collecting.report(f"a lookup of older posts: {error}")
+            return
+        entry, now = Entry(), self._now()
+        for post in posts:
+            account, post_id = accounts[post["account_id"]], post["post_id"]
+            if post_id in shown.post_ids:
+                account.seen(entry, post_id, now)
+                entry.add(
+                    "sightings",
+                    {**account.key, "post_id": post_id, "kind": "listed", "observed_at": asked_at},
+                )
+            elif not account.suspect(entry, post_id, post["place"], post["last_seen_at"], now):
+                case = account.suspicions[post_id]
+                case.checked_at = now
+                account.save(entry, case, now)
+                if shown.hints.get(post_id, case.conclusion) != case.conclusion:
+                    account.due[post_id] = case
+        self._save(entry)
+
+    async def confirms_text(self, post: Post) -> bool:
+        """Whether something better than a feed says that the post has this text now."""
+        return False
+
+    def _may_ask(self, account: WatchedAccount) -> bool:
+        return account.state == "active" and self._failures[account.id] < _FAILURES_PER_ACCOUNT
+
+    async def _standing(self, account: WatchedAccount, evidence: Evidence) -> Standing:
+        return await self._witness.standing(account.id, evidence)
+
+    async def _examine(self, account: WatchedAccount, group: list[Suspicion]) -> None:
+        waiting = {case.post_id: case for case in group}
+        evidence: dict[str, Evidence] = {post_id: [] for post_id in waiting}
+        findings: dict[str, Finding] = {}
+        about_account: Evidence = []
+        try:
+            for case in group:
+                findings[case.post_id] = await self._find(case, evidence[case.post_id])
+                if findings[case.post_id] == "present":
+                    self._note(account, waiting.pop(case.post_id), "present", evidence[case.post_id])
+                    self._requests += REQUESTS_PER_SUSPECT - 1
+            if not waiting or await self._is_away(account, list(waiting.values()), about_account):
+                return
+            await self._witness.prove_access(account.id, about_account)
+        except UNANSWERED as error:
+            for post_id, case in waiting.items():
+                self._keep_refusal(account, case, str(error), evidence[post_id] + about_account)
+            self._note_unanswered(account, list(waiting.values()), error)
+            # There is one host, and one token, for all accounts.
+            if isinstance(error, HostTroubleError):
+                raise
+            return
+        for post_id, case in waiting.items():
+            if not (self.feed_is_whole or case.finding):
+                # That the feed left it out earlier says nothing about when it went.
+                case.first_missing_at = None
+            self._note(account, case, findings[post_id], evidence[post_id] + about_account)
+
+    async def _find(self, case: Suspicion, evidence: Evidence) -> Finding:
+        shown = await self._look_up([case.post_id], evidence)
+        if case.post_id not in shown.post_ids:
+            return "repost not found" if case.original_id else shown.absence(case.post_id)
+        if case.original_id and not (await self._look_up([case.original_id], evidence, keep=set())).post_ids:
+            return "original gone"
+        return "present"
+
+    async def _is_away(self, account: WatchedAccount, cases: list[Suspicion], evidence: Evidence) -> bool:
+        """Ask after the lookups, so that an account which has just gone is not taken for its posts."""
+        if await self.check_account(account, evidence):
+            return False
+        account.postpone(entry := Entry(), cases, self._now())
+        self._save(entry)
+        return True
+
+    async def _look_up(self, post_ids: list[str], evidence: Evidence, keep: set[str] | None = None) -> Shown:
+        """The posts that the platform shows are stored, or those in `keep`."""
+        asked_at = self._now()
+        shown = await self._witness.look_up(post_ids, evidence)
+        entry = entry_for(shown.page, "posts", "a lookup")
+        for post in shown.page.items:
+            if post.post_id in (post_ids if keep is None else keep):
+                add_post(entry, self._collecting.job.source.platform, post.author_id, post, asked_at)
+        self._save(entry)
+        return shown
+
+    def _note(
+        self,
+        account: WatchedAccount,
+        case: Suspicion,
+        finding: Finding,
+        evidence: Evidence,
+        lifted: bool = False,
+        keep: bool = False,
+    ) -> None:
+        entry, now = Entry(), self._now()
+        account.answered.add(case.post_id)
+        if case.take(finding, now, lifted) or keep:
+            account.keep_lookup(entry, case, finding, evidence, now)
+        account.save(entry, case, now)
+        self._save(entry)
+
+    def _keep_refusal(
+        self, account: WatchedAccount, case: Suspicion, problem: str, replies: Evidence
+    ) -> None:
+        """So that one can see why a post has no verdict. The same refusal is kept once."""
+        if replies and problem != case.problem:
+            account.keep_lookup(entry := Entry(), case, "unanswered", replies, self._now())
+            self._save(entry)
+
+    def _note_unanswered(self, account: WatchedAccount, cases: list[Suspicion], error: Exception) -> None:
+        self._failures[account.id] += 1
+        self._collecting.report(f"a lookup for {account.id}: {error}")
+        for case in cases:
+            case.note_problem(str(error), self._now())
+            self._save_case(account, case)
+
+    def _save_case(self, account: WatchedAccount, case: Suspicion) -> None:
+        account.save(entry := Entry(), case, self._now())
+        self._save(entry)

@@ -1,0 +1,107 @@
+"""The archive: deletions or posts, searched and filtered."""
+
+import json
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from crowdtrace.core.home import Home
+from crowdtrace.core.settings import Cause
+from crowdtrace.exports.tables import Listing
+from crowdtrace.features.deletions.pages.scope import ACCOUNT, POST
+from crowdtrace.search.search import Results, search
+from crowdtrace.store.sql import Connection, records
+from crowdtrace.web.toolkit.hiding import mark_posts
+from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
+from crowdtrace.web.toolkit.selection import ACCOUNT_NAMES, Selection, accounts_chosen
+
+# The index knows no source, certainty or restoration, so its hits go to the store to be filtered further.
+_MOST_HITS = 20_000
+_DELETIONS = "(SELECT * EXCLUDE (evidence, batch_id) FROM deletions)"
+_JOINS = {
+    "deleted": f"JOIN (FROM {_DELETIONS} WHERE restored_at IS NULL)",
+    "restored": f"JOIN (FROM {_DELETIONS} WHERE restored_at IS NOT NULL)",
+    "ever": f"JOIN {_DELETIONS}",
+    "all": f"LEFT JOIN (FROM {_DELETIONS} WHERE restored_at IS NULL)",
+}
+_CONDITIONS = {"cause": "cause = $cause", "certainty": "certainty = $certainty"}
+
+
+class ArchiveFilters(Selection):
+    q: str = ""
+    show: Literal["deleted", "restored", "ever", "all"] = "deleted"
+    cause: Cause | None = None
+    certainty: Literal["confirmed", "presumed"] | None = None
+    page: PositiveInt = 1
+
+
+def find_hits(home: Home, filters: ArchiveFilters) -> Results | None:
+    """None if nothing is searched for. Call this while the store is not open."""
+    if not filters.q.strip():
+        return None
+    return search(
+        home,
+        filters.q,
+        accounts=[filters.account.strip()] if filters.account else (),
+        deleted=filters.show == "deleted",
+        causes=[filters.cause] if filters.cause and filters.show in ("deleted", "all") else (),
+        window=filters.window,
+        limit=_MOST_HITS,
+    )
+
+
+def read_archive(con: Connection, filters: ArchiveFilters, hits: Results | None) -> Paged:
+    page = read_page(con, *_choose(filters, hits), filters.page)
+    page.rows = with_posts(con, page.rows)
+    return page
+
+
+def list_archive(con: Connection, filters: ArchiveFilters, hits: Results | None) -> Listing:
+    """Each deletion with its post, and with the raw replies that are its evidence."""
+    chosen, order, parameters = _choose(filters, hits)
+    con.execute(f"CREATE TEMP TABLE archived AS {chosen}", parameters)
+    query = f"""SELECT chosen.* EXCLUDE (posted_at), author_id, created_at, text, url, evidence
+        FROM archived chosen
+        JOIN (SELECT {POST}, author_id, created_at, text, url FROM posts) USING ({POST})
+        LEFT JOIN (SELECT {POST}, episode, evidence FROM deletions) USING ({POST}, episode)
+        ORDER BY {order}"""
+    remarks = []
+    if hits and hits.total > len(hits.posts):
+        remarks.append(
+            f"It is incomplete: of {hits.total:,} matches, the newest {len(hits.posts):,} were taken."
+        )
+    accounts = accounts_chosen(con, filters)
+    return Listing("deletions", query, None, ("posts", "deletions"), filters.asked, accounts, (*remarks,))
+
+
+def _choose(filters: ArchiveFilters, hits: Results | None) -> tuple[str, str, dict[str, object]]:
+    """The query, its order and its parameters."""
+    condition, parameters = matching(_CONDITIONS, dict(filters))
+    found = ""
+    if hits:
+        keys = [[post[name] for name in ("platform", "account_id", "post_id")] for post in hits.posts]
+        parameters["hits"] = json.dumps(keys)
+        found = f"""SEMI JOIN (
+            SELECT hit[1] AS platform, hit[2] AS account_id, hit[3] AS post_id
+            FROM (SELECT unnest($hits::JSON::VARCHAR[][]) AS hit)
+        ) USING ({POST})"""
+    newest = "posted_at" if filters.show == "all" else "coalesce(first_missing_at, last_seen_at, posted_at)"
+    posts = "chosen_posts" if filters.show == "all" else "missed_posts"
+    query = f"""FROM (SELECT {POST}, posted_at FROM {posts}) {found}
+        {_JOINS[filters.show]} USING ({POST}) WHERE {condition}"""
+    return query, f"{newest} DESC, {POST}, episode", parameters
+
+
+def with_posts(con: Connection, rows: list[Row], reveal: bool = False) -> list[Row]:
+    """Each row with its post's text, unless that is hidden, and its account's name."""
+    found = records(
+        con,
+        f"""SELECT {POST}, author_id, text, coalesce(name, account_id) AS name, simulated
+        FROM posts LEFT JOIN {ACCOUNT_NAMES} USING ({ACCOUNT})
+        WHERE post_id IN (SELECT unnest(?::VARCHAR[]))""",
+        [[row["post_id"] for row in rows]],
+    )
+    posts = {(post["platform"], post["account_id"], post["post_id"]): post for post in found}
+    unknown = {"author_id": None, "text": None, "name": None, "simulated": False}
+    keyed = ((row, (row["platform"], row["account_id"], row["post_id"])) for row in rows)
+    return mark_posts(con, [{**row, **posts.get(key, unknown)} for row, key in keyed], reveal=reveal)

@@ -1,0 +1,155 @@
+"""Planning a round: how its budget is shared between suspects, older posts and polls."""
+
+import logging
+import math
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import numpy as np
+from filelock import FileLock
+
+from crowdtrace.core.home import Home
+from crowdtrace.core.settings import Source
+from crowdtrace.core.time import END, utc_now
+from crowdtrace.features.deletions import plan_queries as queries
+from crowdtrace.features.deletions import schedule
+from crowdtrace.features.deletions.budget import budget_for
+from crowdtrace.features.deletions.checker import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
+from crowdtrace.features.deletions.ending import plan_endings
+from crowdtrace.features.posts.job import Job, already_planned
+from crowdtrace.features.posts.run import Run, sources_of
+from crowdtrace.pipeline.audit import check_thresholds
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.recovery import recover
+from crowdtrace.platforms.accounts import accounts_of
+from crowdtrace.platforms.registry import WITNESSES, client_config_for
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import Connection
+
+log = logging.getLogger(__name__)
+
+# Two rounds of one source would overwrite each other's findings. One that is idle for this long has died.
+UNDER_WAY_FOR = timedelta(minutes=20)
+_ONE_SUSPECT = REQUESTS_PER_GROUP + REQUESTS_PER_SUSPECT
+_REQUESTS_PER_SAMPLE = 2
+# The part of the rechecks' requests that goes to samples at the host.
+_SAMPLED = 0.3
+_RECHECK_AFTER = timedelta(hours=6)
+# With the schedule ignored, at least this many lookups of older posts, and samples.
+_THOROUGH = (4, 20)
+# The part of a round for asking about confirmed verdicts again, and the requests with the schedule ignored.
+_REVIEWED, _THOROUGH_REVIEWS = 0.1, 100
+_KEEP_STAGED = timedelta(hours=6)
+
+
+class WatchJob(Job):
+    # So that one purge cannot take the polls' budget. Null is no limit.
+    suspect_requests: int | None
+    # What polls and suspects must leave for the reviews and rechecks.
+    recheck_requests: int
+
+
+def plan_watch(home: Home, run: Run) -> list[Batch]:
+    """One batch per source that has something to do. An account in two sources is the first one's."""
+    check_thresholds(home)
+    recover(home, run.id, only_stage="watch")
+    _clear_published(home)
+    batches: list[Batch] = []
+    taken: list[str] = []
+    with FileLock(home.folder("locks") / "watch"):
+        busy = {
+            batch.manifest.source
+            for batch in Batch.unfinished(home)
+            if batch.manifest.stage == "watch" and utc_now() - batch.last_active_at() < UNDER_WAY_FOR
+        }
+        sources = sources_of(home, run)
+        for source in sources:
+            if (planned := already_planned(home, run, "watch", source)) is not None:
+                batches += planned
+            elif source.name in busy:
+                log.warning("%s: another round is under way, so this one leaves it out.", source.name)
+            else:
+                batches += _plan_source(home, run, source, taken)
+        batches += plan_endings(home, run, {source.name for source in sources}, busy, taken)
+    return batches
+
+
+def _plan_source(home: Home, run: Run, source: Source, taken: list[str]) -> list[Batch]:
+    given, budget, now = accounts_of(source, home), budget_for(home, run, source), run.started_at
+    everything, for_polls = run.options.poll_all, 1 - source.recheck_share
+    with reading(home) as con:
+        accounts = queries.read_accounts(con, source, given, taken, now)
+        taken += [account["account_id"] for account in accounts if account["account_id"]]
+        if not accounts:
+            log.warning("%s has no account to watch.", source.name)
+        if not accounts or not budget.this_round:
+            return []
+        waited, costs, *history = (
+            np.array([account[name] for account in accounts], dtype=float)
+            for name in ("waited", "cost", "posts", "days", "lost", "exposed")
+        )
+        risk = schedule.risks(*history) * [account["state"] in (None, "active") for account in accounts]
+        interval = schedule.intervals(source.poll_by, risk, costs, budget.per_hour * for_polls)
+        for_suspects = None if everything else max(int(budget.this_round / 2), _ONE_SUSPECT)
+        owed = queries.select_due_suspicions(con, now, for_suspects, everything)
+        for_reviews = _THOROUGH_REVIEWS if everything else int(budget.this_round * _REVIEWED + _dither(now))
+        for_reviews = queries.select_reviews(con, now, for_reviews, everything)
+        if for_suspects is None:
+            polled, for_rechecks = np.argsort(-waited, kind="stable"), costs.sum() * (1 / for_polls - 1)
+        else:
+            spent = min(
+                REQUESTS_PER_GROUP * owed.accounts + REQUESTS_PER_SUSPECT * owed.suspects, for_suspects
+            )
+            spare = max(budget.this_round - spent - for_reviews, 0)
+            polled = schedule.choose(waited, interval, costs, spare * for_polls)
+            for_rechecks = spare * source.recheck_share
+        if not (len(polled) or owed.suspects or for_reviews):
+            log.info("%s: no poll is due, or affordable yet. `--all` ignores the schedule.", source.name)
+            return []
+        job = WatchJob(
+            run=run,
+            source=source,
+            manners=replace(client_config_for(source, home.settings), attempts=2, longest_wait_seconds=60),
+            suspect_requests=for_suspects,
+            recheck_requests=0 if everything else int(for_rechecks) + for_reviews,
+        )
+        polls = [
+            {"given_as": accounts[i]["given_as"], "interval_seconds": float(interval[i])} for i in polled
+        ]
+        with job.planning(home, "watch") as batch:
+            queries.write_plans(
+                con, batch, source, now, polls, _rechecks(source, for_rechecks, now, everything)
+            )
+    return [batch]
+
+
+def _dither(now: datetime) -> float:
+    """The golden ratio's multiples spread evenly, so fractions of a request add up over the rounds."""
+    return now.timestamp() // schedule.ROUND_SECONDS * (math.sqrt(5) - 1) / 2 % 1
+
+
+def _rechecks(source: Source, requests: float, now: datetime, thorough: bool) -> queries.Rechecks:
+    dither = _dither(now)
+    witness = WITNESSES[source.platform]
+    sampled = _SAMPLED if hasattr(witness, "host_serves") else 0
+    lookups = int(requests * (1 - sampled) + dither)
+    samples = int(requests * sampled / _REQUESTS_PER_SAMPLE + dither)
+    if thorough and source.recheck_share:
+        lookups, samples = map(max, (lookups, samples), _THOROUGH)
+    posts = lookups * witness.posts_per_lookup
+    return queries.Rechecks(posts, samples if sampled else 0, END if thorough else now - _RECHECK_AFTER)
+
+
+def _clear_published(home: Home) -> None:
+    """Rounds are too many to keep staged copies of. The store has their rows and reports."""
+    if old := Batch.closed_before(home, "watch", _KEEP_STAGED):
+        with reading(home) as con:
+            published = _published(con, [batch.id for batch in old])
+        for batch in old:
+            if batch.id in published:
+                batch.discard()
+
+
+def _published(con: Connection, batch_ids: list[str]) -> set[str]:
+    query = "SELECT batch_id FROM batches WHERE state = 'published' AND batch_id IN (SELECT unnest(?))"
+    return {row[0] for row in con.execute(query, [batch_ids]).fetchall()}

@@ -1,0 +1,263 @@
+"""What a round needs from the store. The functions share temporary tables, and are called in this order."""
+
+import json
+import math
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from crowdtrace.core.settings import Source
+from crowdtrace.features.deletions.host_checker import REVIEWS_PER_REQUEST
+from crowdtrace.features.deletions.images import IMAGES_PER_ROUND
+from crowdtrace.features.deletions.schedule import MEMORY_DAYS, ROUND_SECONDS
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.platforms.registry import CONNECTORS
+from crowdtrace.store.sql import Connection, records, scalar
+
+_ACCOUNT = "platform, account_id"
+_POST = f"{_ACCOUNT}, post_id"
+# A post that lookups keep finding and the feed keeps leaving out is left to the rechecks after this.
+_MOST_FALSE_ALARMS = 3
+# Follower counts change slowly, and each costs a request.
+_PROFILE_AFTER = timedelta(days=7)
+
+# A takedown can be reversed, or its post erased, at any time.
+_LONGEST_BETWEEN_REVIEWS = timedelta(days=1)
+# Confirmed by an earlier release, which checked no proof.
+_UNCHECKED = "(conclusion IN ('erased', 'repost erased') AND proved_absent_at IS NULL)"
+# The conclusions that only a lookup at the host can improve on.
+_UNPROVED = f"""(conclusion IN ('hidden', 'withheld', 'record not found', 'repost record not found')
+    OR {_UNCHECKED})"""
+
+# The last lookup found something else, which a second one could make the conclusion.
+_DOUBTED = """(finding NOT IN (conclusion, 'refused')
+    AND NOT (finding LIKE '%record not found' AND conclusion IN ('erased', 'repost erased', 'withheld')))"""
+
+
+class Owed(NamedTuple):
+    suspects: int
+    accounts: int
+
+
+class Rechecks(NamedTuple):
+    posts: int
+    samples: int
+    checked_before: datetime
+
+
+def read_accounts(
+    con: Connection, source: Source, given: list[str], taken: list[str], now: datetime
+) -> list[dict[str, Any]]:
+    """Each account once, with what the schedule needs to know of it."""
+    con.execute(
+        f"""CREATE OR REPLACE TEMP TABLE mine AS
+        WITH named AS (
+            SELECT $platform AS platform, given_as, account_id, observed_at AS tried_at
+            FROM (SELECT unnest($given::JSON::VARCHAR[]) AS given_as)
+            -- A handle can change hands, so a renamed source keeps the account that it first stood for.
+            LEFT JOIN (
+                FROM source_accounts WHERE platform = $platform
+                QUALIFY row_number() OVER (
+                    PARTITION BY given_as ORDER BY account_id IS NULL, source != $source, observed_at) = 1
+            ) USING (given_as)
+            WHERE account_id IS NULL OR account_id NOT IN (SELECT unnest($taken::JSON::VARCHAR[]))
+            QUALIFY row_number() OVER (PARTITION BY coalesce(account_id, given_as) ORDER BY given_as) = 1
+        )
+        SELECT {_ACCOUNT}, given_as, state, events, polls, watched_since, polled_at, due_by, problem,
+            watched_until, w.observed_at,
+            coalesce(a.observed_at < $profile_before, true) AS needs_profile,
+            coalesce(epoch($now - if(account_id IS NULL, tried_at, w.observed_at)), 1e12) AS waited
+        FROM named LEFT JOIN watched_accounts w USING ({_ACCOUNT}) LEFT JOIN accounts a USING ({_ACCOUNT})""",
+        {
+            "platform": source.platform,
+            "source": source.name,
+            "given": json.dumps(given),
+            "taken": json.dumps(taken),
+            "now": now,
+            "profile_before": now - _PROFILE_AFTER,
+        },
+    )
+    # Imports give no `listed_at`. Their ids may not be the platform's, and they prove no post to be up.
+    con.execute(
+        f"""CREATE OR REPLACE TEMP VIEW collected AS
+        SELECT *, coalesce(carried_from['listed_at'].observed_at, observed_at) AS shown_at
+        FROM posts SEMI JOIN mine USING ({_ACCOUNT}) WHERE listed_at IS NOT NULL"""
+    )
+    return records(
+        con,
+        f"""WITH recent AS (
+            SELECT {_ACCOUNT}, count(*) AS posts, min(listed_at) AS oldest,
+                count(*) FILTER (listed_at >= watched_since) AS exposed
+            FROM collected JOIN mine USING ({_ACCOUNT}) WHERE listed_at >= $since GROUP BY ALL
+        ), lost AS (
+            SELECT {_ACCOUNT}, count(*) AS lost FROM internal.suspicions
+            WHERE concluded_at >= $since AND original_id IS NULL GROUP BY ALL
+        )
+        SELECT given_as, account_id, state, waited, coalesce(posts, 0) AS posts, coalesce(lost, 0) AS lost,
+            greatest(exposed, lost, 0) AS exposed,
+            -- A busy account's first poll does not reach back as far as the others'.
+            if(covered_after > epoch($since) AND oldest IS NOT NULL, epoch($now - oldest) / 86400, $days)
+                AS days,
+            greatest(ceil(least(len(post_ids), $window) / $per_page), 1) + needs_profile::INT AS cost
+        FROM mine LEFT JOIN recent USING ({_ACCOUNT}) LEFT JOIN lost USING ({_ACCOUNT})
+        LEFT JOIN internal.timelines USING ({_ACCOUNT}) ORDER BY given_as""",
+        {
+            "now": now,
+            "since": now - timedelta(MEMORY_DAYS),
+            "days": MEMORY_DAYS,
+            "window": source.watch_posts,
+            "per_page": CONNECTORS[source.platform].posts_per_page,
+        },
+    )
+
+
+def select_due_suspicions(con: Connection, now: datetime, most: int | None, ignore_schedule: bool) -> Owed:
+    """The undecided, the unproved, and verdicts that a lookup has doubted. Each waits longer every time."""
+    con.execute(
+        f"""CREATE OR REPLACE TEMP TABLE due AS
+        SELECT {_POST}, episode FROM internal.suspicions
+        SEMI JOIN (FROM mine WHERE state = 'active') USING ({_ACCOUNT})
+        WHERE seen_again_at IS NULL AND (conclusion IS NULL OR {_UNPROVED} OR {_DOUBTED}) AND (
+            $all OR checked_at IS NULL OR finding = 'present' OR ({_DOUBTED} AND problem IS NULL)
+            OR epoch($now - checked_at) >= epoch(checked_at - coalesce(first_missing_at, checked_at))
+                * if(conclusion IS NULL, 0.25, 1)
+            -- These stand as confirmed meanwhile, so their age must not set their wait.
+            OR ({_UNCHECKED} AND (checked_at <= $long_ago OR (problem IS NULL AND finding != 'refused'))))
+        ORDER BY conclusion IS NOT NULL, checked_at NULLS FIRST LIMIT $most""",
+        {"now": now, "most": most, "all": ignore_schedule, "long_ago": now - _LONGEST_BETWEEN_REVIEWS},
+    )
+    return Owed(*con.execute("SELECT count(*), count(DISTINCT account_id) FROM due").fetchall()[0])
+
+
+def select_reviews(con: Connection, now: datetime, requests: float, ignore_schedule: bool) -> int:
+    """Choose confirmed verdicts whose labels to ask for again, and return the cost. The waits double."""
+    con.execute(
+        f"""CREATE OR REPLACE TEMP TABLE reviews AS
+        WITH standing AS (
+            SELECT {_POST}, epoch($now - coalesce(reviewed_at, concluded_at)) / greatest(least(
+                    epoch(coalesce(reviewed_at, concluded_at) - concluded_at),
+                    if(conclusion = 'takedown', $longest, NULL)), $round / 2) AS overdue,
+                1 / {REVIEWS_PER_REQUEST} + 2 * (proved_absent_at IS NULL)::INT AS cost
+            FROM internal.suspicions SEMI JOIN (FROM mine WHERE state = 'active') USING ({_ACCOUNT})
+            ANTI JOIN due USING ({_POST})
+            WHERE seen_again_at IS NULL AND conclusion IN ('erased', 'takedown') AND NOT {_UNPROVED}
+        )
+        FROM standing WHERE $all OR overdue >= 1
+        QUALIFY sum(cost) OVER (ORDER BY overdue DESC, post_id) - cost < $requests""",
+        {
+            "now": now,
+            "longest": _LONGEST_BETWEEN_REVIEWS.total_seconds(),
+            "round": ROUND_SECONDS,
+            "requests": requests,
+            "all": ignore_schedule,
+        },
+    )
+    return math.ceil(float(scalar(con, "SELECT coalesce(sum(cost), 0) FROM reviews")))
+
+
+def write_plans(
+    con: Connection,
+    batch: Batch,
+    source: Source,
+    now: datetime,
+    polls: list[dict[str, Any]],
+    rechecks: Rechecks,
+) -> None:
+    con.execute(
+        """CREATE OR REPLACE TEMP TABLE chosen AS FROM mine LEFT JOIN (
+            SELECT unnest(polls, max_depth := 2), generate_subscripts(polls, 1) AS turn
+            FROM (SELECT ?::JSON::STRUCT(given_as VARCHAR, interval_seconds DOUBLE)[] AS polls)
+        ) USING (given_as)""",
+        [json.dumps(polls)],
+    )
+    con.execute(
+        f"""CREATE OR REPLACE TEMP VIEW latest AS
+        FROM internal.suspicions SEMI JOIN mine USING ({_ACCOUNT})
+        QUALIFY episode = max(episode) OVER (PARTITION BY {_POST})"""
+    )
+    _select_unlisted(con, source)
+    _select_rechecks(con, rechecks)
+    polled = "(FROM chosen WHERE turn IS NOT NULL)"
+    plans = {
+        "accounts": "FROM chosen ORDER BY turn",
+        "timelines": f"FROM internal.timelines SEMI JOIN {polled} USING ({_ACCOUNT})",
+        "unlisted": "FROM unlisted WHERE expected",
+        "rechecks": "FROM rechecks",
+        "samples": "FROM samples",
+        "reviews": "SELECT account_id, post_id FROM reviews ORDER BY overdue DESC",
+        "edited": f"""SELECT account_id, post_id, sha256(arg_max(text, version)) AS sha256 FROM post_versions
+            SEMI JOIN {polled} USING ({_ACCOUNT}) GROUP BY ALL""",
+        "watched": "SELECT account_id FROM watched_accounts WHERE platform IN (SELECT platform FROM mine)",
+        "suspicions": f"""
+            SELECT latest.*, due.episode IS NOT NULL AS due FROM latest LEFT JOIN due USING ({_POST})
+            WHERE due.episode IS NOT NULL OR account_id IN (SELECT account_id FROM {polled})
+                OR post_id IN (SELECT post_id FROM rechecks UNION ALL SELECT post_id FROM samples
+                    UNION ALL SELECT post_id FROM reviews)""",
+    }
+    for name, query in plans.items():
+        batch.write_plan(con, name, query)
+    batch.write_plan(con, "overdue", "SELECT account_id FROM mine WHERE due_by < ?", [now])
+    batch.write_plan(
+        con,
+        "images",
+        f"""SELECT account_id, post_id, position, m.url FROM post_media m JOIN collected USING ({_POST})
+        LEFT JOIN saved_images s USING ({_POST}, position)
+        WHERE $wanted AND kind = 'image' AND (state IS NULL OR (state = 'failed' AND s.observed_at < $before))
+        ORDER BY s.observed_at NULLS FIRST, listed_at DESC LIMIT {IMAGES_PER_ROUND}""",
+        {"wanted": source.save_images, "before": now - timedelta(hours=1)},
+    )
+
+
+def _select_unlisted(con: Connection, source: Source) -> None:
+    """The posts that are not in their account's last timeline.
+
+    Those `expected` in this round's poll were found by a harvest, a lookup or a poll that failed part way.
+    """
+    con.execute(
+        f"""CREATE OR REPLACE TEMP TABLE unlisted AS
+        WITH outside AS (
+            SELECT {_POST}, epoch(listed_at) AS place, reply_to_id IS NULL OR $replies AS listable, shown_at
+            FROM collected
+            ANTI JOIN (SELECT {_ACCOUNT}, unnest(post_ids) AS post_id FROM internal.timelines) USING ({_POST})
+        )
+        SELECT {_POST}, place, state, checked_at,
+            greatest(shown_at, listed.observed_at, seen_again_at) AS last_seen_at,
+            episode IS NOT NULL AND seen_again_at IS NULL AS suspected,
+            coalesce(NOT {_UNPROVED}, false) AS settled,
+            turn IS NOT NULL AND listable AND NOT suspected AND coalesce(episode, 0) < {_MOST_FALSE_ALARMS}
+                AND coalesce(place > covered_after, place >= newest.places[-1]) AS expected
+        FROM outside JOIN chosen USING ({_ACCOUNT})
+        LEFT JOIN (FROM internal.sightings WHERE kind = 'listed') listed USING ({_POST})
+        LEFT JOIN latest USING ({_POST})
+        LEFT JOIN internal.timelines USING ({_ACCOUNT})
+        LEFT JOIN (
+            SELECT {_ACCOUNT}, max(place, $window) AS places
+            FROM outside ANTI JOIN internal.timelines USING ({_ACCOUNT}) WHERE listable GROUP BY ALL
+        ) newest USING ({_ACCOUNT})""",
+        {"replies": source.include_replies, "window": source.watch_posts},
+    )
+
+
+def _select_rechecks(con: Connection, rechecks: Rechecks) -> None:
+    """Those that have waited longest, so that each gets its turn. A settled deletion may be undone."""
+    con.execute(
+        """CREATE OR REPLACE TEMP TABLE rechecks AS
+        SELECT account_id, post_id, place, last_seen_at FROM unlisted
+        WHERE coalesce(state, 'active') = 'active' AND NOT expected AND (settled OR NOT suspected)
+            AND greatest(last_seen_at, checked_at) < ?
+        ORDER BY greatest(last_seen_at, checked_at), place DESC, post_id LIMIT ?""",
+        [rechecks.checked_before, rechecks.posts],
+    )
+    # That the platform shows a post says nothing about when its host last served it.
+    con.execute(
+        f"""CREATE OR REPLACE TEMP TABLE samples AS
+        SELECT account_id, post_id, epoch(listed_at) AS place, shown_at,
+            coalesce(host.observed_at, listed_at) AS hosted_at
+        FROM collected
+        SEMI JOIN (FROM mine WHERE coalesce(state, 'active') = 'active') USING ({_ACCOUNT})
+        ANTI JOIN (FROM latest WHERE seen_again_at IS NULL) USING ({_POST})
+        LEFT JOIN (FROM internal.sightings WHERE kind = 'host') host USING ({_POST})
+        LEFT JOIN (FROM internal.sightings WHERE kind = 'tried') tried USING ({_POST})
+        WHERE coalesce(greatest(host.observed_at, tried.observed_at) < ?, true)
+        ORDER BY greatest(host.observed_at, tried.observed_at) NULLS FIRST, hash(post_id) LIMIT ?""",
+        [rechecks.checked_before, rechecks.samples],
+    )

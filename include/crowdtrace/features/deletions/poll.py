@@ -1,0 +1,180 @@
+"""One poll of one account. A post that it misses is a suspect, and no more than that."""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from crowdtrace.core.time import BEGINNING
+from crowdtrace.features.deletions.account import WatchedAccount
+from crowdtrace.features.deletions.checker import Inquiry
+from crowdtrace.features.deletions.images import ImageQueue
+from crowdtrace.features.deletions.timeline import Timeline
+from crowdtrace.features.posts.job import Collecting, add_post, entry_for
+from crowdtrace.net.errors import FetchError, HostTroubleError
+from crowdtrace.pipeline.journal import Entry
+from crowdtrace.platforms.paging import CursorTrail
+from crowdtrace.platforms.protocol import Connector, UnavailableError
+from crowdtrace.platforms.records import OPTED_OUT, Post
+
+# Hidden entries make pages a little short. A window that is this full is not worth another request.
+_FULL_ENOUGH = 0.9
+# A poll costs a bounded number of requests, however short the pages are.
+_LEAST_PAGE_SIZE = 10
+_EMPTY_FEED = "its feed is empty, and no lookup has shown that its posts are gone"
+
+
+@dataclass
+class Poller:
+    collecting: Collecting
+    connector: Connector
+    inquiry: Inquiry
+    images: ImageQueue
+    # The SHA-256 of the current text of each post that has been edited.
+    edited: Mapping[str, str]
+    polls: int = 0
+    empty_feeds: int = 0
+    posts: int = 0
+    missing: int = 0
+
+    async def poll(
+        self,
+        account: WatchedAccount,
+        planned: Mapping[str, Any],
+        last: Timeline | None,
+        unlisted: list[dict[str, Any]],
+    ) -> None:
+        entry, now = Entry(), self.collecting.clock.moment
+        try:
+            timeline = await self._read(account, last, planned["needs_profile"])
+        except (FetchError, HostTroubleError) as error:
+            self.collecting.report(f"{planned['given_as']}: {error}")
+            account.note_failure(entry, str(error), now())
+            account.was_read = True
+            self.collecting.journal.append(entry)
+            if isinstance(error, HostTroubleError):
+                raise
+            return
+        if timeline is None:
+            self.polls += 1
+            account.note_failure(entry, None, now())
+        else:
+            # One entry, so that no kill can replace the last timeline and lose what it was missing.
+            gone = self._compare(entry, account, last, unlisted, timeline, now())
+            if gone and timeline.is_empty:
+                self.collecting.journal.append(entry)
+                if not await self._has_lost_all(account, gone, planned["given_as"]):
+                    return
+                entry = Entry()
+            self.polls += 1
+            entry.add("timelines", {**account.key, **timeline.to_row()})
+            account.note_poll(entry, timeline.observed_at, planned["interval_seconds"], now())
+        account.was_read = True
+        self.collecting.journal.append(entry)
+
+    async def _has_lost_all(self, account: WatchedAccount, gone: list[str], name: str) -> bool:
+        """An empty feed is an outage, unless lookups agree that all of its posts are gone."""
+        await self.inquiry.examine(account)
+        cases = [account.suspicions.get(post_id) for post_id in gone]
+        if account.state == "active" and all(case and case.is_explained for case in cases):
+            return True
+        if account.state == "active":
+            self.empty_feeds += 1
+            self.collecting.report(f"{name}: {_EMPTY_FEED}")
+        else:
+            self.polls += 1
+        account.note_failure(entry := Entry(), _EMPTY_FEED, self.collecting.clock.moment())
+        account.was_read = True
+        self.collecting.journal.append(entry)
+        return False
+
+    async def _read(
+        self, account: WatchedAccount, last: Timeline | None, needs_profile: bool
+    ) -> Timeline | None:
+        """None if the account is away."""
+        if (needs_profile or account.state != "active") and not await self.inquiry.check_account(account, []):
+            return None
+        try:
+            timeline = await self._read_feed(account, last)
+        except UnavailableError:
+            if await self.inquiry.check_account(account, []):
+                raise
+            return None
+        # Some platforms answer for an account that is away with an empty list.
+        emptied = last and last.entries and not timeline.entries
+        if emptied and not await self.inquiry.check_account(account, []):
+            return None
+        return timeline
+
+    async def _read_feed(self, account: WatchedAccount, last: Timeline | None) -> Timeline:
+        source, now = self.collecting.job.source, self.collecting.clock.moment
+        timeline, trail, cursor, listed = Timeline(now()), CursorTrail(), None, 0
+        before = last or Timeline(BEGINNING)
+        for _ in range(math.ceil(source.watch_posts / _LEAST_PAGE_SIZE) + 2):
+            asked_at = now()
+            page = await self.connector.feed(
+                account.id, cursor, source.include_replies, before.by_fingerprint
+            )
+            if page.skipped[OPTED_OUT]:
+                raise UnavailableError(OPTED_OUT)
+            entry = entry_for(page, "posts", f"the feed of {account.id}")
+            timeline.extend(page, before, self.inquiry.feed_is_whole)
+            for post in page.items:
+                add_post(entry, source.platform, account.id, post, asked_at)
+                self.posts += 1
+                if post.post_id in self.edited:
+                    await self._check_text(entry, account, post, timeline)
+                if post.media and post.listed_at >= before.observed_at:
+                    self.images.add(account.id, post)
+            self.collecting.journal.append(entry)
+            listed += page.counted
+            if page.cursor is None or listed >= source.watch_posts * _FULL_ENOUGH:
+                break
+            trail.check(cursor, page)
+            cursor = page.cursor
+        return timeline
+
+    async def _check_text(
+        self, entry: Entry, account: WatchedAccount, post: Post, timeline: Timeline
+    ) -> None:
+        """An edited post with yet another text may be a stale copy of an earlier one."""
+        if hashlib.sha256((post.text or "").encode()).hexdigest() == self.edited[post.post_id]:
+            return
+        if await self.inquiry.confirms_text(post):
+            row = {"post_id": post.post_id, "text": post.text, "observed_at": self.collecting.clock.moment()}
+            entry.add("texts", {**account.key, **row, "confirmed": True})
+        else:
+            timeline.read_again(post.post_id)
+
+    def _compare(
+        self,
+        entry: Entry,
+        account: WatchedAccount,
+        last: Timeline | None,
+        unlisted: list[dict[str, Any]],
+        timeline: Timeline,
+        now: datetime,
+    ) -> list[str]:
+        """Open a case for each post that the poll should have listed. Return all that it no longer lists."""
+        for post_id in account.suspicions.keys() & timeline.entries.keys():
+            account.seen(entry, post_id, now)
+        gone: list[tuple[str, float, str | None, datetime]] = [
+            (p["post_id"], p["place"], None, p["last_seen_at"])
+            for p in unlisted
+            if p["post_id"] not in timeline.entries
+        ]
+        last = last or Timeline(now)
+        for post_id in sorted(last.entries.keys() - timeline.entries.keys()):
+            place, _, original_id = last.entries[post_id]
+            gone.append((post_id, place, original_id, last.observed_at))
+            if not original_id:
+                sighting = {"post_id": post_id, "kind": "listed", "observed_at": last.observed_at}
+                entry.add("sightings", {**account.key, **sighting})
+        for post_id, place, original_id, seen_at in gone:
+            if timeline.should_list(place) and account.suspect(
+                entry, post_id, place, seen_at, now, original_id=original_id
+            ):
+                self.missing += 1
+        return [post_id for post_id, *_ in gone]

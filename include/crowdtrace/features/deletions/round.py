@@ -1,0 +1,226 @@
+"""Collecting a round: polls with their suspects, then older posts and samples, then images."""
+
+import asyncio
+import math
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.progress import show_progress
+from crowdtrace.core.text import counted
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.deletions.account import WatchedAccount
+from crowdtrace.features.deletions.checker import Inquiry
+from crowdtrace.features.deletions.host_checker import REVIEWS_PER_REQUEST, HostInquiry, inquiry_for
+from crowdtrace.features.deletions.images import ImageQueue
+from crowdtrace.features.deletions.plan import UNDER_WAY_FOR, WatchJob
+from crowdtrace.features.deletions.poll import Poller
+from crowdtrace.features.deletions.suspicion import Suspicion
+from crowdtrace.features.deletions.timeline import Timeline
+from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, collect_with
+from crowdtrace.net.client import HttpClient
+from crowdtrace.net.clock import Clock
+from crowdtrace.net.errors import FetchError, HostTroubleError
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.journal import Entry
+from crowdtrace.platforms.lookup import Standing
+from crowdtrace.platforms.protocol import UnavailableError
+from crowdtrace.platforms.registry import WITNESSES, client_for, connector_for, server_of
+from crowdtrace.store.sql import records
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+_PLANS = (
+    "accounts",
+    "timelines",
+    "unlisted",
+    "suspicions",
+    "rechecks",
+    "samples",
+    "reviews",
+    "edited",
+    "images",
+    "watched",
+)
+
+
+def collect_round(batch: Batch, clock: Clock | None = None) -> None:
+    if batch.seal:
+        return
+    job = WatchJob.model_validate(batch.manifest.job)
+    # Two looks within one round must not pass for two rounds that agree, and the next round is near.
+    cut_off = batch.journal_file.exists()
+    outdated = utc_now() - batch.manifest.created_at > UNDER_WAY_FOR
+    # An upgrade may come between a plan and its round.
+    outdated |= not all(batch.plan_file(name).exists() for name in _PLANS)
+
+    async def work(collecting: Collecting) -> None:
+        if cut_off:
+            collecting.seal("The round was cut off. This is what it had observed.", got_anything=True)
+        elif outdated:
+            collecting.seal("The round waited so long that later ones took its place.", got_anything=True)
+        else:
+            await _Round(collecting, job).run()
+
+    collect_with(batch, job, work, clock)
+
+
+class _Round:
+    def __init__(self, collecting: Collecting, job: WatchJob) -> None:
+        self._collecting = collecting
+        self._job = job
+        with collecting.batch.connect(only=[f"planned_{name}" for name in _PLANS]) as con:
+            self._plan = {name: records(con, f"FROM planned_{name}") for name in _PLANS}
+        self._accounts = {
+            row["account_id"]: self._watched(row) for row in self._plan["accounts"] if row["account_id"]
+        }
+        self._watched_ids = {row["account_id"] for row in self._plan["watched"]} | self._accounts.keys()
+        self._timelines = {row["account_id"]: row for row in self._plan.pop("timelines")}
+        self._unlisted = defaultdict(list)
+        for row in self._plan["unlisted"]:
+            self._unlisted[row["account_id"]].append(row)
+        for row in self._plan["suspicions"]:
+            account, suspicion = self._accounts[row["account_id"]], Suspicion(**row)
+            account.suspicions[suspicion.post_id] = suspicion
+            if row["due"]:
+                account.due[suspicion.post_id] = suspicion
+
+    async def run(self) -> None:
+        collecting, job = self._collecting, self._job
+        images = ImageQueue(collecting, self._plan["images"])
+        left = collecting.allowance(None).left(collecting.clock.now())
+        async with self._connected(None if left == math.inf else int(left) - job.recheck_requests) as (
+            client,
+            inquiry,
+        ):
+            connector = connector_for(job.source, client)
+            edited = {row["post_id"]: row["sha256"] for row in self._plan["edited"]}
+            poller = Poller(collecting, connector, inquiry, images, edited)
+            polls = [row for row in self._plan["accounts"] if row["turn"]]
+            polled = {row["account_id"] for row in polls}
+
+            def describe() -> str:
+                return (
+                    f"Polled {poller.polls:,} of {counted(len(polls), 'account')}: "
+                    f"{counted(poller.posts, 'post')} new or changed, {poller.missing:,} missing."
+                )
+
+            with show_progress(lambda: f"{job.source.name}: {describe()}"):
+                await self._examine_all(inquiry)
+                await self._for_each(polls, lambda row: self._poll(poller, row))
+        self._note_unread(polled)
+        if not isinstance(collecting.stopped, HostTroubleError):
+            stopped, collecting.stopped = collecting.stopped, None
+            async with self._connected(None) as (_, inquiry):
+                await self._recheck(inquiry)
+            collecting.stopped = collecting.stopped or stopped
+        with collecting.until_stopped():
+            await images.save()
+        # An empty feed is a gap and a warning, but the server did answer. A round that only tried a mistyped
+        # name again has not failed either.
+        answered = poller.polls or poller.empty_feeds or (self._accounts and polled <= {None})
+        collecting.seal(describe(), got_anything=bool(answered))
+
+    @asynccontextmanager
+    async def _connected(self, cap: int | None) -> AsyncIterator[tuple[HttpClient, Inquiry]]:
+        collecting, source = self._collecting, self._job.source
+        allowance = collecting.allowance(cap)
+        for_suspects = min(self._job.suspect_requests or math.inf, allowance.left(collecting.clock.now()))
+        async with client_for(source, allowance, collecting.job.manners, collecting.clock) as client:
+            witness = WITNESSES[source.platform](client, server_of(source), source)
+            yield client, inquiry_for(collecting, witness, for_suspects)
+
+    async def _poll(self, poller: Poller, planned: Row) -> None:
+        account = self._accounts.get(planned["account_id"])
+        if account is None:
+            account, planned = await self._identify(poller, planned), {**planned, "needs_profile": False}
+        if account:
+            row = self._timelines.pop(account.id, None)
+            await poller.poll(
+                account, planned, Timeline.from_row(row) if row else None, self._unlisted[account.id]
+            )
+            await poller.inquiry.examine(account)
+
+    def _note_unread(self, polled: set[str | None]) -> None:
+        collecting, entry = self._collecting, Entry()
+        for account in self._accounts.values():
+            if account.id in polled and not account.was_read:
+                why = f"the round stopped before its poll, as {collecting.stopped}"
+                account.note_unread(entry, why, collecting.clock.moment())
+        collecting.journal.append(entry)
+
+    async def _identify(self, poller: Poller, planned: Row) -> WatchedAccount | None:
+        """Find the id of an account that is new to the source. From then on, only the id is asked for."""
+        source, entry, account = self._job.source, Entry(), None
+        named = {"source": source.name, "platform": source.platform, "given_as": planned["given_as"]}
+        try:
+            profile = await poller.connector.profile(poller.connector.parse_account(planned["given_as"]))
+        except (FetchError, InputError) as error:
+            self._collecting.report(f"{planned['given_as']}: {error}")
+            state = "unavailable" if isinstance(error, UnavailableError | InputError) else "failed"
+            named |= {"state": state, "problem": str(error)}
+        else:
+            named |= {"state": "opted out" if profile.opted_out else "ok", "account_id": profile.account_id}
+            # One that is watched under another name has a history, which only the next plan can bring along.
+            if profile.account_id not in self._watched_ids:
+                self._watched_ids.add(profile.account_id)
+                account = self._watched({**planned, "account_id": profile.account_id})
+                account.note_standing(entry, Standing.of(profile), [], self._collecting.clock.moment())
+        entry.add("source_accounts", {**named, "observed_at": self._collecting.clock.moment()})
+        self._collecting.journal.append(entry)
+        return account
+
+    async def _recheck(self, inquiry: Inquiry) -> None:
+        def is_there(row: Row) -> bool:
+            return self._accounts[row["account_id"]].state == "active"
+
+        posts, size = (
+            list(filter(is_there, self._plan["rechecks"])),
+            WITNESSES[self._job.source.platform].posts_per_lookup,
+        )
+        if isinstance(inquiry, HostInquiry):
+            await self._for_each(_in_groups(self._to_review(), REVIEWS_PER_REQUEST), inquiry.review)
+        await self._for_each(_in_groups(posts, size), lambda group: inquiry.recheck(group, self._accounts))
+        if isinstance(inquiry, HostInquiry):
+            await self._for_each(
+                self._plan["samples"], lambda row: inquiry.sample(self._accounts[row["account_id"]], row)
+            )
+        await self._examine_all(inquiry)
+
+    def _to_review(self) -> list[tuple[WatchedAccount, Suspicion]]:
+        """The planned reviews, but for the posts that this round has already taken up."""
+        planned = ((self._accounts[row["account_id"]], row["post_id"]) for row in self._plan["reviews"])
+        return [
+            (account, account.suspicions[post_id])
+            for account, post_id in planned
+            if account.state == "active" and post_id not in account.examined and post_id not in account.due
+        ]
+
+    async def _examine_all(self, inquiry: Inquiry) -> None:
+        owed = [account for account in self._accounts.values() if account.due]
+        owed.sort(key=lambda account: min(case.turn for case in account.due.values()))
+        await self._for_each(owed, inquiry.examine)
+
+    async def _for_each(self, items: Iterable[T], handle: Callable[[T], Awaitable[None]]) -> None:
+        waiting = iter(items)
+
+        async def work() -> None:
+            with self._collecting.until_stopped():
+                for item in waiting:
+                    if self._collecting.stopped:
+                        return
+                    await handle(item)
+
+        async with asyncio.TaskGroup() as group:
+            for _ in range(CONCURRENT_REQUESTS):
+                group.create_task(work())
+
+    def _watched(self, planned: Row) -> WatchedAccount:
+        return WatchedAccount(self._job.source.name, planned, self._collecting.clock.moment())
+
+
+def _in_groups(items: list[T], size: int) -> list[list[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

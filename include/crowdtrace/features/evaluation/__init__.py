@@ -1,0 +1,1 @@
+"""The nightly studies of Crowdtrace's own results."""

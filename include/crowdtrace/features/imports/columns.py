@@ -1,0 +1,104 @@
+"""Deciding which column holds which field."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.tabular.table import TextTable, header_key
+
+# Wrappers that tools put around a platform's own record: Zeeschuimer's and the Bluesky feed's.
+_WRAPPERS = ("", "data", "datalegacy", "post")
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The names under which each field is known.
+
+    Names in one string are equals, so a table may have only one of them. Earlier strings take precedence.
+    """
+
+    names: Mapping[str, tuple[str, ...]]
+    # The user's own choices. An empty header leaves the field out.
+    chosen: Mapping[str, str]
+
+    @cached_property
+    def _ranks(self) -> dict[str, dict[str, tuple[int, int]]]:
+        return {
+            field: {
+                wrapper + header_key(name): (rank, depth)
+                for depth, wrapper in reversed(list(enumerate(_WRAPPERS)))
+                for rank, equals in enumerate(groups)
+                for name in equals.split()
+            }
+            for field, groups in self.names.items()
+        }
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        chosen = {_key(header) for header in self.chosen.values() if header}
+        return chosen.union(*self._ranks.values())
+
+    def knows(self, header: str) -> bool:
+        return len(header) < 500 and _key(header) in self._keys
+
+    def match(
+        self, table: TextTable, is_usable: Callable[[int], bool] = lambda column: True
+    ) -> dict[str, int]:
+        """The index of each field's column. A column that is not usable gives way to the next name."""
+        chosen = {field: _find(table, field, header) for field, header in self.chosen.items() if header}
+        keys = {index: _key(header) for index, header in enumerate(table.headers)}
+        found = {}
+        for field, ranks in self._ranks.items():
+            if field in chosen:
+                found[field] = chosen[field]
+            if field in self.chosen:
+                continue
+            # twarc has both author_id and author.id. The less nested one is the post's own.
+            fitting = {
+                index: (*ranks[key], table.headers[index].count("."))
+                for index, key in keys.items()
+                if key in ranks and index not in chosen.values() and is_usable(index)
+            }
+            best = [index for index, rank in fitting.items() if rank == min(fitting.values())]
+            if len(best) > 1:
+                first, second = (table.headers[index] for index in best[:2])
+                remedy = "Rename one." if first == second else f'Choose with --column "{field}={first}".'
+                raise InputError(f"{table.file}: both {first!r} and {second!r} could be {field}. {remedy}")
+            if best:
+                found[field] = best[0]
+        return found
+
+
+def check_fields(chosen: Iterable[str], fields: Collection[str]) -> None:
+    for field in chosen:
+        if field not in fields:
+            raise InputError(f"--column {field}=…: the fields are {', '.join(fields)}.")
+
+
+def missing_column(table: TextTable, field: str, more: str = "") -> InputError:
+    return InputError(
+        f"{table.file} has no filled column that is known as {field}. "
+        f"Name it with --column {field}=HEADER{more}. The columns are: {list_headers(table.headers)}."
+    )
+
+
+def list_headers(headers: list[str]) -> str:
+    named = [header[:60] if header.isprintable() else repr(header[:60]) for header in headers if header]
+    return ", ".join(named[:40]) + (f" and {len(named) - 40} more" if len(named) > 40 else "")
+
+
+def _key(header: str) -> str:
+    # A header may be all symbols, such as # or an emoji.
+    return header_key(header) or header.strip()
+
+
+def _find(table: TextTable, field: str, wanted: str) -> int:
+    exact = [index for index, header in enumerate(table.headers) if header == wanted]
+    fitting = exact or [index for index, header in enumerate(table.headers) if _key(header) == _key(wanted)]
+    if len(fitting) != 1:
+        raise InputError(
+            f"--column {field}={wanted}: {table.file} has {len(fitting) or 'no'} such columns. "
+            f"The columns are: {list_headers(table.headers)}."
+        )
+    return fitting[0]

@@ -1,0 +1,136 @@
+"""From a file's nodes and links to an edition: naming the nodes, merging links, and counting what goes."""
+
+from dataclasses import dataclass
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.text import counted
+from crowdtrace.features.imports.graphs.records import GraphRows
+from crowdtrace.features.imports.graphs.tables import REPEATED_HEADER
+from crowdtrace.features.imports.graphs.weights import weight_sql
+from crowdtrace.features.imports.job import Job
+from crowdtrace.features.links.ranking.groups import COMMUNITY
+from crowdtrace.store.sql import scalar
+from crowdtrace.tabular.table import TextTable
+
+SELF_LINK = "link from a node to itself"
+REPEATED_LINK = "repeated link, merged with the first"
+
+_UNDIRECTED = "(?i)undirected|mutual|false|no|0"
+_NO_NODES = "SELECT NULL::VARCHAR AS id, NULL::VARCHAR AS label, MAP {}::MAP(VARCHAR, VARCHAR) AS attributes"
+
+
+@dataclass(frozen=True)
+class Edition:
+    directed: bool
+    # SQL for the rows of the edition's tables.
+    nodes: str
+    links: str
+
+
+def build_edition(job: Job, rows: GraphRows, directed: bool | None) -> Edition:
+    """Unless told, a graph is directed if any link is. Its undirected links then go both ways."""
+    con = job.con
+    _parse_links(job, *rows.links)
+    kept = job.sorter.kept("links")
+    if directed is None:
+        directed = scalar(con, f"SELECT coalesce(bool_or(NOT mutual), true) FROM {kept}")
+    else:
+        con.execute("UPDATE links SET mutual = ?", [not directed])
+    con.execute(f"CREATE TABLE ends AS SELECT DISTINCT unnest([source, target]) AS id FROM {kept}")
+    _name_nodes(job, rows.nodes)
+
+    job.sorter.drop("links", SELF_LINK, "source = target")
+    if directed:
+        arcs = f"""SELECT position, source, target, weight FROM {kept}
+            UNION ALL SELECT position, target, source, weight FROM {kept} WHERE mutual"""
+        if mutual := scalar(con, f"SELECT count(*) FROM {kept} WHERE mutual"):
+            job.remark(f"Among the directed links, {mutual:,} undirected count in both directions.")
+    else:
+        arcs = f"""SELECT position, least(source, target) AS source, greatest(source, target) AS target,
+            weight FROM {kept}"""
+    con.execute(
+        f"""CREATE TABLE merged AS SELECT source, target, sum(weight) AS weight, min(position) AS first
+        FROM ({arcs}) GROUP BY source, target"""
+    )
+    job.sorter.drop("links", REPEATED_LINK, "position NOT IN (SELECT first FROM merged)")
+    return Edition(
+        directed,
+        "SELECT node, label, 'imported' AS state, true AS ranked, attributes FROM named",
+        """SELECT s.node AS source, t.node AS target, weight, true AS ranked
+        FROM merged JOIN named s ON s.id = source JOIN named t ON t.id = target""",
+    )
+
+
+def _parse_links(job: Job, table: TextTable, links: str) -> None:
+    job.con.execute(
+        f"""CREATE TABLE links AS SELECT position, source, target, number AS weight,
+            coalesce(regexp_full_match(trim(direction), '{_UNDIRECTED}'), false) AS mutual,
+            problem = '{REPEATED_HEADER}' AS is_header,
+            CASE WHEN problem IS NOT NULL THEN nullif(problem, '{REPEATED_HEADER}')
+                WHEN source IS NULL OR target IS NULL THEN 'no source or no target'
+                WHEN number IS NULL THEN 'the weight is not a number' END AS problem
+        FROM (SELECT *, {weight_sql(job.con, table, links)} AS number FROM ({links}))"""
+    )
+    job.sorter.sift("links", table, "'links'", ["position"])
+    job.sorter.drop("links", REPEATED_HEADER, "is_header")
+
+
+def _name_nodes(job: Job, nodes: tuple[TextTable, str] | None) -> None:
+    con, listed = job.con, f"({_NO_NODES} WHERE false)"
+    if nodes:
+        con.execute(
+            f"""CREATE TABLE nodes AS FROM ({nodes[1]})
+            SELECT * REPLACE (coalesce(problem, if(id IS NULL, 'no id', NULL)) AS problem)"""
+        )
+        job.sorter.sift("nodes", nodes[0], "'nodes'", ["id"])
+        listed = job.sorter.kept("nodes")
+        if unlisted := scalar(con, f"SELECT count(*) FROM ends ANTI JOIN {listed} USING (id)"):
+            job.remark(f"Added {counted(unlisted, 'node')} that only the links name, with no attributes.")
+    # The communities that a ranking finds have this name.
+    key = f"if(regexp_full_match(it.key, '(?i)(imported )*{COMMUNITY}'), 'imported ' || it.key, it.key)"
+    con.execute(
+        f"""CREATE TABLE named AS SELECT id, id AS node, bare(label) AS label, map_from_entries([
+            ({key}, bare(it.value)) FOR it IN coalesce(map_entries(attributes), [])
+            IF bare(it.value) IS NOT NULL
+        ]) AS attributes FROM {listed} FULL JOIN ends USING (id)"""
+    )
+    if not scalar(con, "SELECT count(*) FROM named") and not scalar(con, "SELECT count(*) FROM links"):
+        raise InputError("The file has no nodes or links. Check that the export finished.")
+    _prefer_labels(job)
+    _remark_on_likely_slips(job)
+
+
+def _remark_on_likely_slips(job: Job) -> None:
+    con = job.con
+    con.execute(r"CREATE MACRO roughly(it) AS regexp_replace(lower(it), '[\s\pZ\pC]|[./]+$', '', 'g')")
+    alike = "SELECT list(node ORDER BY node) FROM named GROUP BY roughly(node) HAVING count(*) > 1 ORDER BY 1"
+    if pair := scalar(con, alike):
+        job.remark(f"Names that are nearly the same, such as {pair[0]!r} and {pair[1]!r}, stay apart.")
+    alike = """SELECT list_prepend(key, list_sort(list(DISTINCT value)))
+        FROM (SELECT unnest(map_entries(attributes), max_depth := 2) FROM named)
+        GROUP BY key, roughly(value) HAVING count(DISTINCT value) > 1 ORDER BY 1"""
+    if found := scalar(con, alike):
+        job.remark(f"Of the attribute {found[0]!r}, {found[1]!r} and {found[2]!r} are different groups.")
+    absent = """SELECT min([key, value])
+        FROM (SELECT unnest(map_entries(attributes), max_depth := 2) FROM named) WHERE is_absent(value)"""
+    if found := scalar(con, absent):
+        job.remark(f"Of the attribute {found[0]!r}, {found[1]!r} is a group. If it means none, empty it.")
+    if blank := scalar(con, "SELECT min(node) FROM named WHERE is_absent(node)"):
+        job.remark(f"{blank!r} is read as a node. If it stands for none, empty those cells.")
+
+
+def _prefer_labels(job: Job) -> None:
+    """Ids that only number the nodes give way to labels. Nodes that share a label keep their id beside it."""
+    con = job.con
+    if not scalar(con, r"SELECT bool_and(regexp_full_match(id, '-?\d+|n\d+(::n\d+)*')) FROM named"):
+        return
+    con.execute(
+        """CREATE TABLE labelled AS SELECT * REPLACE (
+            CASE WHEN label IS NULL THEN id
+                WHEN count(*) OVER (PARTITION BY coalesce(label, id)) > 1 THEN label || ' (' || id || ')'
+                ELSE label END AS node,
+            if(label != id, map_concat(MAP {'file_id': id}, attributes), attributes) AS attributes
+        ) FROM named"""
+    )
+    if scalar(con, "SELECT count(DISTINCT node) = count(*) FROM labelled"):
+        con.execute("DROP TABLE named; ALTER TABLE labelled RENAME TO named")

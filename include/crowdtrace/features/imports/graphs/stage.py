@@ -1,0 +1,166 @@
+"""`import graph` from end to end: stage an edition, publish it through the gate, and rank it."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from crowdtrace.core.errors import InputError, describe_invalid
+from crowdtrace.core.home import Home
+from crowdtrace.core.progress import show_progress
+from crowdtrace.core.setting_types import SourceName
+from crowdtrace.core.text import counted
+from crowdtrace.features.imports.graphs.edition import build_edition
+from crowdtrace.features.imports.graphs.gml import read_gml
+from crowdtrace.features.imports.graphs.records import GraphRows, check_records
+from crowdtrace.features.imports.graphs.tables import read_tables
+from crowdtrace.features.imports.graphs.xml import read_graph_xml
+from crowdtrace.features.imports.job import Job
+from crowdtrace.features.imports.repeats import fingerprint
+from crowdtrace.features.imports.stages import check_encoding
+from crowdtrace.features.links.editions import crawl_folder, find_edition
+from crowdtrace.features.links.ranking.rank import rank
+from crowdtrace.pipeline.audit import check_thresholds
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.command_runs import command_run
+from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.pipeline.recovery import recover
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import literal, scalar, scratch
+from crowdtrace.tabular.options import ImportOptions
+from crowdtrace.tabular.table import Reading
+from crowdtrace.tabular.unpack import format_of, stem, unpacked
+
+_READERS = {".gml": read_gml, **dict.fromkeys((".graphml", ".gexf", ".xml"), read_graph_xml)}
+_OTHER_FORMATS = (".gephi", ".net", ".paj", ".dot", ".gv", ".gdf", ".dl", ".cys", ".xgmml", ".mtx", ".tgf")
+
+
+@dataclass(frozen=True)
+class GraphImport:
+    path: Path
+    options: ImportOptions
+    nodes_file: Path | None = None
+    # None leaves it to the file.
+    directed: bool | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.path, self.nodes_file] if self.nodes_file else [self.path]
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        given = {name: getattr(self.options, name) for name in ("columns", "sheet", "encoding")}
+        return {**{name: value for name, value in given.items() if value}, "directed": self.directed}
+
+
+def import_graph(home: Home, asked: GraphImport) -> Iterator[str]:
+    """Yield what was imported, and then what the ranking found."""
+    check_thresholds(home)
+    with command_run(home) as run_id:
+        recover(home)
+        name, batch = stage_graph(home, run_id, asked)
+        if batch and batch.seal:
+            with show_progress(lambda: "Auditing and publishing"):
+                audit(batch)
+                publish(batch)
+            yield f"{batch.seal.note} Batch {batch.id} is published."
+        else:
+            yield f"Nothing to add: {name} was imported from the same file, with the same options."
+        with reading(home) as con:
+            ranked = scalar(con, "SELECT 1 FROM rankings WHERE graph = ?", [name])
+        if not ranked:
+            yield rank(home, name, run_id)
+
+
+def stage_graph(home: Home, run_id: str, asked: GraphImport) -> tuple[str, Batch | None]:
+    """The graph's name, and its new edition as a sealed batch, unless the current one is the same."""
+    check_encoding(asked.options)
+    for file in asked.files:
+        if not file.is_file():
+            raise InputError(
+                f"{file} is a folder. Name its graph file." if file.is_dir() else f"There is no file {file}."
+            )
+    inputs = [fingerprint(file) for file in asked.files]
+    name, is_same = _look_up(home, asked, inputs)
+    if is_same:
+        return name, None
+    manifest = {"source": name, "run_id": run_id, "inputs": inputs, "parameters": asked.parameters}
+    with Batch.planning(home, "graph", historical=True, **manifest) as batch, scratch(home) as con:
+        job = Job(con, batch, asked.options, "UTC")
+        with show_progress(lambda: job.progress):
+            note = _fill(job, batch, asked)
+    batch.finish_collecting(note)
+    return name, batch
+
+
+def _look_up(home: Home, asked: GraphImport, inputs: list[dict[str, Any]]) -> tuple[str, bool]:
+    name = asked.options.name or stem(asked.path).strip()
+    try:
+        TypeAdapter(SourceName).validate_python(name)
+    except ValidationError as error:
+        raise InputError(f"{name!r} cannot name a graph: {describe_invalid(error)}. Give a --name.") from None
+    with reading(home) as con:
+        edition = find_edition(con, name) or {"graph": name, "origin": "import", "edition": ""}
+        earlier = con.execute(
+            "SELECT json_extract_string(inputs, '$[*].sha256'), parameters FROM batches WHERE batch_id = ?",
+            [edition["edition"]],
+        ).fetchone()
+    if edition["origin"] == "crawl" or crawl_folder(home, name):
+        raise InputError(f"{edition['graph']} is the name of a crawl. Give the import another with --name.")
+    same = earlier and (earlier[0], json.loads(earlier[1])) == (
+        [i["sha256"] for i in inputs],
+        asked.parameters,
+    )
+    return edition["graph"], bool(same)
+
+
+def _fill(job: Job, batch: Batch, asked: GraphImport) -> str:
+    rows = _read(job, asked, batch.home.folder("tmp"))
+    job.progress = "Merging links"
+    edition = build_edition(job, rows, asked.directed)
+    identity = f"""{literal(batch.manifest.source)} AS graph, {literal(batch.id)} AS edition,
+        {job.observed_at} AS observed_at"""
+    job.write("edition_nodes", f"SELECT {identity}, * FROM ({edition.nodes}) ORDER BY node")
+    job.write("edition_links", f"SELECT {identity}, * FROM ({edition.links}) ORDER BY source, target")
+    dropped = job.sorter.write(batch)
+    nodes, links = (
+        scalar(job.con, f"SELECT count(*) FROM ({sql})") for sql in (edition.nodes, edition.links)
+    )
+    if not nodes:
+        raise InputError(f"{asked.path} has no node or link that can be read.")
+    kind = "directed link" if edition.directed else "undirected link"
+    note = f"Imported {counted(nodes, 'node')} and {counted(links, kind)} as {batch.manifest.source}"
+    if dropped:
+        note += "; dropped " + ", ".join(f"{records:,} ({reason})" for reason, records in dropped.items())
+    note = " ".join([f"{note}.", *job.remarks])
+    job.write(
+        "graph_editions",
+        f"""SELECT {identity}, 'import' AS origin, {edition.directed} AS directed, false AS simulated,
+        {literal(json.dumps(asked.parameters))} AS settings, {literal(note)} AS note""",
+    )
+    return note
+
+
+def _read(job: Job, asked: GraphImport, temporary: Path) -> GraphRows:
+    path, kind, records = asked.path, format_of(asked.path), 0
+
+    def count_rows(more: int) -> None:
+        nonlocal records
+        records += more
+        job.progress = f"Reading {path.name}: {records:,} nodes and links"
+        check_records(path, records)
+
+    if kind in _OTHER_FORMATS:
+        raise InputError(f"{path}: export it as GEXF, GraphML, GML or a CSV edge list, and import that.")
+    request = Reading(job.con, path, "link_text", bool, asked.options.encoding, count_rows=count_rows)
+    if kind not in _READERS:
+        rows = read_tables(job, request, asked.nodes_file, temporary)
+        check_records(path, job.rows_read)
+        return rows
+    if asked.nodes_file or asked.options.columns:
+        raise InputError(f"{path} has its own nodes. --nodes and --column are for an edge list.")
+    with unpacked(path, temporary) as plain:
+        return _READERS[kind](request, plain)

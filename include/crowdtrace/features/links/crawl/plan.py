@@ -1,0 +1,208 @@
+"""Deciding what a run does: begin a crawl, go on with one, or rebuild its graph."""
+
+import math
+from collections.abc import Collection
+from typing import Any, get_args
+
+from pydantic import AwareDatetime, BaseModel
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.links.crawl.folder import Limit, Standing, latest_crawl, new_crawl_id
+from crowdtrace.features.links.crawl.html import selector, split_field
+from crowdtrace.features.links.crawl.shared_folder import bring_home, lend
+from crowdtrace.features.links.crawl.urls import typed
+from crowdtrace.features.links.crawl.warc import last_warc_name
+from crowdtrace.features.links.editions import find_edition
+from crowdtrace.features.links.settings import WebCrawl
+from crowdtrace.pipeline.audit import check_thresholds
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.recovery import recover
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import Connection, scalar
+
+# With other values of these, the pages that were fetched would be no part of the crawl.
+_SHAPE = ("blogrolls", "scope", "include", "exclude")
+# With other values of these, the pages that were fetched make another graph, or lead to more pages.
+_OF_THE_GRAPH = ("added_blogs", "blogroll_selector", "level", "merge_default_pages", "fields", "simulated")
+
+
+class Request(BaseModel):
+    """What a command or a form asks for."""
+
+    # Settings of a WebCrawl, as given.
+    given: dict[str, Any]
+    again: bool = False
+    retry: bool = False
+    rebuild: bool = False
+    scheduled: bool = False
+
+    @classmethod
+    def of(cls, values: dict[str, Any], scheduled: bool = False) -> "Request":
+        """A box that is not ticked leaves the crawl's own setting as it is."""
+        given = {
+            name: value
+            for name, value in values.items()
+            if value is not False and value not in (None, "", [], ())
+        }
+        modes = {mode: given.pop(mode, False) for mode in ("again", "retry", "rebuild")}
+        if modes["rebuild"] and (modes["again"] or modes["retry"]):
+            raise InputError("A rebuild sends no request, so it cannot also crawl again or retry.")
+        return cls(given=given, scheduled=scheduled, **modes)
+
+
+class Job(BaseModel):
+    crawl_id: str
+    retry: bool
+    rebuild: bool
+    # The crawl's newest WARC file when the batch was planned. The batch's own replies are in later ones.
+    last_warc_name: str | None = None
+    # The date of the current edition, if that is of the same crawl.
+    edition_at: AwareDatetime | None = None
+
+
+def names_to_crawl(home: Home, request: Request) -> list[str]:
+    if "name" in request.given:
+        return [WebCrawl(name=str(request.given["name"]).strip()).name]
+    if {"seeds", "added_blogs"} & set(request.given):
+        raise InputError("Give the graph a name.")
+    return [crawl.name for crawl in home.settings.web_crawls]
+
+
+def recover_crawls(home: Home, run_id: str) -> set[str]:
+    """Publish what killed runs left staged, and return the ids of the batches that were unfinished."""
+    unfinished = {batch.id for batch in Batch.unfinished(home)}
+    recover(home, run_id, "webcrawl")
+    return unfinished
+
+
+def plan_crawl(home: Home, name: str, request: Request, run_id: str, cut_off: Collection[str] = ()) -> Batch:
+    """`cut_off` is what `recover_crawls` returned."""
+    check_thresholds(home)
+    bring_home(home, name)
+    latest = latest_crawl(home, name)
+    if request.rebuild and not latest:
+        raise InputError(f"There is no crawl named {name!r} to rebuild.")
+    crawl = _settings(home, name, request, latest)
+    changed = _changed_shape(latest.settings, crawl) if latest else None
+    if not latest or request.again or (request.scheduled and (latest.finished or changed)):
+        continued = None
+    elif changed:
+        raise InputError(
+            f"{name} was begun with another value of `{changed}`. Crawl it anew, with --again or the form's "
+            "Again box, or choose another name."
+        )
+    elif request.retry or request.rebuild or _is_interrupted(home, latest, run_id, cut_off):
+        continued = latest
+    else:
+        continued = latest if _has_more_to_do(latest, crawl) else None
+    job = Job(
+        crawl_id=continued.crawl_id if continued else new_crawl_id(utc_now(), latest),
+        retry=request.retry,
+        rebuild=request.rebuild,
+        last_warc_name=last_warc_name(continued.folder(home)) if continued else "",
+    )
+    with reading(home) as con:
+        edition = find_edition(con, name)
+        if edition and edition["origin"] != "crawl":
+            raise InputError(
+                f"{edition['graph']} is an imported graph. Choose another name, or drop it first."
+            )
+        if edition and edition["crawl_id"] == job.crawl_id:
+            job.edition_at = edition["observed_at"]
+        with Batch.planning(
+            home,
+            "webcrawl",
+            source=edition["graph"] if edition else name,
+            run_id=run_id,
+            parameters=crawl.model_dump(mode="json"),
+            simulated=crawl.simulated,
+            job=job.model_dump(mode="json"),
+        ) as batch:
+            batch.write_plan(
+                con, "expected", "SELECT ?::BIGINT AS pages", [_expected_pages(con, edition, crawl)]
+            )
+            earlier = "SELECT url, found_on, outcome FROM web_pages WHERE graph = ?"
+            batch.write_plan(con, "earlier_pages", earlier, [batch.manifest.source])
+    lend(home, name, job.crawl_id)
+    return batch
+
+
+def _is_interrupted(home: Home, latest: Standing, run_id: str, cut_off: Collection[str]) -> bool:
+    """Whether the crawl's last run never got to its end, or is the run that is now tried again."""
+    unpublished = latest.batch_id and (latest.batch_id in cut_off or Batch(home, latest.batch_id).is_open())
+    return bool(not latest.finished or unpublished or latest.run_id == run_id)
+
+
+def _has_more_to_do(latest: Standing, crawl: WebCrawl) -> bool:
+    """Whether going on with a finished crawl could change its graph. If not, the web is asked anew."""
+    before = latest.settings
+    limits = get_args(Limit) if latest.stopped_by is None else latest.stopped_by
+    return (
+        latest.paused
+        or any(_limit(crawl, name) > _limit(before, name) for name in limits)
+        or set(crawl.seeds) != set(before.seeds)
+        or any(getattr(crawl, name) != getattr(before, name) for name in _OF_THE_GRAPH)
+    )
+
+
+def _limit(crawl: WebCrawl, name: str) -> float:
+    value: int | None = getattr(crawl, name)
+    return math.inf if value is None else value
+
+
+def _settings(home: Home, name: str, request: Request, latest: Standing | None) -> WebCrawl:
+    """What is given overrides crowdtrace.yaml or, for a crawl that is not there, its last run."""
+    given = WebCrawl(**{**request.given, "name": name})
+    base = next(
+        (crawl for crawl in home.settings.web_crawls if crawl.name.casefold() == name.casefold()), None
+    )
+    if not base:
+        base = latest.settings if latest and not (request.again and given.seeds) else WebCrawl(name=name)
+        if given.blogrolls and not base.blogrolls and base.scope == "neighbours":
+            # That was the default for pages, and would cut a blogosphere short.
+            base = base.model_copy(update={"scope": None})
+    crawl = base.model_copy(update=given.model_dump(include=given.model_fields_set))
+    added = {typed(blog): links for blog, links in (*base.added_blogs.items(), *given.added_blogs.items())}
+    order = crawl.order or "breadth_first"
+    if not crawl.seeds and not added:
+        raise InputError(f"Give {name} an address to start from.")
+    if (added or crawl.blogroll_selector) and not crawl.blogrolls:
+        raise InputError("Added blogs and a blogroll selector are only for a crawl of blogrolls.")
+    if crawl.order == "keywords" and not crawl.keywords:
+        raise InputError("The order `keywords` needs keywords.")
+    if given.keywords and given.order not in (None, "keywords"):
+        raise InputError(f"Keywords have no effect on the order `{given.order}`.")
+    if given.keywords or (crawl.keywords and not crawl.order):
+        order = "keywords"
+    for field in crawl.fields.values():
+        split_field(field)
+    if crawl.blogroll_selector:
+        selector(crawl.blogroll_selector)
+    return crawl.model_copy(
+        update={
+            "seeds": list(dict.fromkeys(map(typed, crawl.seeds))),
+            "added_blogs": {blog: list(map(typed, links)) for blog, links in added.items()},
+            "scope": crawl.scope or ("any" if crawl.blogrolls else "neighbours"),
+            "order": order,
+        }
+    )
+
+
+def _changed_shape(before: WebCrawl, now: WebCrawl) -> str | None:
+    if not set(before.seeds) <= set(now.seeds):
+        return "seeds"
+    return next((name for name in _SHAPE if getattr(before, name) != getattr(now, name)), None)
+
+
+def _expected_pages(con: Connection, edition: dict[str, Any] | None, crawl: WebCrawl) -> int | None:
+    """The pages of the current edition, if this crawl should reach as far."""
+    if not edition:
+        return None
+    before = WebCrawl.model_validate_json(edition["settings"])
+    limits = ("max_depth", "max_pages_per_site", "minutes")
+    if _changed_shape(before, crawl) or any(getattr(before, name) != getattr(crawl, name) for name in limits):
+        return None
+    query = "SELECT count(*) FROM web_pages WHERE graph = ? AND outcome = 'page'"
+    return min(int(scalar(con, query, [edition["graph"]])), crawl.max_pages)

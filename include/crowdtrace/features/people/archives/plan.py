@@ -1,0 +1,299 @@
+"""Planning a run: which files are new to each collection, in shards that each become a batch."""
+
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
+from crowdtrace.core.settings import Collection
+from crowdtrace.core.text import counted
+from crowdtrace.core.time import Window
+from crowdtrace.features.people.archives.index import Index
+from crowdtrace.features.people.archives.inputs import find_inputs, name_for, safe_name
+from crowdtrace.features.people.archives.job import Input, Job, Options, Run, short_hash
+from crowdtrace.features.people.archives.parts import why_no_archive
+from crowdtrace.features.people.archives.readings import forget_old_readings
+from crowdtrace.features.people.archives.replacing import interim_name
+from crowdtrace.features.people.archives.rows import collection_entry, extractor_for
+from crowdtrace.features.people.archives.text import TEXT_VERSION
+from crowdtrace.features.people.collections import stored_name
+from crowdtrace.features.people.names.extract import ExtractOptions
+from crowdtrace.features.people.names.name_list import read_name_list
+from crowdtrace.pipeline.audit import check_thresholds
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.recovery import recover
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import Connection, records
+
+log = logging.getLogger(__name__)
+
+SHARD_BYTES = 2**31
+# Each file of a shard holds a lock, and some systems allow a process only 256 open files.
+_SHARD_FILES = 150
+_ASSUMED_DOWNLOAD_BYTES = 2**29
+# Airflow maps a task over 1,024 values at most.
+MOST_SHARDS = 1000
+
+
+@dataclass
+class Plan:
+    batch_ids: list[str] = field(default_factory=list)
+    # For each collection, the files or index queries that the run is about, new or not.
+    locations: dict[str, list[str]] = field(default_factory=dict)
+    # For each collection, how many files are no archives that can be read.
+    left_out: dict[str, int] = field(default_factory=dict)
+    # For each collection that is being replaced, the name that its successor has until it is whole.
+    successors: dict[str, str] = field(default_factory=dict)
+    # These fail the run, but stop no other collection.
+    problems: list[str] = field(default_factory=list)
+
+
+def plan_extraction(home: Home, run: Run) -> Plan:
+    check_thresholds(home)
+    if run.options.replace and run.day:
+        raise InputError("A backfill cannot replace a collection: each day would remove the day before.")
+    for batch in Batch.unfinished(home):
+        # An earlier try of this step planned it, and nothing has been told of it.
+        if batch.manifest.run_id == run.id:
+            batch.discard()
+    recover(home, run.id, "extract")
+    forget_old_readings(home)
+    plan = Plan()
+    collections = _chosen(home, run.options)
+    if not collections:
+        log.info(
+            "There is nothing to read. Trigger a run with the path of a folder of archives, or add "
+            "`collections` to %s, as docs/archives.md shows.",
+            home.settings_file,
+        )
+    for collection in collections:
+        try:
+            _plan_collection(home, run, collection, plan)
+        except InputError as error:
+            plan.problems.append(str(error))
+    return plan
+
+
+def _chosen(home: Home, options: Options) -> list[Collection]:
+    configured = {collection.name.casefold(): collection for collection in home.settings.collections}
+    given = options.model_dump(exclude={"name", "replace", "processes"}, exclude_none=True)
+    if not options.paths:
+        del given["paths"]
+        if options.name and options.name.casefold() not in configured:
+            raise InputError(
+                f"Give the paths to read: {home.settings_file} has no collection {options.name!r}."
+            )
+        if options.cdx or (options.replace and not options.name):
+            raise InputError(
+                "Give the URL patterns to ask for." if options.cdx else "Name the collection to replace."
+            )
+        bases = [c for key, c in configured.items() if key == (options.name or key).casefold() and c.paths]
+    else:
+        name = options.name or (safe_name if options.cdx else name_for)(options.paths[0])
+        bases = [configured.get(name.casefold()) or Collection(name=name)]
+        given["cdx"] = options.cdx
+    return [Collection(**{**dict(base), **given}) for base in bases]
+
+
+def _plan_collection(home: Home, run: Run, collection: Collection, plan: Plan) -> None:
+    window = collection.window & (run.day or Window())
+    if not window:
+        log.info("%s: this day is outside the collection's dates.", collection.name)
+        return
+    job = _job(home, run, collection, window)
+    with reading(home) as con:
+        name = stored_name(con, collection.name) or collection.name
+        job = _named(job, name)
+        if successor := interim_name(con, job) if run.options.replace else None:
+            job = _named(job, successor)
+        _refuse_other_settings(con, job, run)
+        done = records(
+            con, "FROM archive_files WHERE collection = ? AND version IS NOT NULL", [job.collection.name]
+        )
+        held = _held(con, job)
+    new = job.inputs if collection.cdx else _unfinished(job, done)
+    if len(new) < len(job.inputs):
+        log.info("%s: skipping %s with nothing new.", name, counted(len(job.inputs) - len(new), "file"))
+    _warn_of_changes(new, done)
+    for batch_id in sorted({held[key] for given in new if (key := (given.location, given.version)) in held}):
+        plan.problems.append(
+            f"Some of {name} waits in the held batch {batch_id}. Release or reject it first."
+        )
+    new = [given for given in new if (given.location, given.version) not in held]
+    if collection.cdx:
+        index = Index.named(collection.cdx, collection.cdx_files)
+        plan.locations[name] = [index.location(given.location) for given in job.inputs]
+    else:
+        others = _no_archives_among(new, none_before=len(new) == len(job.inputs))
+        new = [given for given in new if given.location not in others]
+        plan.locations[name] = [given.location for given in job.inputs if given.location not in others]
+        plan.left_out[name] = len(others)
+    if successor:
+        plan.successors[name] = successor
+    for shard in [[given] for given in new] if collection.cdx else _shards(new):
+        if len(plan.batch_ids) == MOST_SHARDS:
+            raise InputError(
+                f"One run takes {MOST_SHARDS:,} shards at most. Run again for the rest of {name}."
+            )
+        plan.batch_ids.append(_stage(home, run, job.model_copy(update={"inputs": shard})).id)
+
+
+def _job(home: Home, run: Run, collection: Collection, window: Window) -> Job:
+    if collection.cdx:
+        inputs = [Input(location=pattern) for pattern in collection.paths]
+    else:
+        inputs = [found for given in collection.paths for found in find_inputs(given, home.path)]
+    if collection.names_only and not collection.names_file:
+        raise InputError("`names_only` needs a list of names.")
+    names_file = collection.names_file and home.path / Path(collection.names_file).expanduser()
+    extraction = ExtractOptions(
+        accurate=collection.accurate,
+        max_pattern_words=collection.max_pattern_words,
+        names=read_name_list(names_file) if names_file else (),
+        names_only=collection.names_only,
+    )
+    return Job(
+        collection=collection,
+        extraction=extraction,
+        fingerprint=short_hash(TEXT_VERSION, extractor_for(extraction).fingerprint),
+        inputs=list({given.location: given for given in inputs}.values()),
+        window=window,
+        shares_readings=bool(run.day and not collection.cdx),
+        processes=run.options.processes,
+    )
+
+
+def _named(job: Job, name: str) -> Job:
+    return job.model_copy(update={"collection": job.collection.model_copy(update={"name": name})})
+
+
+def _refuse_other_settings(con: Connection, job: Job, run: Run) -> None:
+    found = records(con, "FROM collections WHERE name = ?", [job.collection.name])
+    if not found:
+        return
+    [stored], [new] = found, collection_entry(job, run.started_at).rows["collections"]
+    if any(stored[key] != new[key] for key in ("fingerprint", "simulated")):
+        old = {**json.loads(stored["settings"]), "simulated": stored["simulated"]}
+        changes = [
+            "another list of names" if key == "names_sha256" else f"{key}: {old.get(key)}, now {value}"
+            for key, value in {**new["settings"], "simulated": new["simulated"]}.items()
+            if old.get(key) != value
+        ]
+        raise InputError(
+            f"The collection {stored['name']} was made with other settings "
+            f"({'; '.join(changes) or 'another version of the extraction'}). Use those, give another name, "
+            "or make it anew with --replace (Replace in the form)."
+        )
+
+
+def _held(con: Connection, job: Job) -> dict[tuple[str, str], str]:
+    rows = con.execute(
+        "SELECT batch_id, inputs FROM batches WHERE stage = 'extract' AND state = 'held' AND source = ? "
+        "AND (parameters->>'selection') = ? AND (parameters->>'fingerprint') = ?",
+        [job.collection.name, job.selection, job.fingerprint],
+    ).fetchall()
+    return {
+        (given["location"], given["version"]): batch_id
+        for batch_id, inputs in rows
+        for given in json.loads(inputs)
+    }
+
+
+def _unfinished(job: Job, done: list[dict[str, Any]]) -> list[Input]:
+    earlier = defaultdict(list)
+    for row in done:
+        earlier[row["location"], row["version"]].append(row)
+
+    def leaves_nothing(row: dict[str, Any]) -> bool:
+        if row["first_capture_at"] is None:
+            return True
+        wanted = job.window & Window(row["first_capture_at"], row["last_capture_at"] + timedelta.resolution)
+        same_urls = row["url_filter"] in (None, job.collection.url_filter)
+        return not wanted or (same_urls and Window.between(row["since"], row["until"]).covers(wanted))
+
+    return [
+        given for given in job.inputs if not any(map(leaves_nothing, earlier[given.location, given.version]))
+    ]
+
+
+def _warn_of_changes(new: list[Input], done: list[dict[str, Any]]) -> None:
+    versions = defaultdict(set)
+    for row in done:
+        versions[row["location"]].add(row["version"])
+    for given in new:
+        if given.location in versions and given.version not in versions[given.location]:
+            log.warning(
+                "%s has changed, and is read again. Captures that it no longer holds stay in the collection "
+                "until that is replaced.",
+                given.location,
+            )
+
+
+def _no_archives_among(inputs: list[Input], none_before: bool) -> set[str]:
+    """Folders hold indexes and notes too. These fail a run only if there is nothing else."""
+    others = {}
+    for given in inputs:
+        try:
+            problem = None if given.is_url else why_no_archive(Path(given.location), given.location)
+        except OSError:
+            # Collecting will report it, and keep the report.
+            problem = None
+        if problem:
+            others[given.location] = f"{given.location} is left out: {problem}."
+    if others and none_before and len(others) == len(inputs):
+        raise InputError("\n".join(others.values()))
+    for other in others.values():
+        log.warning("%s", other)
+    return set(others)
+
+
+def _shards(inputs: list[Input]) -> Iterator[list[Input]]:
+    shard: list[Input] = []
+    size = 0
+    for given in inputs:
+        shard.append(given)
+        size += given.bytes or _ASSUMED_DOWNLOAD_BYTES
+        if size >= SHARD_BYTES or len(shard) == _SHARD_FILES:
+            yield shard
+            shard, size = [], 0
+    if shard:
+        yield shard
+
+
+def _stage(home: Home, run: Run, job: Job) -> Batch:
+    collection = job.collection
+    parameters = {
+        **collection.model_dump(mode="json", exclude={"name", "paths", "simulated"}, exclude_defaults=True),
+        "selection": job.selection,
+        "fingerprint": job.fingerprint,
+    }
+    if run.day:
+        parameters["day"] = run.day.since.date().isoformat()
+    job = job.model_copy(update={"collection": collection.model_copy(update={"paths": []})})
+    with Batch.planning(
+        home,
+        "extract",
+        source=collection.name,
+        run_id=run.id,
+        parameters=parameters,
+        inputs=[given.model_dump() for given in job.inputs],
+        simulated=collection.simulated,
+        historical=True,
+        job=job.model_dump(mode="json"),
+    ) as batch:
+        if collection.cdx:
+            with reading(home) as con:
+                batch.write_plan(
+                    con,
+                    "known",
+                    "SELECT url, captured_at FROM captures WHERE collection = ? "
+                    "AND captured_at >= ? AND captured_at < ?",
+                    [collection.name, job.window.since, job.window.until],
+                )
+    return batch

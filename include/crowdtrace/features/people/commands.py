@@ -1,0 +1,135 @@
+"""`crowdtrace extract` and `crowdtrace collections`: web archives to co-mentions."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crowdtrace.cli.toolkit import FORMATS, current_home, print_rows
+
+
+@click.command()
+@click.argument("paths", metavar="PATH_OR_URL...", nargs=-1)
+@click.option("--name", help="The collection. [default: named after the first path]")
+@click.option("--since", metavar="DATE", help="Only captures from this UTC date or time on.")
+@click.option("--until", metavar="DATE", help="Only captures before this UTC date or time.")
+@click.option("--url-filter", metavar="REGEX", help="Only pages in whose URL this is found.")
+@click.option(
+    "--cdx",
+    metavar="INDEX",
+    help="Take the arguments for URL patterns, such as example.org/news/*, and ask this index: wayback, "
+    "commoncrawl, a crawl such as CC-MAIN-2024-10, or the address of a CDX server.",
+)
+@click.option("--cdx-files", metavar="URL", help="Where the WARC files that the index names are served.")
+@click.option("--requests-per-second", type=float, help="The pace at each host.")
+@click.option("--accurate", is_flag=True, help="Check names with a transformer, which is much slower.")
+@click.option(
+    "--names",
+    "names_file",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    help="Your own list of names, one to a line.",
+)
+@click.option("--names-only", is_flag=True, help="Find only the listed names, as suits other languages.")
+@click.option("--max-pattern-words", type=int, help="The most words between two names. [default: 3]")
+@click.option("--simulated", is_flag=True, help="Label the collection as simulated on every page.")
+@click.option("--replace", is_flag=True, help="Make the collection anew, from these archives alone.")
+@click.option("--processes", type=int, help="How many read at once. [default: one for each core]")
+def extract(paths: tuple[str, ...], **given: Any) -> None:
+    """Find who is named with whom in WARC, ARC, WET and WACZ files, folders and URLs.
+
+    Without arguments, it reads the collections of crowdtrace.yaml.
+    """
+    from crowdtrace.features.people.archives.inputs import is_url
+    from crowdtrace.features.people.archives.job import Options
+    from crowdtrace.features.people.stages import run_command
+
+    home = current_home()
+    if not paths and not home.settings.collections:
+        raise click.UsageError("Give a file, a folder or a URL, or add `collections` to crowdtrace.yaml.")
+    if not all(path.strip() for path in paths):
+        raise click.UsageError("One of the paths is empty.")
+    # The library takes relative paths from the home.
+    places = [
+        path if given["cdx"] or is_url(path) else str(Path(path).expanduser().absolute()) for path in paths
+    ]
+    options = Options(paths=places, **{name: value for name, value in given.items() if value is not False})
+    for line in run_command(home, options):
+        click.echo(line)
+
+
+@click.group()
+def collections() -> None:
+    """List and drop collections of co-mentions."""
+
+
+@collections.command("list")
+@click.option("--format", "form", type=click.Choice(FORMATS), default="table", show_default=True)
+def list_(form: str) -> None:
+    """Show each collection's size and dates."""
+    from crowdtrace.features.people.archives.summary import list_collections
+
+    rows = list_collections(current_home())
+    if rows or form == "json":
+        print_rows(list(rows[0]) if rows else [], [list(row.values()) for row in rows], form)
+    else:
+        click.echo("There are no collections. `crowdtrace extract` makes one.", err=True)
+
+
+@collections.command()
+@click.argument("name")
+@click.confirmation_option(prompt="Remove this collection's co-mentions from the store?")
+def drop(name: str) -> None:
+    """Remove a collection from the store. The archives themselves stay."""
+    from crowdtrace.features.people.collections import drop_collection
+
+    click.echo(f"Dropped {drop_collection(current_home(), name)}.")
+
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("file", type=_FILE, metavar="FILE.jsonl")
+@click.option("--accurate", is_flag=True, help="Use a transformer. Slow, and needs the `accurate` extra.")
+@click.option(
+    "--model",
+    metavar="NAME_OR_FOLDER",
+    help="The transformer to use; implies --accurate. [default: dslim/bert-base-NER]",
+)
+@click.option("--names", type=_FILE, metavar="FILE", help="Also find these names: one a line, or a CSV file.")
+@click.option("--names-only", is_flag=True, help="Find only those, as suits text that is not English.")
+def persons(file: Path, accurate: bool, model: str | None, names: Path | None, names_only: bool) -> None:
+    """For each line {"text": ...}, print {"persons": [[start, end], ...]}.
+
+    Positions count characters from 0, and the end is exclusive. Lines with the same "doc" are one document.
+    """
+    from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
+    from crowdtrace.features.people.names.name_list import read_name_list
+    from crowdtrace.features.people.names.spans import Span
+    from crowdtrace.features.people.names.texts import read_texts
+    from crowdtrace.features.people.names.transformer import DEFAULT_MODEL
+
+    if names_only and not names:
+        raise click.UsageError("--names-only needs --names FILE.")
+    extractor = Extractor(
+        ExtractOptions(
+            accurate=accurate or bool(model),
+            model=model or DEFAULT_MODEL,
+            names=tuple(read_name_list(names)) if names else (),
+            names_only=names_only,
+        )
+    )
+    texts = read_texts(file)
+    documents: defaultdict[str | int, list[int]] = defaultdict(list)
+    for index, text in enumerate(texts):
+        documents[text.document].append(index)
+    found: dict[int, list[Span]] = {}
+    for index, text in enumerate(texts):
+        if index not in found:
+            parts = documents[text.document]
+            found.update(
+                zip(parts, extractor.find_persons([texts[part].text for part in parts]), strict=True)
+            )
+        click.echo(json.dumps({"persons": found.pop(index)}))

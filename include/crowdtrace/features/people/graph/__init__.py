@@ -1,0 +1,1 @@
+"""Person graphs over time."""

@@ -1,0 +1,87 @@
+"""One collection of an open store, with the user's lists applied to its names."""
+
+import json
+import threading
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import polars as pl
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
+from crowdtrace.features.people.graph.lists import lists_of, name_key
+from crowdtrace.store.sql import Connection, Parameters, records
+
+T = TypeVar("T")
+
+_MOST_REMEMBERED = 32
+_remembered: dict[Hashable, Any] = {}
+_remembering = threading.Lock()
+
+
+def collection_names(con: Connection) -> list[str]:
+    """The one that was last added to comes first."""
+    rows = con.execute("SELECT name FROM collections ORDER BY observed_at DESC, name").fetchall()
+    return [name for (name,) in rows]
+
+
+def read_frame(con: Connection, query: str, parameters: Parameters) -> pl.DataFrame:
+    return pl.DataFrame(con.sql(query, params=parameters).to_arrow_table())
+
+
+class Corpus:
+    def __init__(self, home: Home, con: Connection, name: str) -> None:
+        found = records(con, "FROM collections WHERE lower(name) = lower(?)", [name])
+        if not found:
+            known = ", ".join(collection_names(con)) or "none"
+            raise InputError(f"There is no collection {name!r}. Collections: {known}.")
+        self.con = con
+        self.name: str = found[0]["name"]
+        self.simulated = bool(found[0]["simulated"])
+        self.extraction = {"fingerprint": found[0]["fingerprint"], **json.loads(found[0]["settings"] or "{}")}
+        self.lists = lists_of(home, self.name)
+        self._made = (home.store_file, self.name, found[0]["batch_id"], found[0]["observed_at"])
+
+    def remembered(self, topic: Hashable, work_out: Callable[[], T]) -> T:
+        """Keep a result that takes scanning the whole collection, until the collection changes."""
+        [size] = self.con.execute("SELECT count(*) FROM co_mentions").fetchall()
+        key = (topic, self._made, size)
+        with _remembering:
+            known = _remembered.get(key)
+        result: T = work_out() if known is None else known
+        with _remembering:
+            _remembered.pop(key, None)
+            _remembered[key] = result
+            if len(_remembered) > _MOST_REMEMBERED:
+                del _remembered[next(iter(_remembered))]
+        return result
+
+    @cached_property
+    def stored_names(self) -> pl.DataFrame:
+        """Each `name` as it was extracted, with its `key` and its number of `mentions`."""
+        return self.remembered("names", self._count_names)
+
+    @cached_property
+    def renames(self) -> dict[str, str | None]:
+        """The stored names that the lists change. Knowing them keeps case out of the large scans."""
+        keys = [*self.lists.aliases, *self.lists.stopped]
+        listed = self.stored_names.filter(pl.col("key").is_in(keys))["name"] if keys else ()
+        return {name: person for name in listed if (person := self.lists.person_for(name)) != name}
+
+    def spellings(self, persons: list[str]) -> list[str]:
+        """The stored names that can stand for these persons."""
+        wanted = set(persons)
+        return [*persons, *(name for name, person in self.renames.items() if person in wanted)]
+
+    def _count_names(self) -> pl.DataFrame:
+        names = read_frame(
+            self.con,
+            """SELECT name, sum(mentions)::BIGINT AS mentions FROM (
+                SELECT person1 AS name, count(*) AS mentions FROM co_mentions WHERE collection = $1 GROUP BY 1
+                UNION ALL
+                SELECT person2, count(*) FROM co_mentions WHERE collection = $1 GROUP BY 1
+            ) GROUP BY 1""",
+            [self.name],
+        )
+        return names.with_columns(key=pl.Series(list(map(name_key, names["name"])), dtype=pl.String))

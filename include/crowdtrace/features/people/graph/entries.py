@@ -1,0 +1,171 @@
+"""Selecting the entries that match a query. An entry is one <person1><pattern><person2> in one sentence."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from crowdtrace.core.time import to_instant
+from crowdtrace.features.people.graph.corpus import Corpus, read_frame
+from crowdtrace.features.people.graph.query import GraphQuery, tidy
+
+# What makes two sightings the same entry.
+ENTRY = "sentence_hash, person1, person2, pattern"
+# This leaves no ties between entries that differ, so a sample is the same every time.
+_ORDER = ("captured_at", "key", "weight")
+_MOST_ENTRIES_REMEMBERED = 100_000
+
+
+@dataclass(frozen=True)
+class Entries:
+    # source and target (in alphabetical order), pattern, weight and day.
+    rows: pl.DataFrame
+    # More than there are rows, if those are a sample.
+    matching: int
+
+
+class Selection:
+    """Builds the SQL for a query, and collects the parameters that it refers to."""
+
+    def __init__(self, corpus: Corpus, query: GraphQuery) -> None:
+        self.parameters: dict[str, object] = {}
+        self._corpus = corpus
+        self._query = query
+        if corpus.renames:
+            # An empty name marks a stopped one, as a join gives null for those that are not listed.
+            renamed = {"stored": list(corpus.renames), "person": [p or "" for p in corpus.renames.values()]}
+            corpus.con.register("renamed", pl.DataFrame(renamed).to_arrow())
+
+    def bind(self, value: object) -> str:
+        self.parameters[name := f"p{len(self.parameters)}"] = value
+        return f"${name}"
+
+    def pairs_with(self, persons: list[str]) -> str:
+        names = self.spellings(persons)
+        return f"person1 IN {names} OR person2 IN {names}"
+
+    def spellings(self, persons: list[str]) -> str:
+        names = self._corpus.spellings(persons)
+        if len(names) > 50:
+            return f"(SELECT unnest({self.bind(names)}))"
+        return f"({', '.join(map(self.bind, names))})"
+
+    def sightings(self, condition: str = "true", *more_columns: str) -> str:
+        """The stored rows of any date that meet the condition and have the pattern, under their aliases."""
+        columns = ", ".join((ENTRY, "weight", "captured_at", *more_columns))
+        shared = f"collection = {self.bind(self._corpus.name)}"
+        if expression := _pattern_expression(self._query.pattern):
+            shared += f" AND regexp_matches(pattern, {self.bind(expression)})"
+        rows = f"SELECT {columns} FROM co_mentions WHERE {shared} AND ({condition})"
+        if not self._corpus.renames:
+            return rows
+        return f"""FROM (
+            SELECT m.*
+                REPLACE (coalesce(a.person, person1) AS person1, coalesce(b.person, person2) AS person2)
+            FROM ({rows}) m
+            LEFT JOIN renamed a ON a.stored = person1 LEFT JOIN renamed b ON b.stored = person2
+        ) WHERE person1 != person2 AND person1 != '' AND person2 != ''"""
+
+    def entries(self, sightings: str, kept: str = ENTRY) -> str:
+        """Those that count. A sentence counts at its first capture: a recrawl is no new mention."""
+        query = self._query
+        if query.counting == "sentences":
+            sightings = f"""SELECT {kept}, max(weight) AS weight, min(captured_at) AS captured_at
+                FROM ({sightings}) GROUP BY ALL"""
+        bounds = {"weight >=": query.min_weight, "captured_at >=": query.since, "captured_at <": query.until}
+        conditions = [f"{test} {self.bind(value)}" for test, value in bounds.items() if value]
+        return f"FROM ({sightings}) WHERE {' AND '.join(conditions) or 'true'}"
+
+
+def read_entries(corpus: Corpus, query: GraphQuery) -> Entries:
+    """Past `max_entries`, take even steps through them in order of time, which keeps the span's shape."""
+    read = partial(_of_persons if query.person else _of_everyone, corpus, query)
+    if query.max_entries > _MOST_ENTRIES_REMEMBERED:
+        return read()
+    # Another window length, edge filter or download needs the same entries.
+    asked = query.model_dump_json(include=set(GraphQuery.model_fields) - {"min_edge", "days"})
+    return corpus.remembered((asked, *corpus.lists.sha256.items()), read)
+
+
+def _of_persons(corpus: Corpus, query: GraphQuery) -> Entries:
+    sightings, counted = _count(corpus, query, [])
+    if query.contacts:
+        paired = _rows(sightings, counted)
+        contacts = pl.concat([paired["source"], paired["target"]]).unique().to_list()
+        sightings, counted = _count(corpus, query, contacts)
+    matching = len(counted)
+    if matching > query.max_entries:
+        steps = pl.int_range(pl.len()) * query.max_entries % matching < query.max_entries
+        counted = counted.sort(_ORDER).filter(steps)
+    return Entries(_rows(sightings, counted), matching)
+
+
+def _of_everyone(corpus: Corpus, query: GraphQuery) -> Entries:
+    """A whole collection may not fit in memory, so it is counted and sampled in the store."""
+    selection, most = Selection(corpus, query), query.max_entries
+    sightings = selection.sightings("true", "rowid AS place")
+    # Only numbers are grouped and sorted. The names are read for the sample.
+    numbered = f"SELECT hash({ENTRY}) AS key, place, weight, captured_at FROM ({sightings})"
+    rows = read_frame(
+        corpus.con,
+        f"""WITH counted AS MATERIALIZED ({selection.entries(numbered, "key, min(place) AS place")}),
+        sampled AS (
+            SELECT *, (SELECT count(*) FROM counted) AS matching FROM counted
+            QUALIFY (row_number() OVER (ORDER BY {", ".join(_ORDER)}) - 1) * {most} % matching < {most}
+        )
+        SELECT least(person1, person2) AS source, greatest(person1, person2) AS target, pattern, weight,
+            captured_at::TIMESTAMP::DATE AS day, matching
+        FROM (SELECT place, person1, person2, pattern FROM ({sightings})) JOIN sampled USING (place)
+        ORDER BY {", ".join(_ORDER)}""",
+        selection.parameters,
+    )
+    return Entries(rows.drop("matching"), rows["matching"][0] if len(rows) else 0)
+
+
+def _count(corpus: Corpus, query: GraphQuery, contacts: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The sightings, and the entries that count, each with the `row` of a sighting.
+
+    This is `Selection.entries` on numbers alone. Grouping and sorting with the names is much slower.
+    """
+    selection = Selection(corpus, query)
+    condition = selection.pairs_with(query.person)
+    if contacts:
+        names = selection.spellings(contacts)
+        condition += f" OR person1 IN {names} AND person2 IN {names}"
+    sightings = read_frame(
+        corpus.con,
+        f"""SELECT person1, person2, pattern, weight, captured_at, hash({ENTRY}) AS key
+        FROM ({selection.sightings(condition)})""",
+        selection.parameters,
+    )
+    counted = sightings.select(_ORDER).with_row_index("row")
+    if query.counting == "sentences":
+        counted = counted.group_by("key").agg(pl.max("weight"), pl.min("captured_at"), pl.first("row"))
+    bounds = [pl.col("weight") >= query.min_weight]
+    if query.since:
+        bounds.append(pl.col("captured_at") >= to_instant(query.since))
+    if query.until:
+        bounds.append(pl.col("captured_at") < to_instant(query.until))
+    return sightings, counted.filter(bounds)
+
+
+def _rows(sightings: pl.DataFrame, counted: pl.DataFrame) -> pl.DataFrame:
+    return sightings[counted["row"]].select(
+        source=pl.min_horizontal("person1", "person2"),
+        target=pl.max_horizontal("person1", "person2"),
+        pattern="pattern",
+        weight=counted["weight"],
+        day=counted["captured_at"].dt.date(),
+    )
+
+
+def _pattern_expression(given: str) -> str:
+    """Any of the phrases between bars, as whole words, so that "and" does not find "candidate"."""
+    phrases = []
+    for phrase in filter(None, map(tidy, given.split("|"))):
+        # Scripts without case have no spaces between words either.
+        before = r"(^|\PL)" if phrase[0].lower() != phrase[0].upper() else ""
+        after = r"($|\PL)" if phrase[-1].lower() != phrase[-1].upper() else ""
+        phrases.append(before + re.escape(phrase) + after)
+    return f"(?i){'|'.join(phrases)}" if phrases else ""

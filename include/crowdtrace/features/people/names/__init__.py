@@ -1,0 +1,1 @@
+"""Finding persons, and pairs of them, in text."""

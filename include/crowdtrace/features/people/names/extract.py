@@ -1,0 +1,183 @@
+"""From one document's text to its co-mentions, after section 2.2 of the SocGraph paper."""
+
+import hashlib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from crowdtrace.features.people.names.crf import CrfFinder
+from crowdtrace.features.people.names.features import may_hold_name
+from crowdtrace.features.people.names.filter import PairFilter, count_words
+from crowdtrace.features.people.names.letters import SURROGATE
+from crowdtrace.features.people.names.lexicon import MODEL_FOLDER, Lexicon, load_lexicon
+from crowdtrace.features.people.names.listed import ListedNames
+from crowdtrace.features.people.names.mentions import MentionReader
+from crowdtrace.features.people.names.name_context import find_witnesses
+from crowdtrace.features.people.names.resolver import Cast, Mention
+from crowdtrace.features.people.names.sentences import split_sentences
+from crowdtrace.features.people.names.spans import Finder, Span
+from crowdtrace.features.people.names.transformer import DEFAULT_MODEL, TransformerFinder, require_extra
+
+LONG_SENTENCE = "over-long sentence"
+IDENTICAL_NAMES = "identical names"
+NICKNAME = "nickname of the same person"
+
+_ALIAS = re.compile(
+    r"\W*(?:(?:also|better|popularly|otherwise|widely) )?"
+    r"(?:known as|a\.?k\.?a\.?|alias|nicknamed|n[ée]e|born|real name)\W*",
+    re.IGNORECASE,
+)
+
+# Raise it when the same text would give other pairs. Users must then extract their collections again.
+_RULES_VERSION = 1
+
+
+class ExtractOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    max_pattern_words: int = Field(default=3, ge=0, le=20)
+    max_sentence_characters: int = Field(default=600, ge=20, le=5000)
+    accurate: bool = False
+    model: str = DEFAULT_MODEL  # For `accurate`: a name on the Hugging Face hub, or a folder.
+    names: tuple[str, ...] = ()  # The user's own list, as `read_name_list` returns it.
+    names_only: bool = False  # No model runs, as suits text that is not English.
+
+
+@dataclass(frozen=True, slots=True)
+class CoMention:
+    """One entry. It adds `weight` to each of its two nodes (equation 2), and twice that to their edge (3)."""
+
+    person1: str
+    pattern: str
+    person2: str
+    weight: float  # 1/n for the n distinct persons in the sentence (equation 1).
+    sentence: str
+
+
+@dataclass(slots=True)
+class Extraction:
+    co_mentions: list[CoMention] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+
+
+class Candidates(NamedTuple):
+    sentences: list[list[Mention]]  # The mentions in each sentence that passed the filter.
+    cast: Cast
+
+
+class Extractor:
+    """Nothing that it learns from one document carries over to the next."""
+
+    def __init__(self, options: ExtractOptions) -> None:
+        if options.accurate and not options.names_only:
+            require_extra()
+        self.options = options
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the options, the shipped model and the rules. It loads no model."""
+        options = self.options.model_dump_json(exclude_defaults=True)
+        digest = hashlib.sha256(f"{_RULES_VERSION} {options}".encode())
+        for file in sorted(MODEL_FOLDER.iterdir()):
+            digest.update(file.read_bytes())
+        if self.options.accurate and Path(self.options.model).is_dir():
+            for file in sorted(filter(Path.is_file, Path(self.options.model).iterdir())):
+                with file.open("rb") as content:
+                    digest.update(hashlib.file_digest(content, "sha256").digest())
+        return digest.hexdigest()[:16]
+
+    def extract(self, text: str) -> Extraction:
+        """`text` is one document, with a line break between paragraphs."""
+        result = Extraction()
+        sentences, cast = self.read_candidates(text, result.dropped)
+        for mentions in sentences:
+            self._add_pairs(mentions, cast, result)
+        return result
+
+    def read_candidates(self, text: str, dropped: Counter[str]) -> Candidates:
+        paragraphs = text.splitlines()
+        lines = self._lexicon.telling_lines(list(dict.fromkeys(paragraphs)))
+        pair_filter = PairFilter(self._lexicon, self._listed, self.options.max_pattern_words, text)
+        candidates = []
+        for sentence in pair_filter.sentences(paragraphs, lines):
+            if len(sentence) > self.options.max_sentence_characters:
+                dropped[LONG_SENTENCE] += 1
+            else:
+                candidates.append(unicodedata.normalize("NFC", SURROGATE.sub("\ufffd", sentence)))
+        read = self._reader.read(list(dict.fromkeys(candidates)))
+        read = {sentence: mentions for sentence, mentions in read.items() if mentions}
+        unclaimed = {each: self._reader.unclaimed(each, mentions) for each, mentions in read.items()}
+        witnesses = self._reader.read(find_witnesses(lines, read, unclaimed, self._lexicon))
+        cast = Cast([*read.values(), *witnesses.values()], self._lexicon)
+        return Candidates(
+            [cast.complete(read[each], unclaimed[each]) for each in candidates if each in read], cast
+        )
+
+    def find_persons(self, texts: Sequence[str]) -> list[list[Span]]:
+        """Every person in each part of one document, whether in a pair or not."""
+        parts = [list(split_sentences(text)) for text in texts]
+        sentences = [
+            text[start:end] for text, spans in zip(texts, parts, strict=True) for start, end in spans
+        ]
+        read: dict[str, list[Mention]] = {sentence: [] for sentence in sentences}
+        read |= self._reader.read(
+            [each for each in read if self._listed or may_hold_name(each, self._lexicon)]
+        )
+        cast = Cast(read.values(), self._lexicon)
+        found = (cast.complete(read[each], self._reader.unclaimed(each, read[each])) for each in sentences)
+        return [
+            [
+                (offset + mention.span[0], offset + mention.span[1])
+                for (offset, _), mentions in zip(spans, islice(found, len(spans)), strict=True)
+                for mention in mentions
+            ]
+            for spans in parts
+        ]
+
+    @cached_property
+    def _lexicon(self) -> Lexicon:
+        return load_lexicon()
+
+    @cached_property
+    def _listed(self) -> ListedNames | None:
+        return ListedNames(self.options.names) if self.options.names else None
+
+    @cached_property
+    def _reader(self) -> MentionReader:
+        finder: Finder | None = None
+        if not self.options.names_only:
+            finder = TransformerFinder(self.options.model) if self.options.accurate else CrfFinder()
+        return MentionReader(finder, self._listed, self._lexicon)
+
+    def _add_pairs(self, mentions: list[Mention], cast: Cast, result: Extraction) -> None:
+        if len(mentions) < 2:
+            return
+        sentence = mentions[0].sentence
+        names = [cast.resolve(mention) for mention in mentions]
+        persons, pairs = set(names), []
+        for (name1, first), (name2, second) in pairwise(zip(names, mentions, strict=True)):
+            pattern = " ".join(sentence[first.span[1] : second.span[0]].split())
+            if count_words(pattern) > self.options.max_pattern_words:
+                continue
+            if name1 == name2:
+                result.dropped[IDENTICAL_NAMES] += 1
+            elif _is_nickname(pattern, second):
+                result.dropped[NICKNAME] += 1
+                persons.discard(name2)
+            else:
+                pairs.append((name1, pattern, name2))
+        result.co_mentions += (CoMention(*pair, 1 / max(2, len(persons)), sentence) for pair in pairs)
+
+
+def _is_nickname(pattern: str, second: Mention) -> bool:
+    closed = second.sentence.startswith((")", '"', "”"), second.span[1])
+    enclosed = closed and pattern.replace(" ", "") in ("(", '"', "“", '("', "(“") and " " not in second.name
+    return enclosed or bool(_ALIAS.fullmatch(pattern))

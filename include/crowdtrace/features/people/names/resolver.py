@@ -1,0 +1,173 @@
+"""One person, one node: which full name a short one stands for, going by its document alone."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from crowdtrace.features.people.names.lexicon import FEMALE, FIRST_IN_NAME, MALE, NAME, UNKNOWN, Lexicon
+from crowdtrace.features.people.names.spans import Span
+from crowdtrace.features.people.names.vocabulary import (
+    FEMALE_TITLES,
+    GENERATIONS,
+    MALE_TITLES,
+    PARTICLES,
+    TITLES,
+)
+
+_CUE_CHARACTERS = 40
+_NICKNAME = re.compile(r""" ["“‘'(][^ ].{0,20}?["”’')](?= )""")
+_TITLE = re.compile(r"\b([A-Z]\w+)\.? $")
+_RELATIVE = re.compile(r"\b(?:husband|wife|father|mother|son|daughter|brother|sister|widow)\b[^.]{0,25}$")
+_FORMER_PRESIDENT = re.compile(r"(?i:former|ex|late)[ -](?:\S+ )?[Pp]resident $")
+_AND = (" and ", " & ")
+_LONGEST_NAME_WORDS = 8
+# With more, a short name is left alone, and the work for each mention stays bounded.
+_MOST_BEARERS = 8
+
+
+class Mention(NamedTuple):
+    name: str  # As `spelling` gives it, or as the user listed it.
+    sentence: str
+    span: Span
+
+    @property
+    def before(self) -> str:
+        return self.sentence[max(0, self.span[0] - _CUE_CHARACTERS) : self.span[0]]
+
+    @property
+    def title(self) -> str:
+        title = _TITLE.search(self.sentence, max(0, self.span[0] - 15), self.span[0])
+        word = title[1].title() if title else ""
+        return word if word in TITLES else ""
+
+
+def spelling(text: str) -> str:
+    """The one form of a name, however it was typeset."""
+    name = " ".join(_NICKNAME.sub("", text).replace(",", "").split())
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name).replace("’", "'")
+    return name.title() if name.isupper() and len(name) > 3 else name
+
+
+class Cast:
+    """The people whom one document names in full."""
+
+    def __init__(self, sentences: Iterable[list[Mention]], lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
+        sentences = list(sentences)
+        mentions = [mention for sentence in sentences for mention in sentence]
+        self._variants = _join_variants(sentences)
+        self._bearers = _index_short_forms({self._variants.get(each.name, each.name) for each in mentions})
+        self._titles: defaultdict[str, set[str]] = defaultdict(set)
+        for mention in mentions:
+            self._titles[self._variants.get(mention.name, mention.name)].add(mention.title)
+        # Surnames that someone not named in full bears too.
+        self._shared: set[str] = set()
+        for mention in mentions:
+            self._note_shared_surname(mention)
+
+    def complete(self, mentions: list[Mention], unclaimed: list[Mention]) -> list[Mention]:
+        """Add those of a sentence's other capitalised words that name one of the cast."""
+        known = [
+            each
+            for each in unclaimed
+            if each.name in self._bearers or (" " in each.name and each.name in self._titles)
+        ]
+        return sorted(mentions + known, key=lambda mention: mention.span) if known else mentions
+
+    def resolve(self, mention: Mention) -> str:
+        bearers = self._bearers.get(mention.name)
+        if not bearers:
+            return self._variants.get(mention.name, mention.name)
+        fitting = self._fitting(mention)
+        if len(fitting) != 1 or (mention.name in self._shared and not _sex_of_title(mention.title)):
+            return mention.name
+        return fitting[0]
+
+    def _fitting(self, mention: Mention) -> list[str]:
+        bearers = self._bearers[mention.name]
+        if len(bearers) > _MOST_BEARERS:
+            return []
+        return [name for name in bearers if self._fits(mention, name)]
+
+    def _fits(self, mention: Mention, name: str) -> bool:
+        titles = self._titles[name]
+        if _FORMER_PRESIDENT.search(mention.before) and "President" not in titles:
+            return False
+        # "Her husband, President Clinton" is not the Clinton who was never called President.
+        if mention.title and mention.title not in titles and _RELATIVE.search(mention.before):
+            return False
+        stated = _sex_of_title(mention.title)
+        sexes = {_sex_of_title(title) for title in titles} - {""}
+        sex = sexes.pop() if len(sexes) == 1 else self._lexicon.look_up(name.partition(" ")[0]).sex
+        # "Mrs" with a surname may be the wife of anyone who bears it.
+        return not stated or stated == sex or (sex == UNKNOWN.sex and mention.title != "Mrs")
+
+    def _note_shared_surname(self, mention: Mention) -> None:
+        if mention.name in self._bearers:
+            if not self._fitting(mention):
+                self._shared.add(mention.name)
+        elif mention.sentence.endswith(_AND, 0, mention.span[0]) and self._follows_partner(mention):
+            self._shared.add(mention.name.rpartition(" ")[2])
+
+    def _follows_partner(self, mention: Mention) -> bool:
+        """As in "Bill and Hillary Clinton"."""
+        *earlier, partner, _ = ["", "", *mention.before.split()]
+        entry = self._lexicon.look_up(partner)
+        is_given_name = entry.given != UNKNOWN.given and entry.place in (FIRST_IN_NAME, UNKNOWN.place)
+        is_surname_here = partner in self._bearers or self._lexicon.look_up(earlier[-1]).role == NAME
+        return is_given_name and not is_surname_here
+
+
+def _sex_of_title(title: str) -> str:
+    return FEMALE if title in FEMALE_TITLES else MALE if title in MALE_TITLES else ""
+
+
+def _join_variants(sentences: list[list[Mention]]) -> dict[str, str]:
+    """Map "Hillary Rodham Clinton" and "Hillary Clinton" to the commoner, unless they may be two people."""
+    uses = Counter(mention.name for sentence in sentences for mention in sentence)
+    longer: defaultdict[str, list[str]] = defaultdict(list)
+    for name in uses:
+        if plain := _without_middle(name):
+            longer[plain].append(name)
+    apart: set[str] = set()
+    for sentence in sentences if longer else ():
+        names = {mention.name for mention in sentence}
+        apart.update(names.intersection(map(_without_middle, names)))
+    variants = {}
+    for plain, (name, *others) in longer.items():
+        if plain in uses and not others and plain not in apart:
+            variants[plain] = variants[name] = name if uses[name] > uses[plain] else plain
+    return variants
+
+
+def _without_middle(name: str) -> str:
+    words = name.split()
+    return f"{words[0]} {words[-1]}" if len(words) > 2 else ""
+
+
+def _index_short_forms(names: set[str]) -> dict[str, list[str]]:
+    bearers: defaultdict[str, list[str]] = defaultdict(list)
+    endings = {ending for name in names for ending in _endings(name.split())}
+    for name in sorted(names - endings):
+        words = name.split()
+        if not 1 < len(words) <= _LONGEST_NAME_WORDS:
+            continue
+        forms = {word for word in words if word[0].isupper() and len(word) > 1 and word[-1] != "."}
+        if words[-1] == "Jr":  # The surname alone may be his father's.
+            forms = set()
+        for form in (forms | _endings(words)) - GENERATIONS:
+            bearers[form].append(name)
+    return dict(bearers)
+
+
+def _endings(words: list[str]) -> set[str]:
+    """ "López Obrador", "bin Laden" or "Bin Laden", and "Assad" for "al-Assad"."""
+    endings = {" ".join(words[first:]) for first in range(1, min(len(words), _LONGEST_NAME_WORDS))}
+    if len(words) > 1:
+        particle, _, surname = words[-1].partition("-")
+        if surname and particle.lower() in PARTICLES:
+            endings.add(surname)
+    return endings | {ending[0].upper() + ending[1:] for ending in endings}

@@ -1,0 +1,1 @@
+"""Harvesting posts, and crawling the best of them within a budget."""

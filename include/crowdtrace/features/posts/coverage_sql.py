@@ -1,0 +1,99 @@
+"""When a feed, or a list of likes or comments, counts as short, and how often it is then read again."""
+
+from crowdtrace.features.posts.listing import ASK_AGAIN, CUT_WITHOUT_TOKEN, IS_CUT
+from crowdtrace.platforms.registry import CONNECTORS
+
+# A list that is well short is read this often before its length is believed.
+READS_OF_A_SHORT_LIST = 3
+# Reads that never agree end here. A list that stayed short is read once more, after a pause.
+MOST_READS = 5
+LAST_READ_AFTER_DAYS = 7
+
+
+def is_settled(reads: int, repeated: bool, well_short: bool) -> bool:
+    """Whether to stop asking. A read is `repeated` if it found as much as the best before it, and no more."""
+    return reads >= MOST_READS or (repeated and (reads >= READS_OF_A_SHORT_LIST or not well_short))
+
+
+def due_for_last_read(now: str) -> str:
+    """SQL for a row of `feed_walks` or `listings`."""
+    waited = f"observed_at < {now} - INTERVAL {LAST_READ_AFTER_DAYS} DAY"
+    return f"(state = 'short' AND reads <= {MOST_READS} AND {waited})"
+
+
+_POST = "platform, account_id, post_id"
+_NO_LIKERS = [name for name, connector in CONNECTORS.items() if not connector.capabilities.observes("likers")]
+# As post_coverage, but without the likes that a platform only counts, since no crawl can cover them.
+CRAWLABLE_COVERAGE = f"""(
+    FROM post_coverage WHERE NOT list_contains({_NO_LIKERS}::VARCHAR[], platform)
+    UNION ALL
+    SELECT {_POST}, coalesce(comment_count, 0), interactions_covered,
+        if(state = 'uncrawled' AND comment_count = 0, 'empty', state),
+        interactions_unlisted - coalesce(like_count, 0)
+    FROM post_coverage JOIN posts USING ({_POST})
+    WHERE list_contains({_NO_LIKERS}::VARCHAR[], platform)
+)"""
+
+_AFRESH = {
+    "state": "'open'",
+    "advertised": "if(subject_id = post_id, count_now, advertised)",
+    **dict.fromkeys(("cursor", "problem", "started_at", "known_at"), "NULL"),
+    **dict.fromkeys(("fetched", "refetched", "kept", "known"), "0"),
+    **dict.fromkeys(("has_empty_page", "has_faulty", "is_full"), "false"),
+    "read_before": "true",
+    "recrawl": "CASE why WHEN 'doubtful' THEN recrawl ELSE why NOT IN ('unproven', 'has a token') END",
+    "audit": "audit AND why = 'doubtful'",
+    "reads": f"""CASE WHEN why = 'last read' THEN {MOST_READS} WHEN why = 'unproven' THEN 1
+        WHEN why = 'doubtful' OR (why = 'fell' AND count_now = advertised) THEN reads ELSE 0 END""",
+    "most_found": "if(why IN ('doubtful', 'last read'), most_found, NULL)",
+    # Only a length that was believed can explain the next.
+    **{
+        name: f"if(why = 'doubtful' OR (why = 'fell' AND (state = 'done' OR is_full)), {name}, 0)"
+        for name in ("unlisted", "unlisted_replies")
+    },
+}
+# The lists of the posts that are `due`. Those that are to be read again are open, at their top.
+PROGRESS = f"""
+CREATE OR REPLACE TEMP VIEW progress AS
+WITH lists AS (
+    SELECT l.* EXCLUDE (last_unlisted) REPLACE (if(l.state = 'open', last_unlisted, unlisted) AS unlisted),
+        if(kind = 'likes', like_count, comment_count) AS count_now, counted_at
+    FROM internal.list_progress l JOIN due USING ({_POST})
+), judged AS (
+    SELECT *, CASE
+        WHEN unproven OR (reads IS NULL AND starts_with(problem, 'the platform listed')) THEN 'unproven'
+        WHEN cursor = '{ASK_AGAIN}' THEN 'doubtful'
+        WHEN getvariable('has_token') AND cursor = '{CUT_WITHOUT_TOKEN}' THEN 'has a token'
+        WHEN {IS_CUT} AND observed_at < getvariable('now') - INTERVAL 30 DAY THEN 'cut'
+        -- A platform may always list more than it counts, so one count causes only a few reads.
+        WHEN state IN ('done', 'short') AND subject_id = post_id AND counted_at > started_at
+            AND count_now < greatest(advertised, known + fetched, stored)
+            AND (count_now = advertised AND reads >= {READS_OF_A_SHORT_LIST}) IS NOT true THEN 'fell'
+        WHEN {due_for_last_read("getvariable('now')")} THEN 'last read'
+    END AS why FROM lists
+)
+SELECT * EXCLUDE (why, unproven, counted_at) REPLACE (
+    {", ".join(f"if(why IS NULL, {name}, {value}) AS {name}" for name, value in _AFRESH.items())}
+) FROM judged
+"""
+
+_ACCOUNTED = "greatest(advertised, known + fetched)"
+# The posts of `ranked` that have something left to fetch. A cut list does not, however its count grows.
+OUTSTANDING = f"""(
+    SELECT ranked.* FROM ranked ANTI JOIN internal.gone_posts USING ({_POST}) LEFT JOIN (
+        SELECT {_POST},
+            bool_or((state = 'open' AND NOT {IS_CUT}) OR (subject_id = post_id AND (
+                state = 'unavailable' OR (NOT {IS_CUT} AND count_now > {_ACCOUNTED})))) AS has_more,
+            bool_or(subject_id = post_id AND kind = 'likes') AS has_likes,
+            bool_or(subject_id = post_id AND kind = 'comments') AS has_comments
+        FROM progress GROUP BY ALL
+    ) USING ({_POST})
+    WHERE state = 'uncrawled' OR has_more OR (comment_count > 0 AND NOT has_comments)
+        OR (like_count > 0 AND NOT has_likes AND NOT list_contains({_NO_LIKERS}::VARCHAR[], platform))
+)"""
+# Per account, the rows that were crawled, and that retention or erasing has since removed.
+REMOVED = f"""(
+    SELECT account_id, sum(greatest(least(count_now, {_ACCOUNTED}) - unlisted - stored, 0)) AS removed
+    FROM progress SEMI JOIN ranked USING ({_POST})
+    WHERE state IN ('done', 'short') AND subject_id = post_id GROUP BY ALL
+)"""

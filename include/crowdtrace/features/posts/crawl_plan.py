@@ -1,0 +1,188 @@
+"""Planning a crawl: each source's ranked backlog, and its part of the budget."""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from pydantic import AwareDatetime
+
+from crowdtrace.core.home import Home
+from crowdtrace.core.settings import Source
+from crowdtrace.core.text import first_few
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.posts.estimate import CrawlBudget, describe_dry_run, estimate, requests_per_comment
+from crowdtrace.features.posts.harvest_plan import awaiting_harvest
+from crowdtrace.features.posts.job import Job, already_planned, requests_left
+from crowdtrace.features.posts.ranking import read_backlog
+from crowdtrace.features.posts.run import Run, sources_of
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.platforms.accounts import accounts_of
+from crowdtrace.platforms.registry import client_config_for
+from crowdtrace.store.connection import reading
+from crowdtrace.store.ledger import Ledger
+
+log = logging.getLogger(__name__)
+
+
+class CrawlJob(Job):
+    # The store was read after this, so work that was published by then is not in the backlog.
+    planned_at: AwareDatetime
+    # A post that costs more than this can only be crawled in parts. Null stands for no limit.
+    single_run_requests: int | None
+    recrawl_requests: int | None
+    audit_requests: int | None
+
+
+def plan_crawl(home: Home, run: Run) -> list[Batch]:
+    """One batch per source that has something to crawl and something to spend."""
+    planned_at = utc_now()
+    batches, sources = [], []
+    for source in sources_of(home, run):
+        planned = already_planned(home, run, "crawl", source)
+        batches += planned or []
+        sources += [source] if planned is None else []
+    prospects = []
+    for prospect in _prospects(home, run, sources):
+        if prospect.backlog.posts.is_empty():
+            source = prospect.backlog.source
+            log.info("%s: no post older than %g hours is left to crawl.", source.name, source.min_age_hours)
+        elif prospect.recrawl_requests < 1 and prospect.backlog.posts["recrawl"].all():
+            name = prospect.backlog.source.name
+            log.info(
+                "%s: only recrawls are left, and `recrawl_share` of this budget is no whole request.", name
+            )
+        elif prospect.requests:
+            prospects.append(prospect)
+    parts = _split_budget(prospects, _run_requests_left(home, run))
+    for name, part in _split_daily_budgets(prospects).items():
+        parts[name] = min(part, parts.get(name, part))
+    for prospect in prospects:
+        backlog = prospect.backlog
+        job = CrawlJob(
+            **Job.fields_for(home, run, backlog.source),
+            planned_at=planned_at,
+            requests=parts.get(backlog.source.name),
+            single_run_requests=_finite(prospect.requests - (prospect.audit_requests or 0)),
+            audit_requests=prospect.audit_requests,
+            recrawl_requests=_finite(prospect.recrawl_requests),
+        )
+        with job.planning(home, "crawl") as batch:
+            backlog.save(batch)
+        batches.append(batch)
+    return batches
+
+
+def dry_run(home: Home, run: Run) -> str:
+    """What the crawl would cost and reach, from the counts in the store. It sends no request."""
+    sources = sources_of(home, run)
+    prospects = _prospects(home, run, sources)
+    parts = _split_daily_budgets(prospects)
+
+    def within_limits(prospect: CrawlBudget) -> CrawlBudget:
+        source = prospect.backlog.source
+        part = parts.get(source.name, math.inf)
+        return replace(prospect, requests=min(prospect.requests, part, _in_time(home, run, source)))
+
+    prospects = list(map(within_limits, prospects))
+    estimates = estimate(prospects, _run_requests_left(home, run))
+    lines = ["Dry run: no request was sent."]
+    for prospect in prospects:
+        source = prospect.backlog.source
+        if prospect.backlog.accounts.is_empty():
+            lines.append(f"{source.name} has no harvested account, so its cost is unknown. Harvest it first.")
+            continue
+        per_run = min(
+            _in_time(home, run, source), math.inf if run.options.requests is None else run.options.requests
+        )
+        per_run = min(per_run, _part_of_a_day(home, source, prospects))
+        pace = client_config_for(source, home.settings).requests_per_second
+        lines += [
+            describe_dry_run(prospect, estimates[source.name], per_run, pace),
+            *_caveats(home, run, source),
+        ]
+    return "\n".join(lines)
+
+
+def _caveats(home: Home, run: Run, source: Source) -> Iterator[str]:
+    given = accounts_of(source, home)
+    with reading(home) as con:
+        stale = awaiting_harvest(con, run, source, given)
+        query = "SELECT batch_id FROM batches WHERE (stage, source, state) = ('crawl', ?, 'held')"
+        held = [row[0] for row in con.execute(query, [source.name]).fetchall()]
+    if stale:
+        named = ", ".join(stale[:5]) + (f" and {len(stale) - 5:,} more" if len(stale) > 5 else "")
+        yield f"  Not counted: harvesting {named}, and the posts that it finds. Harvest first to know."
+    others = [other.name for other in home.settings.sharing_budget(source.name) if other.name != source.name]
+    if others and source.requests_per_day is not None:
+        yield f"  It shares its {source.requests_per_day:,} requests a day with {first_few(others, ', ')}."
+    if held:
+        yield f"  The posts in {', '.join(held)} are counted, but wait until you release or reject it."
+
+
+def _in_time(home: Home, run: Run, source: Source) -> float:
+    """The requests that fit before the deadline."""
+    minutes = run.options.minutes
+    return (
+        minutes * 60 * client_config_for(source, home.settings).requests_per_second if minutes else math.inf
+    )
+
+
+def _prospects(home: Home, run: Run, sources: list[Source]) -> list[CrawlBudget]:
+    prospects = []
+    for source in sources:
+        given = accounts_of(source, home)
+        with reading(home) as con:
+            backlog = read_backlog(con, source, given, run.window(source))
+            per_comment = requests_per_comment(con, source.name)
+        requests = requests_left(home, run, source)
+        own_part = min(
+            requests, min(_run_requests_left(home, run), _in_time(home, run, source)) / len(sources)
+        )
+        recrawls = source.recrawl_share * own_part if source.recrawl_share else 0
+        audit = _finite(round(source.audit_share * own_part, 6)) if source.audit_share else 0
+        prospects.append(CrawlBudget(backlog, requests, recrawls, audit, per_comment))
+    return prospects
+
+
+def _split_budget(prospects: list[CrawlBudget], run_requests: float) -> dict[str, int]:
+    """Give each source what an even rise of all accounts needs. Any surplus is open to all."""
+    if len(prospects) < 2 or run_requests == math.inf:
+        return {}
+    estimates = estimate(prospects, run_requests)
+    surplus = run_requests - sum(part.requests for part in estimates.values())
+    return {name: math.ceil(part.requests + surplus) for name, part in estimates.items()}
+
+
+def _split_daily_budgets(prospects: list[CrawlBudget]) -> dict[str, int]:
+    """Sources that spend one daily budget split what is left of it, so that the first does not take all."""
+    groups = defaultdict(list)
+    for prospect in prospects:
+        groups[prospect.backlog.source.budget_key].append(prospect)
+    parts: dict[str, int] = {}
+    for group in groups.values():
+        parts |= _split_budget(group, min(prospect.requests for prospect in group))
+    return parts
+
+
+def _part_of_a_day(home: Home, source: Source, prospects: list[CrawlBudget]) -> float:
+    """The source's even part of a daily budget, among the run's sources that have posts to crawl with it."""
+    if source.requests_per_day is None:
+        return math.inf
+    watched = any(other.watch for other in home.settings.sharing_budget(source.name))
+    busy = [
+        p for p in prospects if p.backlog.source.budget_key == source.budget_key and p.backlog.posts.height
+    ]
+    return (source.requests_per_day - (source.watch_requests_per_day or 0) * watched) / max(len(busy), 1)
+
+
+def _run_requests_left(home: Home, run: Run) -> float:
+    if run.options.requests is None:
+        return math.inf
+    with Ledger(home) as ledger:
+        return max(run.options.requests - ledger.spent_by_run(run.id), 0)
+
+
+def _finite(requests: float) -> int | None:
+    return None if requests == math.inf else int(requests)

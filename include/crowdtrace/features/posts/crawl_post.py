@@ -1,0 +1,153 @@
+"""Crawling one post: a request at a time, each saved along with the progress that it made."""
+
+from collections.abc import Callable
+from typing import Any
+
+from crowdtrace.core.time import BEGINNING, END, utc_now
+from crowdtrace.features.posts.job import add_opt_outs, entry_for
+from crowdtrace.features.posts.listing import CUT_SHORT, CUT_WITHOUT_TOKEN, Listing, PostWork
+from crowdtrace.net.errors import FetchError
+from crowdtrace.pipeline.journal import Entry
+from crowdtrace.platforms.paging import CursorTrail, PagingError
+from crowdtrace.platforms.protocol import Connector, OptedOutError, RefusedError, UnavailableError
+from crowdtrace.platforms.records import Comment, Item, Like, Page
+from crowdtrace.privacy.opt_outs import id_digest
+
+_FAILURES_PER_POST = 3
+
+
+class PostCrawl:
+    def __init__(self, work: PostWork, connector: Connector, save: Callable[[Entry], None]) -> None:
+        self._work = work
+        self._connector = connector
+        self._save_entry = save
+        self._key = {
+            "platform": work.source.platform,
+            "account_id": work.post.account_id,
+            "post_id": work.post.post_id,
+        }
+        # Saved with the first reply, so a post that got no request stays uncrawled.
+        self._unsaved = work.open_listings
+        self.problems: list[str] = []
+        # Likes that came after the post's count was observed, and so are not in it.
+        self._late_likes = 0
+
+    async def run(self, pages: float) -> None:
+        """Fetch up to this many pages. A listing that fails stays open for a later run."""
+        todo, trail = self._work.todo, CursorTrail()
+        while todo and pages > 0 and len(self.problems) < _FAILURES_PER_POST:
+            pages -= 1
+            listing = todo[0]
+            try:
+                await self._fetch_page(listing, trail)
+            except FetchError as error:
+                self._note_failure(listing, error)
+            else:
+                if listing.state == "open" and not listing.is_set_back:
+                    continue
+            todo.popleft()
+            trail = CursorTrail()
+            if self._work.unavailable:
+                todo.clear()
+
+    def save_open_listings(self) -> None:
+        self._save(Entry(), self._unsaved.pop())
+
+    async def _fetch_page(self, listing: Listing, trail: CursorTrail) -> None:
+        asked, sent_at = listing.cursor, utc_now()
+        fetch = self._connector.comments if listing.kind == "comments" else self._connector.likes
+        take = self._take_comments if listing.kind == "comments" else self._take_likes
+        page: Page[Any] = await fetch(listing.subject_id, asked)
+        per_page = (
+            self._connector.likes_per_page if listing.kind == "likes" else self._connector.comments_per_page
+        )
+        # Some servers end a list with an empty page, but then the page before it is seldom full.
+        after_full_pages = (listing.fetched + listing.refetched) % (per_page or 1) == 0
+        listing.has_empty_page |= after_full_pages and not page.counted
+        listing.has_faulty |= bool(page.faulty)
+        entry = take(listing, page)
+        listing.started_at = listing.started_at or sent_at
+        listing.problem = None
+        listing.cursor = page.cursor
+        if page.cursor is None and page.cut_short and page.total is None:
+            listing.problem = page.cut_short
+            listing.cursor = CUT_SHORT if self._work.source.has_token else CUT_WITHOUT_TOKEN
+        elif page.cursor is None:
+            listing.end(page)
+        elif self._has_caught_up(listing, page):
+            listing.catch_up()
+        self._save(entry, listing)
+        if listing.state == "open":
+            trail.check(asked, page)
+
+    def _take_comments(self, listing: Listing, page: Page[Comment]) -> Entry:
+        entry, now = entry_for(page, "comments", f"the comments below {listing.subject_id}"), utc_now()
+        nested = self._connector.capabilities.counts_nested_comments
+        counted = [comment.comment_id for comment in page.items if nested or comment.depth == 1]
+        new = len(listing.keep(counted))
+        listing.fetched += page.counted - (len(counted) - new)
+        listing.stored = max(listing.stored, listing.kept)
+        opened = []
+        for branch in page.branches:
+            depth = listing.depth + branch.depth
+            opened.append(self._work.want("comments", branch.comment_id, branch.reply_count, depth))
+        for comment in page.items:
+            depth = listing.depth + comment.depth
+            entry.add("comments", {**self._key, **comment.model_dump(), "depth": depth, "observed_at": now})
+            if comment.author_id:
+                self._work.commenters.add(comment.author_id)
+            opened.append(self._work.want("likes", comment.comment_id, comment.like_count, depth))
+        self._unsaved += filter(None, opened)
+        return entry
+
+    def _take_likes(self, listing: Listing, page: Page[Like]) -> Entry:
+        entry, now = entry_for(page, "likes", f"the likes of {listing.subject_id}"), utc_now()
+        comment_id = None if listing.subject_id == self._work.post.post_id else listing.subject_id
+        for like in page.items:
+            entry.add(
+                "likes", {**self._key, **like.model_dump(), "comment_id": comment_id, "observed_at": now}
+            )
+        times = {like.user_id: like.created_at for like in page.items}
+        new = [times[user_id] for user_id in listing.keep(times)]
+        old = sum(at is not None and at < (listing.known_at or BEGINNING) for at in new)
+        listing.fetched += page.counted - (len(page.items) - len(new)) - old
+        listing.refetched += old
+        if not listing.known_at:
+            listing.stored = max(listing.stored, listing.kept)
+        else:
+            self._late_likes += sum(at is not None and at > (self._work.post.counted_at or END) for at in new)
+        return entry
+
+    def _has_caught_up(self, listing: Listing, page: Page[Item]) -> bool:
+        """Whether a recrawl has reached the known likes, and the new ones explain the count.
+
+        With fewer, some are lacking. With more, some old ones were taken back. Either way it reads on.
+        """
+        if listing.known_at is None or page.reached is None or page.reached >= listing.known_at:
+            return False
+        return 0 <= listing.accounted - (listing.advertised or 0) <= self._late_likes
+
+    def _note_failure(self, listing: Listing, error: FetchError) -> None:
+        entry = Entry()
+        if isinstance(error, OptedOutError):
+            add_opt_outs(entry, [id_digest(error.user_id)])
+        if isinstance(error, UnavailableError):
+            listing.state = "unavailable"
+        else:
+            listing.problem = str(error)
+            self.problems.append(f"the {listing.kind} of {listing.subject_id}: {error}")
+            if isinstance(error, RefusedError | PagingError):
+                # The cursor may have expired, or lead to counted pages, so the next run starts from the top.
+                listing.rewind()
+        self._save(entry, listing)
+
+    def _save(self, entry: Entry, listing: Listing) -> None:
+        now = utc_now()
+        for changed in (*self._unsaved, listing):
+            entry.add("listings", {**self._key, **changed.model_dump(), "observed_at": now})
+        full = self._work.full_thread() if listing.kind == "comments" else listing
+        if full and full.is_full and full.read_before:
+            subject = full.model_dump(include={"kind", "subject_id"})
+            entry.add("full_listings", {**self._key, **subject, "observed_at": full.started_at})
+        self._unsaved = []
+        self._save_entry(entry)

@@ -1,0 +1,1 @@
+"""The Posts and Trending pages."""

@@ -1,0 +1,120 @@
+"""The most shared posts of a window that ends now, or at a given time."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import Field, PositiveInt
+
+from crowdtrace.core.settings import Settings
+from crowdtrace.core.time import BEGINNING, Instant, Window, utc_now
+from crowdtrace.exports.tables import Listing
+from crowdtrace.features.posts.pages.list_queries import describe_posts
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import Connection, records, scalar
+from crowdtrace.web.toolkit.context import CurrentHome, Parameters
+from crowdtrace.web.toolkit.downloads import AskedDownload
+from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
+from crowdtrace.web.toolkit.render import render
+from crowdtrace.web.toolkit.selection import (
+    ACCOUNT_NAMES,
+    OF_SOURCE,
+    POSTED_AT,
+    Selection,
+    accounts_chosen,
+    read_choices,
+)
+
+_DAYS = {"24h": 1, "48h": 2, "week": 7, "2weeks": 14, "month": 30}
+_ORDER = "shares DESC, posted_at DESC, place"
+
+
+class TrendingFilters(Parameters):
+    window: Literal["24h", "48h", "week", "2weeks", "month"] = "24h"
+    as_of: Instant | None = None
+    source: str | None = None
+    min_followers: int | None = Field(None, ge=0, lt=2**63)
+    mute: str = Field("", max_length=2000)
+    page: PositiveInt = 1
+
+
+@dataclass(frozen=True)
+class Trending:
+    window: Window
+    min_followers: int
+    posts: Paged
+    # How many posts the window has, and how many of them are left out for each reason.
+    counts: Row
+    # The end of a window that holds the newest post so far.
+    latest: datetime | None
+
+
+def read_trending(con: Connection, filters: TrendingFilters, settings: Settings) -> Trending:
+    now = utc_now()
+    end = filters.as_of or now
+    window = Window(end - min(timedelta(days=_DAYS[filters.window]), end - BEGINNING), end)
+    least = settings.trending_min_followers if filters.min_followers is None else filters.min_followers
+    words = (word.strip() for word in (*settings.muted_words, *re.split("[,，、]", filters.mute)))
+    of_source, parameters = matching({"source": OF_SOURCE}, dict(filters))
+    con.execute(
+        f"""CREATE TEMP TABLE candidates AS
+        SELECT posts.rowid AS place, {POSTED_AT} AS posted_at,
+            coalesce(repost_count, 0) + coalesce(quote_count, 0) AS shares,
+            CASE
+                WHEN follower_count < $least THEN 'small'
+                WHEN list_bool_or([contains(lower(text), lower(word)) FOR word IN $words::VARCHAR[]])
+                    THEN 'muted'
+                WHEN shares = 0 THEN 'unshared'
+            END AS left_out
+        FROM posts LEFT JOIN {ACCOUNT_NAMES} USING (platform, account_id)
+        WHERE {POSTED_AT} >= $since AND {POSTED_AT} < $until AND {of_source}""",
+        {**parameters, **vars(window), "least": least, "words": [word for word in words if word]},
+    )
+    page = read_page(con, "FROM candidates WHERE left_out IS NULL", _ORDER, {}, filters.page)
+    described = describe_posts(con, [row["place"] for row in page.rows])
+    page.rows = [{**post, **row} for post, row in zip(described, page.rows, strict=True)]
+    counts = """SELECT count(*) AS posts, count(*) FILTER (left_out = 'small') AS small,
+            count(*) FILTER (left_out = 'muted') AS muted, count(*) FILTER (left_out = 'unshared') AS unshared
+        FROM candidates"""
+    latest = f"""SELECT date_trunc('minute', max({POSTED_AT})) + INTERVAL 1 MINUTE FROM posts
+        WHERE {POSTED_AT} < $now AND {of_source}"""
+    return Trending(
+        window, least, page, records(con, counts)[0], scalar(con, latest, {**parameters, "now": now})
+    )
+
+
+def list_trending(con: Connection, filters: TrendingFilters, settings: Settings) -> Listing:
+    found = read_trending(con, filters, settings)
+    con.execute(
+        """CREATE TEMP TABLE trending AS SELECT candidates.*, platform, account_id, post_id
+        FROM candidates JOIN posts ON posts.rowid = place WHERE left_out IS NULL"""
+    )
+    query = f"SELECT posts.* FROM trending JOIN posts USING (platform, account_id, post_id) ORDER BY {_ORDER}"
+    asked = {**filters.asked, **vars(found.window), "min_followers": found.min_followers}
+    accounts = accounts_chosen(con, Selection(source=filters.source))
+    return Listing("trending", query, None, ("posts",), {**asked, "muted": settings.muted_words}, accounts)
+
+
+router = APIRouter()
+
+
+@router.get("")
+def trending(request: Request, home: CurrentHome, filters: Annotated[TrendingFilters, Query()]) -> Response:
+    with reading(home) as con:
+        found = read_trending(con, filters, home.settings)
+        choices = read_choices(con)
+    return render(
+        request,
+        "trending.html",
+        trending=found,
+        filters=filters,
+        choices=choices,
+        always_muted=home.settings.muted_words,
+    )
+
+
+@router.get("/export")
+def export(home: CurrentHome, filters: Annotated[TrendingFilters, Query()], file: AskedDownload) -> Response:
+    return file.of(lambda con: list_trending(con, filters, home.settings))

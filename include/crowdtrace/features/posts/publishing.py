@@ -1,0 +1,166 @@
+"""What follows from full listings: the rows that they no longer had, and how many rows each list has left.
+
+Both are worked out from the store's tables after a merge, so batches give the same result in any order.
+"""
+
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.store.sql import Connection
+
+_ACCOUNT = "platform, account_id"
+_POST = f"{_ACCOUNT}, post_id"
+# The staged tables that tell of a post being listed, or not.
+ABOUT_POSTS = ("posts", "feed_walks", "timelines", "sightings")
+
+
+def mark_missing_posts(con: Connection, batch: Batch) -> None:
+    """Set `missing_at` to the start of the first whole walk that came after the post's last sighting."""
+    accounts = " UNION ".join(f"SELECT {_ACCOUNT} FROM {batch.rows(table)}" for table in ABOUT_POSTS)
+    walks = "internal.feed_walks WHERE proves_absence"
+    walked = f"""SELECT {_ACCOUNT}, max(started_at) AS walked_at
+        FROM (FROM {walks}) SEMI JOIN ({accounts}) USING ({_ACCOUNT}) GROUP BY ALL"""
+    if not con.execute(f"{walked} LIMIT 1").fetchall():
+        return
+    # The posts whose mark this batch can change: those in its walks, those marked, and those that it brings.
+    con.execute(
+        f"""CREATE TEMP TABLE absent AS
+        SELECT {_POST}, listed_at, reply_to_id IS NOT NULL AS is_reply, observed_at, batch_id, missing_at
+        FROM posts JOIN ({walked}) USING ({_ACCOUNT}) LEFT JOIN (
+            SELECT {_ACCOUNT}, min(greatest(reached, since)) AS walked_down_to
+            FROM {batch.rows("feed_walks")} WHERE proves_absence GROUP BY ALL
+        ) USING ({_ACCOUNT})
+        WHERE observed_at < walked_at AND (
+            listed_at >= walked_down_to OR missing_at IS NOT NULL
+            OR hash(post_id) IN (SELECT hash(post_id) FROM {batch.rows("posts")}))"""
+    )
+    if con.execute("SELECT 1 FROM absent LIMIT 1").fetchall():
+        # A poll stores a post only when it has changed, so its other sightings are in the watch's tables.
+        con.execute(
+            f"""UPDATE posts SET missing_at = found.missing_at FROM (
+                WITH polled AS (
+                    SELECT {_POST}, max(observed_at) AS polled_at FROM (
+                        SELECT {_ACCOUNT}, unnest(post_ids) AS post_id, observed_at
+                        FROM internal.timelines SEMI JOIN absent USING ({_ACCOUNT})
+                        UNION ALL SELECT {_POST}, observed_at FROM internal.sightings WHERE kind = 'listed'
+                    ) SEMI JOIN absent USING ({_POST}) GROUP BY ALL
+                ), unlisted AS (
+                    SELECT p.platform, p.account_id, post_id, min(started_at) AS missing_at
+                    FROM (
+                        FROM absent LEFT JOIN polled USING ({_POST})
+                        ANTI JOIN (FROM batches WHERE stage = 'import') USING (batch_id)
+                    ) p JOIN (FROM {walks}) w USING ({_ACCOUNT})
+                    WHERE started_at > greatest(p.observed_at, polled_at) AND (with_replies OR NOT is_reply)
+                        AND listed_at > reached AND listed_at >= since AND listed_at < until
+                    GROUP BY ALL
+                )
+                SELECT {_POST}, unlisted.missing_at FROM absent LEFT JOIN unlisted USING ({_POST})
+                WHERE absent.missing_at IS DISTINCT FROM unlisted.missing_at
+            ) found WHERE {_same("posts", _POST)}"""
+        )
+    con.execute("DROP TABLE absent")
+
+
+def mark_missing_interactions(con: Connection, batch: Batch) -> None:
+    """Do the same for a crawl's comments and likes. The likes of a missing comment are missing too."""
+    crawled = f"(SELECT DISTINCT {_POST} FROM {batch.rows('listings')})"
+    con.execute(
+        f"CREATE TEMP TABLE reread AS FROM internal.full_listings SEMI JOIN {crawled} USING ({_POST})"
+    )
+    if con.execute("SELECT 1 FROM reread LIMIT 1").fetchall():
+        con.execute(
+            f"""UPDATE comments SET missing_at = found.missing_at FROM (
+                SELECT {_POST}, comment_id, min(reread.observed_at) AS missing_at
+                FROM comments JOIN reread USING ({_POST})
+                WHERE reread.kind = 'comments' AND reread.observed_at > comments.observed_at GROUP BY ALL
+            ) found WHERE {_same("comments", f"{_POST}, comment_id")};
+
+            UPDATE likes SET missing_at = found.missing_at FROM (
+                WITH given AS (
+                    SELECT {_POST}, coalesce(comment_id, post_id) AS subject_id, user_id,
+                        observed_at AS seen_at
+                    FROM likes SEMI JOIN reread USING ({_POST})
+                ), gone AS (
+                    SELECT {_POST}, comment_id AS subject_id, missing_at AS comment_missing_at
+                    FROM comments WHERE missing_at IS NOT NULL
+                )
+                SELECT {_POST}, subject_id, user_id,
+                    least(min(observed_at) FILTER (observed_at > seen_at), min(comment_missing_at))
+                        AS missing_at
+                FROM given LEFT JOIN (FROM reread WHERE kind = 'likes') USING ({_POST}, subject_id)
+                LEFT JOIN gone USING ({_POST}, subject_id) GROUP BY ALL
+            ) found
+            WHERE {_same("likes", f"{_POST}, user_id")} AND subject_id = coalesce(comment_id, likes.post_id)
+                AND likes.missing_at IS DISTINCT FROM found.missing_at"""
+        )
+    con.execute("DROP TABLE reread")
+    count_stored(con, crawled)
+
+
+def count_stored(con: Connection, posts: str | None = None) -> None:
+    """Note on each list, of these posts or of all, how many of its rows the store holds. That is coverage."""
+    chosen = f"SEMI JOIN {posts} USING ({_POST})" if posts else ""
+    key = f"{_POST}, kind, subject_id"
+    con.execute(
+        f"""UPDATE internal.listings SET stored = found.stored FROM (
+            SELECT {key}, coalesce(counted.stored, 0) AS stored
+            FROM internal.listings {chosen} LEFT JOIN (
+                SELECT {_POST}, 'likes' AS kind, coalesce(comment_id, post_id) AS subject_id,
+                    count(*) AS stored
+                FROM likes {chosen} WHERE missing_at IS NULL GROUP BY ALL
+                UNION ALL
+                -- Only these two platforms have the replies to comments in a post's count.
+                SELECT {_POST}, 'comments', post_id, count(*) FROM comments {chosen}
+                WHERE missing_at IS NULL AND (depth = 1 OR platform IN ('facebook', 'weibo')) GROUP BY ALL
+            ) counted USING ({key})
+            WHERE listings.stored IS DISTINCT FROM coalesce(counted.stored, 0)
+        ) found WHERE {_same("listings", key)}"""
+    )
+
+
+def _same(table: str, key: str) -> str:
+    return " AND ".join(f"{table}.{name} = found.{name}" for name in key.split(", "))
+
+
+_KEY = "platform, account_id, post_id"
+# The beginning of a text is no version of it. Where no mark says that a Weibo text was cut, its ending does.
+_OLD_IS_CUT = r"""coalesce(old.text_cut, platform = 'weibo'
+    AND starts_with(new.text, regexp_replace(old.text, '\s*(\.\.\.|…).{0,80}$|[\s\x{200b}]+$', '')))"""
+
+
+def keep_versions(con: Connection, batch: Batch) -> None:
+    """Keep the text that an edit replaces. Call this before the batch's posts are merged.
+
+    A post has rows in `internal.texts` only once it has been seen with two texts. Until then its one text
+    holds for all the time that it was observed, and from then on every observation is kept. The view
+    `internal.fresh_texts` says which of them to believe.
+    """
+    # Mastodon renders a text anew for each request.
+    con.execute(
+        f"""INSERT INTO internal.texts ({_KEY}, text, edited_at, observed_at, batch_id)
+        WITH pairs AS MATERIALIZED (
+            SELECT {_KEY}, old.text AS old_text, old.edited_at AS old_edited_at, old.first_seen_at, new.text,
+                new.edited_at, new.observed_at, versioned,
+                coalesce(old.carried_from['text'].observed_at, old.observed_at) AS old_at
+            FROM posts old JOIN {batch.rows("posts")} new USING ({_KEY})
+            LEFT JOIN (SELECT DISTINCT {_KEY}, true AS versioned FROM internal.texts) USING ({_KEY})
+            WHERE new.text_cut IS NOT true AND (versioned AND new.text IS NOT NULL OR (
+                old.text != new.text AND NOT {_OLD_IS_CUT}
+                AND (platform != 'mastodon' OR old.edited_at IS DISTINCT FROM new.edited_at)))
+        )
+        SELECT {_KEY}, text, edited_at, observed_at, $batch FROM pairs
+        UNION SELECT {_KEY}, old_text, old_edited_at, unnest([first_seen_at, old_at]), $batch FROM pairs
+        WHERE versioned IS NULL""",
+        {"batch": batch.id},
+    )
+
+
+def undo_stale_texts(con: Connection, batch: Batch) -> None:
+    """Call this after the merge, in which the newest observation has won even if it was a stale copy."""
+    con.execute(
+        f"""UPDATE posts SET text = fresh.shown_text, edited_at = fresh.edited_at
+        FROM (
+            FROM internal.fresh_texts SEMI JOIN {batch.rows("posts")} USING ({_KEY})
+            QUALIFY row_number() OVER (PARTITION BY {_KEY} ORDER BY observed_at DESC, shown_text DESC) = 1
+        ) fresh
+        WHERE posts.platform = fresh.platform AND posts.account_id = fresh.account_id
+            AND posts.post_id = fresh.post_id AND posts.text != fresh.shown_text"""
+    )

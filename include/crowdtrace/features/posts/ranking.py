@@ -1,0 +1,175 @@
+"""Ranking posts by metadata, as in Algorithm 1 of Erlandsson et al. (doi:10.3390/e19120686)."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import chain, groupby
+from typing import Self
+
+import polars as pl
+
+from crowdtrace.core.settings import PolicyName, Source
+from crowdtrace.core.time import Window, utc_now
+from crowdtrace.features.posts.audit_sample import AUDIT_FRAME, drawing_order
+from crowdtrace.features.posts.coverage_sql import CRAWLABLE_COVERAGE, OUTSTANDING, PROGRESS, REMOVED
+from crowdtrace.features.posts.listing import IS_CUT, Candidate, Listing, PostWork
+from crowdtrace.features.posts.network_lane import NETWORK_POSTS, network_lane
+from crowdtrace.features.posts.network_policy import FIRST_ORDER
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.journal import Journal
+from crowdtrace.store.sql import Connection
+
+# Some accounts, and their posts in order. None says that the next depends on a post that is under way.
+Lane = tuple[list[str], Iterator[PostWork | None]]
+
+_FRAMES = ("accounts", "posts", "listings", "network", "audit")
+_ORDER: dict[PolicyName, str] = {
+    "likes": "like_count DESC",
+    "comments": "comment_count DESC",
+    "lifetime": "epoch(coalesce(last_activity_at, getvariable('now'))) - epoch(created_at) DESC",
+    "chronological": "created_at",
+    "random": "md5(getvariable('seed') || post_id)",
+    "network": FIRST_ORDER,
+}
+
+
+def rank_order(policy: PolicyName) -> str:
+    """SQL's ORDER BY for a policy. Ties go to the older post, then to the earlier row of an import."""
+    return f"{_ORDER[policy]}, created_at, input_row, account_id, post_id"
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """What is left to crawl for one source, copied out of the store."""
+
+    source: Source
+    # account_id, name, posts, interactions, interactions_covered, interactions_unlisted, removed
+    accounts: pl.DataFrame
+    # The fields of Candidate and `recrawl`, best first.
+    posts: pl.DataFrame
+    listings: pl.DataFrame
+    # What the `network` policy ranks with. Empty under any other.
+    network: pl.DataFrame
+    # The posts that the audit sample is drawn from. Empty without one.
+    audit: pl.DataFrame
+
+    def save(self, batch: Batch) -> None:
+        for name in _FRAMES:
+            getattr(self, name).write_parquet(batch.plan_file(name))
+
+    @classmethod
+    def load(cls, batch: Batch, source: Source) -> Self:
+        return cls(source, *(pl.read_parquet(batch.plan_file(name).read_bytes()) for name in _FRAMES))
+
+    def lanes(self, recrawl: bool, journal: Journal | None = None) -> list[Lane]:
+        """The posts in rank order: a lane per account, or one for all. The journal holds newer progress."""
+        work_on = self._work_maker(journal)
+        begun = set(self.listings.select("account_id", "post_id").iter_rows())
+
+        def works(posts: pl.DataFrame, network: pl.DataFrame) -> Iterator[PostWork | None]:
+            candidates = (Candidate(*row) for row in posts.iter_rows())
+            for is_begun, group in groupby(candidates, lambda post: post.key in begun):
+                if is_begun or network.is_empty():
+                    yield from map(work_on, group)
+                else:
+                    yield from network_lane(network, {post.key: post for post in group}, work_on)
+
+        posts = self.posts.filter(recrawl=recrawl).drop("recrawl")
+        if self.source.pool_accounts:
+            return [(self.accounts["account_id"].to_list(), works(posts, self.network))]
+        networks = self.network.partition_by("account_id", as_dict=True)
+        return [
+            (list(key), works(part, networks.get(key, self.network.clear())))
+            for key, part in posts.partition_by("account_id", as_dict=True).items()
+        ]
+
+    def audit_lane(self, journal: Journal | None = None) -> Lane:
+        posts = drawing_order(self.audit).join(self.posts, ["account_id", "post_id"], maintain_order="left")
+        candidates = (Candidate(*row) for row in posts.drop("recrawl").iter_rows())
+        works = map(self._work_maker(journal, audit=True), candidates) if posts.height else iter(())
+        return self.accounts["account_id"].to_list(), works
+
+    def _work_maker(self, journal: Journal | None, audit: bool = False) -> Callable[[Candidate], PostWork]:
+        listings: dict[tuple[str, str], list[Listing]] = defaultdict(list)
+        for row in chain(self.listings.iter_rows(named=True), journal.saved("listings") if journal else ()):
+            listings[row["account_id"], row["post_id"]].append(Listing.from_row(row))
+        commenters: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for row in journal.saved("comments") if journal and self.network.height else ():
+            if row["author_id"]:
+                commenters[row["account_id"], row["post_id"]].add(row["author_id"])
+
+        def work_on(post: Candidate) -> PostWork:
+            work = PostWork(post, listings.get(post.key, []), self.source, audit)
+            work.commenters.update(commenters.get(post.key, ()))
+            return work
+
+        return work_on
+
+
+def read_backlog(con: Connection, source: Source, given: list[str], window: Window) -> Backlog:
+    now = utc_now()
+    con.execute("SET VARIABLE now = ?", [now])
+    con.execute("SET VARIABLE has_token = ?", [source.has_token])
+    con.execute("SET VARIABLE seed = ?", [str(source.seed)])
+    con.execute(
+        """CREATE OR REPLACE TEMP TABLE crawlable AS
+        SELECT platform, account_id, coalesce(handle, account_id) AS name FROM accounts
+        SEMI JOIN (
+            FROM source_accounts WHERE source = $source AND list_contains($given, given_as)
+                AND state != 'unavailable'
+        ) USING (platform, account_id)
+        WHERE platform = $platform AND opted_out IS NOT true""",
+        {"source": source.name, "given": given, "platform": source.platform},
+    )
+    con.execute(
+        f"""CREATE OR REPLACE TEMP TABLE due AS
+        SELECT platform, account_id, post_id, like_count, comment_count, created_at, input_row,
+            last_activity_at, answer_count, view_count, interactions, interactions_covered, state,
+            interactions_unlisted, observed_at AS counted_at
+        FROM posts JOIN {CRAWLABLE_COVERAGE} USING (platform, account_id, post_id)
+        SEMI JOIN crawlable USING (platform, account_id)
+        WHERE coalesce(listed_at, created_at) >= $since AND coalesce(listed_at, created_at) < $until
+            AND ($replies OR reply_to_id IS NULL)""",
+        {
+            "since": window.since,
+            "until": min(window.until, now - timedelta(hours=source.min_age_hours)),
+            "replies": source.include_replies,
+        },
+    )
+    con.execute("CREATE OR REPLACE TEMP VIEW ranked AS FROM due WHERE state != 'unavailable'")
+    con.execute(PROGRESS)
+    con.execute(f"CREATE OR REPLACE TEMP TABLE outstanding AS FROM {OUTSTANDING}")
+    accounts = f"""
+        SELECT account_id, name, count(post_id) AS posts,
+            coalesce(sum(interactions), 0)::BIGINT AS interactions,
+            coalesce(sum(interactions_covered), 0)::BIGINT AS interactions_covered,
+            coalesce(sum(interactions_unlisted), 0)::BIGINT AS interactions_unlisted,
+            coalesce(any_value(removed), 0)::BIGINT AS removed
+        FROM crawlable LEFT JOIN ranked USING (account_id) LEFT JOIN {REMOVED} USING (account_id)
+        GROUP BY account_id, name ORDER BY name
+    """
+    posts = f"""
+        SELECT account_id, post_id, like_count, comment_count, interactions_covered, interactions_unlisted,
+            counted_at, coalesce(only_recrawls, state IN ('complete', 'short')) AS recrawl
+        FROM outstanding LEFT JOIN (
+            SELECT platform, account_id, post_id, bool_and(recrawl OR {IS_CUT}) AS only_recrawls,
+                bool_and(coalesce(audit, false)) FILTER (NOT {IS_CUT}) AS only_audit,
+                count(problem) FILTER (NOT {IS_CUT}) AS failures
+            FROM progress WHERE state = 'open' GROUP BY ALL
+        ) USING (platform, account_id, post_id)
+        -- Posts that failed go last, in case they always do.
+        ORDER BY coalesce(failures, 0) > 0, state = 'partial' AND only_audit IS NOT true DESC,
+            -- The links in a thread that the audit has read are found already.
+            only_audit IS true AND {source.rank_by == "network"}, {rank_order(source.rank_by)}
+    """
+    # A post that was unavailable is outstanding only if it has been seen since, so its listings open again.
+    listings = """
+        SELECT * REPLACE (if(state = 'unavailable' AND subject_id = post_id, 'open', state) AS state,
+            coalesce(audit, false) AS audit)
+        FROM progress SEMI JOIN outstanding USING (platform, account_id, post_id)
+        ORDER BY depth, kind, subject_id
+    """
+    network = NETWORK_POSTS + ("" if source.rank_by == "network" else "LIMIT 0")
+    audit = AUDIT_FRAME + ("" if source.audit_share else "LIMIT 0")
+    return Backlog(source, *(con.sql(query).pl() for query in (accounts, posts, listings, network, audit)))

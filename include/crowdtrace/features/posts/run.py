@@ -1,0 +1,89 @@
+"""What a user asked of one run, from the command line or the trigger form, and the sources it covers."""
+
+import logging
+from datetime import datetime, timedelta
+from typing import Literal
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
+from crowdtrace.core.setting_types import Share, SourceName
+from crowdtrace.core.settings import AuditShare, Period, Policy, Source
+from crowdtrace.core.time import Window
+from crowdtrace.features.posts.lenders import record_lenders
+
+log = logging.getLogger(__name__)
+
+RunKind = Literal["harvest", "crawl", "watch"]
+UNNAMED_SOURCE = "unnamed"
+
+
+class Options(Period):
+    source: str | None = None
+    accounts: list[str] = Field([])
+    save_as: SourceName | None = None
+    requests: int | None = Field(None, ge=0)
+    minutes: float | None = Field(None, gt=0, le=10**6)
+    coverage: Share | None = None
+    rank_by: Policy | None = None
+    audit_share: AuditShare | None = None
+    pool_accounts: bool = False
+    dry_run: bool = False
+    poll_all: bool = False
+
+
+class Run(BaseModel):
+    id: str
+    kind: RunKind
+    started_at: AwareDatetime
+    options: Options
+
+    @property
+    def deadline(self) -> datetime | None:
+        return self.started_at + timedelta(minutes=self.options.minutes) if self.options.minutes else None
+
+    @property
+    def dated(self) -> bool:
+        return self.options.window != Window()
+
+    def window(self, source: Source) -> Window:
+        return self.options.window & source.window
+
+
+def sources_of(home: Home, run: Run) -> list[Source]:
+    """The run's sources, with its options in place of their settings."""
+    record_lenders(home)
+    options = run.options
+    if any(account.strip() for account in options.accounts):
+        chosen = [_typed_source(home, options)]
+    elif options.save_as:
+        raise InputError(f"There are no accounts to save as {options.save_as!r}.")
+    elif options.source:
+        chosen = [home.source(options.source)]
+    else:
+        chosen = [source for source in home.settings.sources if getattr(source, run.kind)]
+    if not chosen and run.kind == "watch":
+        log.warning("No source is watched. Give one `watch: true` in %s.", home.settings_file)
+    elif not chosen:
+        log.warning(
+            "No source is set to %s. Add one under `sources:` in %s (`crowdtrace init` writes an example), "
+            "or name some accounts in the trigger form or with --account.",
+            run.kind,
+            home.settings_file,
+        )
+    settings = {"coverage", "rank_by", "audit_share", "pool_accounts"}
+    overrides = options.model_dump(include=settings, exclude_defaults=True)
+    return [source.model_copy(update=overrides) for source in chosen]
+
+
+def _typed_source(home: Home, options: Options) -> Source:
+    """Accounts given for this run. A source named beside them lends its server, budget and settings."""
+    name = options.save_as or UNNAMED_SOURCE
+    model = home.source(options.source) if options.source else Source(name=name)
+    source = model.model_copy(update={"accounts": options.accounts, "accounts_file": None})
+    if options.save_as and not options.dry_run:
+        lender = (model.budget_of or model.name) if options.source else None
+        own = {"name": name, "budget_of": lender, "harvest": True, "crawl": True, "watch": False}
+        return home.save_source(source.model_copy(update=own))
+    return source

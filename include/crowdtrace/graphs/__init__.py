@@ -1,1 +1,0 @@
-"""Graphs of what the store holds."""

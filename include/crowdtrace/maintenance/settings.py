@@ -1,0 +1,33 @@
+"""What crowdtrace.yaml may say about the store's upkeep."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from crowdtrace.core.setting_types import Strict
+
+# Strict, or `true` would pass for one day.
+Days = Annotated[int, Field(ge=1, le=36500, strict=True)]
+
+
+class Maintenance(Strict):
+    snapshot: bool = Field(True, description="Renew `snapshots/crowdtrace.duckdb` each night.")
+    backups: int = Field(
+        3, ge=0, strict=True, description="How many days' backups to keep. 0 makes none, and removes none."
+    )
+    staged_days: Days = Field(7, description="How long a decided batch's files stay in staging.")
+    log_days: Days = Field(30, description="How long Airflow's logs of these DAGs stay.")
+    stale_after_hours: float = Field(48, gt=0, description="A source is stale when its harvest is this old.")
+    longest_gap_hours: float = Field(3, ge=0, description="A longer gap in the watch fails the check.")
+
+
+class Retention(Strict):
+    text_days: Days | None = Field(
+        None, description="The text and images of posts and comments, unless the post has gone missing."
+    )
+    deleted_text_days: Days | None = Field(
+        None,
+        description="The same for posts that have gone missing and the comments under them, counted from "
+        "when that was found. A comment that has itself gone missing goes with either period.",
+    )
+    likes_days: Days | None = Field(None, description="The rows of `likes`. The posts' counts stay.")

@@ -1,0 +1,338 @@
+"""The one HTTP client. Each attempt, retry and redirect is paced and paid for before it is sent."""
+
+import asyncio
+import json
+import logging
+import random
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
+from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import httpx
+
+from crowdtrace.core.text import without_half_characters
+from crowdtrace.core.version import VERSION
+from crowdtrace.net import rate_headers
+from crowdtrace.net.body import ACCEPTED_ENCODING, read_body, save_body
+from crowdtrace.net.clock import Clock
+from crowdtrace.net.credential import Credential
+from crowdtrace.net.errors import (
+    FetchError,
+    HostTroubleError,
+    QuotaError,
+    StatusError,
+    TokenError,
+    TooSlowError,
+    TransientError,
+)
+from crowdtrace.net.guard import public_address
+
+log = logging.getLogger(__name__)
+# httpx would log every URL, query included, and httpcore every reply's headers. Either can hold a token.
+logging.getLogger("httpx").setLevel(logging.WARNING)
+logging.getLogger("httpcore").setLevel(logging.WARNING)
+
+T = TypeVar("T")
+
+# Requests reach the server a little unevenly, so pacing at the limit itself would sometimes pass it.
+_PACE_MARGIN = 1.05
+# No header may shut a host out for longer, in case it is nonsense.
+_LONGEST_PAUSE_SECONDS = 86400
+_MOST_POOLS = 160
+
+
+class Meter(Protocol):
+    """Budgets and pacing, shared with other processes. Times are Unix seconds."""
+
+    def admit(self, host: str, now: float, interval_seconds: float) -> float:
+        """Pay for one request and return 0, return the seconds to wait, or raise StopCollectingError."""
+
+    def pause(self, host: str, until: float) -> None: ...
+
+    def note_quota(self, host: str, remaining: int, resets_at: float, now: float) -> None: ...
+
+
+@dataclass(frozen=True)
+class ClientConfig:
+    requests_per_second: float
+    contact: str | None = None
+    allow_private_addresses: bool = False
+    # For the whole exchange, so a reply that drips is cut off too.
+    timeout_seconds: float = 30
+    attempts: int = 4
+    max_bytes: int = 32 * 2**20
+    max_redirects: int = 5
+    longest_wait_seconds: float = 15 * 60
+    failures_before_giving_up: int = 20
+    # How a host says "slow down", and how long it is then left alone if it names no time.
+    throttled_statuses: tuple[int, ...] = (429,)
+    throttled_seconds: float = 2
+
+
+@dataclass(frozen=True)
+class RequestOptions:
+    """How one request differs from the usual."""
+
+    headers: Mapping[str, str] = field(default_factory=dict)
+    # Leave the body in its content encoding.
+    raw: bool = False
+    follow_redirects: bool = True
+    # Write the raw body here instead. The timeout then begins anew with each megabyte.
+    save_to: Path | None = None
+    # Says from the headers whether the body is worth reading.
+    wanted: Callable[[httpx.Headers], bool] = lambda _: True
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: httpx.Headers
+    body: bytes
+    received_at: datetime
+
+    def json_text(self) -> str:
+        return without_half_characters(self.body.decode("utf-8-sig"))
+
+    def json(self) -> Any:
+        try:
+            return json.loads(self.json_text())
+        except (ValueError, RecursionError) as error:
+            kind = TransientError if self.status == 200 else FetchError
+            raise kind(f"the reply (HTTP {self.status}) is not readable JSON") from error
+
+
+class _ThrottledError(StatusError):
+    pass
+
+
+class _PlainCookies(DefaultCookiePolicy):
+    """httpx would keep any cookie, and then fail on each request that cannot carry it."""
+
+    def set_ok(self, cookie: Cookie, request: Any) -> bool:
+        text = f"{cookie.name}={cookie.value}"
+        return text.isascii() and text.isprintable() and super().set_ok(cookie, request)
+
+
+# Loading the certificates takes as long as many requests.
+_tls_context = cache(httpx.create_ssl_context)
+
+
+class HttpClient(AbstractAsyncContextManager["HttpClient"]):
+    def __init__(
+        self,
+        meter: Meter,
+        manners: ClientConfig,
+        clock: Clock | None = None,
+        credential: Credential | None = None,
+    ) -> None:
+        self._credential = credential
+        # After a refused token or a spent quota, nothing more is sent.
+        self._turned_away: HostTroubleError | None = None
+        self._meter = meter
+        self._manners = manners
+        self._clock = clock or Clock()
+        self._tls = _tls_context()
+        # A pool per host: one large pool is slower, and would mix up hosts that share an address.
+        self._pools: OrderedDict[str, httpx.AsyncClient] = OrderedDict()
+        self._queues: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._in_flight: Counter[str] = Counter()
+        self._failures_in_a_row: Counter[str] = Counter()
+
+    @property
+    def has_token(self) -> bool:
+        return self._credential is not None
+
+    async def __aexit__(self, *_: object) -> None:
+        for pool in self._pools.values():
+            await pool.aclose()
+
+    async def get(
+        self,
+        url: str,
+        params: Mapping[str, Any],
+        read: Callable[[Reply], T],
+        *,
+        learned: bool = False,
+        wishes: RequestOptions | None = None,
+    ) -> T:
+        """Fetch `url` and return `read(reply)`, trying again if either meets a TransientError.
+
+        `learned` says that the address came from fetched content and not from the user.
+        """
+        target = _web_address(url).copy_merge_params(params) if params else _web_address(url)
+        host = _host(target)
+        attempt = 0
+        while True:
+            attempt += 1
+            try:
+                result = self._read(read, await self._follow(target, learned, wishes or RequestOptions()))
+            except TransientError as error:
+                if attempt >= self._manners.attempts:
+                    raise self._give_up(host, error) from error
+                await self._clock.sleep(2 ** (attempt - 1) * random.uniform(0.5, 1))
+            else:
+                self._failures_in_a_row[host] = 0
+                return result
+
+    async def get_once(self, url: str, *, learned: bool, wishes: RequestOptions) -> Reply:
+        """Send one request, for a caller that schedules its own retries and redirects."""
+        return await self._send(_web_address(url), learned, wishes)
+
+    def _read(self, read: Callable[[Reply], T], reply: Reply) -> T:
+        try:
+            return read(reply)
+        except TokenError as error:
+            place = self._credential and self._credential.place
+            advice = f"Put a new token in {place}" if place else "Give the source a token, with `token_env`"
+            self._turned_away = TokenError(f"{error}. {advice}")
+        except QuotaError as error:
+            advice = "Wait until it is renewed, and set `requests_per_day` to stay within it"
+            self._turned_away = QuotaError(f"{error}. {advice}")
+        raise self._turned_away
+
+    def _give_up(self, host: str, error: TransientError) -> Exception:
+        self._failures_in_a_row[host] += 1
+        message = f"{host} failed {self._manners.attempts} times: {error}"
+        hopeless = self._failures_in_a_row[host] >= self._manners.failures_before_giving_up
+        return (HostTroubleError if hopeless or isinstance(error, _ThrottledError) else FetchError)(message)
+
+    async def _follow(self, first: httpx.URL, learned: bool, wishes: RequestOptions) -> Reply:
+        url = first
+        for _ in range(self._manners.max_redirects + 1):
+            reply = await self._send(url, learned or _host(url) != _host(first), wishes)
+            redirected = reply.status in (301, 302, 303, 307, 308) and "location" in reply.headers
+            if not (redirected and wishes.follow_redirects):
+                return reply
+            url = _web_address(reply.headers["location"], url)
+        raise FetchError(f"there are more than {self._manners.max_redirects} redirects")
+
+    async def _send(self, url: httpx.URL, learned: bool, wishes: RequestOptions) -> Reply:
+        host = _host(url)
+        request = self._pool(host).build_request("GET", url, headers=wishes.headers)
+        if self._credential:
+            self._credential.sign(request)
+        if learned and not self._manners.allow_private_addresses:
+            request.extensions["sni_hostname"] = url.raw_host.decode()
+            request.url = url.copy_with(host=await public_address(url.raw_host.decode()))
+        await self._wait_turn(host)
+        self._in_flight[host] += 1
+        try:
+            seconds, max_bytes = self._manners.timeout_seconds, self._manners.max_bytes
+            async with asyncio.timeout(seconds) as timeout:
+                response = await self._pool(host).send(request, stream=True)
+                try:
+                    self._heed(host, response)
+                    body = b""
+                    if wishes.save_to:
+                        async for _ in save_body(response, max_bytes, wishes.save_to):
+                            timeout.reschedule(asyncio.get_running_loop().time() + seconds)
+                    elif wishes.wanted(response.headers):
+                        body = await read_body(response, max_bytes, wishes.raw)
+                finally:
+                    await response.aclose()
+        except TimeoutError as error:
+            raise TooSlowError(f"no whole reply in {self._manners.timeout_seconds:g} seconds") from error
+        except httpx.HTTPError as error:
+            # The error can quote what the server sent.
+            said = self._scrub(str(error).encode(errors="replace")).decode() or type(error).__name__
+            raise TransientError(f"the connection failed ({said})") from None
+        finally:
+            self._in_flight[host] -= 1
+            await self._close_idle_pools()
+        headers = response.headers
+        if self._credential:
+            headers = httpx.Headers([(name, self._scrub(value)) for name, value in headers.raw])
+        return Reply(response.status_code, headers, self._scrub(body), self._clock.moment())
+
+    def _scrub(self, text: bytes) -> bytes:
+        return self._credential.scrub(text) if self._credential else text
+
+    async def _wait_turn(self, host: str) -> None:
+        interval = _PACE_MARGIN / self._manners.requests_per_second
+        async with self._queues[host]:
+            while not self._turned_away and (wait := self._meter.admit(host, self._clock.now(), interval)):
+                if wait > max(self._manners.longest_wait_seconds, interval):
+                    until = datetime.fromtimestamp(self._clock.now() + wait, UTC)
+                    raise HostTroubleError(f"{host} asks for no requests until {until:%Y-%m-%d %H:%M} UTC")
+                if wait > interval + 5:
+                    log.info("Waiting %.0f seconds, as %s asks.", wait, host)
+                await self._clock.sleep(wait)
+        if self._turned_away:
+            raise self._turned_away
+
+    def _heed(self, host: str, response: httpx.Response) -> None:
+        now = self._clock.now()
+        latest = now + _LONGEST_PAUSE_SECONDS
+        status = response.status_code
+        retry_at = rate_headers.retry_at(response.headers, now) if status >= 400 else None
+        if retry_at:
+            self._meter.pause(host, min(retry_at, latest))
+        if quota := rate_headers.quota(response.headers, now):
+            # The host has not counted the other requests that are on their way to it.
+            remaining = quota[0] - (self._in_flight[host] - 1)
+            self._meter.note_quota(host, remaining, min(quota[1], latest), now)
+            if remaining <= 0:
+                # A host may have two quotas, and a reply that speaks of the other must not end this wait.
+                self._meter.pause(host, min(quota[1], latest))
+        if status in self._manners.throttled_statuses:
+            if not retry_at or retry_at <= now:
+                self._meter.pause(host, now + self._manners.throttled_seconds)
+            raise _ThrottledError(f"too many requests (HTTP {status})", status)
+        if (status >= 500 and status != 501) or status == 408:
+            raise StatusError(f"HTTP {status}", status)
+
+    async def _close_idle_pools(self) -> None:
+        """A crawl meets more hosts than a process may hold sockets for."""
+        while len(self._pools) > _MOST_POOLS:
+            idle = next((host for host in self._pools if not self._in_flight[host]), None)
+            if idle is None:
+                return
+            del self._in_flight[idle]
+            await self._pools.pop(idle).aclose()
+
+    def _pool(self, host: str) -> httpx.AsyncClient:
+        if host in self._pools:
+            self._pools.move_to_end(host)
+        else:
+            contact = f"; {self._manners.contact}" if self._manners.contact else ""
+            headers = {
+                "User-Agent": f"Crowdtrace/{VERSION} (research crawler{contact})",
+                "Accept-Encoding": ACCEPTED_ENCODING,
+            }
+            self._pools[host] = httpx.AsyncClient(
+                headers=headers,
+                cookies=CookieJar(_PlainCookies()),
+                verify=self._tls,
+                timeout=None,
+                # A proxy that the user has set could not reach this machine's loopback.
+                mounts={"http://127.0.0.1": None, "http://localhost": None},
+                event_hooks={"response": [_check_redirect]},
+            )
+        return self._pools[host]
+
+
+def _web_address(text: str, base: httpx.URL | None = None) -> httpx.URL:
+    # Reading the host decodes it, which fails on a malformed international name.
+    with suppress(httpx.InvalidURL, ValueError):
+        url = base.join(text) if base else httpx.URL(text)
+        # httpx escapes what cannot be in a host's name instead of refusing it.
+        named = url.host and "%" not in url.host
+        if url.scheme in ("http", "https") and named and 0 <= (url.port or 0) < 2**16:
+            return url
+    raise FetchError(f"{'a redirect leads to' if base else 'this is'} no valid http or https address")
+
+
+async def _check_redirect(response: httpx.Response) -> None:
+    """httpx reads a redirect even when it is not to follow it, and fails in many ways on a bad one."""
+    if response.has_redirect_location:
+        _web_address(response.headers["location"], response.url)
+
+
+def _host(url: httpx.URL) -> str:
+    return url.netloc.decode()

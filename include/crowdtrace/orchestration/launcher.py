@@ -1,0 +1,240 @@
+"""Running Airflow for one user: SQLite, the LocalExecutor, loopback only, generated secrets.
+
+`airflow standalone` will not do, as it opens log servers on every interface.
+"""
+
+import json
+import logging
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+import time
+from base64 import urlsafe_b64encode
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import httpx
+import psutil
+from filelock import FileLock, Timeout
+
+from crowdtrace.core.cluster import LEDGER, STAGING
+from crowdtrace.core.errors import CrowdtraceError, InputError
+from crowdtrace.core.files import OWNER_ONLY_UMASK, write_atomically
+from crowdtrace.core.home import Home
+from crowdtrace.core.progress import show_progress
+
+log = logging.getLogger(__name__)
+
+_SCROLLING = {"overflowX": "hidden", "overflowY": "auto", "scrollbarWidth": "none"}
+
+DAG_IDS = (
+    "metadata_harvest",
+    "ranked_crawl",
+    "deletion_watch",
+    "archive_co_mentions",
+    "web_crawl",
+    "nightly_evaluation",
+    "store_maintenance",
+)
+_COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
+_START_SECONDS = 300
+_STOP_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Airflow:
+    url: str
+    passwords: dict[str, str]
+    processes: dict[str, subprocess.Popen[bytes]]
+    logs: Path
+
+    def check_alive(self) -> None:
+        for name, process in self.processes.items():
+            if process.poll() is not None:
+                raise CrowdtraceError(f"Airflow's {name} has stopped. See {self.logs / name}.log.")
+
+    def set_paused(self, dag_id: str, paused: bool) -> None:
+        with self.api() as api:
+            api.patch(f"/api/v2/dags/{dag_id}", json={"is_paused": paused}).raise_for_status()
+
+    @contextmanager
+    def api(self, user: str = "admin") -> Iterator[httpx.Client]:
+        """A client for Airflow's REST API, logged in."""
+        with httpx.Client(base_url=self.url, timeout=60, trust_env=False) as client:
+            login = client.post("/auth/token", json={"username": user, "password": self.passwords[user]})
+            client.headers["Authorization"] = f"Bearer {login.raise_for_status().json()['access_token']}"
+            yield client
+
+
+@contextmanager
+def sole_user_of(folder: Path) -> Iterator[None]:
+    try:
+        held = FileLock(folder / "running.lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Crowdtrace is already running in {folder}. Stop it first.") from None
+    with held:
+        yield
+
+
+@contextmanager
+def running_airflow(
+    home: Home, port: int, meanwhile: Callable[[], None] = lambda: None, paused: Sequence[str] = ()
+) -> Iterator[Airflow]:
+    """Yield once the UI answers and the DAGs are loaded. Port 0 stands for any free one.
+
+    `meanwhile` runs while Airflow starts, and before it schedules anything. The `paused` DAGs do not run.
+    """
+    folder = home.folder("airflow")
+    logs = home.folder("airflow", "logs")
+    with sole_user_of(folder), ExitStack() as running:
+        port = _free_port(port)
+        url = f"http://127.0.0.1:{port}"
+        passwords = _kept_secrets(folder / "passwords.json", "admin", "viewer")
+        environment = _environment(home, folder, port)
+
+        def start(name: str, *arguments: str) -> subprocess.Popen[bytes]:
+            with (logs / f"{name}.log").open("ab") as output:
+                # In a session of its own, Ctrl-C reaches only us, and we stop the parts in order.
+                return subprocess.Popen(
+                    [sys.executable, "-m", "airflow", name, *arguments],
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=subprocess.STDOUT,
+                    start_new_session=True,
+                    umask=OWNER_ONLY_UMASK,
+                )
+
+        log.info("Starting Airflow. Its logs are in %s.", logs)
+        with show_progress(lambda: "Still starting...", every_seconds=10):
+            migrated = folder / f"migrated-{version('apache-airflow-core')}"
+            if not (migrated.exists() and (folder / "airflow.db").exists()):
+                migration = start("db", "migrate")
+                running.callback(_stop, migration)
+                if migration.wait():
+                    raise CrowdtraceError(f"Airflow could not set up its database. See {logs / 'db.log'}.")
+                migrated.touch()
+            airflow = Airflow(url, passwords, {}, logs)
+            for name, *arguments in _COMPONENTS:
+                airflow.processes[name] = start(name, *arguments)
+                running.callback(_stop, airflow.processes[name])
+                # Tasks report to the API server, so none may be scheduled before it answers.
+                if name == "dag-processor":
+                    meanwhile()
+                    _wait_until_ready(airflow)
+                    for dag_id in paused:
+                        airflow.set_paused(dag_id, True)
+        yield airflow
+
+
+def _environment(home: Home, folder: Path, port: int) -> dict[str, str]:
+    keys = _kept_secrets(folder / "keys.json", "jwt", "api", "fernet", size=64)
+    url = f"http://127.0.0.1:{port}"
+    adjustable = {
+        # Nine can go to collecting for harvests and crawls.
+        "CORE__PARALLELISM": "11",
+        "CORE__LOAD_EXAMPLES": "False",
+        "CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
+        "API__INSTANCE_NAME": "Crowdtrace",
+        # With our pages, the side bar is taller than a laptop's screen, and of itself it does not scroll.
+        "API__THEME": json.dumps({"globalCss": {"[data-testid=nav-sidebar]": _SCROLLING}}),
+        "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "600",
+        "CORE__DAGBAG_IMPORT_TIMEOUT": "120",
+        "DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "180",
+    }
+    fixed = {
+        "CORE__DAGS_FOLDER": str(_shipped("dags")),
+        "CORE__PLUGINS_FOLDER": str(_shipped("plugins")),
+        "CORE__EXECUTOR": "LocalExecutor",
+        "CORE__EXECUTION_API_SERVER_URL": f"{url}/execution/",
+        "CORE__FERNET_KEY": urlsafe_b64encode(keys["fernet"][:32].encode()).decode(),
+        "CORE__SIMPLE_AUTH_MANAGER_USERS": "admin:admin,viewer:viewer",
+        "CORE__SIMPLE_AUTH_MANAGER_ALL_ADMINS": "False",
+        "CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(folder / "passwords.json"),
+        "DATABASE__SQL_ALCHEMY_CONN": f"sqlite:///{folder / 'airflow.db'}",
+        "DATABASE__SQL_ALCHEMY_CONNECT_ARGS": "crowdtrace.orchestration.sqlite.CONNECT_ARGS",
+        "DATABASE__SQL_ALCHEMY_CONNECT_ARGS_ASYNC": "crowdtrace.orchestration.sqlite.ASYNC_CONNECT_ARGS",
+        # Airflow sets the modes of task logs itself, whatever the umask.
+        "LOGGING__FILE_TASK_HANDLER_NEW_FOLDER_PERMISSIONS": "0o700",
+        "LOGGING__FILE_TASK_HANDLER_NEW_FILE_PERMISSIONS": "0o600",
+        "API__HOST": "127.0.0.1",
+        "API__PORT": str(port),
+        "API__BASE_URL": url,
+        "API__SECRET_KEY": keys["api"],
+        "API_AUTH__JWT_SECRET": keys["jwt"],
+    }
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    return {
+        **{f"AIRFLOW__{name}": value for name, value in adjustable.items()},
+        # The demo's home is not the one that workers share.
+        **{
+            name: value for name, value in os.environ.items() if home.cluster or name not in (STAGING, LEDGER)
+        },
+        **{f"AIRFLOW__{name}": value for name, value in fixed.items()},
+        "AIRFLOW_HOME": str(folder),
+        "CROWDTRACE_HOME": str(home.path),
+        "no_proxy": f"{direct},127.0.0.1" if direct else "127.0.0.1",
+    }
+
+
+def _shipped(name: str) -> Path:
+    """A wheel has the folder inside the package; a checkout has it at the top."""
+    here = Path(__file__).parent
+    return here / name if (here / name).is_dir() else here.parents[2] / name
+
+
+def _kept_secrets(file: Path, *names: str, size: int = 12) -> dict[str, str]:
+    if not file.exists():
+        with write_atomically(file) as draft:
+            draft.touch(mode=0o600)
+            draft.write_text(json.dumps({name: secrets.token_urlsafe(size) for name in names}))
+    kept: dict[str, str] = json.loads(file.read_text())
+    return kept
+
+
+def _free_port(port: int) -> int:
+    try:
+        with socket.create_server(("127.0.0.1", port)) as probe:
+            return int(probe.getsockname()[1])
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on port {port} ({os.strerror(error.errno or 0)}). Try --port."
+        ) from error
+
+
+def _wait_until_ready(airflow: Airflow) -> None:
+    give_up_at = time.monotonic() + _START_SECONDS
+    while time.monotonic() < give_up_at:
+        airflow.check_alive()
+        with suppress(httpx.HTTPError), airflow.api() as api:
+            if all(api.get(f"/api/v2/dags/{dag_id}").is_success for dag_id in DAG_IDS):
+                return
+        time.sleep(1)
+    raise CrowdtraceError(f"Airflow was not ready after {_START_SECONDS} seconds. See {airflow.logs}.")
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """End a part and all that it started. A task that is cut off resumes from its journal."""
+    if process.poll() is not None:
+        # Its workers may have outlived it.
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        return
+    parent = psutil.Process(process.pid)
+    family = [parent, *parent.children(recursive=True)]
+    try:
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.terminate()
+        psutil.wait_procs(family, timeout=_STOP_SECONDS)
+    finally:
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()

@@ -1,0 +1,89 @@
+"""What all DAGs' tasks have in common. They pass batch ids, never data.
+
+Airflow parses this file often, so each task imports the library only when it runs.
+"""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from airflow.sdk import CronDataIntervalTimetable, get_current_context
+from airflow.sdk.exceptions import AirflowFailException
+from pydantic import ValidationError
+
+from crowdtrace.core.cluster import STAGING
+from crowdtrace.core.disk import naming_a_full_disk
+from crowdtrace.core.errors import CrowdtraceError, StoreError, describe_invalid
+from crowdtrace.core.files import OWNER_ONLY_UMASK
+from crowdtrace.core.home import Home, usual_path
+from crowdtrace.core.terminal import escape_log_records, printable_lines
+from crowdtrace.core.time import Window
+
+log = logging.getLogger(__name__)
+
+# With workers, every task that names no queue runs where the store is.
+_STORE_QUEUE = {"queue": "crowdtrace-store"} if os.environ.get(STAGING) else {}
+
+
+def _prepare_process(_context: object) -> None:
+    """Each task has a process of its own, so this changes nothing for other DAGs."""
+    os.umask(OWNER_ONLY_UMASK)
+    escape_log_records()
+
+
+DAG_DEFAULTS: dict[str, Any] = {
+    # Early enough for any backfill.
+    "start_date": datetime(2004, 1, 1, tzinfo=UTC),
+    "catchup": False,
+    "tags": ["crowdtrace"],
+    "default_args": {
+        "owner": "crowdtrace",
+        "on_execute_callback": _prepare_process,
+        "retries": 2,
+        "retry_delay": timedelta(seconds=15),
+        "execution_timeout": timedelta(hours=6),
+        **_STORE_QUEUE,
+    },
+}
+
+
+def daily_at(hour: int) -> CronDataIntervalTimetable:
+    return CronDataIntervalTimetable(f"0 {hour} * * *", timezone="UTC")
+
+
+def this_run_id() -> str:
+    dag_run = get_current_context()["dag_run"]
+    return f"{dag_run.dag_id}/{dag_run.run_id}"
+
+
+def backfill_day() -> Window | None:
+    """The whole UTC day, at whatever hour the DAG runs, so that all DAGs' backfills agree."""
+    dag_run = get_current_context()["dag_run"]
+    if dag_run.run_type != "backfill" or not dag_run.data_interval_start:
+        return None
+    midnight = dag_run.data_interval_start.astimezone(UTC).replace(hour=0)
+    return Window(midnight, midnight + timedelta(days=1))
+
+
+def hand_out(batch_ids: Iterable[str]) -> list[str]:
+    """What a planning task returns, once workers can reach the batches."""
+    from crowdtrace.cluster import workers
+
+    return workers.hand_out(Home.find(), batch_ids)
+
+
+@contextmanager
+def fail_without_retry() -> Iterator[None]:
+    """Fail at once, with the message, where a retry could only meet the same fault."""
+    try:
+        with naming_a_full_disk(usual_path()):
+            yield
+    except StoreError:
+        raise
+    except (CrowdtraceError, ValidationError) as error:
+        message = describe_invalid(error) if isinstance(error, ValidationError) else str(error)
+        log.error("%s", message)
+        raise AirflowFailException(printable_lines(message)) from None

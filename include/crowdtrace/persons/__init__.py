@@ -1,1 +1,0 @@
-"""Finding people in text, and who is named with whom."""

@@ -1,0 +1,1 @@
+"""Stages, their batches, and the one runner that takes a batch through the quality gate."""

@@ -1,0 +1,435 @@
+"""A staged batch: one folder that holds all that collecting, auditing and publishing need.
+
+manifest.json    what was planned, by which run and code
+plan/*.parquet   what `plan` copied out of the store
+journal.jsonl    each page as it arrived; removed once the batch is sealed
+rows/*.parquet   the collected rows, a file per table
+sealed.json      written last by `collect`; the rows never change after it
+audit.json       the latest audit
+for_home/        files that a worker made for the home, such as images, until they are there
+
+A batch with a damaged file is moved to the home's `damaged` folder by whichever step finds that out.
+"""
+
+import re
+import secrets
+import shutil
+from collections.abc import Container, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+
+from filelock import Timeout
+from pydantic import AwareDatetime, BaseModel, ValidationError
+
+from crowdtrace.core.cluster import MIRRORED_FILE
+from crowdtrace.core.damaged import DAMAGED, set_aside
+from crowdtrace.core.errors import DamagedBatchError, InputError
+from crowdtrace.core.files import flush, make_folder, replace_durably, write_atomically
+from crowdtrace.core.home import Home
+from crowdtrace.core.locks import Confirm, holding
+from crowdtrace.core.settings import Severity
+from crowdtrace.core.time import utc_now
+from crowdtrace.core.version import code_version
+from crowdtrace.pipeline.integrity import checksums_in, find_damaged_file
+from crowdtrace.store.ledger import Ledger
+from crowdtrace.store.schema import column_types
+from crowdtrace.store.sql import Connection, Parameters, literal, path_literal, scalar, scratch
+from crowdtrace.store.tables import REPORT_TABLES, TABLES
+
+if TYPE_CHECKING:
+    from crowdtrace.cluster.mirror import Mirror
+
+Stage = Literal[
+    "harvest",
+    "crawl",
+    "import",
+    "watch",
+    "verdicts",
+    "extract",
+    "webcrawl",
+    "graph",
+    "rank",
+    "evaluate",
+]
+Bound = Literal["at most", "at least"]
+Unit = Literal["rows", "share", "hours"]
+
+STAGED_TABLES = (*(name for name, table in TABLES.items() if not table.history_of), *REPORT_TABLES)
+_FOR_HOME = "for_home"
+_MANIFEST, _SEAL, _AUDIT = "manifest.json", "sealed.json", "audit.json"
+# Publishing fills these in.
+DERIVED_COLUMNS = ("batch_id", "first_seen_at", "carried_from", "missing_at")
+
+
+class Manifest(BaseModel):
+    format: int = 1
+    stage: Stage
+    source: str
+    run_id: str
+    parameters: dict[str, Any] = {}
+    inputs: list[dict[str, Any]] = []
+    simulated: bool = False
+    # A backfill or an import, whose volume says little about earlier runs.
+    historical: bool = False
+    # The stage's own instructions to `collect`.
+    job: dict[str, Any] = {}
+    code_version: str
+    created_at: AwareDatetime
+    # Of the plan's files, by name.
+    checksums: dict[str, int] = {}
+
+
+class Seal(BaseModel):
+    sealed_at: AwareDatetime
+    row_counts: dict[str, int]
+    requests: int
+    # What was done, and why it stopped, in plain words.
+    note: str
+    # Set when nothing at all could be collected. The batch records why, and the run fails.
+    failure: str | None = None
+    # Of the rows' files, by name.
+    checksums: dict[str, int] = {}
+
+
+class CheckResult(BaseModel):
+    check_name: str
+    severity: Severity
+    passed: bool
+    observed: float
+    bound: Bound
+    threshold: float
+    unit: Unit
+    description: str
+
+
+class Audit(BaseModel):
+    audited_at: AwareDatetime
+    results: list[CheckResult]
+
+    @property
+    def blockers(self) -> list[CheckResult]:
+        return [result for result in self.results if not result.passed and result.severity == "blocking"]
+
+
+Report = TypeVar("Report", bound=BaseModel)
+
+
+class Batch:
+    def __init__(self, home: Home, batch_id: str) -> None:
+        if not re.fullmatch(r"[a-z0-9-]{1,80}", batch_id):
+            raise InputError(f"{batch_id!r} is not a batch id. `crowdtrace batches list` shows them.")
+        self.home = home
+        self.id = batch_id
+        self.path = home.path / "staging" / batch_id
+        self.journal_file = self.path / "journal.jsonl"
+        self._is_held = False
+        self._open_marker = home.folder("staging", "_open") / batch_id
+
+    @classmethod
+    @contextmanager
+    def planning(cls, home: Home, stage: Stage, **manifest: Any) -> Iterator[Self]:
+        """Start a batch. Other steps see it only once the block, which writes its plan, has succeeded."""
+        now = utc_now()
+        # A stage's ids sort by age.
+        batch = cls(home, f"{stage}-{now:%Y%m%d-%H%M%S}-{now.microsecond:05x}{secrets.token_hex(2)}")
+        batch.manifest = Manifest(stage=stage, code_version=code_version(), created_at=now, **manifest)
+        batch._make_folders()
+        try:
+            yield batch
+        except BaseException:
+            batch.discard()
+            raise
+        plan = batch.path / "plan"
+        flush(*plan.iterdir(), plan, batch.path.parent)
+        batch.manifest.checksums = checksums_in(plan)
+        batch._write(_MANIFEST, batch.manifest)
+        batch._open_marker.touch()
+        flush(batch._open_marker.parent)
+
+    @classmethod
+    def unfinished(cls, home: Home) -> list[Self]:
+        """The batches that are planned, but not yet published, held or rejected."""
+        batches = []
+        for marker in sorted(home.folder("staging", "_open").iterdir()):
+            # Another process may discard a batch at any moment.
+            with suppress(InputError, DamagedBatchError):
+                batch = cls(home, marker.name)
+                batch.verify()
+                batches.append((batch.manifest.created_at, batch.id, batch))
+        return [batch for *_, batch in sorted(batches)]
+
+    @classmethod
+    def staged(cls, home: Home) -> list[Self]:
+        """Every batch that has a folder. One that was cut off in planning has no manifest."""
+        return [cls(home, path.name) for path in sorted(home.folder("staging").glob("[a-z]*"))]
+
+    @classmethod
+    def readable(cls, home: Home) -> list[Self]:
+        """The staged batches, once the damaged ones are set aside."""
+        batches = []
+        for batch in cls.staged(home):
+            with suppress(DamagedBatchError):
+                batch.verify()
+                batches.append(batch)
+        return batches
+
+    @classmethod
+    def closed_before(cls, home: Home, stage: Stage, age: timedelta) -> list[Self]:
+        """A stage's batches of at least this age that are still staged, though the store knows their fate."""
+        newest = f"{stage}-{utc_now() - age:%Y%m%d-%H%M%S}"
+        old = [
+            cls(home, path.name) for path in home.folder("staging").glob(f"{stage}-*") if path.name < newest
+        ]
+        return [batch for batch in old if not batch.is_open()]
+
+    @contextmanager
+    def working(self, wait: bool = True) -> Iterator[None]:
+        """Hold the batch while changing it. Without `wait`, a busy batch raises filelock's `Timeout`."""
+        if self._is_held:
+            yield
+            return
+        with ExitStack() as held:
+            confirm_lock = held.enter_context(holding(self.home, "batches", self.id, wait))
+            self._is_held = True
+            held.callback(setattr, self, "_is_held", False)
+            if self._is_shared() and self._mirror.pull():
+                # A mirror has only files.
+                self._make_folders()
+                self._deliver()
+                held.callback(self._hand_back, confirm_lock)
+                if self.home.is_borrowed:
+                    # The journal names the files, so it is looked at first.
+                    growing = [self.journal_file.name, f"{_FOR_HOME}/**/*"]
+                    held.enter_context(self._mirror.pushing(confirm_lock, growing))
+            self.verify()
+            yield
+
+    def verify(self) -> None:
+        """Raise if a file that the batch cannot do without is damaged, and set the batch aside."""
+        if (file := self._find_damage()) is None:
+            return
+        problem = f"Batch {self.id} has a damaged or missing {file.relative_to(self.path)}"
+        if self.home.is_borrowed:
+            raise DamagedBatchError(f"{problem}. Its `publish` task sets it aside.")
+        if not self._is_held:
+            # It may have been changing as it was read, so only a second look under the lock counts.
+            with suppress(Timeout), self.working(wait=False):
+                return
+            if self._find_damage():
+                raise DamagedBatchError(f"{problem}.")
+            return
+        with Ledger(self.home) as ledger:
+            ledger.release_claims(self.id)
+        if self.home.cluster:
+            self._mirror.remove()
+        outcome = "A later run does any work that the store lacks; an import or a backfill must be run again."
+        said = set_aside(self.home, [self.path], problem, outcome)
+        self.close()
+        raise DamagedBatchError(said)
+
+    def is_set_aside(self) -> bool:
+        return any(self.home.path.glob(f"{DAMAGED}/*-{self.id}"))
+
+    def forget_checksums(self) -> None:
+        """Call this before a file of the plan, or of the sealed rows, is written anew."""
+        for name, model in ((_MANIFEST, Manifest), (_SEAL, Seal)):
+            report: Any = self._read(name, model)
+            if report and report.checksums:
+                self._write(name, report.model_copy(update={"checksums": {}}))
+                self.__dict__.pop("manifest", None)
+
+    def share(self) -> None:
+        """Copy the batch to where workers find it. From then on, `working` keeps the two alike."""
+        if not self._is_shared():
+            with holding(self.home, "batches", self.id) as confirm_lock:
+                self._mirror.push(confirm_lock)
+
+    def stop_sharing(self) -> None:
+        if self._is_shared():
+            self._mirror.remove()
+
+    def file_for_home(self, name: str) -> Path:
+        """Where `collect` writes a file that is to lie at `name` in the home."""
+        file = (self.path / _FOR_HOME if self.home.is_borrowed else self.home.path) / name
+        make_folder(file.parent)
+        return file
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        if manifest := self._read(_MANIFEST, Manifest):
+            return manifest
+        if self.is_set_aside():
+            raise DamagedBatchError(f"Batch {self.id} was damaged, and is set aside in the folder {DAMAGED}.")
+        raise InputError(f"There is no staged batch {self.id}.")
+
+    @property
+    def seal(self) -> Seal | None:
+        return self._read(_SEAL, Seal)
+
+    @property
+    def audit(self) -> Audit | None:
+        """A damaged report costs only itself, since the rows can be audited again."""
+        try:
+            return self._parse(_AUDIT, Audit)
+        except ValidationError:
+            file = self.path / _AUDIT
+            set_aside(self.home, [file], f"{file} is damaged", "The batch is audited again.")
+            return None
+
+    def plan_file(self, name: str) -> Path:
+        return self.path / "plan" / f"{name}.parquet"
+
+    def write_plan(self, con: Connection, name: str, query: str, parameters: Parameters = None) -> None:
+        # Some are written while collecting, where half a file, left by a kill, would pass for damage.
+        with write_atomically(self.plan_file(name)) as draft:
+            con.execute(f"COPY ({query}) TO {literal(draft)} (FORMAT parquet)", parameters)
+
+    def write_rows(self, con: Connection, table: str, query: str, group_rows: int = 122_880) -> None:
+        """Stage a query's result as this batch's rows of `table`. Columns that it lacks are null."""
+        types = staged_columns(table)
+        given = [row[0] for row in con.execute(f"DESCRIBE {query}").fetchall()]
+        columns = ", ".join(f'"{name}"::{types[name]} AS "{name}"' for name in given)
+        if self.seal:
+            self.forget_checksums()
+        with write_atomically(self._rows_file(table)) as draft:
+            options = f"FORMAT parquet, ROW_GROUP_SIZE {group_rows}"
+            con.execute(f"COPY (SELECT {columns} FROM ({query})) TO {literal(draft)} ({options})")
+
+    def has_file(self, table: str) -> bool:
+        return self._rows_file(table).exists()
+
+    def rows(self, table: str) -> str:
+        """SQL for this batch's rows of `table`, with the columns that the table has today."""
+        blank = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in staged_columns(table).items())
+        file = self._rows_file(table)
+        staged = f"UNION ALL BY NAME FROM {_parquet(file)}" if file.exists() else ""
+        return f"((SELECT {blank} WHERE false) {staged})"
+
+    @contextmanager
+    def connect(self, only: Container[str] | None = None) -> Iterator[Connection]:
+        """A scratch database with a view of each staged table, and `planned_NAME` for each plan file.
+
+        Each view takes a moment to make, so a caller may name the `only` ones that it reads.
+        """
+        if not self._is_held:
+            self.verify()
+        with scratch(self.home) as con:
+            views = {table: self.rows(table) for table in STAGED_TABLES}
+            views |= {f"planned_{file.stem}": _parquet(file) for file in self.path.glob("plan/*.parquet")}
+            for name, rows in views.items():
+                if only is None or name in only:
+                    con.execute(f"CREATE VIEW {name} AS FROM {rows}")
+            yield con
+
+    def finish_collecting(self, note: str, requests: int = 0, failure: str | None = None) -> None:
+        with scratch(self.home) as con:
+            written = [table for table in STAGED_TABLES if self.has_file(table)]
+            counts = {table: scalar(con, f"SELECT count(*) FROM {self.rows(table)}") for table in written}
+        filled = {table: count for table, count in counts.items() if count}
+        seal = Seal(sealed_at=utc_now(), row_counts=filled, requests=requests, note=note, failure=failure)
+        seal.checksums = checksums_in(self.path / "rows")
+        self._write(_SEAL, seal)
+        self.journal_file.unlink(missing_ok=True)
+
+    def record_audit(self, audit: Audit) -> None:
+        self._write(_AUDIT, audit)
+
+    def was_audited(self) -> bool:
+        return (self.path / _AUDIT).exists()
+
+    def is_open(self) -> bool:
+        return self._open_marker.exists()
+
+    def has_begun(self) -> bool:
+        elsewhere = self._mirror.files() if self._is_shared() else []
+        marks = (self.journal_file.name, _SEAL)
+        return any(name in elsewhere or (self.path / name).exists() for name in marks)
+
+    def last_active_at(self) -> datetime:
+        files = (self.path, self.journal_file, self._open_marker)
+        here = datetime.fromtimestamp(max((f.stat().st_mtime for f in files if f.exists()), default=0), UTC)
+        return max(here, self._mirror.pushed_at() or here) if self._is_shared() else here
+
+    def close(self) -> None:
+        """Note that the store now knows this batch's fate."""
+        self._open_marker.unlink(missing_ok=True)
+
+    def discard(self) -> None:
+        self.stop_sharing()
+        self.close()
+        # Without a manifest, what a kill leaves of the folder does not pass for a damaged batch.
+        (self.path / _MANIFEST).unlink(missing_ok=True)
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    @cached_property
+    def _mirror(self) -> "Mirror":
+        from crowdtrace.cluster.exchange import Exchange
+        from crowdtrace.cluster.mirror import Mirror
+
+        return Mirror(Exchange.of(self.home), f"_batches/{self.id}", self.path)
+
+    def _is_shared(self) -> bool:
+        return self.home.is_borrowed or ((self.path / MIRRORED_FILE).exists() and bool(self.home.cluster))
+
+    def _make_folders(self) -> None:
+        for folder in ("plan", "rows"):
+            (self.path / folder).mkdir(parents=True, exist_ok=True)
+
+    def _hand_back(self, confirm_lock: Confirm) -> None:
+        if self._is_shared():
+            self._mirror.push(confirm_lock)
+
+    def _deliver(self) -> None:
+        sent = self.path / _FOR_HOME
+        if not self.home.is_borrowed:
+            for file in [file for file in sent.rglob("*") if file.is_file()]:
+                replace_durably(file, self.file_for_home(file.relative_to(sent).as_posix()))
+
+    def _rows_file(self, table: str) -> Path:
+        return self.path / "rows" / f"{table}.parquet"
+
+    def _find_damage(self) -> Path | None:
+        try:
+            manifest = self._parse(_MANIFEST, Manifest)
+        except ValidationError:
+            return self.path / _MANIFEST
+        if manifest is None:
+            return self.path / _MANIFEST if self.is_open() else None
+        try:
+            seal = self._parse(_SEAL, Seal)
+        except ValidationError:
+            return self.path / _SEAL
+        filled = [self._rows_file(table).name for table in seal.row_counts] if seal else []
+        file = find_damaged_file(self.path / "plan", manifest.checksums) or find_damaged_file(
+            self.path / "rows", seal.checksums if seal else {}, filled
+        )
+        # It may have been discarded meanwhile.
+        return file if (self.path / _MANIFEST).exists() else None
+
+    def _parse(self, name: str, model: type[Report]) -> Report | None:
+        try:
+            return model.model_validate_json((self.path / name).read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def _read(self, name: str, model: type[Report]) -> Report | None:
+        try:
+            return self._parse(name, model)
+        except ValidationError:
+            self.verify()
+            raise
+
+    def _write(self, name: str, content: BaseModel) -> None:
+        with write_atomically(self.path / name) as draft:
+            draft.write_text(content.model_dump_json(indent=1), encoding="utf-8")
+
+
+def staged_columns(table: str) -> dict[str, str]:
+    return {name: kind for name, kind in column_types()[table].items() if name not in DERIVED_COLUMNS}
+
+
+def _parquet(file: Path) -> str:
+    return f"read_parquet({path_literal(file)}, hive_partitioning = false)"

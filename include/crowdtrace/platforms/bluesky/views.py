@@ -1,0 +1,143 @@
+"""From the AppView's JSON to profiles, likes and comments. A malformed entry is set aside alone."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from msgspec import DecodeError
+from pydantic import ValidationError
+
+from crowdtrace.platforms.protocol import OptedOutError, UnavailableError
+from crowdtrace.platforms.records import (
+    Branch,
+    Comment,
+    Faulty,
+    Item,
+    Like,
+    Page,
+    Profile,
+)
+
+Json = dict[str, Any]
+
+MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError)
+OPT_OUT_LABEL = "!no-unauthenticated"
+
+
+def fault(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        return f"invalid {error.errors()[0]['loc'][0]}"
+    if isinstance(error, KeyError):
+        return f"no {error.args[0]}"
+    is_date = isinstance(error, ValueError) and not isinstance(error, DecodeError)
+    return "unreadable date" if is_date else "unexpected structure"
+
+
+def profile(body: Json) -> Profile:
+    return Profile(
+        account_id=body["did"],
+        handle=body.get("handle"),
+        display_name=body.get("displayName"),
+        follower_count=body.get("followersCount"),
+        post_count=body.get("postsCount"),
+        opted_out=_opted_out(body),
+    )
+
+
+def likes(body: Json) -> Page[Like]:
+    page = Page[Like](cursor=body.get("cursor") or None, counted=len(_listed(body["likes"])))
+    for entry in body["likes"]:
+        with _setting_aside(page, entry):
+            actor = entry["actor"]
+            if _opted_out(actor):
+                page.skip_opted_out(actor.get("did"))
+                continue
+            like = Like(
+                user_id=actor["did"], user_handle=actor.get("handle"), created_at=entry.get("createdAt")
+            )
+            page.items.append(like)
+            page.reached = like.created_at
+    return page
+
+
+def thread(body: Json) -> Page[Comment]:
+    root = body["thread"]
+    if _hidden(root):
+        raise UnavailableError("the platform does not show it")
+    if _opted_out(root["post"]["author"]):
+        raise OptedOutError(str(root["post"]["author"].get("did")))
+    direct = _listed(root.get("replies") or [])
+    page = Page[Comment](counted=len(direct))
+    # With each reply go its parent's id and its nearest ancestor that may be asked for.
+    waiting: list[tuple[Any, str | None, Branch | None, int]] = [
+        (node, root["post"]["uri"], None, 1) for node in direct
+    ]
+    branches: dict[str, Branch] = {}
+    while waiting:
+        node, parent_id, entrance, depth = waiting.pop()
+        parts = node if isinstance(node, dict) else {}
+        own_id = None
+        with _setting_aside(page, {k: v for k, v in parts.items() if k != "replies"} or node):
+            if _hidden(node):
+                page.skipped["a reply that the platform hides"] += 1
+                continue
+            view = node["post"]
+            opted_out = _opted_out(view.get("author") or {})
+            if not opted_out:
+                entrance = Branch(
+                    comment_id=view["uri"], depth=depth, reply_count=view.get("replyCount") or 1
+                )
+                own_id = entrance.comment_id
+            if node.get("replies") is None and view.get("replyCount"):
+                if entrance:
+                    branches[entrance.comment_id] = entrance
+                else:
+                    page.skipped["a reply that only opted-out replies lead to"] += view["replyCount"]
+            elif node.get("replies") is not None:
+                page.unlisted_replies += max((view.get("replyCount") or 0) - len(node["replies"]), 0)
+            if opted_out:
+                page.skip_opted_out(view["author"].get("did"))
+            else:
+                page.items.append(_comment(view, parent_id, depth))
+        # The replies below a faulty comment are not faulty.
+        with _setting_aside(page, parts.get("replies")):
+            waiting += [(reply, own_id, entrance, depth + 1) for reply in _listed(parts.get("replies") or [])]
+    page.branches = list(branches.values())
+    return page
+
+
+def _comment(view: Json, parent_id: str | None, depth: int) -> Comment:
+    return Comment(
+        comment_id=view["uri"],
+        parent_id=parent_id,
+        depth=depth,
+        author_id=view["author"]["did"],
+        author_handle=view["author"].get("handle"),
+        created_at=view["record"]["createdAt"],
+        text=view["record"].get("text"),
+        like_count=view.get("likeCount"),
+    )
+
+
+def _opted_out(actor: Json) -> bool:
+    labels = actor.get("labels") or ()
+    return any(label.get("val") == OPT_OUT_LABEL and not label.get("neg") for label in labels)
+
+
+def _hidden(node: Json) -> bool:
+    return bool(node.get("notFound") or node.get("blocked"))
+
+
+def _listed(value: object) -> list[Any]:
+    if not isinstance(value, list):
+        raise TypeError
+    return value
+
+
+@contextmanager
+def _setting_aside(page: Page[Item], entry: object) -> Iterator[None]:
+    try:
+        yield
+    except MALFORMED as error:
+        page.faulty.append(Faulty(reason=fault(error), record=json.dumps(entry)))

@@ -1,0 +1,94 @@
+"""What the connectors for Mastodon, Facebook and Weibo share: asking, keeping evidence, and filling pages."""
+
+import json
+import unicodedata
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import contextmanager
+from hashlib import blake2b
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+from pydantic import TypeAdapter
+
+from crowdtrace.net.client import HttpClient, Reply
+from crowdtrace.net.errors import TransientError
+from crowdtrace.platforms.bluesky.views import MALFORMED, fault
+from crowdtrace.platforms.lookup import Evidence
+from crowdtrace.platforms.records import WHOLE_ENOUGH, Count, Faulty, Id, Item, Page, Post
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+as_count = TypeAdapter[int | None](Count | None).validate_python
+as_text = TypeAdapter[str | None](str | None).validate_python
+as_list = TypeAdapter(list[Any]).validate_python
+_as_id = TypeAdapter[str](Id).validate_python
+
+
+def as_id(value: object) -> str:
+    """A whole number is read exactly. One with a fraction or an exponent has lost digits."""
+    return _as_id(str(value) if type(value) is int else value)
+
+
+def as_typed(text: str) -> str:
+    """Without the invisible marks and the full-width forms that come along when a name is copied."""
+    return "".join(c for c in unicodedata.normalize("NFKC", text) if unicodedata.category(c) != "Cf").strip()
+
+
+async def ask(
+    client: HttpClient,
+    url: str,
+    params: Mapping[str, object],
+    read: Callable[[Reply], T],
+    evidence: Evidence | None,
+) -> T:
+    given = {name: value for name, value in params.items() if value is not None}
+
+    def keep_and_read(reply: Reply) -> T:
+        if evidence is not None:
+            said = {"status": reply.status, "body": reply.body.decode(errors="replace")}
+            evidence.append({"url": f"{url}?{urlencode(given)}", **said, "received_at": reply.received_at})
+        try:
+            return read(reply)
+        except MALFORMED as error:
+            raise TransientError(f"the reply is malformed: {_fault(error)}") from error
+
+    return await client.get(url, given, keep_and_read)
+
+
+@contextmanager
+def setting_aside(page: Page[Item], entry: object) -> Iterator[None]:
+    try:
+        yield
+    except MALFORMED as error:
+        page.faulty.append(Faulty(reason=_fault(error), record=json.dumps(entry)))
+
+
+def add_unless_known(page: Page[Post], post: Post, known: Container[int]) -> None:
+    # The signature in an image's address changes from one reply to the next.
+    media = [item.url.partition("?")[0] for item in post.media]
+    lasting = repr({**vars(post), "media": media, "listed_at": None})
+    fingerprint = int.from_bytes(blake2b(lasting.encode(), digest_size=8).digest()) >> 1
+    page.fingerprints.append(fingerprint)
+    if fingerprint not in known:
+        page.items.append(post)
+
+
+def continue_at(page: Page[Item], place: str | None, listed_before: int, total: int | None) -> None:
+    """Set the cursor, which carries the number listed so far, or note that the list ends too soon."""
+    listed = listed_before + page.counted
+    if place is not None:
+        page.cursor = f"{listed} {place}"
+    elif total and listed < int(total * WHOLE_ENOUGH):
+        page.cut_short, page.total = f"the platform listed {listed:,} of {total:,}", total
+
+
+def split_cursor(cursor: str | None) -> tuple[int, str | None]:
+    listed, _, place = (cursor or "0").partition(" ")
+    return int(listed), place or None
+
+
+def _fault(error: Exception) -> str:
+    # A lone value has no field's name to give.
+    unnamed = hasattr(error, "errors") and not error.errors()[0]["loc"]
+    return "invalid value" if unnamed else fault(error)

@@ -1,0 +1,269 @@
+"""From a Mastodon server's JSON to records. A malformed entry is set aside alone.
+
+A server's numbers mean nothing on another. So a status is keyed as SERVER/NUMBER, and a person as
+USER@SERVER, which never changes and is the same wherever they are seen.
+"""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Container
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+import httpx
+
+from crowdtrace.core.time import to_instant
+from crowdtrace.net.client import Reply
+from crowdtrace.platforms.json_api import (
+    Json,
+    add_unless_known,
+    as_count,
+    as_id,
+    as_list,
+    as_text,
+    setting_aside,
+)
+from crowdtrace.platforms.mastodon.text import text_of
+from crowdtrace.platforms.records import OPTED_OUT, Branch, Comment, Faulty, Like, Media, Page, Post, Profile
+
+# A token also shows what was written for its owner alone, or for followers.
+NOT_PUBLIC = "not public"
+# glitch-soc and Hometown call such a post public, and show it to a token.
+LOCAL_ONLY = "local only: its author meant it to stay on its server"
+POSTS_PER_PAGE = 40
+# How far down a server follows a thread for an anonymous reader.
+_DEPTH_CAP = 20
+_OUTLINE = ("id", "created_at", "in_reply_to_id", "replies_count")
+
+
+@dataclass(frozen=True)
+class Account:
+    number: str
+    profile: Profile
+    suspended: bool
+    # The server holds only a copy of it.
+    remote: bool
+
+
+@dataclass(frozen=True)
+class Thread:
+    page: Page[Comment]
+    listed: int
+    # Some comment counts more replies than came with it.
+    lacks_replies: bool
+
+
+def server_name(text: str) -> str:
+    name, colon, port = text.lower().partition(":")
+    return (name if name.isascii() else name.encode("idna").decode()) + colon + port
+
+
+def account(body: Json, server: str, ignore_noindex: bool = False) -> Account:
+    name = _person(body, server)
+    profile = Profile(
+        account_id=name,
+        handle=name,
+        display_name=body.get("display_name") or None,
+        follower_count=_count(body, "followers_count"),
+        post_count=_count(body, "statuses_count"),
+        opted_out=_opted_out(body, ignore_noindex),
+    )
+    return Account(_number(body["id"]), profile, bool(body.get("suspended")), "@" in body["acct"])
+
+
+def feed(
+    reply: Reply, server: str, with_replies: bool, known: Container[int] = (), ignore_noindex: bool = False
+) -> Page[Post]:
+    entries = as_list(reply.json())
+    # Should a proxy drop the Link header, a full page must still not pass for the last.
+    full = len(entries) >= POSTS_PER_PAGE
+    page = Page[Post](cursor=_next(reply) or (_number(entries[-1]["id"]) if full else None))
+    for entry in entries:
+        add_status(page, entry, server, with_replies, known, ignore_noindex)
+    return page
+
+
+def add_status(
+    page: Page[Post],
+    entry: Any,
+    server: str,
+    with_replies: bool = True,
+    known: Container[int] = (),
+    ignore_noindex: bool = False,
+) -> None:
+    page.counted += 1
+    with setting_aside(page, _fit_to_keep(entry, ignore_noindex)):
+        page.reached = to_instant(entry["created_at"])
+        if entry.get("reblog"):
+            page.skipped["a repost"] += 1
+        elif reason := _why_not_kept(entry, ignore_noindex):
+            page.skipped[reason] += 1
+        # A reply whose parent is deleted keeps only the parent's account.
+        elif not with_replies and (entry.get("in_reply_to_id") or entry.get("in_reply_to_account_id")):
+            page.skipped["a reply, and include_replies is off"] += 1
+        else:
+            add_unless_known(page, _post(entry, server), known)
+
+
+def likes(reply: Reply, server: str, ignore_noindex: bool = False) -> Page[Like]:
+    entries = as_list(reply.json())
+    page = Page[Like](cursor=_next(reply), counted=len(entries))
+    for entry in entries:
+        opted_out = _opted_out(entry, ignore_noindex)
+        with setting_aside(page, {"left_out": OPTED_OUT} if opted_out else entry):
+            name = _person(entry, server)
+            if opted_out:
+                page.skip_opted_out(name)
+            else:
+                page.items.append(Like(user_id=name, user_handle=name, created_at=None))
+    return page
+
+
+def thread(body: Json, server: str, root: str, ignore_noindex: bool = False) -> Thread:
+    entries, page = as_list(body["descendants"]), Page[Comment]()
+    below: dict[str, list[Json]] = defaultdict(list)
+    numbers, by_opted_out = set(), set()
+    for entry in entries:
+        with setting_aside(page, _fit_to_keep(entry, ignore_noindex)):
+            if (number := _number(entry["id"])) not in numbers:
+                below[_number(entry["in_reply_to_id"])].append(entry)
+                numbers.add(number)
+    # `replies_count` leaves out what is not public.
+    answers = Counter({parent: sum(map(_is_public, replies)) for parent, replies in below.items()})
+    page.counted = answers[root]
+    # A reply below one that the server hides lies at least two levels down.
+    waiting = [*((parent, 2) for parent in below if parent not in numbers and parent != root), (root, 1)]
+    while waiting:
+        parent, depth = waiting.pop()
+        for entry in below.pop(parent, []):
+            number = _number(entry["id"])
+            waiting.append((number, depth + 1))
+            reason = _why_not_kept(entry, ignore_noindex)
+            if reason == NOT_PUBLIC:
+                page.skipped[reason] += 1
+                continue
+            with setting_aside(page, _fit_to_keep(entry, ignore_noindex)):
+                replies = _count(entry, "replies_count") or 0
+                if reason == OPTED_OUT:
+                    by_opted_out.add(number)
+                    page.skip_opted_out(_person(entry["account"], server))
+                elif reason:
+                    page.skipped[reason] += 1
+                else:
+                    page.items.append(comment := _comment(entry, server, depth))
+                    if parent in by_opted_out:
+                        comment.parent_id = None
+                if replies and not answers[number] and depth == _DEPTH_CAP:
+                    page.branches.append(
+                        Branch(comment_id=f"{server}/{number}", depth=depth, reply_count=replies)
+                    )
+                elif replies > answers[number]:
+                    page.unlisted_replies += replies - answers[number]
+    for circle in below.values():
+        kept = (json.dumps(_fit_to_keep(entry, ignore_noindex)) for entry in circle)
+        page.faulty += [Faulty(reason="a reply to its own reply", record=record) for record in kept]
+    return Thread(page, len(entries), page.unlisted_replies > 0)
+
+
+def reply_count(body: Json) -> int:
+    return _count(body, "replies_count") or 0
+
+
+def _post(entry: Json, server: str) -> Post:
+    created_at, parent = to_instant(entry["created_at"]), entry.get("in_reply_to_id")
+    return Post(
+        post_id=f"{server}/{_number(entry['id'])}",
+        author_id=_person(entry["account"], server),
+        created_at=created_at,
+        # The server dates its own users' posts.
+        listed_at=created_at,
+        text=_text(entry, server),
+        url=as_text(entry.get("url")),
+        reply_to_id=f"{server}/{_number(parent)}" if parent else None,
+        like_count=_count(entry, "favourites_count"),
+        comment_count=_count(entry, "replies_count"),
+        repost_count=_count(entry, "reblogs_count"),
+        quote_count=_count(entry, "quotes_count"),
+        media=_media(entry),
+        edited_at=to_instant(entry["edited_at"]) if entry.get("edited_at") else None,
+    )
+
+
+def _comment(entry: Json, server: str, depth: int) -> Comment:
+    name = _person(entry["account"], server)
+    return Comment(
+        comment_id=f"{server}/{_number(entry['id'])}",
+        parent_id=f"{server}/{_number(entry['in_reply_to_id'])}",
+        depth=depth,
+        author_id=name,
+        author_handle=name,
+        created_at=entry["created_at"],
+        text=_text(entry, server),
+        like_count=_count(entry, "favourites_count"),
+    )
+
+
+def _text(entry: Json, server: str) -> str:
+    """A content warning stands first, as it does for a reader."""
+    mentioned = {mention["url"]: _person(mention, server) for mention in entry.get("mentions") or ()}
+    parts = (as_text(entry.get("spoiler_text")), text_of(as_text(entry["content"]) or "", mentioned))
+    return "\n\n".join(filter(None, parts))
+
+
+def _media(entry: Json) -> list[Media]:
+    media = [
+        Media(kind={"gifv": "video"}.get(a["type"], a["type"]), url=a["url"], alt_text=a.get("description"))
+        for a in entry.get("media_attachments") or ()
+        if a.get("url")
+    ]
+    if card := entry.get("card"):
+        media.append(Media(kind="link", url=card["url"], alt_text=card.get("title")))
+    return media
+
+
+def _is_public(entry: Json) -> bool:
+    return entry.get("visibility") in ("public", "unlisted")
+
+
+def _opted_out(person: Any, ignore_noindex: bool) -> bool:
+    return not ignore_noindex and isinstance(person, dict) and person.get("noindex") is True
+
+
+def _why_not_kept(entry: Json, ignore_noindex: bool) -> str | None:
+    if not _is_public(entry):
+        return NOT_PUBLIC
+    if _opted_out(entry.get("account"), ignore_noindex):
+        return OPTED_OUT
+    return LOCAL_ONLY if entry.get("local_only") else None
+
+
+def _fit_to_keep(entry: Any, ignore_noindex: bool) -> Any:
+    """What is set aside of a malformed status. A fault must not bring in words that would be left out."""
+    if isinstance(entry, dict) and "visibility" in entry and (reason := _why_not_kept(entry, ignore_noindex)):
+        return {**{name: entry.get(name) for name in _OUTLINE}, "left_out": reason}
+    return entry
+
+
+def _person(body: Json, server: str) -> str:
+    user, _, home = as_id(body["acct"]).partition("@")
+    return f"{user.lower()}@{server_name(home) or server}"
+
+
+def _count(body: Json, name: str) -> int | None:
+    """Some servers let an account hide a count, and then give -1."""
+    return None if body.get(name) == -1 else as_count(body.get(name))
+
+
+def _number(value: object) -> str:
+    """It becomes part of a path."""
+    if not re.fullmatch(r"[\w-]{1,100}", number := as_id(value), re.ASCII):
+        raise TypeError
+    return number
+
+
+def _next(reply: Reply) -> str | None:
+    """Only the place in the list is taken from the Link header. Its address is never fetched."""
+    link = httpx.Response(200, headers={"link": reply.headers.get("link", "")}).links.get("next")
+    return _number(dict(parse_qsl(urlsplit(link["url"]).query))["max_id"]) if link else None

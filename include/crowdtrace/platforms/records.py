@@ -1,0 +1,134 @@
+"""What connectors return. Ids are text and times are UTC instants."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Generic, TypeVar
+
+from pydantic import BaseModel, Field
+
+from crowdtrace.core.time import Instant
+from crowdtrace.privacy.opt_outs import id_digest
+
+OPTED_OUT = "its author has opted out of being shown to anonymous readers"
+
+
+MOST_ID_CHARACTERS = 2048
+MOST_COUNT = 10**12
+# Counts include entries that are hidden or were deleted a moment ago, so a whole list may be a bit shorter.
+WHOLE_ENOUGH = 0.9
+
+Id = Annotated[str, Field(min_length=1, max_length=MOST_ID_CHARACTERS)]
+Count = Annotated[int, Field(ge=0, le=MOST_COUNT)]
+
+
+class Profile(BaseModel):
+    account_id: Id
+    handle: str | None
+    display_name: str | None
+    follower_count: Count | None
+    post_count: Count | None
+    opted_out: bool
+
+
+class Media(BaseModel):
+    kind: str
+    url: str
+    alt_text: str | None
+
+
+# Posts and reposts are too many to validate twice, so that is left to the connector.
+@dataclass
+class Post:
+    post_id: str
+    author_id: str
+    created_at: datetime
+    # Where the platform files the post in the feed. Unlike `created_at`, it is never in the future.
+    listed_at: datetime
+    text: str | None
+    url: str | None
+    reply_to_id: str | None
+    like_count: int | None
+    comment_count: int | None
+    repost_count: int | None
+    quote_count: int | None
+    media: list[Media]
+    # When its author last edited it, where the platform says so.
+    edited_at: datetime | None = None
+    # Whether `text` is only the beginning. None on a platform that never cuts a text.
+    text_cut: bool | None = None
+
+
+class Comment(BaseModel):
+    comment_id: Id
+    # Null where the parent's author has opted out, or the parent's id is unreadable.
+    parent_id: Id | None
+    # 1 for a direct reply to what was asked for.
+    depth: int
+    # Null where the platform does not say who commented.
+    author_id: Id | None
+    author_handle: str | None
+    created_at: Instant
+    text: str | None
+    like_count: Count | None
+
+
+class Like(BaseModel):
+    user_id: Id
+    user_handle: str | None
+    created_at: Instant | None
+
+
+@dataclass
+class Repost:
+    repost_id: str
+    original_id: str
+    listed_at: datetime
+
+
+class Faulty(BaseModel):
+    reason: str
+    record: str
+
+
+class Branch(BaseModel):
+    """A comment below which the server left replies out. Asking with its id may repeat some replies."""
+
+    comment_id: Id
+    depth: int
+    reply_count: Count
+
+
+Item = TypeVar("Item", Post, Comment, Like)
+
+
+class Page(BaseModel, Generic[Item]):
+    """Every entry that the platform listed is an item, is faulty, is known, or is skipped with a reason."""
+
+    items: list[Item] = []
+    faulty: list[Faulty] = []
+    skipped: Counter[str] = Counter()
+    # Null at the end of the list. A short or empty page is not the end.
+    cursor: str | None = None
+    # How many entries on this page the advertised count stands for, kept or not.
+    counted: int = 0
+    # In a list that runs from new to old, the time of the last entry that is in its proper place.
+    reached: Instant | None = None
+    branches: list[Branch] = []
+    # Why a list that ends here is not whole, if the platform holds the rest back. The post is then partial.
+    cut_short: str | None = None
+    # The list's own count, where only that shows it to be cut short. Asking again may then bring the rest.
+    total: int | None = None
+    # The replies that a thread's comments count, and that neither the thread nor its branches have.
+    unlisted_replies: int = 0
+    # Those of a feed's skipped reposts that have an id of their own.
+    reposts: list[Repost] = []
+    # Of a feed's items, in order. Among them stand those of the posts that were left out as already known.
+    fingerprints: list[int] = []
+    # Digests of the ids of the commenters and likers who were skipped because they have opted out.
+    opted_out: list[str] = []
+
+    def skip_opted_out(self, user_id: object) -> None:
+        self.skipped[OPTED_OUT] += 1
+        if isinstance(user_id, str):
+            self.opted_out.append(id_digest(user_id))

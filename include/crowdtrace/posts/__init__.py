@@ -1,1 +1,0 @@
-"""The metadata harvest and the ranked crawl."""

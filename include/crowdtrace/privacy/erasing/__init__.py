@@ -1,0 +1,1 @@
+"""Finding and removing what is stored about a person."""

@@ -1,0 +1,223 @@
+"""The rules as SQL: for each table, which rows go and what the others become."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from crowdtrace.privacy.erasing.names import ANY, MARK, WEB, Names
+from crowdtrace.privacy.erasing.relations import Relation
+from crowdtrace.privacy.erasing.rules import ACTOR, ID_BESIDE, Rule
+from crowdtrace.privacy.erasing.words import core_of, is_unique
+from crowdtrace.store.sql import Connection, identifier, literal
+
+
+class Effect(NamedTuple):
+    removed: int
+    # Of those, what other people wrote or liked under the person's posts and comments.
+    of_others: int
+    # Rows that stay, with the person taken out of them.
+    changed: int
+
+
+class Cleaner:
+    """Use one to a connection. It notes what is theirs at the start, so tables may be cleaned in turn."""
+
+    def __init__(self, con: Connection, names: Names, relations: Sequence[Relation]) -> None:
+        self._con, self._names = con, names
+        self._define_functions()
+        tables = {relation.name: relation for relation in relations}
+        self._posts = self._note("their_posts", tables.get("posts"), self._guest_posts)
+        self._comments = self._note("their_comments", tables.get("comments"), self._own_comments)
+        self._nodes = self._note("their_nodes", tables.get("edition_nodes"), self._labelled_nodes)
+        self._sentences = self._note("their_sentences", tables.get("co_mentions"), self._own_sentences)
+        self._post_keys = {key for (key,) in con.execute("FROM their_posts").fetchall()}
+
+    def kept(self, relation: Relation) -> str:
+        """A query for the table without them."""
+        changes = ", ".join(f"{value} AS {column}" for column, value in self._changes(relation).items())
+        replaced = f"REPLACE ({changes})" if changes else ""
+        return f"SELECT * {replaced} FROM {relation.sql} WHERE NOT {self.goes(relation)}"
+
+    def goes(self, relation: Relation) -> str:
+        return _any(self._goes(relation, column) for column in relation.columns)
+
+    def effect(self, relation: Relation) -> Effect:
+        goes = self.goes(relation)
+        changes = self._changes(relation).items()
+        changed = _any(f"({new})::VARCHAR IS DISTINCT FROM {old}::VARCHAR" for old, new in changes)
+        actor = ACTOR.get(relation.name, "")
+        own = self._is_owner(relation, actor) if actor else "true"
+        query = f"""SELECT count(*) FILTER (goes), count(*) FILTER (goes AND NOT {own}),
+                count(*) FILTER (if(goes, false, {changed}))
+            FROM (SELECT *, {goes} AS goes FROM {relation.sql})"""
+        return Effect(*self._con.execute(query).fetchall()[0])
+
+    def _goes(self, relation: Relation, column: str) -> str | None:
+        names = self._names
+        match relation.rule(column):
+            case Rule.OWNER:
+                return self._is_owner(relation, column)
+            case Rule.HANDLE if names.handles:
+                return f"{ID_BESIDE[column]} IS NULL AND {_among(relation, column, names.handles)}"
+            case Rule.POST if self._posts:
+                return f"{_key(relation, column)} IN (FROM their_posts)"
+            case Rule.COMMENT:
+                return self._is_their_comment(relation, column)
+            case Rule.ADDRESS:
+                return self._ask("in_address", relation, column)
+            case Rule.SUBJECT:
+                theirs = (f"{platform}/{name}" for platform, ids in names.owners.items() for name in ids)
+                return _is_in(column, theirs)
+            case Rule.NODE:
+                labelled = self._nodes and "graph" in relation.columns
+                known = f"concat(graph, chr(31), {column}) IN (FROM their_nodes)" if labelled else None
+                return _any([known, self._ask("in_address", relation, column, WEB)])
+            case Rule.PERSON:
+                return _is_in(column, names.persons)
+        return None
+
+    def _changes(self, relation: Relation) -> dict[str, str]:
+        changes = {column: self._change(relation, column) for column in relation.columns}
+        if relation.name == "batches" and self._names.words:
+            # An import's source is the name of its file or of its account.
+            changes["source"] = f"if(stage = 'import', {self._cleaned('clean_note', 'source')}, source)"
+        return {identifier(column): value for column, value in changes.items() if value}
+
+    def _change(self, relation: Relation, column: str) -> str | None:
+        rule = relation.rule(column)
+        if rule == Rule.PARENT:
+            return f"if({self._is_their_comment(relation, column)}, NULL, {column})"
+        if rule == Rule.SENTENCE:
+            return self._sentence(column)
+        if rule == Rule.TIMELINE and (self._posts or self._names.words):
+            kept = f"entries_kept({relation.platform}, account_id, post_ids, coalesce(original_ids, []))"
+            return f"list_select({column}, {kept})"
+        if not self._names.words:
+            return None
+        match rule:
+            case Rule.POINTER:
+                return f"if({self._ask('in_address', relation, column)}, NULL, {column})"
+            case Rule.REPLY:
+                return f"if({self._ask('in_text', relation, column)}, '{MARK}', {column})"
+            case Rule.TEXT:
+                return self._cleaned("clean_text", column, relation.platform)
+            case Rule.ATTRIBUTES:
+                values = f"list_transform(map_values({column}), lambda value: clean_text(value, '{WEB}'))"
+                return f"if({self._suspect(column)}, map(map_keys({column}), {values}), {column})"
+            case Rule.NOTE:
+                return self._cleaned("clean_note", column)
+            case Rule.RECORD:
+                return self._cleaned("clean_record", column)
+            case Rule.JSON:
+                # Its text may have escapes for the letters of a name.
+                return f"clean_json({column}::VARCHAR)::JSON"
+            case Rule.EVIDENCE:
+                text = f"{column}::VARCHAR"
+                suspect = f"{self._suspect(column)} OR contains({text}, 'body_base64')"
+                return f"if({suspect}, clean_evidence({text}, {relation.platform}), {text})::JSON"
+        return None
+
+    def _sentence(self, column: str) -> str | None:
+        names = self._names
+        cores = [*(core_of(name) for name in names.words), *(p.lower().split()[-1] for p in names.persons)]
+        if not cores:
+            return None
+        about = "sentence_hash IN (FROM their_sentences)" if self._sentences else "false"
+        suspect = _any([about, *(f"contains(lower({column}), {literal(core)})" for core in cores)])
+        return f"if({suspect}, clean_sentence({column}, coalesce({about}, false)), {column})"
+
+    def _is_owner(self, relation: Relation, column: str) -> str:
+        return _among(relation, relation.person_in(column), self._names.owners)
+
+    def _is_their_comment(self, relation: Relation, column: str) -> str:
+        known = f"{_key(relation, 'post_id', column)} IN (FROM their_comments)" if self._comments else None
+        unique = any(is_unique(p, name) for name, platforms in self._names.words.items() for p in platforms)
+        # Only some platforms put the author in a comment's id. On the others it may equal a person's.
+        return _any([known, self._ask("in_text", relation, column, WEB) if unique else None])
+
+    def _guest_posts(self, posts: Relation) -> str:
+        by_them = self._is_owner(posts, "author_id")
+        at_home = self._is_owner(posts, "account_id")
+        return f"SELECT {_key(posts, 'post_id')} FROM {posts.sql} WHERE {by_them} AND NOT {at_home}"
+
+    def _own_comments(self, comments: Relation) -> str:
+        by_them = _any(self._goes(comments, column) for column in ("author_id", "author_handle"))
+        return f"SELECT {_key(comments, 'post_id', 'comment_id')} FROM {comments.sql} WHERE {by_them}"
+
+    def _labelled_nodes(self, nodes: Relation) -> str:
+        unique = (name for name, on in self._names.words.items() if any(is_unique(p, name) for p in on))
+        labelled = _is_in("ltrim(lower(label), '@')", unique)
+        return f"SELECT concat(graph, chr(31), node) FROM {nodes.sql} WHERE {_any([labelled])}"
+
+    def _own_sentences(self, pairs: Relation) -> str:
+        named = _any(_is_in(column, self._names.persons) for column in pairs.ruled_by(Rule.PERSON))
+        return f"SELECT DISTINCT sentence_hash FROM {pairs.sql} WHERE {named}"
+
+    def _note(self, name: str, relation: Relation | None, query: Callable[[Relation], str]) -> bool:
+        """Keep a query's keys in a table, and say whether there are any."""
+        found = query(relation) if relation else "SELECT '' WHERE false"
+        return bool(self._con.execute(f"CREATE TEMP TABLE {name} AS {found}").fetchall()[0][0])
+
+    def _suspect(self, column: str) -> str:
+        """A quick test that spares most rows the call to Python."""
+        return f"regexp_matches(lower({column}::VARCHAR), {literal(self._names.pattern())})"
+
+    def _ask(self, function: str, relation: Relation, column: str, platform: str | None = None) -> str | None:
+        if not self._names.words:
+            return None
+        where = relation.platform if platform is None else literal(platform)
+        return f"if({self._suspect(column)}, {function}({column}::VARCHAR, {where}), false)"
+
+    def _cleaned(self, function: str, column: str, *more: str) -> str:
+        text = f"{column}::VARCHAR"
+        return f"if({self._suspect(column)}, {function}({', '.join([text, *more])}), {text})"
+
+    def _entries_kept(
+        self, platform: str, account_id: str, post_ids: list[str], original_ids: list[str | None]
+    ) -> list[int]:
+        originals = dict(enumerate(original_ids, 1))
+        return [
+            place
+            for place, post_id in enumerate(post_ids, 1)
+            if f"{platform}\x1f{account_id}\x1f{post_id}" not in self._post_keys
+            and not self._names.in_text(originals.get(place) or "", platform)
+        ]
+
+    def _define_functions(self) -> None:
+        names, text = self._names, "VARCHAR"
+        functions: dict[str, tuple[Callable[..., Any], list[Any], Any]] = {
+            "in_text": (names.in_text, [text, text], "BOOLEAN"),
+            "in_address": (names.in_address, [text, text], "BOOLEAN"),
+            "clean_text": (names.clean_text, [text, text], text),
+            "clean_note": (names.clean_note, [text], text),
+            "clean_record": (names.clean_record, [text], text),
+            "clean_json": (names.clean_json, [text], text),
+            "clean_evidence": (names.clean_evidence, [text, text], text),
+            "clean_sentence": (names.clean_sentence, [text, "BOOLEAN"], text),
+            "entries_kept": (self._entries_kept, [text, text, "VARCHAR[]", "VARCHAR[]"], "BIGINT[]"),
+        }
+        for name, (function, parameters, result) in functions.items():
+            self._con.create_function(name, function, parameters, result)
+
+
+def _any(conditions: Iterable[str | None]) -> str:
+    """True or false, and never null."""
+    given = [f"({condition})" for condition in conditions if condition and condition != "false"]
+    return f"coalesce({' OR '.join(given)}, false)" if given else "false"
+
+
+def _is_in(value: str, names: Iterable[str]) -> str | None:
+    listed = ", ".join(map(literal, sorted(names)))
+    return f"{value}::VARCHAR IN ({listed})" if listed else None
+
+
+def _among(relation: Relation, value: str, names: Mapping[str, set[str]]) -> str:
+    return _any(
+        f"{_is_in(value, theirs)} AND {relation.platform} IN ({literal(platform)}, '{ANY}')"
+        for platform, theirs in names.items()
+        if theirs
+    )
+
+
+def _key(relation: Relation, *columns: str) -> str:
+    parts = ", chr(31), ".join([relation.platform, "account_id", *columns])
+    return f"concat({parts})"

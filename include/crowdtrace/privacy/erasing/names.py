@@ -1,0 +1,154 @@
+"""The ids and handles of erased people that have turned up in the data, and their removal from a value."""
+
+import json
+import re
+from base64 import b64decode
+from collections import defaultdict
+from typing import Any
+from urllib.parse import quote
+
+from crowdtrace.privacy.erasing.words import WORDS, core_of, fold, is_telling, is_unique, names_in
+
+MARK = "[erased]"
+REPLY_MARK = "[erased: this reply named an erased person]"
+# In the place of a row's platform: a report, which may be of any, and a web page, which is of none.
+ANY, WEB = "*", ""
+_LEAST_NUMBER_DIGITS = 6
+_PART_OF_A_NAME = re.compile(r"\w[\w'’-]+")
+
+
+class Names:
+    def __init__(self) -> None:
+        # By platform, as id columns spell them.
+        self.owners: dict[str, set[str]] = defaultdict(set)
+        # By platform, as handle columns spell them.
+        self.handles: dict[str, set[str]] = defaultdict(set)
+        # Of co-mentions.
+        self.persons: set[str] = set()
+        # The platforms of each folded name.
+        self.words: dict[str, set[str]] = defaultdict(set)
+
+    def __bool__(self) -> bool:
+        return bool(self.owners or self.handles or self.persons or self.words)
+
+    def pattern(self) -> str:
+        """Matches, in lower case, every text that one of the methods below could change."""
+        cores = {core_of(name.rpartition("/")[2]) for name in self.words}
+        cores |= {quote(core).lower() for core in cores}
+        # Python's escapes are safe for DuckDB, but for that of a space.
+        return "|".join(sorted(re.escape(core).replace("\\ ", " ") for core in cores))
+
+    def in_text(self, text: str, platform: str) -> bool:
+        return any(self._is_theirs(word[0], platform) for word in WORDS.finditer(text))
+
+    def in_address(self, address: str, platform: str) -> bool:
+        """A site is not an account, though its domain is the account's handle."""
+        site = re.search(r"https?://([^/?#]+)(?!/@|/users/)(?=[/?#]|$)", address)
+        if site and not site[1].endswith(".bsky.social"):
+            address = address.replace(site[0], "", 1)
+        return self.in_text(address, platform)
+
+    def clean_text(self, text: str, platform: str) -> str:
+        return WORDS.sub(lambda word: MARK if self._is_theirs(word[0], platform) else word[0], text)
+
+    def clean_note(self, note: str) -> str:
+        note = self.clean_text(note, ANY)
+        names = (name for name in self.words if not name.isdigit() or len(name) >= _LEAST_NUMBER_DIGITS)
+        for name in sorted(names, key=len, reverse=True):
+            note = _whole(name).sub(MARK, note)
+        return note
+
+    def clean_record(self, record: str) -> str:
+        # An id that holds only within a site stands there without the site.
+        bare = (name.rpartition("/")[2] for name in self.words)
+        return MARK if self.in_text(record, ANY) or any(_whole(n).search(record) for n in bare) else record
+
+    def clean_evidence(self, evidence: str, platform: str) -> str:
+        """When each reply came, and with what status, stays."""
+        replies = json.loads(evidence)
+        cleaned = [self._clean_reply(reply, platform) for reply in replies]
+        return evidence if cleaned == replies else json.dumps(cleaned, ensure_ascii=False)
+
+    def clean_json(self, text: str) -> str:
+        value = json.loads(text)
+        cleaned = self.clean_value(value)
+        return text if cleaned == value else json.dumps(cleaned, ensure_ascii=False)
+
+    def clean_value(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.clean_note(value)
+        if isinstance(value, list):
+            return [self.clean_value(item) for item in value]
+        if isinstance(value, dict):
+            return {key: self._clean_field(key, item) for key, item in value.items()}
+        return value
+
+    def without_their_accounts(self, value: Any, platform: str) -> Any:
+        """Take them off every list under the key `accounts`, and change nothing else."""
+        if not isinstance(value, dict):
+            return value
+        return {
+            key: [account for account in item if not self._is_their_account(account, platform)]
+            if key == "accounts" and isinstance(item, list)
+            else self.without_their_accounts(item, platform)
+            for key, item in value.items()
+        }
+
+    def clean_sentence(self, text: str, about_them: bool) -> str:
+        """In a sentence that is known to be about them, each part of their name stands for them."""
+        for person in self.persons:
+            text = _whole(person).sub(MARK, text)
+            for part in _PART_OF_A_NAME.findall(person) if about_them else ():
+                text = text if part.islower() else _whole(part, 0).sub(MARK, text)
+        return self.clean_text(text, WEB)
+
+    def _is_theirs(self, word: str, platform: str) -> bool:
+        return any(
+            is_unique(theirs, name.text)
+            or (platform in (theirs, ANY) and (name.mentioned or is_telling(name.text)))
+            for name in names_in(word)
+            for theirs in self.words.get(name.text, ())
+        )
+
+    def _is_their_account(self, account: Any, platform: str) -> bool:
+        name = account.get("account_id") or account["given_as"] if isinstance(account, dict) else str(account)
+        spelt = self.owners.get(platform, set()) | self.handles.get(platform, set())
+        named = platform in self.words.get(fold(name.strip()), ())
+        return named or name in spelt or self.in_text(name, platform)
+
+    def _clean_field(self, key: str, value: Any) -> Any:
+        # Queries depend on these, and a handle may be any word.
+        return value if key in ("platform", "fingerprint") else self.clean_value(value)
+
+    def _in_binary(self, encoded: str) -> bool:
+        """A signed proof can hold a post, with no space between its words and the bytes around them."""
+        content = b64decode(encoded).lower()
+        return any(
+            name.encode() in content
+            for name, platforms in self.words.items()
+            if any(is_unique(theirs, name) for theirs in platforms)
+        )
+
+    def _clean_reply(self, reply: Any, platform: str) -> Any:
+        if isinstance(reply, dict) and self._in_binary(reply.get("body_base64") or ""):
+            reply = {key: value for key, value in reply.items() if key != "body_base64"}
+            reply["body"] = REPLY_MARK
+        if not self.in_text(json.dumps(reply, ensure_ascii=False), platform):
+            return reply
+        if not isinstance(reply, dict):
+            return {"body": REPLY_MARK}
+        cleaned = {
+            key: self.clean_text(value, platform) if isinstance(value, str) else value
+            for key, value in reply.items()
+        }
+        if isinstance(body := reply.get("body"), str) and cleaned["body"] != body:
+            cleaned["body"] = REPLY_MARK
+        return cleaned
+
+
+def _whole(name: str, flags: int = re.IGNORECASE) -> re.Pattern[str]:
+    """Matches a name that is not part of a longer one. Chinese sets no spaces around it."""
+    letter = "[0-9A-Za-z_À-ɏ\u0370-\u1fff]"
+    before = f"(?<!{letter})(?<!{letter}[.@-])" if re.match(letter, name[0]) else ""
+    after = f"(?![.@-]?{letter})" if re.match(letter, name[-1]) else ""
+    return re.compile(before + r"\s+".join(map(re.escape, name.split())) + after, flags)

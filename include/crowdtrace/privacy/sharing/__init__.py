@@ -1,0 +1,1 @@
+"""Pseudonyms, and scrubbing text for a shared export."""

@@ -1,0 +1,230 @@
+"""The one rule for which text may be shown. A text is standing, or it has a reason to be withheld.
+
+    the reason    pages, search, alerts     plain export    shared export
+    none          shown                     kept            kept
+    OPTED_OUT     hidden                    withheld        withheld
+    any other     hidden until asked for    kept            withheld
+
+Of all removals, only a moderator's leaves a text standing.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from crowdtrace.store.sql import Connection, literal
+
+OPTED_OUT = "its author has opted out"
+REPLACED = "an edit replaced it"
+_DELETED = "its author deleted it, or presumably did"
+_REMOVED = "it was removed, and perhaps by its author"
+_MISSING = "it went missing, with no verdict"
+_LEFT = "its author's account is closed or gone"
+
+_POST = "platform, account_id, post_id"
+_EPISODE = f"{_POST}, episode"
+# A proof that the author deleted the post, and the presumption of it.
+_BY_THE_AUTHOR = "('erased', 'record not found')"
+
+# A listed account's profile says whether it has opted out. Anyone else is seen to have done so by a crawl.
+OPTED_OUT_PEOPLE = """(
+    SELECT platform, account_id AS id FROM accounts WHERE opted_out
+    UNION
+    SELECT platform, user_id FROM internal.opt_outs o WHERE NOT EXISTS (
+        FROM accounts a WHERE (a.platform, a.account_id) = (o.platform, o.user_id) AND NOT a.opted_out
+            AND coalesce(a.carried_from['opted_out'].observed_at, a.observed_at) > o.observed_at
+    )
+)"""
+
+# Mastodon shows an account that its owner is deleting as suspended.
+_ACCOUNTS = f"""
+WITH standing AS (
+    SELECT platform, account_id, arg_max(kind, number) AS kind, max(observed_at) AS changed_at
+    FROM account_events GROUP BY ALL
+), banned AS (
+    FROM standing WHERE kind IN ('suspended', 'taken_down') AND platform != 'mastodon'
+), harvested AS (
+    SELECT platform, account_id, arg_max(state, observed_at) AS state, max(observed_at) AS tried_at
+    FROM source_accounts WHERE state != 'failed' AND account_id IS NOT NULL GROUP BY ALL
+), away AS (
+    SELECT platform, account_id AS id FROM standing FULL JOIN harvested USING (platform, account_id)
+    ANTI JOIN banned USING (platform, account_id)
+    WHERE kind NOT IN ('restored', 'opted_out')
+        OR (state = 'unavailable' AND (kind = 'restored' AND changed_at > tried_at) IS NOT true)
+)
+SELECT *, '{OPTED_OUT}' AS why FROM {OPTED_OUT_PEOPLE}
+UNION ALL
+SELECT *, {literal(_LEFT)} FROM away ANTI JOIN {OPTED_OUT_PEOPLE} USING (platform, id)
+"""
+
+
+def _posts(chosen: str) -> str:
+    """`chosen` is a test of an id, with {} in the id's place.
+
+    A post's id is looked for under any account and among the comments, as one post can be stored as both.
+    """
+    post, comment = chosen.format("post_id"), chosen.format("comment_id")
+    return f"""
+    WITH erased AS (
+        SELECT DISTINCT {_EPISODE}, true AS erased FROM lookups WHERE finding IN {_BY_THE_AUTHOR} AND {post}
+    ), gone AS (
+        SELECT platform, post_id, CASE
+                WHEN cause = 'author' OR erased THEN '{_DELETED}'
+                WHEN cause != 'moderator' THEN '{_REMOVED}'
+            END AS why
+        FROM deletions LEFT JOIN erased USING ({_EPISODE}) WHERE restored_at IS NULL AND {post}
+        UNION ALL
+        -- What a lookup has shown counts at once, while the gate may still be holding the verdict.
+        SELECT platform, post_id, if(conclusion != 'takedown' OR erased, '{_DELETED}', NULL)
+        FROM internal.suspicions LEFT JOIN erased USING ({_EPISODE})
+        ANTI JOIN (FROM suspects WHERE state = 'rejected' AND finding = 'takedown') USING ({_EPISODE})
+        WHERE (conclusion IN {_BY_THE_AUTHOR} OR conclusion = 'takedown') AND seen_again_at IS NULL AND {post}
+    ), refused AS (
+        SELECT platform, subject_id AS id, observed_at AS refused_at FROM internal.listings
+        WHERE state = 'unavailable' AND {chosen.format("subject_id")}
+    ), threads AS (
+        SELECT {_POST}, bool_and(state != 'open') AS branches_done,
+            max(started_at) FILTER (subject_id = post_id AND state IN ('done', 'short')) AS read_from
+        FROM internal.listings SEMI JOIN (FROM comments WHERE {comment}) USING ({_POST})
+        WHERE kind = 'comments' GROUP BY ALL
+    ), walks AS (
+        -- `missing_at` needs proof, which a doubtful walk lacks, as does any on Facebook or Weibo. To hide a
+        -- text, doubt is enough. For each depth in a feed, this is the latest such walk that went as deep.
+        SELECT platform, account_id, greatest(reached, since) AS lowest,
+            max({{started_at: started_at, until: until, with_replies: with_replies}})
+                OVER (PARTITION BY platform, account_id ORDER BY greatest(reached, since)) AS walk
+        FROM internal.feed_walks
+        WHERE finished AND reached IS NOT NULL AND NOT proves_absence AND NOT (dated AND until < started_at)
+    ), missing AS (
+        SELECT p.platform, post_id FROM (
+            FROM posts SEMI JOIN walks USING (platform, account_id)
+            ANTI JOIN (FROM batches WHERE stage = 'import') USING (batch_id) WHERE {post}
+        ) p ASOF JOIN walks w ON p.platform = w.platform AND p.account_id = w.account_id
+            AND listed_at > lowest
+        WHERE observed_at < walk.started_at AND listed_at < walk.until
+            AND (walk.with_replies OR reply_to_id IS NULL)
+        UNION ALL
+        SELECT platform, post_id FROM internal.suspicions ANTI JOIN internal.verdicts USING ({_EPISODE})
+        WHERE seen_again_at IS NULL AND {post}
+        UNION ALL
+        SELECT platform, post_id FROM posts WHERE missing_at IS NOT NULL AND {post}
+        UNION ALL
+        SELECT platform, comment_id FROM comments WHERE missing_at IS NOT NULL AND {comment}
+        UNION ALL
+        SELECT platform, id FROM refused JOIN (
+            SELECT platform, post_id AS id, observed_at FROM posts
+            UNION ALL SELECT platform, comment_id, observed_at FROM comments
+        ) USING (platform, id) WHERE observed_at <= refused_at
+        UNION ALL
+        SELECT platform, original_id FROM repost_removals
+        WHERE removed = 'original' AND restored_at IS NULL AND {chosen.format("original_id")}
+        UNION ALL
+        SELECT platform, comment_id FROM comments JOIN threads USING ({_POST})
+        WHERE observed_at < read_from AND (depth = 1 OR branches_done) AND {comment}
+    )
+    SELECT platform, post_id AS id, min(why) AS why FROM (
+        FROM gone WHERE why IS NOT NULL
+        UNION ALL
+        SELECT *, '{_MISSING}' FROM missing ANTI JOIN gone USING (platform, post_id)
+    ) GROUP BY ALL"""
+
+
+# The media of a post that a later sighting of the post no longer had.
+_DROPPED_MEDIA = f"""(
+    SELECT {_POST}, position FROM post_media m JOIN posts p USING ({_POST})
+    WHERE listed_at IS NOT NULL
+        AND m.observed_at < coalesce(p.carried_from['listed_at'].observed_at, p.observed_at)
+)"""
+_LAST_VERSIONS = f"(SELECT {_POST}, arg_max(text, version) AS text FROM post_versions GROUP BY ALL)"
+_STANDING_TEXTS = f"(SELECT {_POST}, text AS standing_text FROM posts)"
+
+
+def is_hidden(reason: str | None, *, asked: bool) -> bool:
+    """For pages, search and alerts."""
+    return reason == OPTED_OUT or (reason is not None and not asked)
+
+
+def find_withdrawn(con: Connection, ids: Iterable[str] | None = None) -> None:
+    """Make the temporary tables that this module's SQL reads: for all posts and comments, or only these."""
+    chosen, parameters = "true", None
+    if ids is not None:
+        chosen, parameters = "{} IN (SELECT unnest($ids::VARCHAR[]))", {"ids": list(ids)}
+    con.execute(f"CREATE OR REPLACE TEMP TABLE withdrawn_posts AS {_posts(chosen)}", parameters)
+    con.execute(f"CREATE OR REPLACE TEMP TABLE withdrawn_accounts AS {_ACCOUNTS}")
+
+
+def with_reasons(rows: str, columns: set[str]) -> str:
+    """These rows of posts or comments, or of their parts, with `withheld`: why their text is, or null."""
+    if "author_id" not in columns:
+        rows = f"(FROM {rows} LEFT JOIN (SELECT {_POST}, author_id FROM posts) USING ({_POST}))"
+    # A comment's words are its author's, whatever became of the post above it.
+    own_id, people = "post_id", ["author_id", "account_id"]
+    if "comment_id" in columns:
+        own_id, people = "comment_id", ["author_id"]
+    of_people = [_why("accounts", column) for column in people]
+    reasons = [
+        f"if('{OPTED_OUT}' IN ({', '.join(of_people)}), '{OPTED_OUT}', NULL)",
+        _why("posts", own_id),
+        *of_people,
+    ]
+    same_post = "(s.platform, s.account_id, s.post_id) = (r.platform, r.account_id, r.post_id)"
+    if version := "new_text" if "new_text" in columns else "text" if "version" in columns else None:
+        differs = f"{same_post} AND s.text IS DISTINCT FROM r.{version}"
+        reasons.append(f"if(EXISTS (FROM {_LAST_VERSIONS} s WHERE {differs}), '{REPLACED}', NULL)")
+    if {"comment_id", "text"} <= columns:
+        # A comment that is also a watched post keeps the words that the last crawl saw.
+        outdated = f"""FROM post_versions v JOIN {_LAST_VERSIONS} s USING ({_POST})
+            WHERE (v.platform, v.post_id, v.text) = (r.platform, r.comment_id, r.text) AND v.text != s.text"""
+        reasons.append(f"if(EXISTS ({outdated}), '{REPLACED}', NULL)")
+    if "position" in columns:
+        dropped = f"FROM {_DROPPED_MEDIA} s WHERE {same_post} AND s.position = r.position"
+        reasons.append(f"if(EXISTS ({dropped}), '{REPLACED}', NULL)")
+    return f"(SELECT r.*, coalesce({', '.join(reasons)}) AS withheld FROM {rows} r)"
+
+
+def _why(kind: str, column: str) -> str:
+    return f"(SELECT why FROM withdrawn_{kind} w WHERE w.platform = r.platform AND w.id = r.{column})"
+
+
+def reasons_for(con: Connection, rows: Sequence[Mapping[str, Any]]) -> list[str | None]:
+    """As `with_reasons`, for a few rows of one kind that are already read."""
+    if not rows:
+        return []
+    types = dict.fromkeys((*_POST.split(", "), "comment_id", "author_id", "text", "new_text"), "VARCHAR")
+    columns = {name: kind for name, kind in {**types, "position": "INTEGER"}.items() if name in rows[0]}
+    find_withdrawn(con, {row.get("comment_id") or row["post_id"] for row in rows})
+    lists = ", ".join(f"unnest(${name}::{kind}[]) AS {name}" for name, kind in columns.items())
+    con.execute(
+        f"CREATE OR REPLACE TEMP TABLE judged AS SELECT {lists}, unnest(range({len(rows)})) AS place",
+        {name: [row[name] for row in rows] for name in columns},
+    )
+    found = con.execute(f"SELECT withheld FROM {with_reasons('judged', set(columns))} ORDER BY place")
+    return [reason for (reason,) in found.fetchall()]
+
+
+def withdrawn_texts() -> str:
+    """Each `text` that is withheld, in all its versions, with its author's `handle`, to find copies of it.
+
+    A text that retention has removed is null. `replaced_texts` has the earlier versions of standing posts.
+    """
+    posts = f"""(
+        SELECT {_POST}, text FROM posts UNION ALL SELECT {_POST}, text FROM internal.texts
+    )"""
+    # A link's alt text is the title of someone else's page.
+    media = "(FROM post_media WHERE kind != 'link' AND alt_text IS NOT NULL)"
+    return f"""
+        SELECT text, handle FROM {with_reasons(posts, set())}
+        LEFT JOIN accounts USING (platform, account_id) WHERE withheld IS NOT NULL
+        UNION
+        SELECT text, author_handle FROM {with_reasons("comments", {"comment_id", "author_id"})}
+        WHERE withheld IS NOT NULL
+        UNION
+        SELECT alt_text, NULL FROM {with_reasons(media, {"position"})} WHERE withheld IS NOT NULL
+    """
+
+
+def replaced_texts() -> str:
+    """Each `text` that an edit replaced, with its author's `handle` and the post's `standing_text`."""
+    return f"""
+        SELECT DISTINCT text, handle, standing_text FROM internal.texts JOIN {_STANDING_TEXTS} USING ({_POST})
+        LEFT JOIN accounts USING (platform, account_id) WHERE text != standing_text
+    """

@@ -1,1 +1,0 @@
-"""The checks, and the gate that decides whether a batch is published."""

@@ -1,1 +1,0 @@
-"""Starting Airflow, and what the DAG files share."""

@@ -1,0 +1,129 @@
+"""Serving the sandbox over real HTTP on loopback, with a log of what it was asked."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Literal, Self
+from urllib.parse import parse_qs, urlsplit
+
+from crowdtrace.sandbox.appview import AppView, XrpcError
+from crowdtrace.sandbox.labeler import LABELER
+from crowdtrace.sandbox.pds import LABELER_PATH, Pds
+from crowdtrace.sandbox.picture import picture
+from crowdtrace.sandbox.world import World
+
+Service = Literal["appview", "pds", "directory", "labeler"]
+
+
+@dataclass(frozen=True)
+class Call:
+    method: str
+    query: Mapping[str, str]
+    received_at: float
+
+
+@dataclass
+class Answer:
+    status: int
+    body: Any
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Sandbox(AbstractContextManager["Sandbox"]):
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.calls: list[Call] = []
+        # Sees each answer before it is sent. It may change it, or delay it, to play a fault.
+        self.tamper: Callable[[Call, Answer], None] = lambda call, answer: None
+        self._server = _Server(self)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.appview = AppView(world, self.url)
+        self.pds = Pds(world, self.url)
+        # Servers that answer 503.
+        self.outages: set[Service] = set()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What a source needs to use the sandbox, which is its AppView, PDS, labeler and directory in one."""
+        return {"base_url": self.url, "plc_url": self.url, "labeler": LABELER, "simulated": True}
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
+
+    def answer(self, target: str) -> Answer:
+        url = urlsplit(target)
+        query = {name: " ".join(values) for name, values in parse_qs(url.query).items()}
+        call = Call(url.path.removeprefix("/xrpc/"), query, time.time())
+        self.calls.append(call)
+        try:
+            answer = self._route(call)
+        except XrpcError as error:
+            answer = Answer(error.status, error.body)
+        except (KeyError, ValueError) as error:
+            answer = Answer(400, {"error": "InvalidRequest", "message": f"Invalid parameter: {error}"})
+        self.tamper(call, answer)
+        return answer
+
+    def _route(self, call: Call) -> Answer:
+        if call.method.startswith("/images/"):
+            return Answer(200, picture(call.method), {"Content-Type": "image/png"})
+        if call.method.startswith("/did:"):
+            self._check_up("directory")
+            return Answer(200, self.pds.document(call.method[1:]))
+        if call.method == f"{LABELER_PATH}/xrpc/com.atproto.label.queryLabels":
+            self._check_up("labeler")
+            return Answer(200, {"labels": self.appview.labeler.labels(call.query["uriPatterns"].split())})
+        if method := self.appview.methods().get(call.method):
+            self._check_up("appview")
+            return Answer(200, method(call.query))
+        if host_method := self.pds.methods().get(call.method):
+            self._check_up("pds")
+            body = host_method(call.query)
+            return Answer(
+                200, body, {"Content-Type": "application/vnd.ipld.car"} if isinstance(body, bytes) else {}
+            )
+        raise XrpcError("MethodNotImplemented", "Method Not Implemented", 501)
+
+    def _check_up(self, service: Service) -> None:
+        if service in self.outages:
+            raise XrpcError("InternalServerError", "Simulated outage", 503)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.sandbox = sandbox
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    server: _Server
+
+    def handle(self) -> None:
+        with suppress(ConnectionError):
+            super().handle()
+
+    def do_GET(self) -> None:
+        answer = self.server.sandbox.answer(self.path)
+        body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
+        self.send_response(answer.status)
+        headers = {"Content-Type": "application/json", "Content-Length": str(len(body)), **answer.headers}
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_: Any) -> None:
+        pass

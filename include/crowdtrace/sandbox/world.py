@@ -1,0 +1,175 @@
+"""A simulated population of accounts, posts, replies and likes. Nothing in it is real."""
+
+import base64
+import hashlib
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+from crowdtrace.core.time import BEGINNING
+
+_TOPICS = ("the harbour plan", "bus fares", "the school budget", "river floods", "the night market", "rents")
+_HEADLINES = (
+    "Council delays its vote on {}",
+    "What we know so far about {}",
+    "Five charts that explain {}",
+    "Readers write in about {}",
+    "Live: the hearing on {}",
+    "We checked the claims about {}",
+)
+_REACTIONS = (
+    "Thanks for covering this.",
+    "Is there a source?",
+    "About time.",
+    "I was there.",
+    "Not so sure.",
+)
+
+
+@dataclass(eq=False)
+class Person:
+    handle: str
+    name: str = ""
+    followers: int = 0
+    opted_out: bool = False
+    # A deactivated person's likes and replies still count, but are not listed.
+    active: bool = True
+    # What has become of the account, if not its owner's deactivating it.
+    fate: Literal["suspended", "taken down", "deleted"] | None = None
+    # The directory has its DID as given up, whatever the other servers still show.
+    tombstoned: bool = False
+    pinned: list["Post"] = field(default_factory=list, repr=False)
+    posts: list["Post"] = field(default_factory=list, repr=False)
+    reposts: list[tuple["Post", datetime]] = field(default_factory=list, repr=False)
+    # Of its newest repost, even if that was undone.
+    reposted_at: datetime = BEGINNING
+    did: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.did = (
+            "did:plc:" + base64.b32encode(hashlib.sha256(self.handle.encode()).digest())[:24].decode().lower()
+        )
+
+    @property
+    def present(self) -> bool:
+        return self.active and not self.fate
+
+
+@dataclass(eq=False)
+class Post:
+    uri: str
+    author: Person
+    text: str
+    created_at: datetime
+    indexed_at: datetime
+    parent: "Post | None" = field(default=None, repr=False)
+    image_alt: str | None = None
+    likes: list[tuple[Person, datetime]] = field(default_factory=list, repr=False)
+    replies: list["Post"] = field(default_factory=list, repr=False)
+    reposts: int = 0
+    # The server garbles this post's date, to exercise the gate.
+    garbled: bool = False
+    # By the platform's moderators, with a label; by the platform, without one; by the author's host.
+    taken_down: bool = False
+    hidden: bool = False
+    withheld: bool = False
+    # Feeds leave it out, though a lookup finds it.
+    unlisted: bool = False
+
+    @property
+    def listed_at(self) -> datetime:
+        return min(self.created_at, self.indexed_at)
+
+    def thread(self) -> Iterator["Post"]:
+        """The replies at every depth."""
+        waiting = list(self.replies)
+        while waiting:
+            yield (reply := waiting.pop())
+            waiting += reply.replies
+
+
+def repost_uri(by: Person, post: Post) -> str:
+    return f"at://{by.did}/app.bsky.feed.repost/{post.uri.rpartition('/')[2]}"
+
+
+class World:
+    def __init__(self) -> None:
+        self.people: dict[str, Person] = {}
+        self.posts: dict[str, Post] = {}
+        self.deleted: dict[str, Post] = {}
+        self._keys = 0
+
+    def person(self, handle: str) -> Person:
+        """The person with this handle, who is made if need be."""
+        if handle not in self.people:
+            person = Person(handle)
+            self.people[handle] = self.people[person.did] = person
+        return self.people[handle]
+
+    def post(self, author: Person, text: str, at: datetime, parent: Post | None = None) -> Post:
+        self._keys += 1
+        post = Post(
+            f"at://{author.did}/app.bsky.feed.post/3sim{self._keys:09d}", author, text, at, at, parent
+        )
+        self.posts[post.uri] = post
+        author.posts.append(post)
+        if parent:
+            parent.replies.append(post)
+        return post
+
+    def repost(self, by: Person, post: Post, at: datetime) -> None:
+        by.reposts.append((post, at))
+        by.reposted_at = max(by.reposted_at, at)
+        post.reposts += 1
+
+    def delete(self, post: Post) -> None:
+        self.deleted[post.uri] = self.posts.pop(post.uri)
+        post.author.posts.remove(post)
+        if post.parent:
+            post.parent.replies.remove(post)
+
+    def restore(self, post: Post) -> None:
+        self.posts[post.uri] = self.deleted.pop(post.uri)
+        post.author.posts.append(post)
+        if post.parent:
+            post.parent.replies.append(post)
+
+    def undo_repost(self, by: Person, post: Post) -> None:
+        by.reposts = [repost for repost in by.reposts if repost[0] is not post]
+        post.reposts -= 1
+
+    def populate(
+        self, handle: str, posts: int, days: float, median_likes: float, now: datetime, seed: int = 0
+    ) -> Person:
+        """Give an account a history. As on real pages, a few posts draw most of the attention."""
+        rng = random.Random(f"{seed} {handle}")
+        account = self.person(handle)
+        account.followers = round(median_likes * rng.uniform(300, 900))
+        readers = [
+            self.person(f"reader{number}.sandbox.test") for number in range(int(median_likes * 60) + 20)
+        ]
+        for age in sorted((rng.uniform(0, days) for _ in range(posts)), reverse=True):
+            at = (now - timedelta(days=age)).replace(microsecond=0)
+            topic = rng.choice(_TOPICS)
+            post = self.post(account, f"[Simulated] {rng.choice(_HEADLINES).format(topic)}", at)
+            post.image_alt = f"A simulated picture of {topic}" if rng.random() < 0.2 else None
+            likes = min(int(rng.lognormvariate(0, 1.4) * median_likes), len(readers))
+            post.likes = [(reader, _later(rng, at, now)) for reader in rng.sample(readers, likes)]
+            post.reposts = int(likes * rng.uniform(0, 0.3))
+            thread = [post]
+            for _ in range(int(likes * rng.uniform(0, 0.12) + rng.random())):
+                parent = post if rng.random() < 0.6 else rng.choice(thread)
+                said_at = _later(rng, parent.created_at, now)
+                reply = self.post(
+                    rng.choice(readers), f"[Simulated] {rng.choice(_REACTIONS)}", said_at, parent
+                )
+                fans = rng.sample(readers, rng.choice((0, 0, 0, 0, 1, 3)))
+                reply.likes = [(fan, _later(rng, said_at, now)) for fan in fans]
+                thread.append(reply)
+        return account
+
+
+def _later(rng: random.Random, start: datetime, now: datetime) -> datetime:
+    return min(start + timedelta(seconds=int(rng.expovariate(1 / 14400)) + 1), now).replace(microsecond=0)

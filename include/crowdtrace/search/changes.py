@@ -1,0 +1,147 @@
+"""Finding what the store has that the index may lack, and copying it out so that the store is soon free.
+
+The index keeps small lists as it last saw them: the published batches, the standing deletions, the handles,
+and the posts and people whose text is withheld. Comparing them with the store's assumes nothing about clocks,
+or the order of publishing.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from crowdtrace.core.home import Home
+from crowdtrace.privacy.visibility import find_withdrawn, with_reasons
+from crowdtrace.search.documents import ENTRIES, Entry
+from crowdtrace.search.marker import Stamp, store_stamp
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import Connection, literal, path_literal, scalar, scratch
+
+# The most posts to copy in one turn at the store's lock.
+PART_POSTS = 1_000_000
+_CHUNK_POSTS = 5_000
+_KEY = "platform, account_id, post_id"
+_LISTS = {
+    "batches": """SELECT batch_id, decided_at, simulated, row_counts['posts'] AS posts FROM batches
+        WHERE state IN ('published', 'released') AND row_counts['posts'] > 0""",
+    "deletions": f"""SELECT {_KEY}, cause, certainty FROM deletions WHERE restored_at IS NULL
+        QUALIFY row_number() OVER (PARTITION BY {_KEY} ORDER BY episode DESC) = 1""",
+    "handles": "SELECT platform, account_id, handle FROM accounts WHERE handle IS NOT NULL",
+    "withdrawn_posts": "FROM withdrawn_posts",
+    "withdrawn_accounts": "FROM withdrawn_accounts",
+}
+_WITHDRAWN = ("withdrawn_posts", "withdrawn_accounts")
+_WITHDRAWN_BY = (
+    ("withdrawn_posts", "post_id"),
+    ("withdrawn_accounts", "account_id"),
+    ("withdrawn_accounts", "author_id"),
+)
+
+
+class OtherStoreError(Exception):
+    """The index holds something that the store does not, so it cannot catch up."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    home: Home
+    # The folders of the lists: as the index last saw them, and as the store has them now.
+    seen: Path
+    now: Path
+    stamp: Stamp | None
+    stored_posts: int
+    every_post: bool
+    # With several parts, the store may change between them, and another round must follow.
+    parts: int
+
+    def entries(self) -> Iterator[list[Entry]]:
+        """The posts that may have changed, as they are now, a few thousand at a time."""
+        for part in range(self.parts):
+            if part:
+                with reading(self.home) as con:
+                    self.copy_posts(con, part)
+            with scratch(self.home) as con:
+                for name in ("posts", *_WITHDRAWN):
+                    con.execute(f"CREATE VIEW {name} AS FROM {_parquet(self.now, name)}")
+                con.execute(
+                    f"""CREATE VIEW found AS FROM {with_reasons("posts", {"author_id"})}
+                    LEFT JOIN {_parquet(self.now, "batches")} USING (batch_id)
+                    LEFT JOIN {_parquet(self.now, "deletions")} USING ({_KEY})
+                    LEFT JOIN {_parquet(self.now, "handles")} USING (platform, account_id)"""
+                )
+                result = con.execute(ENTRIES)
+                while rows := result.fetchmany(_CHUNK_POSTS):
+                    yield [Entry(*row) for row in rows]
+
+    def copy_posts(self, con: Connection, part: int) -> None:
+        # Row numbers would be a cheaper way to divide the posts, but publishing moves rows.
+        in_part = f"hash(post_id) % {self.parts} = {part}" if self.parts > 1 else "true"
+        posts = f"SELECT {_KEY}, author_id, created_at, text, batch_id FROM posts"
+        query = f"{posts} WHERE {in_part}"
+        if not self.every_post:
+            query = f"""
+                {posts} SEMI JOIN (
+                    SELECT {_KEY} FROM ({_observations(self.seen, self.now)}) WHERE {in_part}
+                    UNION ALL SELECT {_KEY} FROM ({_differences(self.seen, self.now, "deletions")})
+                ) USING ({_KEY}) WHERE {in_part}
+                UNION {posts} SEMI JOIN ({_differences(self.seen, self.now, "handles")})
+                    USING (platform, account_id) WHERE {in_part}"""
+            for name, column in _WITHDRAWN_BY:
+                query += f""" UNION {posts} SEMI JOIN ({_differences(self.seen, self.now, name)}) w
+                    ON (w.platform, w.id) = (posts.platform, posts.{column}) WHERE {in_part}"""
+        _copy(con, query, self.now, "posts")
+
+    def keep_lists(self) -> None:
+        for name in _LISTS:
+            (self.now / f"{name}.parquet").replace(self.seen / f"{name}.parquet")
+
+
+def find_changes(home: Home, seen: Path, now: Path, *, from_nothing: bool) -> Changes:
+    """Compare the lists, and copy out the first part of the posts in the same turn at the lock."""
+    with reading(home) as con:
+        find_withdrawn(con)
+        for name, query in _LISTS.items():
+            _copy(con, query, now, name)
+        stored_posts = scalar(con, "SELECT count(*) FROM posts")
+        changed = None if from_nothing else _count_changes(con, seen, now)
+        parts = math.ceil((stored_posts if changed is None else changed) / PART_POSTS)
+        changes = Changes(home, seen, now, store_stamp(home), stored_posts, changed is None, parts)
+        if parts:
+            changes.copy_posts(con, 0)
+    return changes
+
+
+def _count_changes(con: Connection, seen: Path, now: Path) -> int | None:
+    """About how many posts may have changed, or None if any of them may have."""
+    if scalar(con, f"SELECT count(*) FROM ({_only_in(seen, now, 'batches')})"):
+        raise OtherStoreError
+    published: int = scalar(con, f"SELECT coalesce(sum(posts), 0) FROM ({_only_in(now, seen, 'batches')})")
+    # Of two observations at one instant, only one is recorded, though the other may have given the text.
+    if published and published != scalar(con, f"SELECT count(*) FROM ({_observations(seen, now)})"):
+        return None
+    others: list[int] = [
+        scalar(con, f"SELECT count(*) FROM ({_differences(seen, now, name)})")
+        for name in ("deletions", "handles", *_WITHDRAWN)
+    ]
+    return published + sum(others)
+
+
+def _observations(seen: Path, now: Path) -> str:
+    # posts.batch_id would not do: an older observation can fill in the text without becoming the newest.
+    return f"FROM post_counts SEMI JOIN ({_only_in(now, seen, 'batches')}) USING (batch_id)"
+
+
+def _differences(seen: Path, now: Path, name: str) -> str:
+    return f"({_only_in(seen, now, name)}) UNION ALL ({_only_in(now, seen, name)})"
+
+
+def _only_in(one: Path, other: Path, name: str) -> str:
+    return f"FROM {_parquet(one, name)} EXCEPT FROM {_parquet(other, name)}"
+
+
+def _parquet(folder: Path, name: str) -> str:
+    return f"read_parquet({path_literal(folder / f'{name}.parquet')}, hive_partitioning = false) AS {name}"
+
+
+def _copy(con: Connection, query: str, folder: Path, name: str) -> None:
+    con.execute(f"COPY ({query}) TO {literal(folder / f'{name}.parquet')} (FORMAT parquet)")

@@ -1,0 +1,89 @@
+"""Searching the posts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tantivy import Occur, Query
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import Window
+from crowdtrace.privacy.visibility import is_hidden
+from crowdtrace.search.accounts import of_account
+from crowdtrace.search.documents import ORDER_FIELD, containing, created_in, deleted_by, to_post
+from crowdtrace.search.index import current_searcher
+from crowdtrace.search.text import parse_terms
+
+CAUSES = ("author", "moderator", "unknown")
+FIELDS = (
+    "platform",
+    "account_id",
+    "post_id",
+    "handle",
+    "created_at",
+    "text",
+    "cause",
+    "certainty",
+    "simulated",
+)
+_ALL_TIME = Window()
+
+
+@dataclass(frozen=True)
+class Results:
+    # Every match, whatever the limit and offset.
+    total: int
+    # Each has the FIELDS. Its cause and certainty are None unless it is deleted now. Where its text is
+    # hidden, the text is None, and it also has `withheld`, the reason.
+    posts: list[dict[str, Any]]
+
+
+def search(
+    home: Home,
+    text: str,
+    *,
+    accounts: Sequence[str] = (),
+    window: Window = _ALL_TIME,
+    deleted: bool = False,
+    causes: Sequence[str] = (),
+    limit: int = 50,
+    offset: int = 0,
+    reveal: bool = False,
+) -> Results:
+    """The posts that contain every word and quoted phrase of `text`, in any case, newest first.
+
+    Blank text matches every post, `causes` implies `deleted`, and a limit of 0 means no limit. Call this
+    outside any `reading` or `writing` block: it may need a turn of its own at the store.
+    """
+    if limit < 0 or offset < 0:
+        raise InputError("The limit and the offset cannot be negative.")
+    if unknown := [cause for cause in causes if cause not in CAUSES]:
+        raise InputError(f"{unknown[0]!r} is not a cause of deletion. The causes are {', '.join(CAUSES)}.")
+    if not window:
+        raise InputError("The start of the period must be before its end, which is not included.")
+    conditions = [containing(term) for term in parse_terms(text)]
+    searcher = current_searcher(home)
+    if accounts:
+        conditions.append(
+            Query.boolean_query([(Occur.Should, of_account(home, searcher, name)) for name in accounts])
+        )
+    if window != _ALL_TIME:
+        conditions.append(created_in(window))
+    if deleted or causes:
+        conditions.append(deleted_by(causes or CAUSES))
+    query = Query.boolean_query([(Occur.Must, condition) for condition in conditions or [Query.all_query()]])
+
+    # tantivy sets memory aside for the whole limit and offset, and refuses a limit of 0.
+    most = searcher.num_docs + 1
+    # Its type stubs lack the result's count.
+    found: Any = searcher.search(
+        query, min(limit or most, most), order_by_field=ORDER_FIELD, offset=min(offset, most)
+    )
+    posts = [to_post(searcher.doc(address)) for _, address in found.hits]
+    for post in posts:
+        if is_hidden(post["withheld"], asked=reveal):
+            post["text"] = None
+        else:
+            del post["withheld"]
+    return Results(found.count, posts)

@@ -1,1 +1,0 @@
-"""What may be handed to others: pseudonyms, scrubbed text, and a database of nothing else."""

@@ -1,1 +1,0 @@
-"""Who has been erased, and taking them out of a batch or a database file."""

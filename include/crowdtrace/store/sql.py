@@ -1,0 +1,66 @@
+"""Opening DuckDB the same way everywhere, and getting Python values out of it."""
+
+import glob
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+
+from crowdtrace.core.home import Home
+
+Connection = duckdb.DuckDBPyConnection
+Parameters = Mapping[str, object] | Sequence[object] | None
+
+
+def connect(file: Path | None = None, *, read_only: bool = False) -> Connection:
+    # Connections to one file in one process must share their config, so all that varies is SET afterwards.
+    con = duckdb.connect(file or ":memory:", read_only, {"autoinstall_known_extensions": False})
+    con.execute("SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return con
+
+
+def limit_memory(con: Connection, home: Home) -> None:
+    con.execute(f"SET memory_limit = '{home.settings.memory_limit_mb}MB'")
+
+
+def use_low_memory(con: Connection, home: Home) -> None:
+    """For a web crawl, whose queries all spill well. DuckDB would else fill whatever it may have."""
+    con.execute(f"SET memory_limit = '{max(home.settings.memory_limit_mb // 5, 250)}MB'; SET threads = 2")
+
+
+@contextmanager
+def scratch(home: Home) -> Iterator[Connection]:
+    """A private in-memory database that spills to disk past the memory limit."""
+    with TemporaryDirectory(dir=home.folder("tmp")) as spill, connect() as con:
+        limit_memory(con, home)
+        con.execute(f"SET temp_directory = {literal(spill)}")
+        yield con
+
+
+def literal(text: str | Path) -> str:
+    """Quote text for the statements that take no parameters, such as CREATE VIEW and COPY."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def path_literal(file: Path) -> str:
+    """Quote a path for DuckDB's readers, which would take [, * and ? in it for a pattern."""
+    return literal(glob.escape(str(file)))
+
+
+def records(con: Connection, query: str, parameters: Parameters = None) -> list[dict[str, Any]]:
+    result = con.execute(query, parameters)
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def scalar(con: Connection, query: str, parameters: Parameters = None) -> Any:
+    # A result that is not read to its end stays open on the connection.
+    rows = con.execute(query, parameters).fetchall()
+    return rows[0][0] if rows else None

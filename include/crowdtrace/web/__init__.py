@@ -1,0 +1,1 @@
+"""The pages' app, and the pages that span features."""

@@ -1,0 +1,119 @@
+"""The Quality page: every batch, its report, and an operator's say over those that are held."""
+
+from contextlib import suppress
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import PositiveInt
+
+from crowdtrace.core.errors import BatchHeldError, InputError
+from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
+from crowdtrace.pipeline import gate
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.store.connection import reading
+from crowdtrace.web.pages.quality_charts import states_chart, trend_chart
+from crowdtrace.web.pages.quality_queries import BatchFilters, list_reports, read_batches
+from crowdtrace.web.pages.report_queries import Report, read_report
+from crowdtrace.web.pages.report_verdicts import read_verdicts
+from crowdtrace.web.toolkit.access import CurrentVisitor
+from crowdtrace.web.toolkit.context import CurrentHome, Parameters
+from crowdtrace.web.toolkit.downloads import AskedDownload, asked_table
+from crowdtrace.web.toolkit.hiding import hide_records
+from crowdtrace.web.toolkit.render import link, render
+
+router = APIRouter()
+
+_DAYS_SHOWN = 30
+_Table = Literal["batches", "quality_results", "dropped_records", "set_aside"]
+
+
+class ReportView(Parameters):
+    rows_page: PositiveInt = 1
+    verdicts_page: PositiveInt = 1
+    audited: bool = False
+    reveal: bool = False
+
+
+@router.get("")
+def batches(request: Request, home: CurrentHome, filters: Annotated[BatchFilters, Query()]) -> Response:
+    today = utc_now().date()
+    first_day = today - timedelta(days=_DAYS_SHOWN - 1)
+    # Listed before the store is read, a batch that is published meanwhile is in one of the two.
+    staged = Batch.unfinished(home)
+    with reading(home) as con:
+        listed = read_batches(con, staged, filters, first_day)
+    return render(
+        request,
+        "quality.html",
+        listed=listed,
+        filters=filters,
+        days_shown=_DAYS_SHOWN,
+        states_chart=states_chart(listed.per_day, first_day, today),
+        trend_chart=trend_chart(listed.trend),
+    )
+
+
+@router.get("/export")
+def export(
+    filters: Annotated[BatchFilters, Query()], table: Annotated[str, asked_table(_Table)], file: AskedDownload
+) -> Response:
+    return file.of(lambda _: list_reports(filters, table))
+
+
+@router.get("/{batch_id}")
+def report(
+    request: Request, home: CurrentHome, batch_id: str, view: Annotated[ReportView, Query()]
+) -> Response:
+    found = _find(home, batch_id, view.rows_page)
+    with reading(home) as con:
+        hide_records(con, found.set_aside.rows, view.reveal)
+    verdicts = read_verdicts(home, found.batch, view.verdicts_page, view.reveal)
+    return render(
+        request,
+        "report.html",
+        report=found,
+        verdicts=verdicts,
+        audited=view.audited,
+        platform=_platform(home, found),
+    )
+
+
+@router.post("/{batch_id}/decision")
+def decide(
+    request: Request,
+    home: CurrentHome,
+    visitor: CurrentVisitor,
+    batch_id: str,
+    state: Annotated[Literal["released", "rejected"], Form()],
+    reason: Annotated[str, Form(max_length=2000)] = "",
+) -> Response:
+    gate.decide(Batch(home, batch_id), state, visitor.name, reason)
+    return RedirectResponse(link(request, f"quality/{batch_id}"), 303)
+
+
+@router.post("/{batch_id}/audit")
+def audit_again(request: Request, home: CurrentHome, batch_id: str) -> Response:
+    # Auditing any other would replace the report on which it was judged, or race with its run.
+    if (state := _find(home, batch_id).batch["state"]) != "held":
+        raise InputError(f"Only a held batch can be audited again, and {batch_id} is {state}.")
+    batch = Batch(home, batch_id)
+    gate.audit(batch)
+    with suppress(BatchHeldError):
+        gate.publish(batch)
+    return RedirectResponse(link(request, f"quality/{batch_id}", audited="yes"), 303)
+
+
+def _platform(home: Home, found: Report) -> str | None:
+    if found.batch["stage"] not in ("harvest", "crawl", "watch", "verdicts"):
+        return None
+    return next((s.platform for s in home.settings.sources if s.name == found.batch["source"]), None)
+
+
+def _find(home: Home, batch_id: str, rows_page: int = 1) -> Report:
+    found = read_report(home, batch_id, rows_page)
+    if found is None:
+        raise HTTPException(404, f"There is no batch {batch_id}.")
+    return found

@@ -1,0 +1,132 @@
+"""The list of batches, and how their checks have fared over time."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal
+
+from pydantic import PositiveInt
+
+from crowdtrace.exports.tables import Listing
+from crowdtrace.pipeline.batch import Batch, Stage
+from crowdtrace.pipeline.empty_batches import EMPTY_BATCHES
+from crowdtrace.store.sql import Connection, records, scalar
+from crowdtrace.web.toolkit.context import Parameters
+from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
+
+_CONDITIONS = {
+    "source": "lower(source) = lower($source)",
+    "batch": "batch_id = $batch",
+    "stage": "stage = $stage",
+    "state": "state = $state",
+    # A repeated backfill adds #N to the id of its run.
+    "run": "run_id = $run OR starts_with(run_id, $run || '#')",
+}
+_TREND_BATCHES = 300
+# The watch publishes hundreds of these a day.
+_ROUTINE = "stage IN ('watch', 'verdicts') AND state = 'published' AND NOT collected_nothing"
+
+
+class BatchFilters(Parameters):
+    source: str | None = None
+    stage: Stage | None = None
+    state: Literal["held", "staged", "published", "released", "rejected"] | None = None
+    run: str | None = None
+    batch: str | None = None
+    check: str | None = None
+    page: PositiveInt = 1
+
+
+@dataclass(frozen=True)
+class BatchList:
+    batches: Paged
+    # How many of the watch's published batches the list and the charts leave out.
+    routine: int
+    states: dict[str, int]
+    sources: list[str]
+    per_day: list[Row]
+    # The names of the checks that the chosen batches took, the most failed first.
+    checks: list[str]
+    check: str | None
+    trend: list[Row]
+
+
+def read_batches(con: Connection, staged: list[Batch], filters: BatchFilters, first_day: date) -> BatchList:
+    _gather(con, staged)
+    condition, parameters = matching(_CONDITIONS, dict(filters))
+    con.execute(f"CREATE TEMP TABLE chosen AS FROM every_batch WHERE {condition}", parameters)
+    routine = 0 if filters.stage or filters.run else _leave_out_routine(con)
+    order = "state = 'held' DESC, state = 'staged' DESC, created_at DESC, batch_id"
+    batches = read_page(con, "FROM chosen", order, {}, filters.page, 20)
+    results = records(
+        con,
+        "FROM quality_results WHERE list_contains(?::VARCHAR[], batch_id) ORDER BY severity, check_name",
+        [[row["batch_id"] for row in batches.rows]],
+    )
+    for row in batches.rows:
+        row["checks"] = [result for result in results if result["batch_id"] == row["batch_id"]]
+    checks = _column(
+        con,
+        """SELECT check_name FROM quality_results SEMI JOIN chosen USING (batch_id) GROUP BY 1
+        ORDER BY count(*) FILTER (NOT passed AND severity = 'blocking') DESC,
+            count(*) FILTER (NOT passed) DESC, check_name != 'set_aside_share', 1""",
+    )
+    check = filters.check if filters.check in checks else next(iter(checks), None)
+    return BatchList(
+        batches=batches,
+        routine=routine,
+        states=dict(con.execute("SELECT state, count(*) FROM every_batch GROUP BY 1").fetchall()),
+        sources=_column(con, "SELECT DISTINCT source FROM every_batch ORDER BY 1"),
+        per_day=records(
+            con,
+            """SELECT created_at::DATE AS day,
+                if(state = 'published' AND collected_nothing, 'empty', state) AS state, count(*) AS batches
+            FROM chosen
+            WHERE created_at::DATE >= ? GROUP BY 1, 2 ORDER BY 1""",
+            [first_day],
+        ),
+        checks=checks,
+        check=check,
+        trend=records(
+            con,
+            f"""SELECT quality_results.*, source, simulated, created_at
+            FROM quality_results JOIN chosen USING (batch_id)
+            WHERE check_name = ? ORDER BY created_at DESC LIMIT {_TREND_BATCHES}""",
+            [check],
+        )[::-1],
+    )
+
+
+def list_reports(filters: BatchFilters, table: str) -> Listing:
+    condition, parameters = matching(_CONDITIONS, dict(filters))
+    query = f"FROM {table} SEMI JOIN (FROM batches WHERE {condition}) USING (batch_id) ORDER BY batch_id"
+    return Listing(table, query, parameters, (table,), filters.asked)
+
+
+def _gather(con: Connection, staged: list[Batch]) -> None:
+    """Put the batches that the store does not know yet beside those it does."""
+    fields = {"stage", "source", "run_id", "simulated", "created_at"}
+    con.execute(
+        f"""CREATE TEMP TABLE every_batch AS
+        SELECT batch_id, stage, source, state, run_id, simulated, created_at, requests, note,
+            batch_id IN {EMPTY_BATCHES} AS collected_nothing
+        FROM batches
+        UNION ALL BY NAME
+        SELECT *, 'staged' AS state FROM (
+            SELECT unnest(?::STRUCT(
+                batch_id VARCHAR, stage VARCHAR, source VARCHAR, run_id VARCHAR, simulated BOOLEAN,
+                created_at TIMESTAMPTZ
+            )[], recursive := true)
+        ) ANTI JOIN batches USING (batch_id)""",
+        [[{"batch_id": batch.id, **batch.manifest.model_dump(include=fields)} for batch in staged]],
+    )
+
+
+def _leave_out_routine(con: Connection) -> int:
+    """Unless they are all there is."""
+    return int(
+        scalar(con, f"DELETE FROM chosen WHERE {_ROUTINE} AND EXISTS (FROM chosen WHERE NOT ({_ROUTINE}))")
+    )
+
+
+def _column(con: Connection, query: str) -> list[str]:
+    return [row[0] for row in con.execute(query).fetchall()]

@@ -1,0 +1,82 @@
+"""How numbers and times read on the pages."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from crowdtrace.core.time import utc_now
+from crowdtrace.pipeline.audit import format_measure
+
+_UNKNOWN = "–"
+
+
+def number(value: int | None) -> str:
+    return _UNKNOWN if value is None else f"{value:,}"
+
+
+def counted(value: int, one: str, many: str = "") -> str:
+    return f"{value:,} {one if value == 1 else many or one + 's'}"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return _UNKNOWN
+    # Rounding must not turn "some" into none, or "nearly all" into all.
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{round(share * 100, 1):g}%"
+
+
+def moment(at: datetime | None) -> str:
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if at else _UNKNOWN
+
+
+def second(at: datetime | None) -> str:
+    """For the ends of an interval, which a cut to the minute would move."""
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if at else _UNKNOWN
+
+
+def ago(at: datetime) -> str:
+    seconds = (utc_now() - at).total_seconds()
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= length:
+            return f"{counted(int(seconds // length), unit)} ago"
+    return "just now"
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("y", 365 * 86400), ("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= length:
+            return f"{round(seconds / length, 1):g} {unit}"
+    return f"{seconds:.0f} s" if seconds else "0"
+
+
+def hours(value: float | None) -> str:
+    if value is None:
+        return _UNKNOWN
+    return "<0.1 h" if 0 < value < 0.1 else f"{value:,.1f} h".replace(".0 ", " ")
+
+
+def weight(value: float) -> str:
+    return f"{value:,.2f}".rstrip("0").rstrip(".")
+
+
+def plain(value: object) -> str:
+    """A value from a batch's parameters or inputs, as the settings would spell it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def is_web_address(text: str | None) -> bool:
+    return bool(text and re.fullmatch(r"https?://[^\s/\\]\S*", text, re.IGNORECASE))
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    **{
+        function.__name__: function
+        for function in (number, counted, percent, moment, second, ago, duration, hours, weight, plain)
+    },
+    "measure": format_measure,
+}

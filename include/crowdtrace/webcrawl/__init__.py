@@ -1,1 +1,0 @@
-"""Crawling the web and blogrolls politely, into WARC files and link graphs."""

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.deletions.watching import Watching
-
-
-@pytest.fixture
-def watch(home, sandbox):
-    return Watching(home, sandbox)

@@ -1,0 +1,58 @@
+import sys
+from datetime import date, timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from crowdtrace.core.errors import CrowdtraceError, InputError
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.evaluation import stages
+from crowdtrace.features.evaluation.registry import STUDIES
+from crowdtrace.pipeline import gate
+from tests.support import query
+
+DAY = date(2026, 3, 1)
+
+
+@pytest.fixture
+def study(monkeypatch):
+    """Register a study that records the given metrics, as they are when it collects."""
+
+    def register(name, metrics):
+        def collect(con, findings):
+            for metric, value in metrics.items():
+                findings.metric("all", metric, value, basis="simulated", simulated=True)
+            findings.missing("Nothing else was measured.")
+            return "Measured."
+
+        module = SimpleNamespace(plan=lambda con, batch, night: None, collect=collect)
+        monkeypatch.setitem(sys.modules, f"study_{name}", module)
+        monkeypatch.setitem(STUDIES, name, f"study_{name}")
+
+    return register
+
+
+def test_the_newest_evaluation_of_a_night_replaces_the_others_in_any_order(home, study):
+    batches = []
+    for metrics in ({"old": 1, "kept": 1}, {"older": 2}, {"kept": 3}):
+        study("toy", metrics)
+        batches.append(stages.plan(home, "run", "toy", stages.night_of(DAY)))
+        stages.collect(batches[-1])
+        gate.audit(batches[-1])
+    said = [stages.publish(batches[index]) for index in (0, 2, 1)]
+    assert query(home, "SELECT night, metric, value FROM evaluation_metrics") == [(DAY, "kept", 3)]
+    assert said[1] == "toy, night of 2026-03-01:\n  Measured.\n  Missing: Nothing else was measured."
+
+
+def test_a_study_that_fails_or_is_held_costs_no_other(home, study):
+    study("broken", {"share": "many"})
+    study("unsound", {"share": float("nan")})
+    study("sound", {"share": 0.5})
+    with pytest.raises(CrowdtraceError, match=r"(?s)broken study failed.*unsound study.*figures_in_range"):
+        list(stages.run_evaluation(home, ["broken", "unsound", "sound"]))
+    assert query(home, "SELECT study, value FROM evaluation_metrics") == [("sound", 0.5)]
+
+
+def test_a_night_that_has_not_come_is_refused():
+    with pytest.raises(InputError, match="has not come"):
+        stages.night_of(utc_now().date() + timedelta(days=2))

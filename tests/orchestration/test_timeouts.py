@@ -1,0 +1,33 @@
+"""No task can hang for good."""
+
+import runpy
+from datetime import timedelta
+from pathlib import Path
+
+from crowdtrace.orchestration.launcher import DAG_IDS
+from tests.faults.runs import Run
+
+
+def check_timeouts(home, notes):
+    dags = {
+        file.stem: runpy.run_path(str(file))[file.stem]()
+        for file in (Path(__file__).parents[2] / "dags").glob("*.py")
+    }
+    assert dags.keys() == set(DAG_IDS)
+    for dag in dags.values():
+        assert dag.tasks
+        for task in dag.tasks:
+            assert task.execution_timeout, f"{dag.dag_id}.{task.task_id} has no timeout."
+            if task.task_id.endswith(".collect"):
+                assert task.retries, "Only a retry resumes what a timeout has cut off."
+    watch = dags["deletion_watch"]
+    assert watch.dagrun_timeout
+    timeouts = {task.task_id: task.execution_timeout for task in watch.tasks}
+    assert timedelta(hours=1) < timeouts.pop("update_search") < watch.dagrun_timeout
+    assert set(timeouts.values()) == {timedelta(minutes=20)}
+    assert dags["web_crawl"].get_task("crawl.collect").execution_timeout == timedelta(hours=24)
+
+
+def test_every_task_has_a_timeout_that_suits_it(home):
+    # In a process of its own, since loading a DAG sets Airflow up.
+    Run(home, check_timeouts).succeed()

@@ -1,0 +1,51 @@
+"""Looking for a person in every file of a home: in its bytes, and in what they decode to."""
+
+import sqlite3
+from contextlib import closing
+from urllib.parse import quote
+
+import duckdb
+import polars as pl
+from tantivy import Query
+
+from crowdtrace.core.home import Home
+from crowdtrace.maintenance.erase import erase as erase_person
+from crowdtrace.privacy.erasing.person import find_person
+from crowdtrace.search.documents import open_index
+
+
+def erase(home, user, platform="bluesky"):
+    home = Home(home.path)
+    outcome = erase_person(home, find_person(home, platform, user))
+    assert outcome.left == []
+    return outcome
+
+
+def traces(home, *secrets):
+    """The places that have any of these. The settings are the user's own, and are passed over."""
+    wanted = {spelling.lower() for secret in secrets for spelling in (secret, quote(secret))}
+    return {place for place, text in _contents(home) if any(secret in text.lower() for secret in wanted)}
+
+
+def _contents(home):
+    for file in sorted(home.path.rglob("*")):
+        if not file.is_file() or file == home.settings_file:
+            continue
+        name = file.relative_to(home.path).as_posix()
+        yield f"{name} (bytes)", name + file.read_bytes().decode(errors="replace")
+        if file.suffix == ".parquet":
+            yield name, str(pl.read_parquet(file).rows())
+        elif file.suffix == ".duckdb":
+            with duckdb.connect(file, read_only=True) as con:
+                for schema, table in con.sql(
+                    "SELECT schema_name, table_name FROM duckdb_tables()"
+                ).fetchall():
+                    rows = con.sql(f"SELECT whole::VARCHAR FROM {schema}.{table} AS whole").fetchall()
+                    yield f"{name}: {table}", "\n".join(row[0] for row in rows)
+        elif file.suffix == ".sqlite":
+            with closing(sqlite3.connect(file)) as db:
+                yield name, "\n".join(db.iterdump())
+        elif name == "search/meta.json":
+            searcher = open_index(file.parent).searcher()
+            hits = searcher.search(Query.all_query(), 10_000).hits
+            yield "search", str([searcher.doc(address).to_dict() for _, address in hits])
