@@ -5,7 +5,10 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 EXPORT := $(UV) export --quiet --frozen --no-dev --no-emit-project --no-hashes --no-header --no-annotate
 
-.PHONY: install demo test test-faults test-installs test-servers lint format lock docs bench
+# Without bytecode, each of the tests' processes and tasks would compile the library again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: install demo test test-slow test-faults test-installs test-servers lint format lock docs bench
 
 install: $(INSTALLED)
 
@@ -32,6 +35,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-slow: install
+	$(BIN)/pytest -n 2 --dist loadfile -m slow $(ARGS)
 
 test-faults: install
 	$(BIN)/pytest -n 2 -m "" tests/faults $(ARGS)

@@ -19,7 +19,7 @@ from benchmarks.support.stages import run_stage
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.people.archives.plan import SHARD_BYTES
-from crowdtrace.pipeline.gate import publish
+from crowdtrace.pipeline.runner import publish
 from crowdtrace.store.connection import reading
 
 PAGES = 2_000_000_000

@@ -26,7 +26,7 @@ import httpx
 from benchmarks.support.large_store import CRAWLED_EVERY, SOURCE, LargeStore
 from crowdtrace.core.home import Home
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.gate import publish
+from crowdtrace.pipeline.runner import publish
 from crowdtrace.search.index import update_index
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import records, scalar

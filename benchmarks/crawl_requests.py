@@ -10,8 +10,7 @@ from ruamel.yaml import YAML
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.posts.run import Options
-from crowdtrace.features.posts.stages import run_command
+from crowdtrace.features.posts import CrawlOptions, collect_posts
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import Person, Post, World
 from crowdtrace.store.connection import reading
@@ -47,7 +46,7 @@ def main() -> None:
             YAML().dump(
                 {"sources": [{**source, "accounts": [a.handle for a in accounts]}]}, home.settings_file
             )
-            while list(run_command(home, "crawl", Options(requests=budget))):
+            while list(collect_posts(home, CrawlOptions(requests=budget))):
                 pass
             with reading(home) as con:
                 if scalar(con, "SELECT count(*) FROM likes") != likes:

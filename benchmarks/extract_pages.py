@@ -55,19 +55,16 @@ print(pages, time.process_time() - started)
 _COLLECT = """
 import sys, tempfile, time, pathlib
 from crowdtrace.core.home import Home
-from crowdtrace.core.time import utc_now
-from crowdtrace.features.people.archives import job
-from crowdtrace.features.people.archives import plan
-from crowdtrace.features.people.archives import rows
-from crowdtrace.features.people import stages
-from crowdtrace.pipeline.batch import Batch
+from crowdtrace.features.people.archives import collect_files, collect_index, rows
+from crowdtrace.features.people.stages import EXTRACT
+from crowdtrace.pipeline import runner
+from crowdtrace.pipeline.stage import Run
 with tempfile.TemporaryDirectory() as folder:
-    home, options = Home(pathlib.Path(folder)), job.Options(paths=[sys.argv[1]], processes=sys.argv[2])
-    plan = plan.plan_extraction(home, job.Run(id="run", started_at=utc_now(), options=options))
-    batch, clock = Batch(home, plan.batch_ids[0]), getattr(time, sys.argv[3])
-    rows.extractor_for(job.Job.of(batch).extraction).extract("Ada Lovelace met Charles Babbage.")
+    home, options = Home(pathlib.Path(folder)), EXTRACT.options(paths=[sys.argv[1]], processes=sys.argv[2])
+    batch, clock = runner.plan(EXTRACT, home, Run("run", options)).batches[0], getattr(time, sys.argv[3])
+    rows.extractor_for(EXTRACT.job(batch).extraction).extract("Ada Lovelace met Charles Babbage.")
     started = clock()
-    stages.collect(batch)
+    runner.collect(batch)
     print(batch.seal.row_counts["captures"], clock() - started)
 """
 

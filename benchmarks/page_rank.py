@@ -19,11 +19,11 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.linalg import gmres
 
+from crowdtrace.features.links.options import RankSettings
 from crowdtrace.features.links.ranking.matrix import LinkMatrix
-from crowdtrace.features.links.ranking.options import RankOptions
 from crowdtrace.features.links.ranking.pagerank import pagerank
 
-OPTIONS = RankOptions()
+OPTIONS = RankSettings()
 LEAST_RATIO = 10
 
 

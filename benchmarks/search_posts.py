@@ -23,7 +23,7 @@ import pyarrow as pa
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import Window
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.pipeline.runner import audit, publish
 from crowdtrace.search.index import update_index
 from crowdtrace.search.marker import SETTLE_SECONDS
 from crowdtrace.search.search import Results, search

@@ -31,8 +31,7 @@ from benchmarks.support.stages import Timing, run_stage
 from benchmarks.watch_round import say
 from benchmarks.web_crawl import simulated_web
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.evaluation.registry import STUDIES
-from crowdtrace.pipeline.batch import Stage
+from crowdtrace.features.evaluation.options import STUDIES
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import Person, World
 
@@ -48,7 +47,7 @@ USUAL = {
 }
 
 # A row's name, its stage, and what that is given.
-Task = tuple[str, Stage, Any]
+Task = tuple[str, str, Any]
 
 
 def platform_tasks(home: Path, size: dict[str, int]) -> Iterator[Task]:
@@ -104,7 +103,7 @@ def other_tasks(home: Path, size: dict[str, int]) -> Iterator[Task]:
         yield f"evaluate, {study}", "evaluate", study
 
 
-def run_all(run: Callable[[Path, Stage, Any], Timing], times: float) -> dict[str, Timing]:
+def run_all(run: Callable[[Path, str, Any], Timing], times: float) -> dict[str, Timing]:
     print(f"{times:g} times the usual input; load average {os.getloadavg()[0]:.1f}", flush=True)
     size = {name: max(round(amount * times), 1) for name, amount in USUAL.items()}
     with TemporaryDirectory() as folder:
@@ -139,7 +138,7 @@ def main() -> None:
         sys.exit(f"There is no {NEWS}. Set CROWDTRACE_TEST_DATA.")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
 
-        def run(folder: Path, stage: Stage, given: Any) -> Timing:
+        def run(folder: Path, stage: str, given: Any) -> Timing:
             return worker.submit(run_stage, folder, stage, given).result()
 
         # The first run loads the libraries and models.

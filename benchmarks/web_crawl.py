@@ -24,9 +24,12 @@ HOSTS, LEAST_TIMES, MOST_GB, FRONTIER = 128, 2, 1, 1_000_000
 _OURS = """
 import json, pathlib, sys
 from crowdtrace.core.home import Home
-from crowdtrace.features.links.crawl.plan import Request
-from crowdtrace.features.links.stages import run_command
-next(run_command(Home(pathlib.Path(sys.argv[1])), Request.of(json.loads(sys.argv[2]))))
+from crowdtrace.features.links import WebCrawlOptions, stages
+from crowdtrace.pipeline.runner import run_command
+# The peer ranks nothing either.
+stages.WEB_CRAWL.follow_up = lambda batch: ()
+home, options = Home(pathlib.Path(sys.argv[1])), WebCrawlOptions(**json.loads(sys.argv[2]))
+list(run_command(home, [stages.WEB_CRAWL], options))
 """
 _SCRAPY = """
 import json, sys, scrapy, scrapy.crawler, scrapy.linkextractors

@@ -13,24 +13,27 @@ The *People* page draws the graphs. To begin, trigger a run with only the path o
 - **A red `publish`** after a green `audit` names what could not be read. The rest is published.
 """
 
-from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import dag
 
-from crowdtrace.orchestration.archive_tasks import each_shard, plan_shards, summarise
-from crowdtrace.orchestration.forms import ARCHIVE_FORM
+from crowdtrace.features.people import ArchiveOptions
+from crowdtrace.orchestration.alert_tasks import alert_failure
+from crowdtrace.orchestration.batch_tasks import conclude, plan, through_the_gate
+from crowdtrace.orchestration.forms import form
 from crowdtrace.orchestration.tasks import DAG_DEFAULTS, daily_at
 
 # The first web archives are of 1996.
 SINCE_THE_WEB = {**DAG_DEFAULTS, "start_date": DAG_DEFAULTS["start_date"].replace(year=1990)}
 
 
-@dag(schedule=daily_at(hour=4), params=ARCHIVE_FORM, doc_md=__doc__, **SINCE_THE_WEB)
+@dag(schedule=daily_at(hour=4), params=form(ArchiveOptions), doc_md=__doc__, **SINCE_THE_WEB)
 def archive_co_mentions() -> None:
-    extracted = each_shard(plan_shards())
-    summary = summarise()
+    shards = plan.override(task_id="plan_shards")("extract")
+    # One shard fills every core.
+    extracted = through_the_gate("extract", shards, ["captures", "co_mentions"], collecting=2, checking=1)
+    # The summary is given whatever became of a shard.
+    summary = conclude.override(task_id="summarise", trigger_rule="all_done")("plan_shards")
     extracted >> summary
-    # The summary is given whatever became of a shard, and this makes the run fail all the same.
-    [extracted, summary] >> EmptyOperator(task_id="done", trigger_rule="none_failed")
+    [shards, extracted, summary] >> alert_failure.override(trigger_rule="one_failed")()
 
 
 archive_co_mentions()

@@ -12,33 +12,42 @@ looks up those that have gone missing, and says who removed them. The *Deletions
 - There is **no backfill**, as the past cannot be polled.
 """
 
-from airflow.providers.standard.operators.empty import EmptyOperator
+from datetime import timedelta
+
 from airflow.sdk import CronTriggerTimetable, dag
 
-from crowdtrace.orchestration.batch_tasks import through_the_gate
-from crowdtrace.orchestration.forms import WATCH_FORM
-from crowdtrace.orchestration.watch_tasks import (
-    WATCH_DAG,
-    WATCH_TIMEOUT,
-    plan_verdicts,
-    plan_watch,
-    send_alerts,
-    update_search,
+from crowdtrace.features.deletions import ROUND_MINUTES, WatchOptions
+from crowdtrace.orchestration.alert_tasks import alert_failure, send_alerts
+from crowdtrace.orchestration.batch_tasks import plan, through_the_gate
+from crowdtrace.orchestration.forms import form
+from crowdtrace.orchestration.maintenance_tasks import update_search
+from crowdtrace.orchestration.tasks import NO_BACKFILLS, with_defaults
+
+# One round runs at a time, so a task that hangs holds up the watch for this long with each try.
+TIMEOUT = timedelta(minutes=ROUND_MINUTES + 5)
+
+
+@dag(
+    schedule=CronTriggerTimetable("*/5 * * * *", timezone="UTC", run_immediately=True),
+    params=form(WatchOptions),
+    doc_md=__doc__,
+    allowed_run_types=NO_BACKFILLS,
+    max_active_runs=1,
+    # For a task that hangs where its own timeout cannot interrupt it.
+    dagrun_timeout=timedelta(hours=2),
+    # Its tasks go ahead of any harvest or crawl that waits for a worker.
+    **with_defaults(execution_timeout=TIMEOUT, retry_delay=timedelta(seconds=5), priority_weight=1000),
 )
-
-EVERY_FIVE_MINUTES = CronTriggerTimetable("*/5 * * * *", timezone="UTC", run_immediately=True)
-
-
-@dag(schedule=EVERY_FIVE_MINUTES, params=WATCH_FORM, doc_md=__doc__, **WATCH_DAG)
 def deletion_watch() -> None:
-    observed = through_the_gate("watch", plan_watch(), collect_timeout=WATCH_TIMEOUT)
-    planned = plan_verdicts()
-    observed >> planned
-    judged = through_the_gate("verdicts", planned, collecting=0)
-    afterwards = [send_alerts(), update_search()]
+    to_poll = plan.override(task_id="plan_watch")("watch")
+    observed = through_the_gate("watch", to_poll, publishes=["posts"], collect_timeout=TIMEOUT)
+    # From here on, each step runs whatever became of the one before.
+    to_judge = plan.override(task_id="plan_verdicts", trigger_rule="all_done")("verdicts")
+    observed >> to_judge
+    judged = through_the_gate("verdicts", to_judge, publishes=["deletions"], collecting=0)
+    afterwards = [step.override(trigger_rule="all_done")() for step in (send_alerts, update_search)]
     judged >> afterwards
-    # Each step runs whatever became of the one before, and this makes the run fail all the same.
-    [observed, judged, *afterwards] >> EmptyOperator(task_id="done", trigger_rule="none_failed")
+    [to_poll, observed, to_judge, judged, *afterwards] >> alert_failure.override(trigger_rule="one_failed")()
 
 
 deletion_watch()

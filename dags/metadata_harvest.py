@@ -12,15 +12,18 @@ per account and one per 100 posts. `ranked_crawl` ranks by these counts.
 
 from airflow.sdk import dag
 
-from crowdtrace.orchestration.batch_tasks import through_the_gate
-from crowdtrace.orchestration.forms import HARVEST_FORM
-from crowdtrace.orchestration.post_tasks import plan_harvest
+from crowdtrace.features.posts import HarvestOptions
+from crowdtrace.orchestration.alert_tasks import alert_failure
+from crowdtrace.orchestration.batch_tasks import plan, through_the_gate
+from crowdtrace.orchestration.forms import form
 from crowdtrace.orchestration.tasks import DAG_DEFAULTS, daily_at
 
 
-@dag(schedule=daily_at(hour=0), params=HARVEST_FORM, doc_md=__doc__, **DAG_DEFAULTS)
+@dag(schedule=daily_at(hour=0), params=form(HarvestOptions), doc_md=__doc__, **DAG_DEFAULTS)
 def metadata_harvest() -> None:
-    through_the_gate("harvest", plan_harvest("harvest"))
+    planned = plan.override(task_id="plan_harvest")("harvest")
+    harvested = through_the_gate("harvest", planned, publishes=["accounts", "posts"])
+    [planned, harvested] >> alert_failure.override(trigger_rule="one_failed")()
 
 
 metadata_harvest()

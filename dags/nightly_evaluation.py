@@ -11,21 +11,27 @@ shows the results, and recommends a policy and a budget for each account.
 - **A metric that regresses** is flagged and sent to your alerts. It is published all the same.
 """
 
-from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import dag
 
-from crowdtrace.orchestration.evaluation_tasks import EVALUATION_FORM, check_plans, each_study, plan_studies
+from crowdtrace.features.evaluation import EvaluationOptions
+from crowdtrace.orchestration.alert_tasks import alert_failure, send_alerts
+from crowdtrace.orchestration.batch_tasks import conclude, plan, through_the_gate
+from crowdtrace.orchestration.forms import form
 from crowdtrace.orchestration.tasks import DAG_DEFAULTS, daily_at
-from crowdtrace.orchestration.watch_tasks import send_alerts
 
 
-@dag(schedule=daily_at(hour=6), params=EVALUATION_FORM, doc_md=__doc__, **DAG_DEFAULTS)
+@dag(schedule=daily_at(hour=6), params=form(EvaluationOptions), doc_md=__doc__, **DAG_DEFAULTS)
 def nightly_evaluation() -> None:
-    planned = plan_studies()
-    studied, alerted = each_study(planned), send_alerts()
+    planned = plan.override(task_id="plan_studies")("evaluate")
+    # A study keeps a core busy.
+    studied = through_the_gate("study", planned, publishes=["evaluations"], collecting=2, checking=2)
+    # It fails for a study that could not be planned, while the others go on.
+    checked = conclude.override(task_id="check_plans")("plan_studies")
+    planned >> checked
+    # Regressions are sent whatever became of a study.
+    alerted = send_alerts.override(trigger_rule="all_done")()
     studied >> alerted
-    # Alerts are sent whatever became of a study, and this makes the run fail all the same.
-    [check_plans(planned), studied, alerted] >> EmptyOperator(task_id="done", trigger_rule="none_failed")
+    [checked, studied, alerted] >> alert_failure.override(trigger_rule="one_failed")()
 
 
 nightly_evaluation()

@@ -12,23 +12,24 @@ first, from the same budget. Tick **Dry run** to see the cost first, in the log 
   tab says why. Change the threshold in `crowdtrace.yaml` and clear the task, or release or reject the batch.
 """
 
-from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import dag
 
-from crowdtrace.orchestration.batch_tasks import through_the_gate
-from crowdtrace.orchestration.forms import CRAWL_FORM
-from crowdtrace.orchestration.post_tasks import plan_crawl, plan_harvest
+from crowdtrace.features.posts import CrawlOptions
+from crowdtrace.orchestration.alert_tasks import alert_failure
+from crowdtrace.orchestration.batch_tasks import plan, through_the_gate
+from crowdtrace.orchestration.forms import form
 from crowdtrace.orchestration.tasks import DAG_DEFAULTS, daily_at
 
 
-@dag(schedule=daily_at(hour=2), params=CRAWL_FORM, doc_md=__doc__, **DAG_DEFAULTS)
+@dag(schedule=daily_at(hour=2), params=form(CrawlOptions), doc_md=__doc__, **DAG_DEFAULTS)
 def ranked_crawl() -> None:
-    harvested = through_the_gate("harvest", plan_harvest("crawl"))
-    planned = plan_crawl()
-    harvested >> planned
-    crawled = through_the_gate("crawl", planned)
-    # The crawl goes on when one source's harvest fails, and this makes the run fail all the same.
-    [harvested, crawled] >> EmptyOperator(task_id="done", trigger_rule="none_failed")
+    to_harvest = plan.override(task_id="plan_harvest")("harvest")
+    harvested = through_the_gate("harvest", to_harvest, publishes=["accounts", "posts"])
+    # The crawl goes on when one source's harvest fails.
+    to_crawl = plan.override(task_id="plan_crawl", trigger_rule="all_done")("crawl")
+    harvested >> to_crawl
+    crawled = through_the_gate("crawl", to_crawl, publishes=["comments", "likes"])
+    [to_harvest, harvested, to_crawl, crawled] >> alert_failure.override(trigger_rule="one_failed")()
 
 
 ranked_crawl()

@@ -12,27 +12,37 @@ snapshot for notebooks and SQL clients, and checks that every source is still be
 - There is **no backfill**.
 """
 
-from airflow.providers.standard.operators.empty import EmptyOperator
+from datetime import timedelta
+
 from airflow.sdk import chain, dag
 
-from crowdtrace.orchestration.maintenance_tasks import (
-    MAINTENANCE_DAG,
-    MAINTENANCE_FORM,
-    back_up,
-    check_freshness,
-    clear,
-    expire,
-    snapshot,
+from crowdtrace.maintenance.settings import MaintenanceOptions
+from crowdtrace.orchestration.alert_tasks import alert_failure
+from crowdtrace.orchestration.forms import form
+from crowdtrace.orchestration.maintenance_tasks import back_up, check_freshness, clear, expire, snapshot
+from crowdtrace.orchestration.tasks import DAG_DEFAULTS, NO_BACKFILLS, daily_at
+
+
+@dag(
+    schedule=daily_at(hour=8),
+    params=form(MaintenanceOptions),
+    doc_md=__doc__,
+    allowed_run_types=NO_BACKFILLS,
+    max_active_runs=1,
+    # A task that hangs where its own timeout cannot interrupt it must not cost the next night.
+    dagrun_timeout=timedelta(hours=23),
+    **DAG_DEFAULTS,
 )
-from crowdtrace.orchestration.tasks import daily_at
-
-
-@dag(schedule=daily_at(hour=8), params=MAINTENANCE_FORM, doc_md=__doc__, **MAINTENANCE_DAG)
 def store_maintenance() -> None:
-    upkeep = [clear(), back_up(), expire(), snapshot()]
+    upkeep = [
+        clear(),
+        back_up.override(trigger_rule="all_done")(),
+        # Nothing is removed on a night without its backup.
+        expire.override(trigger_rule="none_failed")(),
+        snapshot.override(trigger_rule="all_done")(),
+    ]
     chain(*upkeep)
-    # Most steps run whatever became of the one before, and this makes the run fail all the same.
-    [*upkeep, check_freshness()] >> EmptyOperator(task_id="done", trigger_rule="none_failed")
+    [*upkeep, check_freshness()] >> alert_failure.override(trigger_rule="one_failed")()
 
 
 store_maintenance()

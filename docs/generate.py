@@ -11,8 +11,9 @@ from crowdtrace.core.settings import Alert, Collection, Settings, Source
 from crowdtrace.features.evaluation.settings import Evaluation
 from crowdtrace.features.links.settings import WebCrawl
 from crowdtrace.maintenance.settings import Maintenance, Retention
-from crowdtrace.pipeline.audit import format_measure
-from crowdtrace.pipeline.checks import CHECKS, SUITES
+from crowdtrace.pipeline.check import format_measure
+from crowdtrace.pipeline.checks import all_checks
+from crowdtrace.pipeline.stage import all_stages
 from crowdtrace.platforms.capabilities import ASPECTS, Aspect, Capabilities
 from crowdtrace.platforms.registry import CONNECTORS
 from crowdtrace.privacy.sharing.rules import RULES
@@ -39,12 +40,14 @@ def _checks() -> str:
     rows = [
         (
             f"`{name}`",
-            ", ".join(stage for stage, suite in SUITES.items() if check in suite),
+            ", ".join(
+                stage.name for stage in all_stages().values() if name in [c.name for c in stage.checks]
+            ),
             check.description,
             f"{check.bound} {format_measure(check.threshold, check.unit)}",
             "fixed" if check.essential else check.severity,
         )
-        for name, check in CHECKS.items()
+        for name, check in all_checks().items()
     ]
     return _table(("Check", "Stages", "Measures", "Expected", "Severity"), rows)
 

@@ -38,13 +38,14 @@ class LazyPages:
         return create_airflow_app(_AIRFLOW_PATH)
 
 
-def _with_turns(app: "ASGIApp") -> "ASGIApp":
-    from crowdtrace.orchestration.sqlite_write_middleware import with_turns
+def _middleware(app: "ASGIApp") -> "ASGIApp":
+    from crowdtrace.orchestration.form_middleware import checking_forms
+    from crowdtrace.orchestration.sqlite_write_middleware import serialising_writes
 
-    return with_turns(app, _ROOT)
+    return checking_forms(serialising_writes(app, _ROOT))
 
 
-_MIDDLEWARES = [{"name": "Crowdtrace", "middleware": _with_turns}]
+_MIDDLEWARES = [{"name": "Crowdtrace", "middleware": _middleware}]
 _APPS = [{"name": "Crowdtrace", "app": LazyPages(), "url_prefix": "/crowdtrace"}]
 _SIDE_BAR = [
     {

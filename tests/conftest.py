@@ -1,4 +1,6 @@
+import gc
 import os
+import shutil
 import time
 from contextlib import ExitStack
 from functools import cache
@@ -11,11 +13,25 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import World
+from crowdtrace.store import connection
+from crowdtrace.store.connection import reading
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# As in the command: at the default, looking for cycles takes a fifth of the time.
+gc.set_threshold(100_000)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _copied_stores(tmp_path_factory):
+    """A new store is a copy of one that the migrations made. Commands and tasks still make their own."""
+    with reading(template := Home(tmp_path_factory.mktemp("template"))):
+        pass
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(connection, "_create", lambda file: shutil.copyfile(template.store_file, file))
+        yield
 
 
 @pytest.hookimpl(wrapper=True)

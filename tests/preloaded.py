@@ -17,12 +17,13 @@ os.environ["AIRFLOW_HOME"] = _airflow_home.name
 
 _UNNEEDED = (
     "crowdtrace.web",
-    "crowdtrace.features.people.names.transformer",
     "crowdtrace.orchestration.demo",
+    "crowdtrace.features.people.names.transformer",
 )
 _own = (module.name for module in pkgutil.walk_packages(crowdtrace.__path__, "crowdtrace."))
 for _name in ("great_expectations", "pytest", *_own, "airflow.providers.standard.operators.empty"):
-    if not _name.startswith(_UNNEEDED):
+    if not _name.startswith(_UNNEEDED) and ".pages." not in _name:
         import_module(_name)
 column_types()
+gc.set_threshold(100_000)
 gc.freeze()

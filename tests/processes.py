@@ -1,6 +1,5 @@
 """Commands in processes of their own, which a test can kill or run side by side."""
 
-import multiprocessing
 import os
 import pkgutil
 import signal
@@ -10,14 +9,11 @@ from itertools import count
 import psutil
 
 from crowdtrace.core.home import Home
-from crowdtrace.features.posts.run import Options
-from crowdtrace.features.posts.stages import run_command
+from crowdtrace.features.posts import CrawlOptions, HarvestOptions, collect_posts
 from crowdtrace.store.ledger import Allowance
+from tests.forking import FORKING
 
 _TURNS = "turns.txt"
-# Forking from a server that has done the imports saves seconds per process.
-FORKING = multiprocessing.get_context("forkserver")
-FORKING.set_forkserver_preload(["tests.preloaded"])
 
 
 def start(home, kind, die_after=None, **options):
@@ -63,7 +59,7 @@ def _run(path, kind, die_after, options):
     _note_turns(path / _TURNS)
     if die_after:
         _arm(*die_after)
-    list(run_command(Home(path), kind, Options(**options)))
+    list(collect_posts(Home(path), {"harvest": HarvestOptions, "crawl": CrawlOptions}[kind](**options)))
 
 
 def _arm(dotted_name, fatal_call):

@@ -5,12 +5,16 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
+from uuid import uuid4
 
 from crowdtrace.core.home import Home
+from crowdtrace.pipeline import publish, runner
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry, Journal
+from crowdtrace.pipeline.stage import Pace, Run, stage_named
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import records
+from tests.forking import run_forked
 
 CROWDTRACE = str(Path(sys.executable).with_name("crowdtrace"))
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -33,9 +37,13 @@ def query_records(home, sql, parameters=None):
 
 
 def cli(home, *arguments, check=True, **options):
-    """Run the installed command."""
+    """Run the command in a process of its own. With `subprocess` options, it is the installed script."""
     command = [CROWDTRACE, "--home", str(home.path), *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    done = (
+        subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        if options
+        else run_forked(command)
+    )
     assert "Traceback" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, done.stderr
     return done
@@ -66,3 +74,20 @@ def stage(home, name="import", faulty=0, manifest=None, **tables):
         journal.write_rows()
     batch.finish_collecting("Staged by a test.")
     return batch
+
+
+def planned(home, stage, options, run_id=None, **run):
+    """The batches that a run plans."""
+    return runner.plan(stage, Home(home.path), Run(run_id or f"test {uuid4()}", options, **run)).batches
+
+
+def finish(batch, clock=None):
+    """Take a planned batch through its other steps, and return what the run would say."""
+    runner.collect(batch, Pace(clock) if clock else None)
+    return " ".join(runner.audit_and_publish(batch).report())
+
+
+def record(batch, state="published"):
+    """Store an audited batch, whatever its audit found."""
+    publish.record(stage_named(batch.manifest.stage), batch, publish.Decision(state))
+    batch.close()

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from crowdtrace.maintenance.backups import take_snapshot
-from crowdtrace.orchestration.launcher import DAG_IDS
+from crowdtrace.orchestration.dag_list import DAG_IDS
 from crowdtrace.privacy.sharing.rules import RULES
 from tests.support import query
 from tests.web.watched import fill

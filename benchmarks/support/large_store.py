@@ -13,12 +13,13 @@ from ruamel.yaml import YAML
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
+from crowdtrace.features.evaluation import EvaluationOptions
 from crowdtrace.features.evaluation.stages import run_evaluation
-from crowdtrace.features.imports.graphs.stage import GraphImport, import_graph
-from crowdtrace.pipeline.batch import Batch, Stage
-from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.features.imports.options import GraphOptions
+from crowdtrace.features.imports.stages import GRAPH
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.runner import audit, publish, run_command
 from crowdtrace.store.sql import connect, literal, scratch
-from crowdtrace.tabular.options import ImportOptions
 
 SOURCE = "simulated"
 ACCOUNTS = 2500
@@ -138,8 +139,8 @@ class LargeStore:
             publish(self.extract(range(first // PAIRS, last // PAIRS)))
             print(f"  {last:,} simulated posts, likes and co-mentions", flush=True)
         links = simulate_links(self.home.path / "simulated-links.csv", self.rows // 100)
-        list(import_graph(self.home, GraphImport(links, ImportOptions())))
-        list(run_evaluation(self.home, ["coverage", "prediction", "links"]))
+        list(run_command(self.home, [GRAPH], GraphOptions(path=links)))
+        list(run_evaluation(self.home, EvaluationOptions(studies=["coverage", "prediction", "links"])))
 
     def watch(self, posts: range) -> Batch:
         return self._stage("watch", posts, {**_ACCOUNT_TABLES, "posts": _POSTS, **_WATCH_TABLES})
@@ -150,7 +151,7 @@ class LargeStore:
     def extract(self, captures: range) -> Batch:
         return self._stage("extract", captures, _EXTRACT_TABLES)
 
-    def _stage(self, stage: Stage, numbers: range, tables: dict[str, str]) -> Batch:
+    def _stage(self, stage: str, numbers: range, tables: dict[str, str]) -> Batch:
         manifest = {"run_id": "benchmark", "simulated": True, "parameters": {"fingerprint": SOURCE}}
         with Batch.planning(self.home, stage, source=SOURCE, **manifest) as batch, scratch(self.home) as con:
             con.execute("SET VARIABLE start = ?", [self._start])

@@ -1,6 +1,10 @@
-"""Crowdtrace. These names are public, and every module is private."""
+"""Crowdtrace. Only the names in `__all__` are public."""
 
 from crowdtrace.core.errors import CrowdtraceError
+from crowdtrace.core.features import register
+from crowdtrace.features import FEATURES
 from crowdtrace.notebooks import graph, query
 
 __all__ = ["CrowdtraceError", "graph", "query"]
+
+register(f"crowdtrace.features.{name}" for name in FEATURES)

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from crowdtrace.cli.main import crowdtrace
 from crowdtrace.core.errors import BatchHeldError, CrowdtraceError, InputError
-from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.pipeline.runner import audit, publish
 from tests.simulation import add_post, calls, follow, stored, truth
 from tests.support import cli, post_row, query, stage
 

@@ -47,7 +47,11 @@ def run_tasks(dag_id, params, notes, note):
 
 def _in_order(dag):
     order = TopologicalSorter({task.task_id: sorted(task.upstream_task_ids) for task in dag.tasks})
-    return [task for task in map(dag.get_task, order.static_order()) if hasattr(task, "python_callable")]
+    return [
+        task
+        for task in map(dag.get_task, order.static_order())
+        if hasattr(task, "python_callable") and task.trigger_rule != "one_failed"
+    ]
 
 
 def _instances(task, notes):

@@ -10,12 +10,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from crowdtrace.cli.main import main
+from crowdtrace.core.clock import Clock
 from crowdtrace.core.home import Home
-from crowdtrace.net.clock import Clock
-from crowdtrace.pipeline import recovery
+from crowdtrace.pipeline import recovery, runner
 from tests.faults.dag_runs import run_tasks
 from tests.faults.moments import STEPS, Moment, Watcher
-from tests.processes import FORKING
+from tests.forking import FORKING
 
 _NOTE = "\x1enote "
 _HUNG_AFTER_SECONDS = 900
@@ -46,7 +46,7 @@ class DagRun:
 def much_later(home, notes):
     """What any run does first, once all that is staged is old enough to count as abandoned."""
     recovery.ABANDONED_AFTER = recovery.NEVER_BEGUN_AFTER = timedelta(seconds=-1)
-    recovery.recover(Home(home))
+    runner.recover(Home(home))
 
 
 def kill(home):

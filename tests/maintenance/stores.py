@@ -6,7 +6,7 @@ import pytest
 
 from crowdtrace.core.errors import BatchHeldError
 from crowdtrace.core.time import utc_now
-from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.pipeline.runner import audit, publish
 from crowdtrace.store.copies import BACKUPS
 from crowdtrace.store.sql import connect
 from tests.support import post_row, stage

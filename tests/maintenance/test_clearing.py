@@ -2,7 +2,7 @@ import os
 
 from crowdtrace.maintenance.clearing import LARGEST_LOG_BYTES, clear_batches, clear_logs, own_logs
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.gate import decide
+from crowdtrace.pipeline.runner import decide
 from tests.maintenance.stores import add_posts, contents, held, in_days
 from tests.support import post_row, stage
 

@@ -11,7 +11,7 @@ from airflow.api_fastapi.auth.managers.simple.user import SimpleAuthManagerUser
 from airflow.api_fastapi.core_api.security import get_user
 from fastapi.testclient import TestClient
 
-from crowdtrace.orchestration.launcher import DAG_IDS
+from crowdtrace.orchestration.dag_list import DAG_IDS
 from crowdtrace.orchestration.pages import create_airflow_app
 
 GRANTS = {

@@ -9,8 +9,9 @@ import duckdb
 import pytest
 
 from crowdtrace.core.home import Home
-from crowdtrace.features.evaluation.registry import STUDIES
-from crowdtrace.orchestration.launcher import DAG_IDS, running_airflow
+from crowdtrace.features.evaluation.options import STUDIES
+from crowdtrace.orchestration.dag_list import DAG_IDS
+from crowdtrace.orchestration.launcher import running_airflow
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import World
 from tests.alerts.receivers import Webhook

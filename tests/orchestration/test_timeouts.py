@@ -4,7 +4,7 @@ import runpy
 from datetime import timedelta
 from pathlib import Path
 
-from crowdtrace.orchestration.launcher import DAG_IDS
+from crowdtrace.orchestration.dag_list import DAG_IDS
 from tests.faults.runs import Run
 
 

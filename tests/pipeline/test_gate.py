@@ -4,13 +4,13 @@ import pytest
 
 from crowdtrace.core.errors import BatchHeldError, CrowdtraceError, InputError
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.gate import audit, decide, publish
+from crowdtrace.pipeline.runner import audit, decide, publish
 from tests.support import NOON, configure, post_row, query, stage
 
 
 def pass_gate(batch):
     audit(batch)
-    return publish(batch)
+    return publish(batch).state
 
 
 def held_batch(home):

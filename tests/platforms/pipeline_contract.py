@@ -6,8 +6,8 @@ import pytest
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
+from crowdtrace.features.deletions import WatchOptions
 from crowdtrace.features.deletions.stages import run_round
-from crowdtrace.features.posts.run import Options
 from crowdtrace.sandbox.clock import FastClock
 from tests.platforms.contract import LONG_AGO, if_observed, observes
 from tests.platforms.stage import TOKEN_VARIABLE
@@ -25,7 +25,7 @@ class Pipelines:
 
     def watch(self, hours_later=1):
         self.clock.advance(timedelta(hours=hours_later))
-        return " ".join(run_round(Home(self.home.path), Options(poll_all=True), self.clock))
+        return " ".join(run_round(Home(self.home.path), WatchOptions(poll_all=True), self.clock))
 
     def column(self, sql):
         return sorted((row[0] for row in query(self.home, sql)), key=str)

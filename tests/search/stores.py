@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.pipeline.runner import audit, publish
 from crowdtrace.search.search import search
 from tests.support import NOON, post_row, stage
 

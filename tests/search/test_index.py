@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from crowdtrace.core.errors import BatchHeldError, StoreError
 from crowdtrace.core.home import Home
-from crowdtrace.pipeline.gate import decide
+from crowdtrace.pipeline.runner import decide
 from crowdtrace.search import changes, index, marker
 from crowdtrace.search.index import update_index
 from crowdtrace.search.search import search

@@ -16,7 +16,8 @@ from pathlib import Path
 
 import httpx
 
-from crowdtrace.orchestration.launcher import DAG_IDS, Airflow
+from crowdtrace.orchestration.dag_list import DAG_IDS
+from crowdtrace.orchestration.launcher import Airflow
 from tests.processes import kill_all
 from tests.servers.processes import free_port, program, running, running_postgres, running_redis, running_s3
 

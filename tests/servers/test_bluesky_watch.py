@@ -6,8 +6,8 @@ from base64 import b64decode
 import pytest
 
 from crowdtrace.core.home import Home
+from crowdtrace.features.deletions import WatchOptions
 from crowdtrace.features.deletions.stages import run_round
-from crowdtrace.features.posts.run import Options
 from crowdtrace.platforms.bluesky.identity import Identity
 from crowdtrace.platforms.bluesky.proofs import InvalidProofError, verify_proof
 from tests.support import cli, configure, query
@@ -24,7 +24,7 @@ def watch(home, bluesky):
         configure(
             home, allow_private_addresses=True, sources=[{**source, **servers, "requests_per_second": 100}]
         )
-        list(run_round(Home(home.path), Options(poll_all=True)))
+        list(run_round(Home(home.path), WatchOptions(poll_all=True)))
         verdicts = "SELECT post_id, cause || ', ' || certainty FROM deletions WHERE restored_at IS NULL"
         return dict(query(home, verdicts))
 

@@ -10,7 +10,7 @@ import pytest
 
 from crowdtrace.core.cluster import MARKER_FILE
 from crowdtrace.core.home import Home
-from crowdtrace.orchestration.launcher import DAG_IDS
+from crowdtrace.orchestration.dag_list import DAG_IDS
 from tests.faults.servers import once
 from tests.orchestration.rest import start, tries, trigger, wait_for
 from tests.servers.compose import ROOT, compose_config, configuration, running_lab

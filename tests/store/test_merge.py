@@ -23,7 +23,7 @@ def merged(batches, table, columns="*"):
     with connect() as con:
         migrate(con)
         for batch in batches:
-            merge(con, batch, TABLES[table])
+            merge(con, TABLES[table], batch.rows(TABLES[table].history_of or table), batch.id)
         return con.execute(f"SELECT {columns} FROM {table} ORDER BY ALL").fetchall()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from crowdtrace.core.errors import StoreError
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.pipeline.runner import audit, publish
 from crowdtrace.store.connection import reading, writing
 from tests.support import configure, post_row, query, stage
 

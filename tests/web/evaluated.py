@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from crowdtrace.core.time import utc_now
+from crowdtrace.features.evaluation import EvaluationOptions
 from crowdtrace.features.evaluation.stages import run_evaluation
 from tests.support import NOON, post_row
 from tests.web.pages import publish
@@ -42,10 +43,10 @@ def fill(home):
             for user in thread
         ],
     )
-    list(run_evaluation(home, ["coverage", "persons"], EARLIER))
+    list(run_evaluation(home, EvaluationOptions(studies=["coverage", "persons"], night=EARLIER)))
     later = {"account_id": pages[-1], "created_at": NOON + timedelta(days=9), "observed_at": utc_now()}
     publish(home, posts=[post_row(n, like_count=40, comment_count=0, **later) for n in range(100, 200)])
-    list(run_evaluation(home, ["coverage", "prediction", "network"]))
+    list(run_evaluation(home, EvaluationOptions(studies=["coverage", "prediction", "network"])))
     return home
 
 

@@ -9,14 +9,12 @@ from markupsafe import Markup
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.posts.run import Options
-from crowdtrace.features.posts.stages import run_command
-from crowdtrace.pipeline import gate
+from crowdtrace.features.posts import CrawlOptions, HarvestOptions, collect_posts
+from crowdtrace.pipeline import runner
 from crowdtrace.pipeline.batch import Audit, CheckResult
-from crowdtrace.pipeline.publish import Decision, record
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import World
-from tests.support import configure, post_row, query, stage
+from tests.support import configure, post_row, query, record, stage
 
 FROM_OUR_PAGES = {"Sec-Fetch-Site": "same-origin"}
 
@@ -44,16 +42,16 @@ def collect_news(home):
         source = {"name": "News", "accounts": ["paper.test", "typo.test"], "requests_per_day": 100}
         server = {"base_url": sandbox.url, "requests_per_second": 1000, "simulated": True}
         home = configure(home, sources=[{**source, **server}])
-        list(run_command(home, "harvest", Options()))
+        list(collect_posts(home, HarvestOptions()))
         best.likes += [(fan, now) for fan in fans[70:]]
-        list(run_command(home, "harvest", Options(since="2020-01-01")))
-        list(run_command(home, "crawl", Options(coverage=0.5)))
+        list(collect_posts(home, HarvestOptions(since="2020-01-01")))
+        list(collect_posts(home, CrawlOptions(coverage=0.5)))
     return sandbox
 
 
 def through_gate(home, **staged):
     batch = stage(Home(home.path), **staged)
-    record(batch, Decision("held" if gate.audit(batch).blockers else "published"))
+    record(batch, "held" if runner.audit(batch).blockers else "published")
     return batch
 
 
@@ -63,7 +61,7 @@ def publish(home, **staged):
     passed = {"passed": True, "observed": 0, "bound": "at most", "threshold": 0, "unit": "rows"}
     result = CheckResult(check_name="none", severity="warning", description="Nothing", **passed)
     batch.record_audit(Audit(audited_at=utc_now(), results=[result]))
-    record(batch, Decision("published"))
+    record(batch)
 
 
 def hold(home, post_id="kept", **manifest):

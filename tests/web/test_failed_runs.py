@@ -6,8 +6,8 @@ import pytest
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
+from crowdtrace.features.deletions import WatchOptions
 from crowdtrace.features.deletions.stages import run_round
-from crowdtrace.features.posts.run import Options
 from tests.exports.files import command
 from tests.features.links.crawl.sites import Site
 from tests.features.links.crawl.sites import crawl as crawl_web
@@ -108,7 +108,7 @@ def test_a_crawl_that_collected_nothing_is_not_the_last_crawl(client, home, news
 def test_a_round_of_the_watch_that_read_nothing(client, home, news, broken):
     news(base_url=broken.url, watch=True)
     with pytest.raises(CrowdtraceError, match="Nothing could be collected"):
-        list(run_round(Home(home.path), Options()))
+        list(run_round(Home(home.path), WatchOptions()))
     assert_not_green(client, last_report(client, home, "watch"), "paper.test", "asks for no requests until")
 
 

@@ -15,10 +15,9 @@ import pytest
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
 from crowdtrace.features.links.pages import charts as link_charts
-from crowdtrace.features.links.ranking.rank import RankOptions, rank
 from crowdtrace.store.connection import writing
 from tests.features.links.crawl.sites import Site, blog, crawl, linking
-from tests.features.links.link_graphs import NODES, bring, bring_text
+from tests.features.links.link_graphs import NODES, bring, bring_text, rank
 from tests.net.scripted import FakeClock, reply
 from tests.support import configure, query
 from tests.web.pages import charts, follow, rows, text
@@ -109,7 +108,7 @@ def test_sorting_filtering_and_regrouping(client, site):
 
 
 def test_estimates_samples_and_early_stops_are_labelled(client, home, site, monkeypatch):
-    rank(home, "ring", "test", RankOptions(iterations=2, sample=3))
+    rank(home, "ring", iterations=2, sample=3)
     monkeypatch.setattr(link_charts, "MOST_POINTS", 4)
     monkeypatch.setattr(link_charts, "MOST_LINKS_DRAWN", 2)
     page = client.get("links?graph=ring")
@@ -186,7 +185,7 @@ def test_a_crawl_that_got_nothing_says_why(client, home):
     home = configure(home, allow_private_addresses=True)
     with Site(clock := FakeClock(), {}) as empty, pytest.raises(CrowdtraceError, match="No page"):
         crawl(home, clock, empty.url)
-    assert rank(home, "web", "test") == "web has no nodes to rank."
+    assert rank(home, "web") == "web has no nodes to rank."
     page = client.get("links")
     assert "web has no page to rank" in text(page)
     assert rows(page, "errors") == [[f"{empty.url}/", "Failed", "404", "HTTP error", "A seed"]]

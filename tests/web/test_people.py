@@ -11,9 +11,10 @@ import pytest
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.version import code_version
-from crowdtrace.features.people.archives.job import Options
-from crowdtrace.features.people.stages import run_command
+from crowdtrace.features.people import ArchiveOptions
+from crowdtrace.features.people.stages import EXTRACT
 from crowdtrace.orchestration.demo_check import verify_people
+from crowdtrace.pipeline.runner import run_command
 from crowdtrace.sandbox.archive import LOSER, RIVAL, WINNER, write_archive
 from tests.features.people.stores import FILE_HASH, mention, store
 from tests.support import configure, query
@@ -24,7 +25,7 @@ FORMATS = ("gexf", "dynamic.gexf", "graphml", "edges.csv", "nodes.csv", "provena
 
 
 def extract(home, file, **options):
-    list(run_command(home, Options(paths=[str(file)], name="news", processes=1, **options)))
+    list(run_command(home, [EXTRACT], ArchiveOptions(paths=[str(file)], name="news", processes=1, **options)))
 
 
 def drawing(page):

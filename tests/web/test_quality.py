@@ -1,6 +1,6 @@
 import pytest
 
-from crowdtrace.pipeline import gate
+from crowdtrace.pipeline import runner
 from tests.support import configure, post_row, query, stage
 from tests.web.pages import FROM_OUR_PAGES, charts, fate, hold, part, rows, text, through_gate
 
@@ -51,7 +51,7 @@ def test_a_report_has_the_checks_the_rows_and_the_provenance(client, home):
 def test_a_report_works_before_the_store_knows_the_batch(client, home):
     batch = stage(home, posts=[post_row(1)], faulty=3)
     assert "waits for its audit" in text(client.get(f"quality/{batch.id}"))
-    gate.audit(batch)
+    runner.audit(batch)
     page = client.get(f"quality/{batch.id}")
     assert rows(page, "checks")[0][0] == "Failed"
     assert len(rows(page, "set-aside")) == 3

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
-from crowdtrace.alerts.news import Deletion, HeldBatch, News
+from crowdtrace.alerts.news import Deletion, FailedRun, HeldBatch, News
 from crowdtrace.core.settings import Alert
 from crowdtrace.core.text import counted
 from crowdtrace.features.evaluation.regressions import Regression
@@ -63,7 +63,7 @@ def compose_test(alert: Alert, no_news: News) -> Message:
 
 def _title(alert: Alert, news: News) -> str:
     """Titles become mail headers, so they hold nothing that was collected."""
-    parts = []
+    parts = [f"{failure.dag_id} failed" for failure in news.failures]
     if news.corrections:
         parts.append(counted(len(news.corrections), "correction"))
     if news.held:
@@ -74,7 +74,7 @@ def _title(alert: Alert, news: News) -> str:
         parts.append(f"{counted(len(news.regressions), 'metric')} regressed")
     simulated = [b.simulated for b in news.held] + [d.simulated for d in news.corrections + news.deletions]
     simulated += [regression.simulated for regression in news.regressions]
-    label = "[Simulated] " if all(simulated) else "[Partly simulated] " if any(simulated) else ""
+    label = "" if not any(simulated) else "[Simulated] " if all(simulated) else "[Partly simulated] "
     return f"{label}Crowdtrace ({alert.name}): {', '.join(parts)}"
 
 
@@ -83,6 +83,7 @@ def _body(news: News, medium: Medium, shown: int) -> str:
     deletions = news.deletions[: shown - len(corrections)]
     regressions = news.regressions[: shown - len(corrections) - len(deletions)]
     entries = [
+        *(_describe_failure(failure, medium) for failure in news.failures),
         *(_describe(deletion, medium) for deletion in corrections),
         *(_describe_held(batch, medium) for batch in news.held),
         *(_describe(deletion, medium) for deletion in deletions),
@@ -143,6 +144,14 @@ def _describe_held(batch: HeldBatch, medium: Medium) -> str:
     )
 
 
+def _describe_failure(failure: FailedRun, medium: Medium) -> str:
+    return (
+        f"FAILED: the run {medium.inert(failure.run_id)} of {failure.dag_id}, in "
+        f"{', '.join(failure.tasks)}.\n"
+        f"The task's log says why. Further failures of this DAG today are not sent.\n{failure.url}"
+    )
+
+
 def _describe_regression(regression: Regression, medium: Medium) -> str:
     return (
         f"{_label(regression)}REGRESSED: the {regression.study} study of {medium.inert(regression.subject)}\n"
@@ -169,6 +178,7 @@ def _fields(alert: Alert, news: News, *, test: bool) -> dict[str, Any]:
         "test": test,
         **{name: [_record(item) for item in found[:MOST_IN_FIELDS]] for name, found in lists.items()},
         "held": [asdict(batch) for batch in news.held],
+        "failures": [asdict(failure) for failure in news.failures],
         "left_out": {name: max(len(found) - MOST_IN_FIELDS, 0) for name, found in lists.items()},
     }
 

@@ -101,12 +101,23 @@ class HeldBatch:
 
 
 @dataclass(frozen=True)
+class FailedRun:
+    """It has no error message, which could quote collected text."""
+
+    dag_id: str
+    run_id: str
+    tasks: list[str]
+    url: str
+
+
+@dataclass(frozen=True)
 class News:
     read_at: datetime
     held: list[HeldBatch] = field(default_factory=list)
     corrections: list[Deletion] = field(default_factory=list)
     deletions: list[Deletion] = field(default_factory=list)
     regressions: list[Regression] = field(default_factory=list)
+    failures: list[FailedRun] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.held) + len(self.corrections) + len(self.deletions) + len(self.regressions)

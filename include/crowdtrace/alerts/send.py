@@ -6,8 +6,8 @@ from filelock import FileLock, Timeout
 
 from crowdtrace.alerts.destination import ConnectionUrl, DeliveryError, Destination, NeedsAirflowError
 from crowdtrace.alerts.message import compose, compose_test
-from crowdtrace.alerts.news import News, read_news
-from crowdtrace.alerts.state import AlertState
+from crowdtrace.alerts.news import FailedRun, News, read_news
+from crowdtrace.alerts.state import AlertState, Told
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Alert
@@ -45,6 +45,23 @@ def send_alerts(home: Home, connection_url: ConnectionUrl | None = None) -> Outc
                 outcome.failing += 1
                 outcome.problems.append(f"The alert {alert.name} was not sent, and stays pending: {problem}.")
     return outcome
+
+
+def send_failure(home: Home, failure: FailedRun, connection_url: ConnectionUrl) -> list[str]:
+    """Tell each alert, once per DAG and UTC day, that a run has failed. Return what could not be sent."""
+    subject, problems = f"{failure.dag_id} failed on {utc_now():%Y-%m-%d}", []
+    with AlertState(home) as state:
+        for alert in home.settings.alerts:
+            if alert.failures and not state.told(alert, subject):
+                try:
+                    destination = Destination(alert, connection_url)
+                    destination.deliver(
+                        compose(alert, News(utc_now(), failures=[failure]), destination.medium)
+                    )
+                    state.note_told(alert, [(subject, Told("failed"))])
+                except DeliveryError as error:
+                    problems.append(f"The alert {alert.name} was not sent: {error}.")
+    return problems
 
 
 def send_test(alert: Alert) -> None:

@@ -39,7 +39,7 @@ class _File(SqliteFile):
 
 @dataclass(frozen=True)
 class Told:
-    # A deletion's cause, "held" for a batch, or "regressed" for a metric.
+    # A deletion's cause, "held" for a batch, "regressed" for a metric, or "failed" for a DAG.
     state: str
     restored: bool = False
 
@@ -96,11 +96,16 @@ class AlertState(AbstractContextManager["AlertState"]):
         ).fetchone()
         return Told(row[0], bool(row[1])) if row else None
 
-    def catch_up(self, alert: Alert, read_at: datetime, told: Iterable[tuple[str, Told]]) -> None:
-        """Record that the readers know all that the store held at `read_at`."""
+    def note_told(self, alert: Alert, told: Iterable[tuple[str, Told]]) -> None:
         rows = [(_name(alert), _digest(subject), what.state, what.restored) for subject, what in told]
         with self._db:
             self._db.executemany("INSERT OR REPLACE INTO told VALUES (?, ?, ?, ?)", rows)
+
+    def catch_up(self, alert: Alert, read_at: datetime, told: Iterable[tuple[str, Told]]) -> None:
+        """Record that the readers know all that the store held at `read_at`."""
+        rows = list(told)
+        self.note_told(alert, rows)
+        with self._db:
             self._db.execute(
                 "UPDATE alerts SET caught_up_at = ?, sent_at = coalesce(?, sent_at), problem = NULL "
                 "WHERE alert = ?",

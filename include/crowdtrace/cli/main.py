@@ -23,41 +23,15 @@ from crowdtrace.cli.commands.setup import doctor, init
 from crowdtrace.cli.commands.sql import sql
 from crowdtrace.core.disk import naming_a_full_disk
 from crowdtrace.core.errors import CrowdtraceError, describe_invalid
+from crowdtrace.core.features import offered
 from crowdtrace.core.files import owner_only_files
 from crowdtrace.core.home import usual_path
 from crowdtrace.core.terminal import escape_output
 from crowdtrace.core.version import VERSION
-from crowdtrace.features.evaluation.commands import evaluate
-from crowdtrace.features.imports.commands import import_
-from crowdtrace.features.links.commands import graphs, rank, webcrawl
-from crowdtrace.features.people.commands import collections, extract, persons
-from crowdtrace.features.posts.commands import crawl, harvest, watch
 
 COMMANDS: list[click.Command] = [
-    init,
-    up,
-    demo,
-    doctor,
-    harvest,
-    crawl,
-    watch,
-    batches,
-    alerts,
-    import_,
-    extract,
-    collections,
-    persons,
-    webcrawl,
-    rank,
-    graphs,
-    evaluate,
-    maintain,
-    snapshot,
-    restore,
-    search,
-    sql,
-    export,
-    erase,
+    *(init, up, demo, doctor, batches, alerts, maintain, snapshot, restore, search, sql, export, erase),
+    *offered("COMMANDS"),
 ]
 
 

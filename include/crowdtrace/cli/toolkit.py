@@ -1,21 +1,26 @@
-"""Printing rows as a table, CSV or JSON. Collected text stays text in a terminal and in a spreadsheet."""
+"""What commands are built from. Collected text that they print stays text in a terminal and a spreadsheet."""
 
 import csv
 import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from datetime import date, time
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
 
 import click
+from click.decorators import FC
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 from tabulate import tabulate
 
 from crowdtrace.core.home import Home
-from crowdtrace.core.terminal import printable, printable_json, unescaped_stdout
+from crowdtrace.core.options import choices, help_text, is_list, shown
+from crowdtrace.core.setting_types import plain_type
+from crowdtrace.core.terminal import printable, printable_json, printable_lines, unescaped_stdout
 
 FORMATS = ("table", "csv", "json")
 TABLE_ROWS = 1000
@@ -85,3 +90,33 @@ def _plain(value: object) -> object:
 
 def current_home() -> Home:
     return Home.find(click.get_current_context().find_root().params["home"])
+
+
+def flags(model: type[BaseModel], *only: str) -> Callable[[FC], FC]:
+    """Give a command a flag for each field. Values arrive as typed, for the model to read."""
+
+    def decorate(command: FC) -> FC:
+        for name in reversed(only or list(model.model_fields)):
+            command = _parameter(name, model.model_fields[name])(command)
+        return command
+
+    return decorate
+
+
+def _parameter(name: str, field: FieldInfo) -> Callable[[FC], FC]:
+    flag, kind = shown(field).flag or f"--{name.replace('_', '-')}", plain_type(field.annotation)
+    if not flag.startswith("-"):
+        return click.argument(name, metavar=flag, nargs=-1 if is_list(field) else 1)
+    if kind is bool:
+        return click.option(flag, name, is_flag=True, default=field.default, help=help_text(field))
+    listed = f"[{'|'.join(choices(field))}]" if choices(field) else None
+    metavar = (
+        shown(field).metavar or listed or {int: "N", float: "N", datetime: "DATE", date: "DATE"}.get(kind)
+    )
+    text = help_text(field) + (" May be repeated." if is_list(field) else "")
+    return click.option(flag, name, multiple=is_list(field), metavar=metavar, help=text)
+
+
+def echo_lines(lines: Iterable[str], err: bool = False) -> None:
+    for line in lines:
+        click.echo(printable_lines(line), err=err)

@@ -1,6 +1,8 @@
 """Handing batches to workers that share no disk with the store."""
 
+import json
 import shutil
+from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,11 +17,11 @@ from crowdtrace.pipeline.batch import Batch
 from crowdtrace.privacy.erasing.caches import tell_workers
 from crowdtrace.store.ledger import Ledger
 
-_SETTINGS = "_settings.json"
+_SETTINGS, _SUITES = "_settings.json", "_expectations.json"
 
 
 def hand_out(home: Home, batch_ids: Iterable[str]) -> list[str]:
-    """Let workers have these batches and today's settings, and return the batches' ids."""
+    """Let workers have these batches and today's settings and suites, and return the batches' ids."""
     planned = list(batch_ids)
     if home.cluster:
         from crowdtrace.cluster.exchange import Exchange
@@ -29,6 +31,8 @@ def hand_out(home: Home, batch_ids: Iterable[str]) -> list[str]:
             # Workers send no alerts, whose addresses may hold keys.
             settings = home.settings.model_dump_json(exclude={"alerts"}, exclude_defaults=True)
             Exchange.of(home).write(_SETTINGS, settings.encode())
+            suites = {file.name: b64encode(file.read_bytes()).decode() for file in home.suite_files()}
+            Exchange.of(home).write(_SUITES, json.dumps(suites).encode())
             tell_workers(home)
         for batch_id in planned:
             Batch(home, batch_id).share()
@@ -68,6 +72,8 @@ def borrowing(machine: Home, batch_id: str) -> Iterator[Batch | None]:
     with _task_folder(machine) as folder:
         home = _BorrowedHome(machine, folder)
         home.settings_file.write_bytes(settings)
+        for name, suite in json.loads(Exchange.of(machine).read(_SUITES) or "{}").items():
+            (home.folder("expectations") / Path(name).name).write_bytes(b64decode(suite))
         batch = Batch(home, batch_id)
         with batch.working():
             yield batch if batch.path.exists() else None

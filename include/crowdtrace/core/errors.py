@@ -1,5 +1,8 @@
 """Failures whose message is written for the user, and is shown without a traceback."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from pydantic import ValidationError
 
 
@@ -27,11 +30,14 @@ class StopCollectingError(CrowdtraceError):
     """No more requests may be sent for now. Collecting ends cleanly, and keeps what it has."""
 
 
-def describe_invalid(error: ValidationError) -> str:
+def describe_invalid(error: ValidationError, titles: Mapping[Any, str] | None = None) -> str:
     """Say which fields are wrong, and how, on one line."""
     problems = []
     for problem in error.errors():
-        place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+        place = ".".join(
+            str(part + 1 if isinstance(part, int) else (titles or {}).get(part, part))
+            for part in problem["loc"]
+        )
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] == "extra_forbidden":
             message = "there is no such setting"

@@ -67,6 +67,10 @@ class Home:
         except ValidationError as error:
             raise InputError(f"{self.settings_file} and sources/: {describe_invalid(error)}") from error
 
+    def suite_files(self) -> list[Path]:
+        """The user's own Great Expectations suites."""
+        return sorted(file for file in self.path.glob("expectations/[!.]*") if file.suffix.lower() == ".json")
+
     def source(self, name: str) -> Source:
         for source in self.settings.sources:
             if source.name.casefold() == name.casefold():

@@ -2,10 +2,19 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Any
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 
 def lowered(value: object) -> object:
@@ -24,6 +33,25 @@ def as_share(value: object) -> object:
     if isinstance(value, str) and value.strip().endswith("%"):
         return float(value.strip()[:-1]) / 100
     return value
+
+
+def plain_type(annotation: Any) -> Any:
+    """A field's type without its validators, and without None."""
+    if get_origin(annotation) in (Annotated, Union, UnionType):
+        return plain_type(next(part for part in get_args(annotation) if part is not NoneType))
+    return annotation
+
+
+def _as_number(typed: str, whole: bool) -> str:
+    """Allow for thousands separators and a decimal comma, and refuse what could be either."""
+    number = typed.strip()
+    if grouped := re.fullmatch(r"[1-9]\d{0,2}([.,'\s])\d{3}(\1\d{3})*", number):
+        if grouped[1] == ("." if whole else ",") and not grouped[2]:
+            large, small = number.replace(grouped[1], ""), float(number.replace(",", "."))
+            raise ValueError(f"{number} could mean {large} or {small:g}. Give one of those")
+        if whole or grouped[1] != "." or grouped[2]:
+            return number.replace(grouped[1], "")
+    return number if whole else number.replace(",", ".")
 
 
 def _check_share(share: float) -> float:
@@ -92,3 +120,9 @@ class Strict(BaseModel):
         if not isinstance(values, dict):
             return values
         return {k: v for k, v in values.items() if v not in (None, "") or k not in cls.model_fields}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _read_number(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = isinstance(value, str) and plain_type(cls.model_fields[info.field_name or ""].annotation)
+        return _as_number(value, kind is int) if kind in (int, float) else value

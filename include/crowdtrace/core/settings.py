@@ -218,6 +218,10 @@ class Alert(Strict):
     regressions: bool = Field(
         True, description="Also tell of metrics that regress. No filter applies to them."
     )
+    failures: bool = Field(
+        True,
+        description="Also tell of DAG runs that fail, once per DAG and UTC day. No filter applies to them.",
+    )
     timeout_seconds: float = Field(20, gt=0, le=120, description="How long one delivery may take.")
 
     @model_validator(mode="before")

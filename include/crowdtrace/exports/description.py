@@ -12,7 +12,7 @@ from crowdtrace.exports.content import Rows
 from crowdtrace.exports.gaps import find_gaps, find_unobservable
 from crowdtrace.exports.scope import Scope
 from crowdtrace.features.people.archive_counts import ALREADY_STORED, OUTSIDE_THE_DATES
-from crowdtrace.pipeline.checks import WITHIN_A_PAGE
+from crowdtrace.features.people.checks import WITHIN_A_PAGE
 from crowdtrace.store.sql import Connection, records, scalar
 from crowdtrace.store.tables import BY_ERASE, BY_RETENTION
 

@@ -9,9 +9,9 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
-from crowdtrace.pipeline.audit import describe, judge
 from crowdtrace.pipeline.batch import CheckResult
-from crowdtrace.pipeline.empty_batches import EMPTY_BATCHES
+from crowdtrace.pipeline.check import describe
+from crowdtrace.pipeline.checks import EMPTY_BATCHES
 from crowdtrace.platforms.accounts import accounts_of
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records, scalar
@@ -44,6 +44,8 @@ class StaleError(CrowdtraceError):
 
 def check_freshness(home: Home, now: datetime | None = None) -> list[CheckResult]:
     """Return the checks if all of them pass."""
+    from crowdtrace.pipeline.expectations import judge
+
     now = now or utc_now()
     with reading(home) as con:
         measured = [check for source in home.settings.sources for check in _measure(con, home, source, now)]

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from crowdtrace.core.options import Options, Shown
 from crowdtrace.core.setting_types import Strict
 
 # Strict, or `true` would pass for one day.
@@ -31,3 +32,12 @@ class Retention(Strict):
         "when that was found. A comment that has itself gone missing goes with either period.",
     )
     likes_days: Days | None = Field(None, description="The rows of `likes`. The posts' counts stay.")
+
+
+class MaintenanceOptions(Options):
+    dry_run: bool = Field(
+        False, title="Dry run", description="Only count what the retention periods would remove."
+    )
+    trust_clock: Annotated[bool, Shown(in_form=False)] = Field(
+        False, description="The clock is right: set back the times that the store has after it."
+    )

@@ -16,11 +16,11 @@ from typing import Any, Protocol, TypeVar
 
 import httpx
 
+from crowdtrace.core.clock import Clock
 from crowdtrace.core.text import without_half_characters
 from crowdtrace.core.version import VERSION
 from crowdtrace.net import rate_headers
 from crowdtrace.net.body import ACCEPTED_ENCODING, read_body, save_body
-from crowdtrace.net.clock import Clock
 from crowdtrace.net.credential import Credential
 from crowdtrace.net.errors import (
     FetchError,

@@ -1,94 +1,120 @@
-"""The tasks that every stage's batches go through. `collect` and `audit` run on any worker."""
+"""A stage's steps as tasks. Each calls the runner, and `collect` and `audit` run on any worker."""
 
 import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import timedelta
-from pkgutil import resolve_name
+from datetime import UTC, timedelta
 from typing import TYPE_CHECKING, Any
 
-from airflow.sdk import chain, conf, get_current_context, task, task_group
+from airflow.sdk import Asset, chain, conf, get_current_context, task, task_group
 from airflow.sdk.exceptions import AirflowSkipException
 
-from crowdtrace.core.errors import InputError
+from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.home import Home
-from crowdtrace.orchestration.tasks import fail_without_retry
+from crowdtrace.core.time import Window, utc_now
+from crowdtrace.orchestration.tasks import fail_without_retry, log_lines
 
 if TYPE_CHECKING:
     from crowdtrace.pipeline.batch import Batch
+    from crowdtrace.pipeline.stage import Run
 
 log = logging.getLogger(__name__)
 
-# Each stage's two functions, by name, since a task loads only its own.
-_POSTS = ("features.posts.stages:collect", "features.posts.stages:publish")
-_WATCH = ("features.deletions.round:collect_round", "features.posts.stages:publish")
-_STEPS = {
-    "harvest": _POSTS,
-    "crawl": _POSTS,
-    "watch": _WATCH,
-    "verdicts": _WATCH,
-    "extract": ("features.people.stages:collect", "features.people.stages:publish"),
-    "webcrawl": ("features.links.stages:collect", "features.links.stages:publish"),
-    "evaluate": ("features.evaluation.stages:collect", "features.evaluation.stages:publish"),
-}
 _ANY_WORKER = conf.get("operators", "default_queue")
+
+
+@task
+def plan(stage: str) -> list[str]:
+    from crowdtrace.cluster.workers import hand_out
+    from crowdtrace.pipeline import runner
+    from crowdtrace.pipeline.stage import stage_named
+
+    with fail_without_retry():
+        home = Home.find()
+        planned = runner.plan(stage_named(stage), home, _this_run())
+        for problem in planned.problems:
+            log.error("%s", problem)
+        get_current_context()["ti"].xcom_push("plan", [stage, planned.notes, planned.problems])
+        return hand_out(home, (batch.id for batch in planned.batches))
 
 
 @task(map_index_template="{{ source }}", queue=_ANY_WORKER)
 def collect(batch_id: str) -> None:
     from crowdtrace.orchestration.connections import connection_token
+    from crowdtrace.pipeline import runner
     from crowdtrace.platforms.tokens import reading_connections
 
-    with _borrowing(batch_id) as batch, reading_connections(connection_token):
-        resolve_name(f"crowdtrace.{_STEPS[batch.manifest.stage][0]}")(batch)
+    with _on_any_worker(batch_id) as batch, reading_connections(connection_token):
+        runner.collect(batch)
 
 
 @task(map_index_template="{{ source }}", queue=_ANY_WORKER)
 def audit(batch_id: str) -> None:
-    from crowdtrace.pipeline import gate
+    from crowdtrace.pipeline import runner
 
-    with _borrowing(batch_id) as batch:
-        report = gate.audit(batch)
+    with _on_any_worker(batch_id) as batch:
+        report = runner.audit(batch)
         log.info(
             "Quality report: %s/crowdtrace/quality/%s", conf.get("api", "base_url", fallback=""), batch_id
         )
-        if report.blockers:
-            raise gate.held_error(batch, report)
+        if report and report.blockers:
+            raise runner.held_error(batch)
 
 
-# It runs after a failed audit too, to record the batch as held: `audit` itself cannot reach the store.
-@task(map_index_template="{{ source }}", trigger_rule="all_done")
+@task(map_index_template="{{ source }}")
 def publish(batch_id: str) -> None:
-    with working_on(batch_id) as batch:
-        log.info("%s", resolve_name(f"crowdtrace.{_STEPS[batch.manifest.stage][1]}")(batch))
+    from crowdtrace.pipeline import runner
+    from crowdtrace.pipeline.batch import Batch
+
+    with fail_without_retry():
+        batch = Batch(Home.find(), batch_id)
+        _label(batch_id, batch)
+        log_lines(runner.publish(batch).report())
+
+
+@task
+def conclude(plan_task: str) -> None:
+    """Ends the stage, and fails for whatever could not be planned."""
+    from crowdtrace.pipeline.stage import stage_named
+
+    if not (planned := get_current_context()["ti"].xcom_pull(plan_task, key="plan")):
+        raise AirflowSkipException(f"Nothing was planned. The log of {plan_task} says why.")
+    stage, notes, problems = planned
+    with fail_without_retry():
+        log_lines(stage_named(stage).conclude(Home.find(), notes, problems))
+        if problems:
+            raise CrowdtraceError(" ".join(problems))
 
 
 def through_the_gate(
     name: str,
     batch_ids: Any,
+    publishes: Sequence[str],
     collecting: int = 3,
     checking: int | None = None,
-    afterwards: Sequence[Any] = (),
     collect_timeout: timedelta = timedelta(hours=24),
 ) -> Any:
     """Collect, audit and publish each batch by itself, so that one source's failure stops no other.
+
+    Each table that it `publishes` is an Asset, which other DAGs can be scheduled on.
 
     A long backfill must leave room for the watch. So each worker is `collecting` only so many of the batches
     at once, and `checking` so many. Batches that their plan has filled need no collecting: give 0.
     A `collect` that times out is retried, and goes on where it was.
     """
     workers = _workers()
+    outlets = [Asset(f"crowdtrace.{table}", f"crowdtrace://store/{table}") for table in publishes]
     tasks = [
-        *(
-            [collect.override(max_active_tis_per_dag=collecting * workers, execution_timeout=collect_timeout)]
-            if collecting
-            else []
-        ),
         audit.override(max_active_tis_per_dag=checking and checking * workers),
-        publish.override(max_active_tis_per_dag=checking),
-        *afterwards,
+        # It runs after a failed audit too, to record the batch as held: `audit` cannot reach the store.
+        publish.override(max_active_tis_per_dag=checking, trigger_rule="all_done", outlets=outlets),
     ]
+    if collecting:
+        tasks.insert(
+            0,
+            collect.override(max_active_tis_per_dag=collecting * workers, execution_timeout=collect_timeout),
+        )
 
     @task_group(group_id=name)
     def steps(batch_id: str) -> None:
@@ -97,29 +123,38 @@ def through_the_gate(
     return steps.expand(batch_id=batch_ids)
 
 
+def _this_run() -> "Run[Any]":
+    from crowdtrace.orchestration.dag_list import dag_options
+    from crowdtrace.pipeline.stage import Run
+
+    context = get_current_context()
+    dag_run = context["dag_run"]
+    options = dag_options()[dag_run.dag_id](**context["params"])
+    run_id, started_at = f"{dag_run.dag_id}/{dag_run.run_id}", dag_run.start_date or utc_now()
+    if dag_run.run_type != "backfill" or not dag_run.data_interval_start:
+        return Run(run_id, options, started_at, "scheduled" if dag_run.run_type == "scheduled" else "manual")
+    # The whole UTC day, at whatever hour the DAG runs, so that all DAGs' backfills agree.
+    midnight = dag_run.data_interval_start.astimezone(UTC).replace(hour=0)
+    # Airflow repeats a backfill by clearing its runs. Each repeat has a budget of its own.
+    run_id += f"#{dag_run.clear_number}" if dag_run.clear_number else ""
+    return Run(run_id, options, started_at, "backfill", Window(midnight, midnight + timedelta(days=1)))
+
+
 @contextmanager
-def working_on(batch_id: str) -> Iterator["Batch"]:
-    """For tasks that run where the store is."""
-    from crowdtrace.pipeline.batch import Batch
-
-    with fail_without_retry():
-        batch = Batch(Home.find(), batch_id)
-        _label(batch.manifest.source)
-        yield batch
-
-
-@contextmanager
-def _borrowing(batch_id: str) -> Iterator["Batch"]:
+def _on_any_worker(batch_id: str) -> Iterator["Batch"]:
     from crowdtrace.cluster.workers import borrowing
 
     with fail_without_retry(), borrowing(Home.find(), batch_id) as batch:
-        _label(batch.manifest.source if batch else batch_id)
+        _label(batch_id, batch)
         if batch is None:
-            raise AirflowSkipException(f"Batch {batch_id} is published or given up, so workers have no copy.")
+            raise AirflowSkipException(
+                f"Batch {batch_id} is decided, so workers have no copy. See `publish`."
+            )
         yield batch
 
 
-def _label(source: str) -> None:
+def _label(batch_id: str, batch: "Batch | None") -> None:
+    source = batch.manifest.source if batch and batch.is_staged() else batch_id
     get_current_context()["source"] = source  # type: ignore[typeddict-unknown-key]
 
 

@@ -14,12 +14,15 @@ from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.progress import show_progress
 from crowdtrace.core.time import utc_now
+from crowdtrace.features.deletions import WatchOptions
 from crowdtrace.features.deletions.stages import run_round
+from crowdtrace.features.evaluation import EvaluationOptions
 from crowdtrace.features.evaluation.stages import run_evaluation
-from crowdtrace.features.posts.run import Options
-from crowdtrace.features.posts.stages import run_command
+from crowdtrace.features.posts import CrawlOptions
+from crowdtrace.features.posts.stages import collect_posts
+from crowdtrace.orchestration.dag_list import DAG_IDS
 from crowdtrace.orchestration.demo_check import verify, verify_blogs, verify_evaluation, verify_people
-from crowdtrace.orchestration.launcher import DAG_IDS, Airflow, sole_user_of
+from crowdtrace.orchestration.launcher import Airflow, sole_user_of
 from crowdtrace.sandbox.archive import write_archive
 from crowdtrace.sandbox.blogosphere import Blog, blogosphere
 from crowdtrace.sandbox.clock import FastClock
@@ -108,10 +111,15 @@ def demo_home(parent: Home) -> Iterator[Demo]:
 def play_the_past(demo: Demo) -> None:
     _watch_the_past(demo)
     log.info("Crawling five simulated clubs in full.")
-    list(run_command(demo.home, "crawl", Options(source="clubs")))
+    list(collect_posts(demo.home, CrawlOptions(source="clubs")))
     # So that the trends have a past.
     for days in (14, 7):
-        list(run_evaluation(demo.home, ["coverage"], demo.started_at.date() - timedelta(days=days)))
+        list(
+            run_evaluation(
+                demo.home,
+                EvaluationOptions(studies=["coverage"], night=demo.started_at.date() - timedelta(days=days)),
+            )
+        )
 
 
 def _watch_the_past(demo: Demo) -> None:
@@ -126,7 +134,7 @@ def _watch_the_past(demo: Demo) -> None:
             demo.story.play_until(clock.moment())
             demo.sandbox.outages = {"appview"} if number == _OUTAGE else set()
             with suppress(CrowdtraceError) if number == _OUTAGE else nullcontext():
-                list(run_round(demo.home, Options(poll_all=True), clock))
+                list(run_round(demo.home, WatchOptions(poll_all=True), clock))
     finally:
         logging.disable(logging.NOTSET)
     demo.story.play_until(demo.started_at)

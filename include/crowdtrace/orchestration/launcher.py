@@ -28,20 +28,12 @@ from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.files import OWNER_ONLY_UMASK, write_atomically
 from crowdtrace.core.home import Home
 from crowdtrace.core.progress import show_progress
+from crowdtrace.orchestration.dag_list import DAG_IDS
 
 log = logging.getLogger(__name__)
 
 _SCROLLING = {"overflowX": "hidden", "overflowY": "auto", "scrollbarWidth": "none"}
 
-DAG_IDS = (
-    "metadata_harvest",
-    "ranked_crawl",
-    "deletion_watch",
-    "archive_co_mentions",
-    "web_crawl",
-    "nightly_evaluation",
-    "store_maintenance",
-)
 _COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
 _START_SECONDS = 300
 _STOP_SECONDS = 15
@@ -137,7 +129,7 @@ def _environment(home: Home, folder: Path, port: int) -> dict[str, str]:
     keys = _kept_secrets(folder / "keys.json", "jwt", "api", "fernet", size=64)
     url = f"http://127.0.0.1:{port}"
     adjustable = {
-        # Nine can go to collecting for harvests and crawls.
+        # Harvests and crawls can fill nine slots; the other two stay free for the watch.
         "CORE__PARALLELISM": "11",
         "CORE__LOAD_EXAMPLES": "False",
         "CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",

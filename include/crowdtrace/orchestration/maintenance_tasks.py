@@ -1,73 +1,52 @@
-"""The form and the tasks of `store_maintenance`. Each task imports the library only when it runs."""
+"""The tasks of `store_maintenance`. Each task imports the library only when it runs."""
 
-import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from airflow.sdk import conf, get_current_context, task
 from airflow.sdk.exceptions import AirflowSkipException
 
 from crowdtrace.core.home import Home
-from crowdtrace.core.setting_types import Strict
-from crowdtrace.orchestration.forms import tick_box
-from crowdtrace.orchestration.tasks import DAG_DEFAULTS, fail_without_retry
-
-log = logging.getLogger(__name__)
-
-MAINTENANCE_DAG: dict[str, Any] = {
-    **DAG_DEFAULTS,
-    "allowed_run_types": ["scheduled", "manual"],
-    "max_active_runs": 1,
-    # A task that hangs where its own timeout cannot interrupt it must not cost the next night.
-    "dagrun_timeout": timedelta(hours=23),
-}
-MAINTENANCE_FORM = {
-    "dry_run": tick_box(
-        "Dry run", "Only count what the retention periods would remove. The log of `expire` has the counts."
-    ),
-}
-
-
-class _Options(Strict):
-    dry_run: bool = False
+from crowdtrace.maintenance.settings import MaintenanceOptions
+from crowdtrace.orchestration.tasks import fail_without_retry, log_lines
 
 
 @task
 def clear() -> None:
     from crowdtrace.maintenance.clearing import clear_batches, clear_logs
-    from crowdtrace.orchestration.launcher import DAG_IDS
+    from crowdtrace.orchestration.dag_list import DAG_IDS
 
     with _unless_dry_run() as home:
-        _say([clear_logs(home, Path(conf.get("logging", "base_log_folder") or "").expanduser(), DAG_IDS)])
-        _say([clear_batches(home)])
+        log_lines(
+            [clear_logs(home, Path(conf.get("logging", "base_log_folder") or "").expanduser(), DAG_IDS)]
+        )
+        log_lines([clear_batches(home)])
 
 
-@task(trigger_rule="all_done")
+@task
 def back_up() -> None:
     from crowdtrace.maintenance import backups
 
     with _unless_dry_run() as home:
-        _say(backups.back_up(home))
+        log_lines(backups.back_up(home))
 
 
-# Nothing is removed on a night without its backup.
-@task(trigger_rule="none_failed")
+@task
 def expire() -> None:
     from crowdtrace.privacy.retention import apply_retention
 
     with fail_without_retry():
-        _say(apply_retention(Home.find(), _is_dry_run()))
+        log_lines(apply_retention(Home.find(), _is_dry_run()))
 
 
-@task(trigger_rule="all_done")
+@task
 def snapshot() -> None:
     from crowdtrace.maintenance.steps import renew_snapshot
 
     with _unless_dry_run() as home:
-        _say(renew_snapshot(home))
+        log_lines(renew_snapshot(home))
 
 
 @task
@@ -77,7 +56,7 @@ def check_freshness() -> None:
 
     with _unless_dry_run() as home:
         repair(home)
-        _say(report_freshness(home))
+        log_lines(report_freshness(home))
 
 
 @contextmanager
@@ -89,9 +68,13 @@ def _unless_dry_run() -> Iterator[Home]:
 
 
 def _is_dry_run() -> bool:
-    return _Options(**get_current_context()["params"]).dry_run
+    return MaintenanceOptions(**get_current_context()["params"]).dry_run
 
 
-def _say(lines: Iterable[str]) -> None:
-    for line in lines:
-        log.info("%s", line)
+# A rebuild cannot resume, so the watch's usual timeout would begin it anew in every round.
+@task(execution_timeout=timedelta(minutes=90))
+def update_search() -> None:
+    from crowdtrace.search.index import update_index
+
+    with fail_without_retry():
+        update_index(Home.find())

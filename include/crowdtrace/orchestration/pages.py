@@ -9,7 +9,7 @@ from airflow.configuration import conf
 from airflow.models.dag import DagModel
 from fastapi import FastAPI, HTTPException
 
-from crowdtrace.orchestration.launcher import DAG_IDS
+from crowdtrace.orchestration.dag_list import DAG_IDS
 from crowdtrace.web.app import create_app
 from crowdtrace.web.toolkit.access import Visitor
 

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 
 
-def with_turns(app: ASGIApp, pages_path: str) -> ASGIApp:
+def serialising_writes(app: ASGIApp, pages_path: str) -> ASGIApp:
     if not conf.get_mandatory_value("database", "sql_alchemy_conn").startswith("sqlite"):
         return app
     turn = asyncio.Lock()

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from airflow.sdk import CronDataIntervalTimetable, get_current_context
+from airflow.sdk import CronDataIntervalTimetable
 from airflow.sdk.exceptions import AirflowFailException
 from pydantic import ValidationError
 
@@ -18,9 +18,8 @@ from crowdtrace.core.cluster import STAGING
 from crowdtrace.core.disk import naming_a_full_disk
 from crowdtrace.core.errors import CrowdtraceError, StoreError, describe_invalid
 from crowdtrace.core.files import OWNER_ONLY_UMASK
-from crowdtrace.core.home import Home, usual_path
+from crowdtrace.core.home import usual_path
 from crowdtrace.core.terminal import escape_log_records, printable_lines
-from crowdtrace.core.time import Window
 
 log = logging.getLogger(__name__)
 
@@ -50,29 +49,21 @@ DAG_DEFAULTS: dict[str, Any] = {
 }
 
 
+NO_BACKFILLS: list[Any] = ["scheduled", "manual"]
+
+
 def daily_at(hour: int) -> CronDataIntervalTimetable:
     return CronDataIntervalTimetable(f"0 {hour} * * *", timezone="UTC")
 
 
-def this_run_id() -> str:
-    dag_run = get_current_context()["dag_run"]
-    return f"{dag_run.dag_id}/{dag_run.run_id}"
+def log_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        log.info("%s", line)
 
 
-def backfill_day() -> Window | None:
-    """The whole UTC day, at whatever hour the DAG runs, so that all DAGs' backfills agree."""
-    dag_run = get_current_context()["dag_run"]
-    if dag_run.run_type != "backfill" or not dag_run.data_interval_start:
-        return None
-    midnight = dag_run.data_interval_start.astimezone(UTC).replace(hour=0)
-    return Window(midnight, midnight + timedelta(days=1))
-
-
-def hand_out(batch_ids: Iterable[str]) -> list[str]:
-    """What a planning task returns, once workers can reach the batches."""
-    from crowdtrace.cluster import workers
-
-    return workers.hand_out(Home.find(), batch_ids)
+def with_defaults(**default_args: Any) -> dict[str, Any]:
+    """`DAG_DEFAULTS`, with these defaults for the DAG's tasks."""
+    return {**DAG_DEFAULTS, "default_args": {**DAG_DEFAULTS["default_args"], **default_args}}
 
 
 @contextmanager

@@ -11,6 +11,7 @@ for_home/        files that a worker made for the home, such as images, until th
 A batch with a damaged file is moved to the home's `damaged` folder by whichever step finds that out.
 """
 
+import json
 import re
 import secrets
 import shutil
@@ -19,10 +20,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
 
 from filelock import Timeout
-from pydantic import AwareDatetime, BaseModel, ValidationError
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ValidationError
 
 from crowdtrace.core.cluster import MIRRORED_FILE
 from crowdtrace.core.damaged import DAMAGED, set_aside
@@ -35,38 +36,24 @@ from crowdtrace.core.time import utc_now
 from crowdtrace.core.version import code_version
 from crowdtrace.pipeline.integrity import checksums_in, find_damaged_file
 from crowdtrace.store.ledger import Ledger
-from crowdtrace.store.schema import column_types
+from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, Parameters, literal, path_literal, scalar, scratch
 from crowdtrace.store.tables import REPORT_TABLES, TABLES
 
 if TYPE_CHECKING:
     from crowdtrace.cluster.mirror import Mirror
 
-Stage = Literal[
-    "harvest",
-    "crawl",
-    "import",
-    "watch",
-    "verdicts",
-    "extract",
-    "webcrawl",
-    "graph",
-    "rank",
-    "evaluate",
-]
 Bound = Literal["at most", "at least"]
 Unit = Literal["rows", "share", "hours"]
 
 STAGED_TABLES = (*(name for name, table in TABLES.items() if not table.history_of), *REPORT_TABLES)
 _FOR_HOME = "for_home"
 _MANIFEST, _SEAL, _AUDIT = "manifest.json", "sealed.json", "audit.json"
-# Publishing fills these in.
-DERIVED_COLUMNS = ("batch_id", "first_seen_at", "carried_from", "missing_at")
 
 
 class Manifest(BaseModel):
     format: int = 1
-    stage: Stage
+    stage: str
     source: str
     run_id: str
     parameters: dict[str, Any] = {}
@@ -94,6 +81,10 @@ class Seal(BaseModel):
     checksums: dict[str, int] = {}
 
 
+def _from_json(value: object) -> object:
+    return json.loads(value) if isinstance(value, str) else value
+
+
 class CheckResult(BaseModel):
     check_name: str
     severity: Severity
@@ -103,6 +94,8 @@ class CheckResult(BaseModel):
     threshold: float
     unit: Unit
     description: str
+    # For a check on rows, each expectation's result. The store keeps them as JSON.
+    expectations: Annotated[list[dict[str, Any]] | None, BeforeValidator(_from_json)] = None
 
 
 class Audit(BaseModel):
@@ -130,7 +123,7 @@ class Batch:
 
     @classmethod
     @contextmanager
-    def planning(cls, home: Home, stage: Stage, **manifest: Any) -> Iterator[Self]:
+    def planning(cls, home: Home, stage: str, **manifest: Any) -> Iterator[Self]:
         """Start a batch. Other steps see it only once the block, which writes its plan, has succeeded."""
         now = utc_now()
         # A stage's ids sort by age.
@@ -146,8 +139,7 @@ class Batch:
         flush(*plan.iterdir(), plan, batch.path.parent)
         batch.manifest.checksums = checksums_in(plan)
         batch._write(_MANIFEST, batch.manifest)
-        batch._open_marker.touch()
-        flush(batch._open_marker.parent)
+        batch.open()
 
     @classmethod
     def unfinished(cls, home: Home) -> list[Self]:
@@ -177,7 +169,7 @@ class Batch:
         return batches
 
     @classmethod
-    def closed_before(cls, home: Home, stage: Stage, age: timedelta) -> list[Self]:
+    def closed_before(cls, home: Home, stage: str, age: timedelta) -> list[Self]:
         """A stage's batches of at least this age that are still staged, though the store knows their fate."""
         newest = f"{stage}-{utc_now() - age:%Y%m%d-%H%M%S}"
         old = [
@@ -266,6 +258,10 @@ class Batch:
         raise InputError(f"There is no staged batch {self.id}.")
 
     @property
+    def label(self) -> str:
+        return self.manifest.source + (" (simulated)" if self.manifest.simulated else "")
+
+    @property
     def seal(self) -> Seal | None:
         return self._read(_SEAL, Seal)
 
@@ -292,7 +288,7 @@ class Batch:
         types = staged_columns(table)
         given = [row[0] for row in con.execute(f"DESCRIBE {query}").fetchall()]
         columns = ", ".join(f'"{name}"::{types[name]} AS "{name}"' for name in given)
-        if self.seal:
+        if (seal := self.seal) and self._rows_file(table).name in seal.checksums:
             self.forget_checksums()
         with write_atomically(self._rows_file(table)) as draft:
             options = f"FORMAT parquet, ROW_GROUP_SIZE {group_rows}"
@@ -301,11 +297,16 @@ class Batch:
     def has_file(self, table: str) -> bool:
         return self._rows_file(table).exists()
 
-    def rows(self, table: str) -> str:
-        """SQL for this batch's rows of `table`, with the columns that the table has today."""
+    def rows_file_sql(self, table: str) -> str:
+        return _parquet(self._rows_file(table))
+
+    def rows(self, table: str, numbered: bool = False) -> str:
+        """SQL for this batch's rows of `table`, with today's columns. If `numbered`, each has its `_row`."""
         blank = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in staged_columns(table).items())
-        file = self._rows_file(table)
-        staged = f"UNION ALL BY NAME FROM {_parquet(file)}" if file.exists() else ""
+        selected = "SELECT *, file_row_number AS _row" if numbered else ""
+        staged = (
+            f"UNION ALL BY NAME {selected} FROM {self.rows_file_sql(table)}" if self.has_file(table) else ""
+        )
         return f"((SELECT {blank} WHERE false) {staged})"
 
     @contextmanager
@@ -337,6 +338,9 @@ class Batch:
     def record_audit(self, audit: Audit) -> None:
         self._write(_AUDIT, audit)
 
+    def is_staged(self) -> bool:
+        return (self.path / _MANIFEST).exists()
+
     def was_audited(self) -> bool:
         return (self.path / _AUDIT).exists()
 
@@ -353,8 +357,14 @@ class Batch:
         here = datetime.fromtimestamp(max((f.stat().st_mtime for f in files if f.exists()), default=0), UTC)
         return max(here, self._mirror.pushed_at() or here) if self._is_shared() else here
 
+    def open(self) -> None:
+        """List the batch as unfinished."""
+        if not self.is_open():
+            self._open_marker.touch()
+            flush(self._open_marker.parent)
+
     def close(self) -> None:
-        """Note that the store now knows this batch's fate."""
+        """Note that the store knows the batch's state, and that its follow-up is done."""
         self._open_marker.unlink(missing_ok=True)
 
     def discard(self) -> None:
@@ -425,10 +435,6 @@ class Batch:
     def _write(self, name: str, content: BaseModel) -> None:
         with write_atomically(self.path / name) as draft:
             draft.write_text(content.model_dump_json(indent=1), encoding="utf-8")
-
-
-def staged_columns(table: str) -> dict[str, str]:
-    return {name: kind for name, kind in column_types()[table].items() if name not in DERIVED_COLUMNS}
 
 
 def _parquet(file: Path) -> str:

@@ -1,77 +1,174 @@
-"""The gate: the audit and publish steps of every stage, and an operator's say over held batches."""
+"""Auditing a sealed batch with Great Expectations. This needs neither the store nor the network."""
 
-import logging
-from typing import Literal
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
-from crowdtrace.core.errors import BatchHeldError, CrowdtraceError, InputError
-from crowdtrace.pipeline.audit import describe, run_checks
-from crowdtrace.pipeline.batch import Audit, Batch
-from crowdtrace.pipeline.checks import CHECKS
-from crowdtrace.pipeline.publish import Decision, State, record
-from crowdtrace.store.connection import reading
-from crowdtrace.store.sql import scalar
-
-log = logging.getLogger(__name__)
-
-
-def audit(batch: Batch) -> Audit:
-    """Check a collected batch against today's thresholds, and keep the report with it."""
-    with batch.working():
-        if batch.seal is None:
-            described = f"Batch {batch.id} of {batch.manifest.source}"
-            raise CrowdtraceError(f"{described} was not collected to the end, so it cannot be audited.")
-        report = run_checks(batch)
-        batch.record_audit(report)
-    for result in report.results:
-        if not result.passed and result.severity == "warning":
-            log.warning("Warning: %s", describe(result))
-    return report
+from crowdtrace.core.settings import CheckSetting
+from crowdtrace.core.time import utc_now
+from crowdtrace.pipeline.batch import Audit, Batch, CheckResult
+from crowdtrace.pipeline.check import COLUMNS, EVERY_TABLE, Check, Expect
+from crowdtrace.pipeline.checks import check_thresholds
+from crowdtrace.pipeline.expectations import (
+    MOST_EXAMPLES,
+    SLICE_ROWS,
+    Finding,
+    RowPlace,
+    count_failing_rows,
+    judge,
+    slices,
+    validate,
+)
+from crowdtrace.pipeline.user_suites import run_suites
+from crowdtrace.store.schema import staged_columns
+from crowdtrace.store.sql import Connection, identifier, literal, scalar
+from crowdtrace.store.tables import TABLES, Table
 
 
-def publish(batch: Batch) -> State:
-    """Publish an audited batch. One that failed a blocking check is recorded as held, and raises."""
-    with batch.working():
-        was_audited = batch.was_audited()
-        # A report that is damaged reads as none.
-        report = batch.audit or (audit(batch) if was_audited else None)
-        state = _settle(batch, Decision("held" if report and report.blockers else "published"))
-    if report and state == "held":
-        raise held_error(batch, report)
-    return state
+def run_checks(batch: Batch, checks: Sequence[Check]) -> Audit:
+    """Also stages the first rows that failed each check, as `failed_rows`."""
+    check_thresholds(batch.home)
+    checks = [check for check in checks if all(batch.plan_file(name).exists() for name in check.needs)]
+    with batch.connect(only=_tables_in_sql(checks)) as con:
+        con.execute("SET VARIABLE collect_failed = ?", [bool(batch.seal and batch.seal.failure)])
+        checks = [check for check in checks if not (check.unless and scalar(con, f"SELECT {check.unless}"))]
+        figures = [(check, scalar(con, check.measure)) for check in checks if isinstance(check.measure, str)]
+        measured = [_result(con, batch, check, figure) for check, figure in figures if figure is not None]
+        on_rows = [*_check_rows(con, batch, checks), *run_suites(con, batch)]
+        _stage_failed_rows(
+            con, batch, {result.check_name: rows for result, rows in on_rows if not result.passed}
+        )
+    return Audit(audited_at=utc_now(), results=[*(result for result, _ in on_rows), *judge(measured)])
 
 
-def held_error(batch: Batch, report: Audit) -> BatchHeldError:
-    failures = "".join(f"\n  - {describe(result)}" for result in report.blockers)
-    return BatchHeldError(
-        f"Batch {batch.id} of {batch.manifest.source} is held, and none of it was published:{failures}\n"
-        f"See the Quality page, or `crowdtrace batches show {batch.id}`. You can change the threshold and "
-        "audit the batch again, release it, or reject it."
+def _tables_in_sql(checks: Sequence[Check]) -> set[str]:
+    texts = [f"{check.leeway} {check.unless}" for check in checks]
+    for check in checks:
+        measure = check.measure
+        texts += (
+            [measure] if isinstance(measure, str) else [sql for e in measure for sql in e.derived.values()]
+        )
+    return set(re.findall(r"\w+", " ".join(texts)))
+
+
+def _check_rows(
+    con: Connection, batch: Batch, checks: Sequence[Check]
+) -> Iterator[tuple[CheckResult, list[RowPlace]]]:
+    findings = {c.name: [Finding(e) for e in c.measure] for c in checks if not isinstance(c.measure, str)}
+    # Each query is read once, for all the expectations on its rows.
+    readers: dict[str, dict[str, list[Finding]]] = defaultdict(lambda: defaultdict(list))
+    for name, found in findings.items():
+        for finding in found:
+            if rows := _rows_for(con, batch, finding.expected):
+                readers[rows][name].append(finding)
+    failing, seen = Counter[str](), Counter[str]()
+    for rows, by_check in readers.items():
+        together = [finding for found in by_check.values() for finding in found]
+        for frame in slices(con, f"SELECT {_columns(together)}, _table, _row FROM {rows}"):
+            before = {id(finding): finding.failing_rows for finding in together}
+            validate(frame, together)
+            for name, found in by_check.items():
+                failed = [(f.expected, more) for f in found if (more := f.failing_rows - before[id(f)])]
+                overlap = len(failed) > 1
+                failing[name] += (
+                    count_failing_rows(frame, [e for e, _ in failed])
+                    if overlap
+                    else sum(n for _, n in failed)
+                )
+                seen[name] += len(frame)
+    for check in checks:
+        if check.name in findings and (seen[check.name] or check.unit == "rows"):
+            observed = (
+                failing[check.name] if check.bound == "at most" else seen[check.name] - failing[check.name]
+            )
+            result = _result(con, batch, check, observed / (seen[check.name] if check.unit == "share" else 1))
+            result.passed = (
+                result.observed <= result.threshold
+                if check.bound == "at most"
+                else result.observed >= result.threshold
+            )
+            result.expectations = [finding.as_json() for finding in findings[check.name] if finding.figures]
+            yield (
+                result,
+                list(dict.fromkeys(row for finding in findings[check.name] for row in finding.examples)),
+            )
+
+
+def _columns(findings: Sequence[Finding]) -> str:
+    selected = {}
+    for expected in (finding.expected for finding in findings):
+        for name in filter(None, map(expected.kwargs.get, ("column", "column_A", "column_B"))):
+            selected[name] = expected.derived.get(name, identifier(name))
+    return ", ".join(f"{sql} AS {identifier(name)}" for name, sql in selected.items())
+
+
+def _rows_for(con: Connection, batch: Batch, expected: Expect) -> str | None:
+    """SQL for the rows to which the expectation applies, each with its `_table` and `_row`."""
+    counts = batch.seal.row_counts if batch.seal else {}
+    if expected.table not in (EVERY_TABLE, COLUMNS):
+        table = expected.table
+        return (
+            f"(SELECT *, '{table}' AS _table FROM {batch.rows(table, numbered=True)})"
+            if table in counts
+            else None
+        )
+    tables = [table for table in TABLES.values() if batch.has_file(table.name)]
+    if expected.table == COLUMNS:
+        parts = [_column_types(batch, table) for table in tables]
+    elif expected.type.endswith("unique") and sum(counts.values()) > SLICE_ROWS:
+        parts = [_ids(batch, table, only_colliding=True) for table in tables]
+        return f"({' UNION ALL '.join(parts)} ORDER BY id)"
+    else:
+        parts = [_ids(batch, table) for table in tables]
+    return f"({' UNION ALL '.join(parts)})" if parts else None
+
+
+def _ids(batch: Batch, table: Table, only_colliding: bool = False) -> str:
+    """Rows with the same id must meet in one slice. In a large batch, only those whose hash recurs can."""
+    parts = [
+        f"coalesce(chr(1) || {name}, '')" if name in table.optional_key else f"nullif({name}::VARCHAR, '')"
+        for name in table.key
+    ]
+    rows, key = batch.rows(table.name, numbered=True), ", ".join(table.key)
+    recurring = f"WHERE hash({key}) IN (SELECT hash({key}) FROM {rows} GROUP BY 1 HAVING count(*) > 1)"
+    joined = " || chr(31) || ".join([literal(table.name), *parts])
+    return f"""SELECT {joined} AS id, observed_at, '{table.name}' AS _table, _row
+        FROM {rows} {recurring if only_colliding else ""}"""
+
+
+def _column_types(batch: Batch, table: Table) -> str:
+    types = ", ".join(f"'{name}': {literal(kind)}" for name, kind in staged_columns(table.name).items())
+    return f"""SELECT column_type AS staged_type, MAP {{{types}}}[column_name] AS store_type,
+        '{table.name}' AS _table, -1 AS _row FROM (DESCRIBE FROM {batch.rows_file_sql(table.name)})"""
+
+
+def _result(con: Connection, batch: Batch, check: Check, observed: float) -> CheckResult:
+    own = batch.home.settings.quality.get(check.name, CheckSetting())
+    threshold = own.threshold
+    if threshold is None:
+        threshold = max(check.threshold, scalar(con, check.leeway)) if check.leeway else check.threshold
+    softened = check.compares_runs and batch.manifest.historical
+    return CheckResult(
+        check_name=check.name,
+        description=check.description,
+        severity="warning" if softened else own.severity or check.severity,
+        observed=observed,
+        bound=check.bound,
+        threshold=threshold,
+        unit=check.unit,
+        passed=False,
     )
 
 
-def decide(batch: Batch, state: Literal["released", "rejected"], by: str, reason: str) -> None:
-    """Publish a held batch in spite of its audit, or give it up for good."""
-    if not reason.strip():
-        raise InputError("Give a reason. It is kept with the batch.")
-    with batch.working():
-        with reading(batch.home) as con:
-            current = scalar(con, "SELECT state FROM batches WHERE batch_id = ?", [batch.id])
-        if current == "held":
-            report = batch.audit or audit(batch)
-            for result in report.blockers if state == "released" else ():
-                if CHECKS[result.check_name].essential:
-                    raise InputError(
-                        f"Batch {batch.id} would damage the store. Reject it. {describe(result)}."
-                    )
-            current = _settle(batch, Decision(state, by, reason.strip()))
-            if current == state:
-                return
-    raise InputError(f"Only a held batch can be {state}, and {batch.id} is {current or 'not in the store'}.")
-
-
-def _settle(batch: Batch, decision: Decision) -> State:
-    state = record(batch, decision)
-    # A worker may yet be asked to audit a held batch again.
-    if state != "held":
-        batch.stop_sharing()
-    return state
+def _stage_failed_rows(con: Connection, batch: Batch, failed: Mapping[str, list[RowPlace]]) -> None:
+    places: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for check_name, rows in failed.items():
+        for table, row in rows[:MOST_EXAMPLES]:
+            places[check_name, table].append(row)
+    queries = [
+        f"""SELECT {literal(check_name)} AS check_name, '{table}' AS table_name, to_json(failed) AS record
+        FROM (SELECT * EXCLUDE (_row) FROM {batch.rows(table, numbered=True)} WHERE _row IN {rows}) failed"""
+        for (check_name, table), rows in places.items()
+    ]
+    if queries or batch.has_file("failed_rows"):
+        batch.write_rows(con, "failed_rows", " UNION ALL ".join(queries) or "SELECT '' AS check_name LIMIT 0")

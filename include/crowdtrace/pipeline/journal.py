@@ -16,7 +16,8 @@ from msgspec import DecodeError, json
 
 from crowdtrace.core.damaged import set_aside
 from crowdtrace.core.files import flush
-from crowdtrace.pipeline.batch import Batch, staged_columns
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, literal, path_literal, scalar, scratch
 from crowdtrace.store.tables import TABLES
 

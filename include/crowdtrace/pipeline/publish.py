@@ -8,26 +8,15 @@ from typing import Literal
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.evaluation.publishing import drop_superseded
-from crowdtrace.features.links.editions import drop_continued_editions
-from crowdtrace.features.people.archive_counts import drop_repeated_counts
-from crowdtrace.features.people.collections import OTHER_SETTINGS, count_revisits, fits_collection
-from crowdtrace.features.posts.publishing import (
-    ABOUT_POSTS,
-    keep_versions,
-    mark_missing_interactions,
-    mark_missing_posts,
-    undo_stale_texts,
-)
 from crowdtrace.pipeline.batch import Audit, Batch, Seal
 from crowdtrace.pipeline.erased import keep_out
+from crowdtrace.pipeline.stage import AnyStage
 from crowdtrace.privacy.erasing.images import remove_images
-from crowdtrace.privacy.opt_outs import settle_opt_outs
-from crowdtrace.store.connection import writing
+from crowdtrace.store.connection import reading, writing
 from crowdtrace.store.erasure_register import Register
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.merge import merge
-from crowdtrace.store.sql import Connection, scalar, use_low_memory
+from crowdtrace.store.sql import Connection
 from crowdtrace.store.tables import REPORT_TABLES, TABLES
 
 State = Literal["published", "held", "released", "rejected"]
@@ -39,9 +28,18 @@ class Decision:
     by: str | None = None
     reason: str | None = None
 
+    @property
+    def publishes(self) -> bool:
+        return self.state in ("published", "released")
 
-def record(batch: Batch, decision: Decision) -> State:
-    """Apply the decision, and return the batch's state. Only a held batch can change; replays do nothing."""
+
+def stored_decision(batch: Batch) -> Decision | None:
+    with reading(batch.home) as con:
+        return _stored_decision(con, batch)
+
+
+def record(stage: AnyStage, batch: Batch, wanted: Decision) -> Decision:
+    """Apply the decision, and return the one that stands. Only a held batch can change its state."""
     seal, audit = batch.seal, batch.audit
     if seal is None or audit is None:
         step = "audited" if seal else "collected to the end"
@@ -49,46 +47,28 @@ def record(batch: Batch, decision: Decision) -> State:
             f"Batch {batch.id} was not {step}. It stays staged, and a later run takes it up."
         )
     with _writing_without_the_erased(batch, seal) as (con, seal):
-        if batch.manifest.stage == "webcrawl":
-            use_low_memory(con, batch.home)
-        state: State | None = scalar(con, "SELECT state FROM batches WHERE batch_id = ?", [batch.id])
-        if state is None or state == "held":
-            extracted = batch.manifest.stage == "extract"
-            if extracted and decision.state in ("published", "released") and not fits_collection(con, batch):
-                decision = Decision("rejected", reason=OTHER_SETTINGS)
-            state = decision.state
+        decision = _stored_decision(con, batch)
+        if decision is None or decision.state == "held":
+            refusal = wanted.publishes and stage.refusal(con, batch)
+            decision = Decision("rejected", "Crowdtrace", refusal) if refusal else wanted
             _write_report(con, batch, seal, audit, decision)
-            if state in ("published", "released"):
-                if extracted:
-                    drop_repeated_counts(con, batch)
-                # An import's other text for a post is more likely another export's spelling than an edit.
-                has_versions = "posts" in seal.row_counts and batch.manifest.stage != "import"
-                if has_versions:
-                    keep_versions(con, batch)
+            if decision.publishes:
+                stage.before_merge(con, batch, seal)
                 for table in TABLES.values():
                     if (table.history_of or table.name) in seal.row_counts:
-                        merge(con, batch, table)
-                if has_versions:
-                    undo_stale_texts(con, batch)
-                if seal.row_counts.keys() & ABOUT_POSTS:
-                    mark_missing_posts(con, batch)
-                if "listings" in seal.row_counts:
-                    mark_missing_interactions(con, batch)
-                if batch.manifest.stage == "crawl":
-                    settle_opt_outs(con, batch)
-                if "captures" in seal.row_counts:
-                    count_revisits(con, batch)
-                if "evaluations" in seal.row_counts:
-                    drop_superseded(con, batch)
-                if "edition_pages" in seal.row_counts:
-                    drop_continued_editions(con, batch)
-    if state != "held":
+                        merge(con, table, batch.rows(table.history_of or table.name), batch.id)
+                stage.after_merge(con, batch, seal)
+    if decision.state != "held":
         with Ledger(batch.home) as ledger:
             ledger.release_claims(batch.id)
     if batch.seal and "saved_images" in batch.seal.row_counts:
         remove_images(batch.home)
-    batch.close()
-    return state
+    return decision
+
+
+def _stored_decision(con: Connection, batch: Batch) -> Decision | None:
+    query = "SELECT state, decided_by, reason FROM batches WHERE batch_id = ?"
+    return next((Decision(*row) for row in con.execute(query, [batch.id]).fetchall()), None)
 
 
 @contextmanager
@@ -113,7 +93,13 @@ def _write_report(con: Connection, batch: Batch, seal: Seal, audit: Audit, decis
     manifest = batch.manifest
     identity = {"batch_id": batch.id, "stage": manifest.stage}
     results = [
-        {**identity, **result.model_dump(), "audited_at": audit.audited_at} for result in audit.results
+        {
+            **identity,
+            **result,
+            "expectations": result["expectations"] and json.dumps(result["expectations"]),
+            "audited_at": audit.audited_at,
+        }
+        for result in audit.model_dump(mode="json")["results"]
     ]
     _insert(con, "quality_results", results)
     summary = {

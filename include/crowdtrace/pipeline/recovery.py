@@ -1,22 +1,19 @@
-"""Bringing in what dead runs left staged. It makes no requests, and passes the gate like any batch."""
+"""Finding the batches that dead runs left staged."""
 
-import logging
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from datetime import timedelta
 
 from filelock import Timeout
 
-from crowdtrace.core.errors import BatchHeldError, DamagedBatchError
+from crowdtrace.core.errors import DamagedBatchError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.pipeline.batch import Batch, Stage
+from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.command_runs import is_command, taking_over
-from crowdtrace.pipeline.gate import audit, publish
 from crowdtrace.pipeline.journal import Journal
 from crowdtrace.pipeline.repair import repair
 from crowdtrace.store.ledger import Ledger
-
-log = logging.getLogger(__name__)
 
 # Between a DAG run's tasks nobody holds its batch, so only time tells that the run has died.
 ABANDONED_AFTER = timedelta(hours=1)
@@ -24,44 +21,38 @@ ABANDONED_AFTER = timedelta(hours=1)
 NEVER_BEGUN_AFTER = timedelta(days=7)
 
 
-def recover(home: Home, current_run_id: str = "", only_stage: Stage | None = None) -> None:
-    """A run id may end in #N, where each N replaces the tries before it."""
+def abandoned_batches(home: Home, run_id: str, stage: str | None) -> Iterator[Batch]:
+    """Yield each one sealed, and locked for the caller. A run id may end in #N: each N replaces the last."""
     unfinished = Batch.unfinished(home)
     repair(home)
     for batch in unfinished:
         with ExitStack() as held, suppress(Timeout, DamagedBatchError):
-            run_id = batch.manifest.run_id
-            if run_id == current_run_id or only_stage not in (None, batch.manifest.stage):
+            owner = batch.manifest.run_id
+            if owner == run_id or stage not in (None, batch.manifest.stage):
                 continue
-            if run_id.partition("#")[0] == current_run_id.partition("#")[0]:
+            if owner.partition("#")[0] == run_id.partition("#")[0]:
                 abandoned = True
-            elif is_command(run_id):
-                abandoned = held.enter_context(taking_over(home, run_id))
+            elif is_command(owner):
+                abandoned = held.enter_context(taking_over(home, owner))
             else:
                 patience = ABANDONED_AFTER if batch.has_begun() else NEVER_BEGUN_AFTER
                 # A batch that was last active in the future was left under a fast clock.
                 abandoned = abs(utc_now() - batch.last_active_at()) > patience
             if abandoned:
                 held.enter_context(batch.working(wait=False))
-                _finish(batch)
+                if batch.is_open() and _seal_or_discard(batch):
+                    yield batch
                 if batch.manifest.created_at > utc_now():
                     repair(home)
 
 
-def _finish(batch: Batch) -> None:
-    if not batch.is_open():
-        return
+def _seal_or_discard(batch: Batch) -> bool:
     if batch.seal is None:
         if not batch.journal_file.exists():
             batch.discard()
-            return
+            return False
         with Journal(batch) as journal, Ledger(batch.home) as ledger:
             journal.write_rows()
             requests = ledger.spent_by_batch(batch.id)
         batch.finish_collecting("Its run was cut off. This is what it had collected.", requests)
-    try:
-        audit(batch)
-        publish(batch)
-        log.info("Published batch %s, which an earlier run left staged.", batch.id)
-    except BatchHeldError as held:
-        log.warning("%s", held)
+    return True

@@ -5,6 +5,7 @@ from crowdtrace.core.time import utc_now
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.clock_errors import correct_clock_error, find_clock_error
 from crowdtrace.pipeline.recount import recount, spent_today
+from crowdtrace.pipeline.stage import all_stages
 from crowdtrace.store.connection import reading, writing
 from crowdtrace.store.sql import Connection
 from crowdtrace.store.tables import REPORT_TABLES
@@ -42,10 +43,11 @@ def _withdraw(home: Home, batch_ids: list[str]) -> None:
         return
     chosen = "state = 'held' AND batch_id IN (SELECT unnest(?::VARCHAR[]))"
     with writing(home) as con:
-        # Rejected verdicts would count as an operator's ruling, and would not be put forward again.
-        verdicts = f"SELECT batch_id FROM batches WHERE stage = 'verdicts' AND {chosen}"
+        # A final rejection would count as an operator's ruling, so such a batch is forgotten instead.
+        final = [stage.name for stage in all_stages().values() if stage.rejection_is_final]
+        forgotten = f"SELECT batch_id FROM batches WHERE list_contains(?::VARCHAR[], stage) AND {chosen}"
         for table in ("quality_results", *REPORT_TABLES, "batches"):
-            con.execute(f"DELETE FROM {table} WHERE batch_id IN ({verdicts})", [batch_ids])
+            con.execute(f"DELETE FROM {table} WHERE batch_id IN ({forgotten})", [final, batch_ids])
         con.execute(
             f"""UPDATE batches SET state = 'rejected', decided_at = ?, decided_by = 'Crowdtrace', reason = ?
             WHERE {chosen}""",

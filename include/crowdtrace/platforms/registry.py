@@ -1,8 +1,8 @@
 """Which connector serves a source."""
 
+from crowdtrace.core.clock import Clock
 from crowdtrace.core.settings import Settings, Source
 from crowdtrace.net.client import ClientConfig, HttpClient, Meter
-from crowdtrace.net.clock import Clock
 from crowdtrace.platforms.bluesky.connector import Bluesky
 from crowdtrace.platforms.bluesky.lookup import BlueskyWitness
 from crowdtrace.platforms.facebook.connector import Facebook

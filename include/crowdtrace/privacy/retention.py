@@ -98,6 +98,12 @@ def _expire(con: Connection) -> Counter[str]:
     removed["set_aside: records removed"] = _change(
         con, "set_aside", f"record != '' AND {old_batch}", "'' AS record"
     )
+    # A failed row may be a post, a deleted one or a like, so the shortest period ends it.
+    past_any = """batch_id IN (SELECT batch_id FROM batches WHERE state != 'held' AND decided_at
+        < greatest(getvariable('text_days'), getvariable('deleted_text_days'), getvariable('likes_days')))"""
+    removed["failed_rows: records removed"] = _change(
+        con, "failed_rows", f"record != '' AND {past_any}", "'' AS record"
+    )
     removed["likes: rows removed"] = _change(con, "likes", _older_than("likes_days"), None)
     if removed["likes: rows removed"]:
         count_stored(con)

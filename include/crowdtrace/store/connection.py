@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import duckdb
 from filelock import FileLock, ReadWriteLock, Timeout
@@ -108,10 +109,14 @@ def _open(home: Home, wait_seconds: float | None, *, read_only: bool) -> Iterato
         if not home.store_file.exists():
             # DuckDB cannot open a file that was killed before its header was written.
             with write_atomically(home.store_file) as draft:
-                connect(draft).close()
+                _create(draft)
         con = held.enter_context(_connect_patiently(home, give_up_at, read_only=read_only))
         limit_memory(con, home)
         yield con
+
+
+def _create(file: Path) -> None:
+    connect(file).close()
 
 
 def _connect_patiently(home: Home, give_up_at: float, *, read_only: bool) -> Connection:

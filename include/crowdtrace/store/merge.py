@@ -5,18 +5,18 @@ a field that outlives its observation must remember which that was: `carried_fro
 the batch that was made later, so that importing a file again can correct it.
 """
 
-from crowdtrace.pipeline.batch import DERIVED_COLUMNS, Batch, staged_columns
+from crowdtrace.store.schema import DERIVED_COLUMNS, staged_columns
 from crowdtrace.store.sql import Connection, literal, scalar
 from crowdtrace.store.tables import Table
 
 _NEWER = "(old.rowid IS NULL OR (new.observed_at, new.batch_id) > (old.observed_at, old.batch_id))"
 
 
-def merge(con: Connection, batch: Batch, table: Table) -> None:
+def merge(con: Connection, table: Table, rows: str, batch_id: str) -> None:
     # To keep their order, DuckDB would compress the new rows once more when it checkpoints.
     con.execute("SET preserve_insertion_order = false")
     columns = list(staged_columns(table.name))
-    selected = [*(f'"{name}"' for name in columns), f"{literal(batch.id)} AS batch_id"]
+    selected = [*(f'"{name}"' for name in columns), f"{literal(batch_id)} AS batch_id"]
     if table.newest == "field":
         selected.append("observed_at AS first_seen_at")
         fields = [name for name in columns if name not in (*table.key, "observed_at", *DERIVED_COLUMNS)]
@@ -26,7 +26,7 @@ def merge(con: Connection, batch: Batch, table: Table) -> None:
         )
     else:
         result, wanted = "new.*", f"{_NEWER} AND ({table.old_stays}) IS NOT true"
-    incoming = f"SELECT {', '.join(selected)} FROM {batch.rows(table.history_of or table.name)}"
+    incoming = f"SELECT {', '.join(selected)} FROM {rows}"
     target = f"{table.schema}.{table.name}"
     if scalar(con, f"SELECT 1 FROM {target} LIMIT 1") is None:
         con.execute(f"INSERT INTO {target} BY NAME {incoming}")

@@ -4,18 +4,22 @@ from collections import defaultdict
 from functools import cache
 from pathlib import Path
 
+import duckdb
+
 from crowdtrace.core.errors import StoreError
 from crowdtrace.store.sql import Connection, connect, scalar
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 FORMAT_VERSION = len(MIGRATIONS)
+# Publishing fills these in.
+DERIVED_COLUMNS = ("batch_id", "first_seen_at", "carried_from", "missing_at")
 
 
 def stored_version(con: Connection) -> int:
-    marked = scalar(
-        con, "SELECT 1 FROM duckdb_tables() WHERE (schema_name, table_name) = ('internal', 'format')"
-    )
-    version: int = scalar(con, "SELECT version FROM internal.format") if marked else 0
+    try:
+        version: int = scalar(con, "SELECT version FROM internal.format")
+    except duckdb.CatalogException:
+        return 0
     if version > FORMAT_VERSION:
         raise StoreError(
             f"The store has format {version}, from a newer release, and this Crowdtrace reads up to "
@@ -43,3 +47,7 @@ def column_types() -> dict[str, dict[str, str]]:
         for table, column, sql_type in con.execute(f"{query} ORDER BY column_index").fetchall():
             tables[table][column] = sql_type
     return dict(tables)
+
+
+def staged_columns(table: str) -> dict[str, str]:
+    return {name: kind for name, kind in column_types()[table].items() if name not in DERIVED_COLUMNS}

@@ -98,6 +98,6 @@ TABLES = {
 }
 
 # What a batch left out. These are stored with its report, whether or not the batch is published.
-REPORT_TABLES = ("set_aside", "dropped_records")
+REPORT_TABLES = ("set_aside", "dropped_records", "failed_rows")
 # What `dropped_records` has for a batch's id where rows were removed later. A date follows the second.
 BY_ERASE, BY_RETENTION = "erase", "retention-"

@@ -1,6 +1,7 @@
 """How the watch spends its requests, and what it does with images and alerts."""
 
 from collections import Counter
+from contextlib import suppress
 from datetime import timedelta
 
 import numpy as np
@@ -9,18 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdtrace.core.errors import CrowdtraceError
-from crowdtrace.core.home import Home
-from crowdtrace.features.deletions import schedule
-from crowdtrace.features.deletions.plan import plan_watch
-from crowdtrace.features.deletions.round import collect_round
-from crowdtrace.features.posts.run import Options, Run
-from crowdtrace.features.posts.stages import pass_gate
+from crowdtrace.features.deletions import WatchOptions, schedule
+from crowdtrace.features.deletions.stages import WATCH
 from crowdtrace.pipeline.journal import Journal
 from crowdtrace.sandbox.picture import picture
 from crowdtrace.store.ledger import Allowance, Ledger
 from tests.alerts.receivers import Webhook
 from tests.simulation import add_post, crawl, harvest
-from tests.support import cli, query
+from tests.support import cli, finish, planned, query
 
 
 @given(st.lists(st.tuples(st.floats(0, 1e4), st.integers(1, 3)), min_size=1, max_size=50), st.floats(1, 5000))
@@ -36,12 +33,9 @@ def test_intervals_spend_the_budget_favour_risk_and_starve_nobody(accounts, per_
 
 def scheduled_round(watch, number):
     watch.clock.advance(timedelta(minutes=5))
-    run = Run(id=f"dag/{number}", kind="watch", started_at=watch.now(), options=Options())
-    list(
-        pass_gate(
-            plan_watch(Home(watch.home.path), run), [], lambda batch, _: collect_round(batch, watch.clock)
-        )
-    )
+    for batch in planned(watch.home, WATCH, WatchOptions(), f"dag/{number}", started_at=watch.now()):
+        with suppress(CrowdtraceError):
+            finish(batch, watch.clock)
 
 
 @pytest.mark.parametrize("order", ["risk", "round_robin"])
@@ -209,8 +203,6 @@ def test_spare_budget_goes_to_rechecks_but_not_to_the_same_posts_again(watch, sa
 
 def test_one_round_of_a_source_runs_at_a_time(watch, sandbox, paper, caplog):
     watch.follow(paper)
-    plan_watch(
-        Home(watch.home.path), Run(id="dag/1", kind="watch", started_at=watch.now(), options=Options())
-    )
+    planned(watch.home, WATCH, WatchOptions(), "dag/1", started_at=watch.now())
     assert (watch.round(), sandbox.calls) == ("", [])
     assert "another round is under way" in caplog.text

@@ -6,7 +6,7 @@ import pytest
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.gate import decide
+from crowdtrace.pipeline.runner import decide
 from tests.simulation import add_post, harvest, uris
 from tests.support import query
 

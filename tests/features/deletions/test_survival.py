@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from crowdtrace.features.deletions.survival import time_to_deletion
-from crowdtrace.pipeline import gate
-from crowdtrace.pipeline.publish import Decision, record
+from crowdtrace.pipeline import runner
 from crowdtrace.store.connection import reading, writing
-from tests.support import NOON, post_row, query, stage
+from tests.support import NOON, post_row, query, record, stage
 
 HOUR = 3600
 # Three posts in five are deleted, a third of them by moderators. The logarithm of their hours is normal.
@@ -99,8 +98,8 @@ def observe(home, groups, **tables):
         ]
         account = {"platform": "test", "account_id": "a", "watched_since": NOON, "observed_at": NOON}
         batch = stage(home, posts=posts, watched_accounts=[account], **tables)
-        gate.audit(batch)
-        record(batch, Decision("published"))
+        runner.audit(batch)
+        record(batch)
 
 
 def verdict(post_id, after, by, episode=1):

@@ -8,12 +8,12 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from crowdtrace.core.clock import Clock
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import END, utc_now
+from crowdtrace.features.deletions import WatchOptions
 from crowdtrace.features.deletions.stages import run_round
-from crowdtrace.features.posts.run import Options
-from crowdtrace.net.clock import Clock
 from crowdtrace.sandbox.signing import Repository
 from tests.features.posts.test_unreliable_server import listed, run
 from tests.simulation import add_post, truth
@@ -101,7 +101,7 @@ class History:
 
 def watch_and_check(home, history):
     with suppress(CrowdtraceError):
-        list(run_round(Home(home.path), Options(poll_all=True)))
+        list(run_round(Home(home.path), WatchOptions(poll_all=True)))
     confirmed = (
         "SELECT post_id, cause, last_seen_at, confirmed_at FROM deletions WHERE certainty = 'confirmed'"
     )

@@ -7,7 +7,7 @@ import pytest
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.time import utc_now
-from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.pipeline.runner import audit, publish
 from crowdtrace.sandbox.world import repost_uri
 from tests.simulation import add_post, harvest, uris
 from tests.support import post_row, query, stage

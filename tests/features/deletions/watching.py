@@ -7,8 +7,8 @@ from datetime import timedelta
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
+from crowdtrace.features.deletions import WatchOptions
 from crowdtrace.features.deletions.stages import run_round
-from crowdtrace.features.posts.run import Options
 from crowdtrace.sandbox.clock import FastClock
 from tests.simulation import source_on
 from tests.support import configure, query
@@ -41,7 +41,7 @@ class Watching:
     def round(self, after_minutes=5, poll_all=True):
         self.clock.advance(timedelta(minutes=after_minutes))
         self.sandbox.calls.clear()
-        return " ".join(run_round(Home(self.home.path), Options(poll_all=poll_all), self.clock))
+        return " ".join(run_round(Home(self.home.path), WatchOptions(poll_all=poll_all), self.clock))
 
     def round_that_may_fail(self, **options):
         with suppress(CrowdtraceError):

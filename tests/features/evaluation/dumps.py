@@ -3,8 +3,7 @@
 import csv
 from datetime import timedelta
 
-from crowdtrace.features.imports.stages import run_import
-from crowdtrace.tabular.options import ImportOptions
+from tests.features.imports.importing import run_import
 from tests.support import NOON
 
 
@@ -21,4 +20,4 @@ def import_site(home, name, threads, likes=None, advertised=None, first_at=NOON)
     for file, rows in (("Posts.csv", posts), ("Comments.csv", comments)):
         with (folder / file).open("w", newline="", encoding="utf-8") as stream:
             csv.writer(stream).writerows(rows)
-    run_import(home, "stackexchange", folder, ImportOptions())
+    run_import(home, "stackexchange", folder)

@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, time, timedelta
 
 from crowdtrace.core.home import Home
+from crowdtrace.features.evaluation import EvaluationOptions
 from crowdtrace.features.evaluation.metrics import METRICS
 from crowdtrace.features.evaluation.stages import run_evaluation
 from crowdtrace.store.connection import writing
@@ -12,7 +13,7 @@ FIRST_NIGHT = date(2026, 3, 1)
 
 
 def evaluate(home, study, day=None):
-    return "\n".join(run_evaluation(Home(home.path), [study], day))
+    return "\n".join(run_evaluation(Home(home.path), EvaluationOptions(studies=[study], night=day)))
 
 
 def metrics(home, subject):

@@ -3,13 +3,14 @@ from datetime import date, timedelta
 from types import SimpleNamespace
 
 import pytest
+from pydantic import ValidationError
 
-from crowdtrace.core.errors import CrowdtraceError, InputError
+from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.evaluation import stages
-from crowdtrace.features.evaluation.registry import STUDIES
-from crowdtrace.pipeline import gate
-from tests.support import query
+from crowdtrace.features.evaluation import EvaluationOptions, stages
+from crowdtrace.features.evaluation.options import STUDIES
+from crowdtrace.pipeline import runner
+from tests.support import planned, query
 
 DAY = date(2026, 3, 1)
 
@@ -36,10 +37,10 @@ def test_the_newest_evaluation_of_a_night_replaces_the_others_in_any_order(home,
     batches = []
     for metrics in ({"old": 1, "kept": 1}, {"older": 2}, {"kept": 3}):
         study("toy", metrics)
-        batches.append(stages.plan(home, "run", "toy", stages.night_of(DAY)))
-        stages.collect(batches[-1])
-        gate.audit(batches[-1])
-    said = [stages.publish(batches[index]) for index in (0, 2, 1)]
+        batches += planned(home, stages.EVALUATE, EvaluationOptions(studies=["toy"], night=DAY))
+        runner.collect(batches[-1])
+        runner.audit(batches[-1])
+    said = [runner.publish(batches[index]).lines[0] for index in (0, 2, 1)]
     assert query(home, "SELECT night, metric, value FROM evaluation_metrics") == [(DAY, "kept", 3)]
     assert said[1] == "toy, night of 2026-03-01:\n  Measured.\n  Missing: Nothing else was measured."
 
@@ -49,10 +50,10 @@ def test_a_study_that_fails_or_is_held_costs_no_other(home, study):
     study("unsound", {"share": float("nan")})
     study("sound", {"share": 0.5})
     with pytest.raises(CrowdtraceError, match=r"(?s)broken study failed.*unsound study.*figures_in_range"):
-        list(stages.run_evaluation(home, ["broken", "unsound", "sound"]))
+        list(stages.run_evaluation(home, EvaluationOptions(studies=["broken", "unsound", "sound"])))
     assert query(home, "SELECT study, value FROM evaluation_metrics") == [("sound", 0.5)]
 
 
 def test_a_night_that_has_not_come_is_refused():
-    with pytest.raises(InputError, match="has not come"):
-        stages.night_of(utc_now().date() + timedelta(days=2))
+    with pytest.raises(ValidationError, match="has not come"):
+        EvaluationOptions(night=utc_now().date() + timedelta(days=2))

@@ -3,8 +3,8 @@ from itertools import pairwise
 
 import pytest
 
-from crowdtrace.features.links.ranking.rank import rank
 from tests.features.evaluation.nights import evaluate, metrics
+from tests.features.links.link_graphs import rank
 from tests.support import NOON, query
 from tests.web.pages import publish
 
@@ -24,7 +24,7 @@ def crawl(home, day, crawl_id, chain, ranked=True):
         ],
     )
     if ranked:
-        rank(home, "blogs", "run")
+        rank(home, "blogs")
 
 
 def test_ranks_are_compared_with_the_crawl_before_and_not_with_a_part_of_this_one(home):

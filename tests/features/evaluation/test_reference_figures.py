@@ -3,9 +3,8 @@
 import pytest
 
 from crowdtrace.core.home import Home
-from crowdtrace.features.imports.stages import run_import
-from crowdtrace.tabular.options import ImportOptions
 from tests.features.evaluation.nights import evaluate
+from tests.features.imports.importing import run_import
 from tests.support import query
 
 # Nodes and edges, then their shares in a fifth of the posts, by likes and by comments.
@@ -20,7 +19,7 @@ SITES = {
 @pytest.fixture(scope="module")
 def pages(tmp_path_factory, real_data):
     home = Home(tmp_path_factory.mktemp("pages"))
-    run_import(home, "posts", real_data / "facebook/all_pages_counts.csv.gz", ImportOptions())
+    run_import(home, "posts", real_data / "facebook/all_pages_counts.csv.gz")
     for study in ("coverage", "prediction"):
         evaluate(home, study)
     return home
@@ -72,7 +71,7 @@ def test_the_statistics_of_the_facebook_pages(pages):
 
 def test_the_networks_of_the_stack_exchange_sites(home, real_data):
     for site in SITES:
-        run_import(home, "stackexchange", real_data / "stackexchange" / site, ImportOptions())
+        run_import(home, "stackexchange", real_data / "stackexchange" / site)
     evaluate(home, "network")
     found = query(
         home,

@@ -6,15 +6,15 @@ from datetime import timedelta
 import pytest
 
 from crowdtrace.core.home import Home
-from crowdtrace.features.evaluation import accounts, stages
+from crowdtrace.features.evaluation import EvaluationOptions, accounts, stages
 from crowdtrace.features.evaluation.coverage import BIAS
-from crowdtrace.pipeline import gate
+from crowdtrace.pipeline import runner
 from crowdtrace.pipeline.batch import STAGED_TABLES
 from crowdtrace.store.sql import records
 from tests.features.evaluation.dumps import import_site
 from tests.features.evaluation.nights import evaluate
 from tests.simulation import add_likes, add_post, calls, crawl, days_ago, follow, harvest
-from tests.support import NOON, post_row, query, stage
+from tests.support import NOON, planned, post_row, query, stage
 
 SAMPLING = ("coverage", "prediction", "network")
 
@@ -23,8 +23,8 @@ class Found:
     """What a study staged. Most tests stop here, as the gate is slow."""
 
     def __init__(self, home, study, day=None):
-        batch = stages.plan(Home(home.path), "test", study, stages.night_of(day))
-        stages.collect(batch)
+        [batch] = planned(home, stages.EVALUATE, EvaluationOptions(studies=[study], night=day))
+        runner.collect(batch)
         self.note = batch.seal.note
         with batch.connect() as con:
             self.tables = {
@@ -57,8 +57,8 @@ def store(home, **accounts):
     ]
     named = [{"platform": "test", "account_id": account, "observed_at": NOON} for account in accounts]
     batch = stage(home, posts=posts, accounts=named)
-    gate.audit(batch)
-    gate.publish(batch)
+    runner.audit(batch)
+    runner.publish(batch)
 
 
 def counts(*pairs):

@@ -1,8 +1,9 @@
 import pytest
 
-from crowdtrace.features.imports.stages import stage_import
+from crowdtrace.features.imports.options import ImportOptions
+from crowdtrace.features.imports.stages import IMPORT
 from crowdtrace.store.sql import records, scratch
-from crowdtrace.tabular.options import ImportOptions
+from tests.support import planned
 
 
 class Staged:
@@ -36,6 +37,6 @@ def staged(home, tmp_path):
         if isinstance(content, str | bytes):
             path = tmp_path / file
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return Staged(stage_import(home, "test", kind, path, ImportOptions(**options)).batch)
+        return Staged(planned(home, IMPORT, ImportOptions(kind=kind, path=path, **options))[0])
 
     return stage

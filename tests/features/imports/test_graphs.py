@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.features.imports.graphs import records
-from crowdtrace.features.imports.graphs.stage import GraphImport, stage_graph
-from crowdtrace.tabular.options import ImportOptions
+from crowdtrace.features.imports.options import GraphOptions
+from crowdtrace.features.imports.stages import GRAPH
 from tests.features.imports.conftest import Staged
 from tests.features.links.link_graphs import EDGES, NODES, bring_text
-from tests.support import cli, query
+from tests.support import cli, planned, query
 
 TRIANGLE = {("a", "b"): 1, ("b", "c"): 1, ("c", "a"): 1}
 WEIGHTED = {("a", "b"): 1.5, ("b", "c"): 2, ("c", "a"): 1200}
@@ -44,9 +44,8 @@ def read(home, tmp_path):
         if isinstance(nodes, str):
             nodes_file.write_text(nodes, encoding="utf-8")
             nodes = nodes_file
-        return Graph(
-            stage_graph(home, "test", GraphImport(path, ImportOptions(**options), nodes, directed))[1]
-        )
+        asked = GraphOptions(path=path, nodes_file=nodes, directed=directed, **options)
+        return Graph(*planned(home, GRAPH, asked))
 
     return stage
 

@@ -11,8 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
-from crowdtrace.features.imports.stages import run_import
-from crowdtrace.tabular.options import ImportOptions
+from tests.features.imports.importing import run_import
 from tests.support import query
 
 WHITEHOUSE = "facebook/pages/whitehouse_facebook_statuses.csv"
@@ -54,7 +53,7 @@ def network(home, posts):
 
 
 def test_one_page(home, real_data):
-    run_import(home, "posts", real_data / WHITEHOUSE, ImportOptions(name="whitehouse"))
+    run_import(home, "posts", real_data / WHITEHOUSE, name="whitehouse")
     assert query(home, "SELECT account_id, count(*) FROM posts GROUP BY 1") == [("whitehouse", 333)]
     assert coverage(home, "like_count DESC") == (1, 0.636273)
     assert coverage(home, "comment_count DESC") == (1, 0.590697)
@@ -62,7 +61,7 @@ def test_one_page(home, real_data):
 
 
 def test_all_pages(home, real_data):
-    run_import(home, "posts", real_data / "facebook/all_pages_counts.csv.gz", ImportOptions())
+    run_import(home, "posts", real_data / "facebook/all_pages_counts.csv.gz")
     counts = "SELECT count(*), count(DISTINCT post_id), count(DISTINCT account_id) FROM posts"
     assert query(home, counts) == [(242_002, 233_248, 146)]
     assert query(home, "SELECT reason, records FROM dropped_records") == [("repeated id", 79)]
@@ -94,7 +93,7 @@ def test_two_date_formats_of_which_one_proves_the_order(staged, real_data):
     ],
 )
 def test_stack_exchange_sites(home, real_data, site, posts, whole, shares):
-    run_import(home, "stackexchange", real_data / "stackexchange" / site, ImportOptions())
+    run_import(home, "stackexchange", real_data / "stackexchange" / site)
     assert query(home, "SELECT account_id, count(*) FROM posts GROUP BY 1") == [(site, posts)]
     assert network(home, "FROM posts") == whole
     for order, share in zip(("like_count DESC", "comment_count DESC"), shares, strict=True):

@@ -4,9 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from crowdtrace.core.errors import BatchHeldError
-from crowdtrace.features.imports.stages import run_import
-from crowdtrace.tabular.options import ImportOptions
+from crowdtrace.core.errors import CrowdtraceError
+from tests.features.imports.importing import run_import
 from tests.support import cli, query
 
 
@@ -14,7 +13,7 @@ from tests.support import cli, query
 def run(home, tmp_path):
     def run(rows, **options):
         (file := tmp_path / "posts.csv").write_text(f"id,date,likes\n{rows}")
-        return run_import(home, "posts", file, ImportOptions(**options))
+        return run_import(home, "posts", file, **options)
 
     return run
 
@@ -24,8 +23,8 @@ def test_importing_a_file_again_adds_nothing(home, run, tmp_path):
     run("1,2021-01-01,9")
     tables = ("posts", "post_counts", "accounts", "account_counts", "batches")
     before = [query(home, f"FROM {table}") for table in tables]
-    assert run("1,2021-01-01,5").repeated
-    assert f"batch {first.batch.id} already" in cli(home, "import", "posts", tmp_path / "posts.csv").stdout
+    assert run("1,2021-01-01,5").startswith("Nothing to add")
+    assert f"batch {first.split()[-3]} already" in cli(home, "import", "posts", tmp_path / "posts.csv").stdout
     assert [query(home, f"FROM {table}") for table in tables] == before
     assert query(home, "SELECT like_count FROM posts") == [(9,)]
 
@@ -45,7 +44,7 @@ def test_an_older_observation_joins_the_history_only(home, run):
 
 def test_a_file_with_many_faults_is_held_each_time(home, run):
     for _ in range(2):
-        with pytest.raises(BatchHeldError, match="set_aside_share"):
+        with pytest.raises(CrowdtraceError, match=r"(?s)is held.*set_aside_share"):
             run("1,2021-01-01,5\n2,soon,5\n3,later,5")
     assert query(home, "SELECT count(*) FROM posts") == [(0,)]
     assert query(home, "SELECT DISTINCT location FROM set_aside ORDER BY 1") == [

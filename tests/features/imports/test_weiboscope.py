@@ -13,9 +13,8 @@ from crowdtrace.alerts.news import read_news
 from crowdtrace.alerts.state import AlertState
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.settings import Alert
-from crowdtrace.features.imports.stages import run_import
 from crowdtrace.search.search import search
-from crowdtrace.tabular.options import ImportOptions
+from tests.features.imports.importing import run_import
 from tests.support import cli, query
 
 HEADER = (
@@ -69,10 +68,10 @@ def test_the_public_sample(home, real_data):
 
 def test_an_import_neither_warns_nor_alerts_and_a_second_changes_nothing(home, tmp_path):
     (file := tmp_path / "week1.csv").write_text(TABLE)
-    run_import(home, "weiboscope", file, ImportOptions())
+    run_import(home, "weiboscope", file)
     tables = ("posts", "accounts", "deletions", "batches")
     before = [query(home, f"FROM {table}") for table in tables]
-    assert run_import(home, "weiboscope", file, ImportOptions()).repeated
+    assert run_import(home, "weiboscope", file).startswith("Nothing to add")
     assert [query(home, f"FROM {table}") for table in tables] == before
     assert query(home, "SELECT post_id, cause, last_seen_at FROM deletions ORDER BY 1") == DELETIONS
     assert query(home, "SELECT DISTINCT episode, certainty, first_missing_at FROM deletions") == [

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import kendalltau
 
+from crowdtrace.features.links.options import RankSettings
 from crowdtrace.features.links.ranking import communities, paths
 from crowdtrace.features.links.ranking.analysis import analyse
 from crowdtrace.features.links.ranking.communities import find_communities, modularity
 from crowdtrace.features.links.ranking.matrix import LinkMatrix
-from crowdtrace.features.links.ranking.options import RankOptions
 from crowdtrace.features.links.ranking.pagerank import eigenvector, pagerank, urank
 from crowdtrace.features.links.ranking.paths import follow_paths
 
@@ -135,7 +135,7 @@ def test_the_order_of_rows_changes_nothing_and_every_linked_node_has_a_place(net
     shuffled = type(network)()
     shuffled.add_nodes_from(random.sample(list(network), len(network)))
     shuffled.add_edges_from(random.sample(list(network.edges), len(network.edges)))
-    one, other = (analyse(matrix(graph), RankOptions()).scores for graph in (network, shuffled))
+    one, other = (analyse(matrix(graph), RankSettings()).scores for graph in (network, shuffled))
     assert one.equals(other)
     assert one["x"].is_not_null().to_list() == [network.degree(node) > 0 for node in network]
     assert np.all(np.abs(one.select("x", "y").drop_nulls().to_numpy() - 0.5) <= 0.5)

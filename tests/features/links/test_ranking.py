@@ -11,9 +11,8 @@ from crowdtrace.features.links.crawl.shared_folder import crawl_lock
 from crowdtrace.features.links.editions import drop_graph
 from crowdtrace.features.links.ranking import analysis
 from crowdtrace.features.links.ranking.pagerank import pagerank
-from crowdtrace.features.links.ranking.rank import RankOptions, rank
 from crowdtrace.store.tables import EDITION_KEY, TABLES
-from tests.features.links.link_graphs import EDGES, NODES, bring, bring_text
+from tests.features.links.link_graphs import EDGES, NODES, bring, bring_text, rank
 from tests.support import cli, query, query_records
 
 
@@ -52,7 +51,7 @@ def test_the_political_blogs(home, real_data):
 def test_options_change_the_ranking_and_hold_for_the_next_edition(home):
     assert "Grouped by camp, 60.00% of links stay within a group" in bring_text(home, nodes=NODES)
     plain = scores(home)
-    said = rank(home, "RING", "test", RankOptions(weighted=True, iterations=3, sample=2, group_by="Camp"))
+    said = rank(home, "RING", weighted=True, iterations=3, sample=2, group_by="Camp")
     assert "had not converged after 3 iterations" in said
     assert "Betweenness and closeness are estimates, from a sample of 2 nodes" in said
     assert scores(home)["e"] < plain["e"]
@@ -73,7 +72,7 @@ def test_what_cannot_be_ranked_is_refused(home):
         ("ring", {"weighted": True}, "1 link with a weight of 0 or less"),
     ):
         with pytest.raises(InputError, match=message):
-            rank(home, name, "test", RankOptions(**options))
+            rank(home, name, **options)
 
 
 def test_a_node_with_no_group_counts_neither_way(home):
@@ -93,7 +92,7 @@ def test_faulty_scores_are_held_and_the_last_ranking_stands(home, monkeypatch):
 
     monkeypatch.setattr(analysis, "pagerank", leaking)
     with pytest.raises(CrowdtraceError, match="PageRank"):
-        rank(home, "ring", "test")
+        rank(home, "ring")
     assert ranking(home) == before
 
 

@@ -2,7 +2,7 @@
 
 from crowdtrace.core.home import Home
 from crowdtrace.features.posts.crawl_plan import dry_run
-from crowdtrace.features.posts.run import Options, Run
+from crowdtrace.features.posts.run import PlatformRun, RunOptions
 from tests.simulation import (
     NOW,
     add_post,
@@ -40,4 +40,6 @@ def refuse_posts(sandbox, posts):
 
 
 def foretold(home, **options):
-    return dry_run(Home(home.path), Run(id="dry", kind="crawl", started_at=NOW, options=Options(**options)))
+    return dry_run(
+        Home(home.path), PlatformRun(id="dry", kind="crawl", started_at=NOW, options=RunOptions(**options))
+    )

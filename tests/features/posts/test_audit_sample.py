@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from benchmarks.audit_interval import judge, samples, simulated_account
 from crowdtrace.core.time import utc_now
+from crowdtrace.features.posts import CrawlOptions
 from crowdtrace.features.posts.audit_sample import before_audit
-from crowdtrace.features.posts.run import Options
 from crowdtrace.store.connection import writing
 from crowdtrace.store.ledger import Allowance
 from tests.features.evaluation.nights import evaluate, metrics
@@ -219,4 +219,4 @@ def test_a_sample_of_one_period_replaces_the_last_and_says_what_it_is_of(home, s
 @pytest.mark.parametrize("share", [1, "95%", -0.1, 10, "a tenth"])
 def test_a_share_that_leaves_no_ranking_or_is_none_is_refused(share):
     with pytest.raises(ValidationError, match="audit_share"):
-        Options(audit_share=share)
+        CrawlOptions(audit_share=share)

@@ -1,10 +1,13 @@
+from datetime import timedelta
+
 import pytest
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.posts.crawl_plan import CrawlJob, plan_crawl
-from crowdtrace.features.posts.run import Options, Run
+from crowdtrace.features.posts import CrawlOptions
+from crowdtrace.features.posts.crawl_plan import CrawlJob
+from crowdtrace.features.posts.stages import CRAWL
 from crowdtrace.store.connection import writing
 from tests.features.posts.crawls import coverage, foretold, harvested, large_and_small, refuse_posts
 from tests.simulation import (
@@ -22,7 +25,7 @@ from tests.simulation import (
     truth,
     uris,
 )
-from tests.support import configure, query
+from tests.support import configure, planned, query
 
 
 def test_without_a_budget_it_stores_exactly_the_truth_and_a_repeat_asks_nothing(home, sandbox, world):
@@ -280,8 +283,8 @@ def test_sources_share_a_deadline(home, sandbox, world):
     sources = [source_on(sandbox, large), source_on(sandbox, small, name="more")]
     configure(home, sources=sources)
     harvest(home)
-    run = Run(id="timed", kind="crawl", started_at=utc_now(), options=Options(minutes=60))
-    [first, _] = plan_crawl(Home(home.path), run)
+    started_at = utc_now()
+    [first, _] = planned(home, CRAWL, CrawlOptions(minutes=60), started_at=started_at)
     job = CrawlJob.model_validate(first.manifest.job)
-    assert job.as_of_now(home, 1).run.deadline == run.deadline
+    assert job.as_of_now(home, 1).run.deadline == started_at + timedelta(minutes=60)
     assert 30 <= job.as_of_now(home, 0.5).run.options.minutes < 35

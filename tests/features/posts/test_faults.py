@@ -11,12 +11,10 @@ import pytest
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.posts.crawl_plan import plan_crawl
-from crowdtrace.features.posts.harvest_plan import plan_harvest
-from crowdtrace.features.posts.run import Options, Run
-from crowdtrace.features.posts.stages import collect, publish
+from crowdtrace.features.posts import HarvestOptions
+from crowdtrace.features.posts.stages import CRAWL, HARVEST
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.gate import audit
+from crowdtrace.pipeline.runner import audit, collect, publish
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.tables import TABLES
 from tests.processes import exit_code, start, turns_taken
@@ -32,7 +30,7 @@ from tests.simulation import (
     stored,
     truth,
 )
-from tests.support import query
+from tests.support import planned, query
 
 KILLED = -signal.SIGKILL
 BATCH = "crowdtrace.pipeline.batch.Batch"
@@ -41,7 +39,7 @@ BATCH = "crowdtrace.pipeline.batch.Batch"
 @pytest.mark.parametrize(
     "moment",
     [
-        ("crowdtrace.features.posts.stages.plan_harvest", 1),
+        ("crowdtrace.features.posts.harvest_plan.plan_harvest", 1),
         ("crowdtrace.pipeline.journal.Journal.append", 2),
         ("crowdtrace.pipeline.publish.merge", 2),
         ("crowdtrace.features.posts.ranking.Backlog.save", 1),
@@ -151,9 +149,8 @@ def test_batches_published_in_any_order_give_the_same_tables(tmp_path, home, san
     follow(home, sandbox, paper)
     batch_ids = []
     for number in range(3):
-        for kind, plan in (("harvest", plan_harvest), ("crawl", plan_crawl)):
-            run = Run(id=f"{kind} {number}", kind=kind, started_at=utc_now(), options=Options())
-            [batch] = plan(home, run)
+        for stage in (HARVEST, CRAWL):
+            [batch] = planned(home, stage, stage.options())
             collect(batch), audit(batch), publish(batch)
             batch_ids.append(batch.id)
         paper.posts[number].text = "Edited"
@@ -192,12 +189,9 @@ def test_a_resumed_run_obeys_a_budget_that_was_lowered_meanwhile(home, sandbox, 
 def test_a_batch_that_waits_hours_for_a_worker_is_kept(home, sandbox, world, paper):
     add_post(world, paper)
     follow(home, sandbox, paper)
-    first, second = (
-        Run(id=f"dag/{n}", kind="harvest", started_at=utc_now(), options=Options()) for n in (1, 2)
-    )
-    [waiting] = plan_harvest(home, first)
+    [waiting] = planned(home, HARVEST, HarvestOptions(), "dag/1")
     for path in (waiting.path, home.path / "staging" / "_open" / waiting.id):
         os.utime(path, (days_ago(1).timestamp(),) * 2)
-    plan_harvest(home, second)
+    planned(home, HARVEST, HarvestOptions(), "dag/2")
     collect(Batch(home, waiting.id))
     assert waiting.seal.row_counts["posts"] == 1

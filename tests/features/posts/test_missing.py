@@ -8,11 +8,11 @@ import pytest
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
+from crowdtrace.features.deletions import WatchOptions
 from crowdtrace.features.deletions.stages import run_round
 from crowdtrace.features.posts.commenter_network import read_network
-from crowdtrace.features.posts.run import Options
-from crowdtrace.features.posts.stages import publish
 from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.runner import publish
 from crowdtrace.store.connection import reading
 from tests.features.posts.crawls import harvested
 from tests.simulation import NOW, add_likes, add_post, calls, crawl, follow, harvest, in_state, uris
@@ -150,12 +150,12 @@ def test_a_walk_speaks_only_for_its_own_stretch_and_kind(home, sandbox, world, p
 def test_a_poll_that_lists_an_unchanged_post_takes_the_mark_away(home, sandbox, world, paper):
     posts = [add_post(world, paper, days=2 + number) for number in range(3)]
     harvested(home, sandbox, paper, watch=True)
-    list(run_round(Home(home.path), Options(poll_all=True)))
+    list(run_round(Home(home.path), WatchOptions(poll_all=True)))
     world.delete(posts[1])
     harvest(home)
     assert missing(home, "posts") == {posts[1].uri}
     world.restore(posts[1])
-    list(run_round(Home(home.path), Options(poll_all=True)))
+    list(run_round(Home(home.path), WatchOptions(poll_all=True)))
     assert not missing(home, "posts")
 
 

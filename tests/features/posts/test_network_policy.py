@@ -10,11 +10,10 @@ from hypothesis import strategies as st
 
 from benchmarks.network_policy import BLUESKY, FORMULA, SITES, edge_shares, fit, read_site
 from crowdtrace.core.home import Home
-from crowdtrace.features.imports.stages import run_import
 from crowdtrace.features.posts.network_policy import METADATA, TIES, WEIGHTS, NetworkRanking, network_order
 from crowdtrace.features.posts.ranking import rank_order
 from crowdtrace.store.sql import connect
-from crowdtrace.tabular.options import ImportOptions
+from tests.features.imports.importing import run_import
 from tests.processes import exit_code, start
 from tests.simulation import add_post, crawl, days_ago, follow, harvest, in_state, stored, truth, uris
 from tests.support import cli, query, query_records
@@ -33,7 +32,7 @@ def frame(rows):
 
 def test_on_stack_exchange_it_beats_likes_everywhere_and_the_formula_on_average(home, real_data):
     for name in SITES:
-        run_import(home, "stackexchange", real_data / "stackexchange" / name, ImportOptions())
+        run_import(home, "stackexchange", real_data / "stackexchange" / name)
     sites = {name: read_site(home, name) for name in SITES}
     shares = edge_shares(sites)
     network, likes, formula = (shares["20% of posts", name] for name in ("network", "likes", FORMULA))

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import pytest
 
+from crowdtrace.core.clock import Clock
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.time import utc_now
-from crowdtrace.net.clock import Clock
 from tests.simulation import add_post, crawl, harvest, source_on, truth
 from tests.support import configure, query
 from tests.unreliable import Unreliable

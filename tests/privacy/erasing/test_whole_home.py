@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from crowdtrace.core.home import Home
+from crowdtrace.features.evaluation import EvaluationOptions
 from crowdtrace.features.evaluation.stages import run_evaluation
 from crowdtrace.maintenance.backups import back_up, take_snapshot
 from crowdtrace.maintenance.restore import restore
@@ -52,7 +53,7 @@ def test_a_person_is_everywhere_before_erase_and_nowhere_after_and_nothing_bring
     world.delete(deleted)
     world.undo_repost(paper, edited)
     watch.round()
-    list(run_evaluation(Home(home.path), ["coverage"]))
+    list(run_evaluation(Home(home.path), EvaluationOptions(studies=["coverage"])))
     burst = watch.post(ada, 12)
     watch.round()
     for post in burst:

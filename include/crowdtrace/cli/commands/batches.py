@@ -4,13 +4,13 @@ import getpass
 
 import click
 
-from crowdtrace.cli.toolkit import FORMATS, current_home, print_rows
+from crowdtrace.cli.toolkit import FORMATS, current_home, echo_lines, print_rows
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.terminal import printable
-from crowdtrace.pipeline import gate
-from crowdtrace.pipeline.audit import describe
+from crowdtrace.pipeline import runner
 from crowdtrace.pipeline.batch import Batch, CheckResult
-from crowdtrace.pipeline.empty_batches import read_problems
+from crowdtrace.pipeline.check import describe
+from crowdtrace.pipeline.checks import read_problems
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import records
 
@@ -79,9 +79,7 @@ def show(batch_id: str) -> None:
 @click.argument("batch_id", metavar="ID")
 def audit(batch_id: str) -> None:
     """Audit a kept batch against today's thresholds, and publish it if it passes."""
-    batch = Batch(current_home(), batch_id)
-    gate.audit(batch)
-    click.echo(f"Batch {batch_id} is {gate.publish(batch)}.")
+    _say(batch_id, runner.audit_and_publish(Batch(current_home(), batch_id)))
 
 
 @batches.command()
@@ -89,8 +87,10 @@ def audit(batch_id: str) -> None:
 @_reason
 def release(batch_id: str, reason: str) -> None:
     """Publish a held batch in spite of its audit."""
-    gate.decide(Batch(current_home(), batch_id), "released", getpass.getuser(), reason)
-    click.echo(f"Batch {batch_id} is released.")
+    outcome = runner.decide(Batch(current_home(), batch_id), "released", getpass.getuser(), reason)
+    if outcome.state == "rejected":
+        raise InputError(outcome.failure)
+    _say(batch_id, outcome)
 
 
 @batches.command()
@@ -98,5 +98,10 @@ def release(batch_id: str, reason: str) -> None:
 @_reason
 def reject(batch_id: str, reason: str) -> None:
     """Give up a held batch. Later runs collect its posts again."""
-    gate.decide(Batch(current_home(), batch_id), "rejected", getpass.getuser(), reason)
+    runner.decide(Batch(current_home(), batch_id), "rejected", getpass.getuser(), reason)
     click.echo(f"Batch {batch_id} is rejected.")
+
+
+def _say(batch_id: str, outcome: runner.Outcome) -> None:
+    echo_lines(filter(None, [*outcome.lines, outcome.failure]), err=True)
+    click.echo(f"Batch {batch_id} is {outcome.state}.")

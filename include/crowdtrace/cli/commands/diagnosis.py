@@ -11,8 +11,8 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Alert, Source
 from crowdtrace.features.deletions.diagnosis import try_calls
 from crowdtrace.net.errors import FetchError
-from crowdtrace.pipeline.audit import check_thresholds
 from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.checks import check_thresholds
 from crowdtrace.platforms.accounts import accounts_of
 from crowdtrace.platforms.records import Profile
 from crowdtrace.platforms.registry import (

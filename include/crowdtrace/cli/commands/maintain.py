@@ -5,17 +5,15 @@ from pathlib import Path
 
 import click
 
-from crowdtrace.cli.toolkit import current_home, print_rows
+from crowdtrace.cli.toolkit import current_home, flags, print_rows
 from crowdtrace.core.terminal import printable
+from crowdtrace.maintenance.settings import MaintenanceOptions
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.option("--dry-run", is_flag=True, help="Only count what the retention periods would remove.")
-@click.option(
-    "--trust-clock", is_flag=True, help="The clock is right: set back the times that the store has after it."
-)
+@flags(MaintenanceOptions)
 def maintain(dry_run: bool, trust_clock: bool) -> None:
     """Clear old files, back up, apply retention, renew the snapshot and check freshness."""
     from crowdtrace.maintenance.steps import run_maintenance

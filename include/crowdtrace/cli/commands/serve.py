@@ -27,7 +27,7 @@ _port = click.option(
 def up(port: int | None) -> None:
     """Start Airflow on this machine, until Ctrl-C."""
     from crowdtrace.orchestration.launcher import running_airflow
-    from crowdtrace.pipeline.audit import check_thresholds
+    from crowdtrace.pipeline.checks import check_thresholds
 
     home = current_home()
     check_thresholds(home)

@@ -1,1 +1,12 @@
 """Watching for deleted posts, and finding who removed them."""
+
+from typing import TYPE_CHECKING
+
+from crowdtrace.core.features import lazy_exports
+
+if TYPE_CHECKING:
+    from crowdtrace.features.deletions.commands import COMMANDS
+    from crowdtrace.features.deletions.options import ROUND_MINUTES, WatchOptions
+    from crowdtrace.features.deletions.stages import STAGES, run_round
+else:
+    __getattr__ = lazy_exports(__name__)

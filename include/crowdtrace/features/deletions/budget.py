@@ -9,7 +9,7 @@ from crowdtrace.core.settings import Source
 from crowdtrace.features.deletions.checker import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
 from crowdtrace.features.deletions.schedule import ROUND_SECONDS
 from crowdtrace.features.posts.job import allowance_for
-from crowdtrace.features.posts.run import Run
+from crowdtrace.features.posts.run import PlatformRun
 from crowdtrace.pipeline.command_runs import is_command
 from crowdtrace.platforms.registry import CONNECTORS
 from crowdtrace.store.ledger import Ledger
@@ -25,7 +25,7 @@ class Budget:
     this_round: float
 
 
-def budget_for(home: Home, run: Run, source: Source) -> Budget:
+def budget_for(home: Home, run: PlatformRun, source: Source) -> Budget:
     now, per_day = run.started_at, source.watch_requests_per_day
     if per_day is not None:
         # Watched sources that share a daily budget each plan for an even part of it.

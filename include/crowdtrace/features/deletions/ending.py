@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Container
+from typing import Any
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
 from crowdtrace.features.deletions.account import NOT_RUNNING
-from crowdtrace.features.posts.run import Run
-from crowdtrace.pipeline.batch import Batch
+from crowdtrace.features.posts.run import PlatformRun
+from crowdtrace.pipeline.stage import Plan
 from crowdtrace.platforms.accounts import accounts_of
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records, scalar
@@ -18,18 +18,19 @@ _NAMED = "STRUCT(platform VARCHAR, given_as VARCHAR, wanted BOOLEAN)[]"
 
 
 def plan_endings(
-    home: Home, run: Run, watched: Container[str], busy: Container[str], taken: list[str]
-) -> list[Batch]:
+    plan: Plan[Any], run: PlatformRun, watched: Container[str], busy: Container[str], taken: list[str]
+) -> None:
     """A batch for each source that has lost accounts. Nothing is collected: it is sealed as it is planned.
 
     `watched` has the run's own sources, and `taken` their accounts. A source without `watch: true` may be
     watched by commands that name it, so its accounts' watch ends only once a poll is overdue.
     """
+    home = plan.home
     others = """SELECT count(*) FROM watched_accounts
         WHERE watched_until IS NULL AND account_id NOT IN (SELECT unnest(?::JSON::VARCHAR[]))"""
     with reading(home) as con:
         if not scalar(con, others, [json.dumps(taken)]):
-            return []
+            return
     try:
         named = [
             {"platform": source.platform, "given_as": given, "wanted": source.watch or source.name in watched}
@@ -38,7 +39,7 @@ def plan_endings(
         ]
     except InputError:
         # A list that cannot be read may still name them.
-        return []
+        return
     with reading(home) as con:
         con.execute(
             f"""CREATE TEMP TABLE ending AS
@@ -58,16 +59,14 @@ def plan_endings(
             """SELECT source, bool_or(simulated) AS simulated FROM ending
             LEFT JOIN (SELECT batch_id, simulated FROM batches) USING (batch_id) GROUP BY 1 ORDER BY 1""",
         )
-        return [
-            _stage(con, home, run, row["source"], bool(row["simulated"]))
-            for row in sources
-            if row["source"] not in busy
-        ]
+        for row in sources:
+            if row["source"] not in busy:
+                _stage(con, plan, row["source"], bool(row["simulated"]))
 
 
-def _stage(con: Connection, home: Home, run: Run, source: str, simulated: bool) -> Batch:
+def _stage(con: Connection, plan: Plan[Any], source: str, simulated: bool) -> None:
     con.execute("CREATE OR REPLACE TEMP TABLE ended AS FROM ending WHERE source = ?", [source])
-    with Batch.planning(home, "watch", source=source, run_id=run.id, simulated=simulated) as batch:
+    with plan.new_batch(source, simulated=simulated) as batch:
         batch.write_plan(con, "overdue", "SELECT account_id FROM ended LIMIT 0")
         batch.write_rows(
             con,
@@ -85,4 +84,3 @@ def _stage(con: Connection, home: Home, run: Run, source: str, simulated: bool) 
         )
         accounts = counted(scalar(con, "SELECT count(*) FROM ended"), "account")
         batch.finish_collecting(f"Ended the watch of {accounts}, which the settings no longer ask for.")
-    return batch

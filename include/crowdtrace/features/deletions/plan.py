@@ -4,6 +4,7 @@ import logging
 import math
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -16,11 +17,10 @@ from crowdtrace.features.deletions import schedule
 from crowdtrace.features.deletions.budget import budget_for
 from crowdtrace.features.deletions.checker import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
 from crowdtrace.features.deletions.ending import plan_endings
-from crowdtrace.features.posts.job import Job, already_planned
-from crowdtrace.features.posts.run import Run, sources_of
-from crowdtrace.pipeline.audit import check_thresholds
+from crowdtrace.features.posts.job import Job
+from crowdtrace.features.posts.run import PlatformRun, sources_of
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.recovery import recover
+from crowdtrace.pipeline.stage import Plan
 from crowdtrace.platforms.accounts import accounts_of
 from crowdtrace.platforms.registry import WITNESSES, client_config_for
 from crowdtrace.store.connection import reading
@@ -49,12 +49,10 @@ class WatchJob(Job):
     recheck_requests: int
 
 
-def plan_watch(home: Home, run: Run) -> list[Batch]:
+def plan_watch(plan: Plan[Any], run: PlatformRun) -> None:
     """One batch per source that has something to do. An account in two sources is the first one's."""
-    check_thresholds(home)
-    recover(home, run.id, only_stage="watch")
+    home = plan.home
     _clear_published(home)
-    batches: list[Batch] = []
     taken: list[str] = []
     with FileLock(home.folder("locks") / "watch"):
         busy = {
@@ -64,17 +62,17 @@ def plan_watch(home: Home, run: Run) -> list[Batch]:
         }
         sources = sources_of(home, run)
         for source in sources:
-            if (planned := already_planned(home, run, "watch", source)) is not None:
-                batches += planned
-            elif source.name in busy:
+            if plan.has(source.name):
+                continue
+            if source.name in busy:
                 log.warning("%s: another round is under way, so this one leaves it out.", source.name)
             else:
-                batches += _plan_source(home, run, source, taken)
-        batches += plan_endings(home, run, {source.name for source in sources}, busy, taken)
-    return batches
+                _plan_source(plan, run, source, taken)
+        plan_endings(plan, run, {source.name for source in sources}, busy, taken)
 
 
-def _plan_source(home: Home, run: Run, source: Source, taken: list[str]) -> list[Batch]:
+def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source, taken: list[str]) -> None:
+    home = plan.home
     given, budget, now = accounts_of(source, home), budget_for(home, run, source), run.started_at
     everything, for_polls = run.options.poll_all, 1 - source.recheck_share
     with reading(home) as con:
@@ -83,7 +81,7 @@ def _plan_source(home: Home, run: Run, source: Source, taken: list[str]) -> list
         if not accounts:
             log.warning("%s has no account to watch.", source.name)
         if not accounts or not budget.this_round:
-            return []
+            return
         waited, costs, *history = (
             np.array([account[name] for account in accounts], dtype=float)
             for name in ("waited", "cost", "posts", "days", "lost", "exposed")
@@ -105,7 +103,7 @@ def _plan_source(home: Home, run: Run, source: Source, taken: list[str]) -> list
             for_rechecks = spare * source.recheck_share
         if not (len(polled) or owed.suspects or for_reviews):
             log.info("%s: no poll is due, or affordable yet. `--all` ignores the schedule.", source.name)
-            return []
+            return
         job = WatchJob(
             run=run,
             source=source,
@@ -116,11 +114,10 @@ def _plan_source(home: Home, run: Run, source: Source, taken: list[str]) -> list
         polls = [
             {"given_as": accounts[i]["given_as"], "interval_seconds": float(interval[i])} for i in polled
         ]
-        with job.planning(home, "watch") as batch:
+        with job.planning(plan) as batch:
             queries.write_plans(
                 con, batch, source, now, polls, _rechecks(source, for_rechecks, now, everything)
             )
-    return [batch]
 
 
 def _dither(now: datetime) -> float:

@@ -21,10 +21,10 @@ from crowdtrace.features.deletions.suspicion import Suspicion
 from crowdtrace.features.deletions.timeline import Timeline
 from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, collect_with
 from crowdtrace.net.client import HttpClient
-from crowdtrace.net.clock import Clock
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry
+from crowdtrace.pipeline.stage import Pace
 from crowdtrace.platforms.lookup import Standing
 from crowdtrace.platforms.protocol import UnavailableError
 from crowdtrace.platforms.registry import WITNESSES, client_for, connector_for, server_of
@@ -47,10 +47,7 @@ _PLANS = (
 )
 
 
-def collect_round(batch: Batch, clock: Clock | None = None) -> None:
-    if batch.seal:
-        return
-    job = WatchJob.model_validate(batch.manifest.job)
+def collect_round(batch: Batch, job: WatchJob, pace: Pace) -> None:
     # Two looks within one round must not pass for two rounds that agree, and the next round is near.
     cut_off = batch.journal_file.exists()
     outdated = utc_now() - batch.manifest.created_at > UNDER_WAY_FOR
@@ -65,7 +62,7 @@ def collect_round(batch: Batch, clock: Clock | None = None) -> None:
         else:
             await _Round(collecting, job).run()
 
-    collect_with(batch, job, work, clock)
+    collect_with(batch, job, work, pace)
 
 
 class _Round:

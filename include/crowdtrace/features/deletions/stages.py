@@ -1,34 +1,71 @@
-"""A round of the watch as steps. The DAG shows them as tasks; the command line runs them in turn."""
+"""A round of the watch: what it observes, and then the verdicts that follow."""
 
-import logging
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from crowdtrace.core.errors import CrowdtraceError
+from crowdtrace.alerts import alerting_afterwards
+from crowdtrace.core.clock import Clock
 from crowdtrace.core.home import Home
-from crowdtrace.features.deletions.plan import plan_watch
-from crowdtrace.features.deletions.round import collect_round
-from crowdtrace.features.deletions.verdicts import plan_verdicts
-from crowdtrace.features.posts.run import Options, Run
-from crowdtrace.features.posts.stages import pass_gate
-from crowdtrace.net.clock import Clock
-from crowdtrace.pipeline.command_runs import command_run
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.deletions import checks
+from crowdtrace.features.deletions.options import ROUND_MINUTES, WatchOptions
+from crowdtrace.features.posts import PlatformRun, PlatformStage, RunOptions
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.runner import run_command
+from crowdtrace.pipeline.stage import Pace, Plan
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from crowdtrace.features.deletions.plan import WatchJob
 
 
-def run_round(home: Home, options: Options, clock: Clock | None = None) -> Iterator[str]:
-    """Run every step with no scheduler, and yield a line per batch."""
-    clock = clock or Clock()
-    failures: list[str] = []
-    with command_run(home) as run_id:
-        run = Run(id=run_id, kind="watch", started_at=clock.moment(), options=options)
-        yield from pass_gate(plan_watch(home, run), failures, lambda batch, _: collect_round(batch, clock))
-        yield from pass_gate(plan_verdicts(home, run_id), failures)
-    if home.settings.alerts:
-        # Loading Apprise takes a while.
-        from crowdtrace.alerts.send import send_alerts
+class Watch(PlatformStage[WatchOptions, "WatchJob"]):
+    name = "watch"
+    options = WatchOptions
+    dag_id = "deletion_watch"
+    checks = checks.WATCH
+    problem_tables = ("source_accounts", "watched_accounts")
 
-        for problem in send_alerts(home).problems:
-            log.warning("%s", problem)
-    if failures:
-        raise CrowdtraceError("\n".join(failures))
+    def job(self, batch: Batch) -> "WatchJob":
+        from crowdtrace.features.deletions.plan import WatchJob
+
+        return WatchJob.model_validate(batch.manifest.job)
+
+    def plan(self, plan: Plan[WatchOptions]) -> None:
+        from crowdtrace.features.deletions.plan import plan_watch
+
+        run, in_airflow = plan.run, plan.run.trigger != "command"
+        minutes = ROUND_MINUTES if in_airflow and not run.options.poll_all else None
+        options = RunOptions(**dict(run.options), minutes=minutes)
+        # A task may have waited for a worker since its run began.
+        started_at = utc_now() if in_airflow else run.started_at
+        plan_watch(plan, PlatformRun(id=run.id, kind="watch", started_at=started_at, options=options))
+
+    def collect(self, batch: Batch, job: "WatchJob", pace: Pace) -> None:
+        from crowdtrace.features.deletions.round import collect_round
+
+        collect_round(batch, job, Pace(pace.clock))
+
+
+class Verdicts(PlatformStage[WatchOptions, None]):
+    name = "verdicts"
+    options = WatchOptions
+    checks = checks.VERDICTS
+    # Its plan takes over the unfinished batches of any run.
+    recovers = "none"
+    rejection_is_final = True
+
+    def job(self, batch: Batch) -> None:
+        return None
+
+    def plan(self, plan: Plan[WatchOptions]) -> None:
+        from crowdtrace.features.deletions.verdicts import plan_verdicts
+
+        plan_verdicts(plan)
+
+
+STAGES = (WATCH, VERDICTS) = (Watch(), Verdicts())
+
+
+def run_round(home: Home, options: WatchOptions, clock: Clock | None = None) -> Iterator[str]:
+    with alerting_afterwards(home):
+        yield from run_command(home, STAGES, options, clock)

@@ -10,14 +10,14 @@ from typing import Any
 
 from filelock import FileLock
 
-from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.text import counted
+from crowdtrace.features.deletions.checks import DELETED_SHARE, LEAST_BURST
 from crowdtrace.features.deletions.schedule import ROUND_SECONDS
 from crowdtrace.features.deletions.suspicion import VERDICTS
-from crowdtrace.pipeline.audit import fixed_threshold
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.checks import DELETED_SHARE, LEAST_BURST
+from crowdtrace.pipeline.check import fixed_threshold
+from crowdtrace.pipeline.stage import Plan
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records
 
@@ -30,12 +30,13 @@ _AT_THE_SAME_MOMENT = """original_id IS NULL AND moment BETWEEN last_seen_at AND
 Row = dict[str, Any]
 
 
-def plan_verdicts(home: Home, run_id: str) -> list[Batch]:
+def plan_verdicts(plan: Plan[Any]) -> None:
     """Batches for what has been concluded and not yet ruled on, in any source."""
+    home = plan.home
     with FileLock(home.folder("locks") / "verdicts"):
         # The store does not know these yet, so planning their source again would repeat them.
-        batches = [batch for batch in Batch.unfinished(home) if batch.manifest.stage == "verdicts"]
-        busy = {batch.manifest.source for batch in batches}
+        plan.batches = [batch for batch in Batch.unfinished(home) if batch.manifest.stage == "verdicts"]
+        busy = {batch.manifest.source for batch in plan.batches}
         with reading(home) as con:
             concluded = (
                 f"internal.suspicions JOIN watched_accounts USING ({_ACCOUNT}) WHERE conclusion IS NOT NULL"
@@ -43,16 +44,15 @@ def plan_verdicts(home: Home, run_id: str) -> list[Batch]:
             names = {row[0] for row in con.execute(f"SELECT DISTINCT source FROM {concluded}").fetchall()}
             for source in home.settings.sources:
                 if source.name in names - busy:
-                    batches += _plan_source(con, home, run_id, source)
-    return batches
+                    _plan_source(con, plan, source)
 
 
-def _plan_source(con: Connection, home: Home, run_id: str, source: Source) -> list[Batch]:
+def _plan_source(con: Connection, plan: Plan[Any], source: Source) -> None:
     _select_unruled(con, source)
-    threshold = fixed_threshold(home, DELETED_SHARE)
+    threshold = fixed_threshold(plan.home, DELETED_SHARE)
     losses = records(con, "FROM losses ORDER BY missing DESC, account_id")
     if not any(loss["verdicts"] for loss in losses):
-        return []
+        return
     bursts = [loss for loss in losses if _is_implausible(loss, threshold)]
     others = [loss for loss in losses if not _is_implausible(loss, threshold)]
     # While an operator has yet to decide on one burst, the next waits behind it without another alert.
@@ -64,11 +64,9 @@ def _plan_source(con: Connection, home: Home, run_id: str, source: Source) -> li
     else:
         ordinary = [loss for loss in others if not (loss["has_held"] and loss["fresh"] >= LEAST_BURST)]
         groups += [([loss for loss in ordinary if loss["verdicts"]], None)]
-    return [
-        _stage(con, home, run_id, source, group, burst)
-        for group, burst in groups
-        if any(loss["verdicts"] for loss in group)
-    ]
+    for group, burst in groups:
+        if any(loss["verdicts"] for loss in group):
+            _stage(con, plan, source, group, burst)
 
 
 def _is_implausible(loss: Row, threshold: float) -> bool:
@@ -160,9 +158,7 @@ def _select_unruled(con: Connection, source: Source) -> None:
     )
 
 
-def _stage(
-    con: Connection, home: Home, run_id: str, source: Source, losses: list[Row], burst: Row | None
-) -> Batch:
+def _stage(con: Connection, plan: Plan[Any], source: Source, losses: list[Row], burst: Row | None) -> None:
     accounts = [loss["account_id"] for loss in losses]
     times = {
         name: max(filter(None, (loss[name] for loss in losses))).isoformat()
@@ -185,8 +181,7 @@ def _stage(
         {"meanings": meanings, "accounts": accounts},
     )
     parameters = {"platform": source.platform, "accounts": accounts, **times, "burst": bool(burst)}
-    described = {"source": source.name, "run_id": run_id, "simulated": source.simulated}
-    with Batch.planning(home, "verdicts", parameters=parameters, **described) as batch:
+    with plan.new_batch(source.name, parameters=parameters, simulated=source.simulated) as batch:
         if burst and "account_id" not in burst:
             together = "SELECT NULL::VARCHAR AS account_id, ? AS name, ? AS missing, ? AS share"
             batch.write_plan(con, "losses", together, [source.name, burst["missing"], burst["share"]])
@@ -195,7 +190,6 @@ def _stage(
         batch.write_rows(con, "verdicts", "FROM temp.verdicts")
         whose = losses[0]["name"] or accounts[0] if len(accounts) == 1 else counted(len(accounts), "account")
         batch.finish_collecting(f"{_describe(con)}, of {whose}.")
-    return batch
 
 
 def _describe(con: Connection) -> str:

@@ -1,1 +1,12 @@
 """The nightly studies of Crowdtrace's own results."""
+
+from typing import TYPE_CHECKING
+
+from crowdtrace.core.features import lazy_exports
+
+if TYPE_CHECKING:
+    from crowdtrace.features.evaluation.commands import COMMANDS
+    from crowdtrace.features.evaluation.options import STUDIES, EvaluationOptions
+    from crowdtrace.features.evaluation.stages import STAGES, run_evaluation
+else:
+    __getattr__ = lazy_exports(__name__)

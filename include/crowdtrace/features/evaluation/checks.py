@@ -1,16 +1,32 @@
-"""The measurements of an evaluation's checks. Each counts figures that no correct study could give."""
+"""The checks of an evaluation. Each counts figures that no correct study could give."""
 
-FIGURES_OUT_OF_RANGE = """
-SELECT count(*) FROM (
-    SELECT unnest([interaction_share, sample_share]) AS share FROM coverage_curves
-    UNION ALL SELECT unnest([node_share, edge_share, coalesce(degree_distance, 0)]) FROM network_curves
-    UNION ALL SELECT r_squared FROM prediction_fits
-    UNION ALL SELECT coalesce(p_value, 0) FROM statistical_tests
-    UNION ALL SELECT if(isfinite(value) AND coalesce(low <= high, true), 0, NULL) FROM evaluation_metrics
-) WHERE NOT coalesce(share BETWEEN 0 AND 1, false)
-"""
+from crowdtrace.pipeline.check import Check, expect, expect_order
+from crowdtrace.pipeline.checks import ALWAYS
 
-FIGURES_WITHOUT_BASIS = """
+_REQUIRED_SHARES = (
+    ("coverage_curves", "interaction_share"),
+    ("coverage_curves", "sample_share"),
+    ("network_curves", "node_share"),
+    ("network_curves", "edge_share"),
+    ("prediction_fits", "r_squared"),
+)
+_OPTIONAL_SHARES = (("network_curves", "degree_distance"), ("statistical_tests", "p_value"))
+_FIGURES_IN_RANGE = (
+    *(expect(table, share, "to_not_be_null") for table, share in _REQUIRED_SHARES),
+    *(
+        expect(table, share, "to_be_between", min_value=0, max_value=1)
+        for table, share in (*_REQUIRED_SHARES, *_OPTIONAL_SHARES)
+    ),
+    # pandas takes NaN for a missing value, which these may be.
+    *(
+        expect(table, f"{share}_is_nan", "to_be_in_set", f"isnan({share})", value_set=[False])
+        for table, share in _OPTIONAL_SHARES
+    ),
+    expect("evaluation_metrics", "finite_value", "to_not_be_null", "if(isfinite(value), value, NULL)"),
+    expect_order("evaluation_metrics", "low", "high"),
+)
+
+_WITHOUT_BASIS = """
 SELECT (SELECT count(*) FROM evaluation_metrics WHERE coalesce(basis, '') = '' OR simulated IS NULL)
     + (SELECT count(*) FROM (
         SELECT platform, account_id FROM coverage_curves
@@ -20,7 +36,7 @@ SELECT (SELECT count(*) FROM evaluation_metrics WHERE coalesce(basis, '') = '' O
         ANTI JOIN (FROM evaluated_accounts WHERE basis = 'complete crawl') USING (platform, account_id))
 """
 
-CURVES_UNSOUND = """
+_CURVES_UNSOUND = """
 SELECT count(*) FROM (
     SELECT *, lag(share) OVER (PARTITION BY platform, account_id, axis, measure, policy ORDER BY sample_share)
             AS before,
@@ -32,3 +48,14 @@ SELECT count(*) FROM (
     )
 ) WHERE share < before - 1e-9 OR share > best + 1e-9 OR (sample_share = 1 AND share < 1 - 1e-9)
 """
+
+EVALUATE = (
+    *ALWAYS,
+    Check("figures_in_range", "Shares outside 0 to 1, and figures that are no number", _FIGURES_IN_RANGE),
+    Check("figures_have_basis", "Figures that do not say what they rest on", _WITHOUT_BASIS),
+    Check(
+        "curves_sound",
+        "Points at which a curve falls, beats the best possible, or ends below 100%",
+        _CURVES_UNSOUND,
+    ),
+)

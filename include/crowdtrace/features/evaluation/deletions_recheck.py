@@ -14,7 +14,7 @@ from crowdtrace.features.deletions.suspicion import VERDICTS
 from crowdtrace.features.evaluation.counted_share import record_share
 from crowdtrace.features.evaluation.study import Findings, Night
 from crowdtrace.features.posts.job import allowance_for
-from crowdtrace.features.posts.run import Options, Run
+from crowdtrace.features.posts.run import PlatformRun, RunOptions
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.platforms.lookup import HostWitness, Witness
@@ -143,8 +143,8 @@ async def _ask(batch: Batch, source: Source, sample: list[Row], outcomes: dict[s
 
 def _allowances(ledger: Ledger, batch: Batch, source: Source) -> Iterator[Allowance]:
     """What the day's crawl has left. As that is often nothing, then a sliver of the watch's part."""
-    options = Options(minutes=_LONGEST_MINUTES)
-    run = Run(id=batch.manifest.run_id, kind="crawl", started_at=utc_now(), options=options)
+    options = RunOptions(minutes=_LONGEST_MINUTES)
+    run = PlatformRun(id=batch.manifest.run_id, kind="crawl", started_at=utc_now(), options=options)
     yield allowance_for(ledger, run, source, batch.id)
     if sliver := int((source.watch_requests_per_day or 0) * _SHARE_OF_THE_WATCH):
         cap = ledger.spent_by_batch(batch.id) + sliver

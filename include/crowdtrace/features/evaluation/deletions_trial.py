@@ -16,9 +16,9 @@ from tempfile import TemporaryDirectory
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
+from crowdtrace.features.deletions.options import WatchOptions
 from crowdtrace.features.deletions.schedule import ROUND_SECONDS
 from crowdtrace.features.deletions.stages import run_round
-from crowdtrace.features.posts.run import Options
 from crowdtrace.sandbox.clock import FastClock
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import Person, Post, World
@@ -70,7 +70,7 @@ def run_trial(folder: Path, seed: int = 0) -> Trial:
             # A round that fails is part of the trial, and what it misses is scored. But the first meets no
             # staged fault, so its failure is this machine's, and would give false figures.
             with suppress(CrowdtraceError) if number else nullcontext():
-                list(run_round(home, Options(poll_all=True), FastClock(now, speed=0)))
+                list(run_round(home, WatchOptions(poll_all=True), FastClock(now, speed=0)))
         with reading(home) as con:
             rows = con.execute("SELECT post_id, cause, confirmed_at FROM deletions").fetchall()
     verdicts = {post: Verdict(cause, at - (at - _START) % _ROUND) for post, cause, at in rows}

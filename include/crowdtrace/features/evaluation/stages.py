@@ -1,135 +1,117 @@
-"""The evaluation as steps. The DAG shows them as tasks; the command line runs them in turn."""
+"""The nightly evaluation. Each study has a batch of its own."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
 from importlib import import_module
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
-from crowdtrace.core.errors import CrowdtraceError, InputError, StoreError
+from crowdtrace.alerts import alerting_afterwards
+from crowdtrace.core.errors import CrowdtraceError, StoreError
 from crowdtrace.core.home import Home
 from crowdtrace.core.progress import show_progress
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.evaluation.registry import STUDIES
+from crowdtrace.features.evaluation import checks
+from crowdtrace.features.evaluation.options import STUDIES, EvaluationOptions
+from crowdtrace.features.evaluation.publishing import drop_superseded
 from crowdtrace.features.evaluation.regressions import find_regressions
-from crowdtrace.features.evaluation.study import Findings, Night, Study
-from crowdtrace.pipeline import gate
-from crowdtrace.pipeline.audit import check_thresholds
-from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.command_runs import command_run
-from crowdtrace.pipeline.recovery import recover
+from crowdtrace.pipeline.batch import Batch, Seal
+from crowdtrace.pipeline.runner import run_command
+from crowdtrace.pipeline.stage import Pace, Plan, Stage, noting_failure
 from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Ledger
+from crowdtrace.store.sql import Connection
+
+if TYPE_CHECKING:
+    from crowdtrace.features.evaluation.study import Night, Study
 
 log = logging.getLogger(__name__)
 
 
-def night_of(day: date | None) -> Night:
-    today = utc_now().date()
-    if day and day > today:
-        raise InputError(f"The night of {day} has not come. Give a UTC day up to {today}.")
-    return Night(day or today, dated=day is not None)
+class Evaluate(Stage[EvaluationOptions, "Night"]):
+    name = "evaluate"
+    options = EvaluationOptions
+    dag_id = "nightly_evaluation"
+    checks = checks.EVALUATE
+
+    def job(self, batch: Batch) -> "Night":
+        from crowdtrace.features.evaluation.study import Night
+
+        return Night.of(batch)
+
+    def plan(self, plan: Plan[EvaluationOptions]) -> None:
+        day = plan.run.options.night if plan.run.day is None else plan.run.day.since.date()
+        night = {"night": (day or utc_now().date()).isoformat(), "dated": day is not None}
+        for name in dict.fromkeys(plan.run.options.studies or STUDIES):
+            if not plan.has(name):
+                with (
+                    noting_failure(plan.problems),
+                    _running(name) as study,
+                    plan.new_batch(name, parameters=night, historical=night["dated"]) as batch,
+                    reading(plan.home) as con,
+                ):
+                    study.plan(con, batch, self.job(batch))
+
+    def collect(self, batch: Batch, job: "Night", pace: Pace) -> None:
+        from crowdtrace.features.evaluation.study import Findings
+
+        name, findings = batch.manifest.source, Findings(batch)
+        with _running(name) as study, show_progress(lambda: f"Evaluating {name}"), batch.connect() as con:
+            note = study.collect(con, findings)
+            findings.stage(con, note)
+        with Ledger(batch.home) as ledger:
+            batch.finish_collecting(note, ledger.spent_by_batch(batch.id))
+
+    def after_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
+        if "evaluations" in seal.row_counts:
+            drop_superseded(con, batch)
+
+    def clean_up(self, batch: Batch) -> None:
+        # The copies of the store's posts and comments are large, and would pile up night after night.
+        batch.forget_checksums()
+        for file in (batch.path / "plan").iterdir():
+            file.unlink()
+
+    def describe(self, batch: Batch, seal: Seal, state: str) -> str:
+        """Say what the study found, what has regressed, and what it lacked."""
+        study, day = batch.manifest.source, self.job(batch).day
+        with batch.connect(only=["evaluation_gaps"]) as con:
+            gaps = con.execute(
+                "SELECT missing, list(subject ORDER BY subject) FROM evaluation_gaps GROUP BY ALL ORDER BY "
+                "ALL"
+            ).fetchall()
+        with reading(batch.home) as con:
+            regressions = list(find_regressions(con, batch.home.settings.evaluation))
+        lines = [f"{study}, night of {day}:", *seal.note.split("\n")]
+        lines += [
+            f"Regressed for {r.subject}. {r.describe()}"
+            for r in regressions
+            if (r.study, r.night) == (study, day)
+        ]
+        return "\n  ".join(
+            [*lines, *(f"Missing{_naming(subjects)}: {missing}" for missing, subjects in gaps)]
+        )
 
 
-def plan(home: Home, run_id: str, study: str, night: Night) -> Batch:
-    check_thresholds(home)
-    recover(home, run_id, only_stage="evaluate")
-    parameters = {"night": night.day.isoformat(), "dated": night.dated}
-    manifest = {"source": study, "run_id": run_id, "parameters": parameters, "historical": night.dated}
-    module = _study(study)
-    with Batch.planning(home, "evaluate", **manifest) as batch, reading(home) as con:
-        module.plan(con, batch, night)
-    return batch
+STAGES = (EVALUATE,) = (Evaluate(),)
 
 
-def plan_each(home: Home, run_id: str, studies: Sequence[str], night: Night) -> tuple[list[Batch], list[str]]:
-    """A batch for each of the studies, or of all, and why any other could not be planned."""
-    batches, failures = [], list[str]()
-    check_thresholds(home)
-    for study in dict.fromkeys(studies or STUDIES):
-        with _by_itself(study, failures):
-            batches.append(plan(home, run_id, study, night))
-    return batches, failures
-
-
-def collect(batch: Batch) -> None:
-    study = batch.manifest.source
-    with batch.working(), show_progress(lambda: f"Evaluating {study}"):
-        if batch.seal is None:
-            findings = Findings(batch)
-            with batch.connect() as con:
-                note = _study(study).collect(con, findings)
-                findings.stage(con, note)
-            with Ledger(batch.home) as ledger:
-                batch.finish_collecting(note, ledger.spent_by_batch(batch.id))
-
-
-def publish(batch: Batch) -> str:
-    """Publish through the gate, and say what the study found and what it lacked."""
-    gate.publish(batch)
-    # The copies of the store's posts and comments are large, and would pile up night after night.
-    batch.forget_checksums()
-    for file in (batch.path / "plan").iterdir():
-        file.unlink()
-    with batch.connect() as con:
-        gaps = con.execute(
-            "SELECT missing, list(subject ORDER BY subject) FROM evaluation_gaps GROUP BY ALL ORDER BY ALL"
-        ).fetchall()
-    note = batch.seal.note if batch.seal else ""
-    lines = [
-        f"{batch.manifest.source}, night of {Night.of(batch).day}:",
-        *note.split("\n"),
-        *_regressed(batch),
-    ]
-    return "\n  ".join([*lines, *(f"Missing{_naming(subjects)}: {missing}" for missing, subjects in gaps)])
-
-
-def run_evaluation(home: Home, studies: Sequence[str] = (), day: date | None = None) -> Iterator[str]:
-    """Run the studies, or all of them, with no scheduler, and yield what each found."""
-    night, failures = night_of(day), list[str]()
-    check_thresholds(home)
-    with command_run(home) as run_id:
-        for study in dict.fromkeys(studies or STUDIES):
-            with _by_itself(study, failures):
-                batch = plan(home, run_id, study, night)
-                collect(batch)
-                gate.audit(batch)
-                yield publish(batch)
-    if home.settings.alerts:
-        # Loading Apprise takes a while.
-        from crowdtrace.alerts.send import send_alerts
-
-        for problem in send_alerts(home).problems:
-            log.warning("%s", problem)
-    if failures:
-        raise CrowdtraceError("\n".join(failures))
+def run_evaluation(home: Home, options: EvaluationOptions) -> Iterator[str]:
+    with alerting_afterwards(home):
+        yield from run_command(home, STAGES, options)
 
 
 @contextmanager
-def _by_itself(study: str, failures: list[str]) -> Iterator[None]:
+def _running(name: str) -> Iterator["Study"]:
     """Whatever goes wrong in one study, the others still run."""
     try:
-        yield
+        yield cast("Study", import_module(STUDIES[name]))
     except StoreError:
         raise
     except Exception as error:
-        log.debug("The %s study failed.", study, exc_info=True)
+        log.debug("The %s study failed.", name, exc_info=True)
         cause = str(error) if isinstance(error, CrowdtraceError) else repr(error)
-        failures.append(f"The {study} study failed. {cause}")
-
-
-def _regressed(batch: Batch) -> list[str]:
-    with reading(batch.home) as con:
-        return [
-            f"Regressed for {found.subject}. {found.describe()}"
-            for found in find_regressions(con, batch.home.settings.evaluation)
-            if (found.study, found.night) == (batch.manifest.source, Night.of(batch).day)
-        ]
-
-
-def _study(name: str) -> Study:
-    return cast(Study, import_module(STUDIES[name]))
+        raise CrowdtraceError(f"The {name} study failed. {cause}") from error
 
 
 def _naming(subjects: list[str]) -> str:

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
 from crowdtrace.core.errors import InputError
+from crowdtrace.features.imports.options import DateOrder
 from crowdtrace.features.imports.values import first_cell
 from crowdtrace.store.sql import Connection, literal
-from crowdtrace.tabular.options import DateOrder
 from crowdtrace.tabular.table import TextTable
 
 # Hours from UTC. CST, IST, BST and others name several zones, so they are known only through --timezone.

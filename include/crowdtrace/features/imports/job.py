@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from crowdtrace.core.errors import InputError
+from crowdtrace.features.imports.options import ImportOptions
 from crowdtrace.features.imports.sorting import REMEDIES, RowValidator
 from crowdtrace.features.imports.values import define_value_macros
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.sql import Connection, literal, scalar
-from crowdtrace.tabular.options import ImportOptions
 from crowdtrace.tabular.read import read_table
 from crowdtrace.tabular.table import UNDECODABLE, Reading, TextTable
 

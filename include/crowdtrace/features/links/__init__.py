@@ -1,1 +1,13 @@
 """Who links to whom."""
+
+from typing import TYPE_CHECKING
+
+from crowdtrace.core.features import lazy_exports
+
+if TYPE_CHECKING:
+    from crowdtrace.features.links.checks import LINKS_HAVE_NODES
+    from crowdtrace.features.links.commands import COMMANDS
+    from crowdtrace.features.links.options import WebCrawlOptions
+    from crowdtrace.features.links.stages import STAGES, EditionStage, rank_if_unranked
+else:
+    __getattr__ = lazy_exports(__name__)

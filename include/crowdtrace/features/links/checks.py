@@ -1,6 +1,7 @@
-"""The checks of a web crawl."""
+"""The checks of a web crawl and of a ranking."""
 
-from crowdtrace.pipeline.check import Check
+from crowdtrace.pipeline.check import Check, expect
+from crowdtrace.pipeline.checks import ALWAYS, nothing_collected
 
 # An address of the earlier graph is lost if it failed, if its host was left before it, or if it was not met
 # because the page that led to it is lost. One that is no longer linked to has just left the site.
@@ -17,7 +18,20 @@ FROM (SELECT count(*) AS fetched FROM edition_pages WHERE outcome = 'page'), (
     WHERE outcome = 'page' HAVING count(*) > 0
 )"""
 
-CRAWL_CHECKS = (
+_HAS_NODE = "outcome != 'page' OR coalesce(node IN (SELECT node FROM edition_nodes), false)"
+
+LINKS_HAVE_NODES = Check(
+    "links_have_nodes",
+    "Links from or to a node that is not in the graph",
+    "SELECT count(*) FROM edition_links WHERE source NOT IN (SELECT node FROM edition_nodes) "
+    "OR target NOT IN (SELECT node FROM edition_nodes)",
+    essential=True,
+)
+
+WEB_CRAWL = (
+    *ALWAYS,
+    LINKS_HAVE_NODES,
+    nothing_collected("edition_nodes WHERE ranked"),
     Check(
         "crawl_volume",
         "Pages fetched, as a share of those that the last crawl with these settings fetched",
@@ -38,7 +52,7 @@ CRAWL_CHECKS = (
     Check(
         "pages_failed",
         "Share of a crawl's addresses that failed",
-        "SELECT avg((outcome = 'failed')::INT) FROM edition_pages",
+        (expect("edition_pages", "outcome", "to_not_be_in_set", value_set=["failed"]),),
         threshold=0.2,
         unit="share",
         severity="warning",
@@ -46,25 +60,16 @@ CRAWL_CHECKS = (
     Check(
         "pages_saved",
         "Addresses of a crawl that lead to no WARC record, or pages that belong to no node",
-        """SELECT count(*) FROM edition_pages WHERE warc_file IS NULL OR record_id IS NULL
-        OR (outcome = 'page' AND NOT coalesce(node IN (SELECT node FROM edition_nodes), false))""",
+        (
+            *(expect("edition_pages", column, "to_not_be_null") for column in ("warc_file", "record_id")),
+            expect("edition_pages", "has_node", "to_be_in_set", _HAS_NODE, value_set=[True]),
+        ),
     ),
 )
 
 
-_FAULTY = "(SELECT count(*) FROM set_aside WHERE faulty)"
-_READ = """((SELECT count(*) FROM edition_links)
-    + (SELECT coalesce(sum(records), 0) FROM dropped_records))"""
-
-GRAPH_ROWS_READ = Check(
-    "unreadable_share",
-    "Share of a graph file's records that were set aside as faulty",
-    f"SELECT {_FAULTY} / nullif({_READ}, 0)",
-    threshold=0.05,
-    unit="share",
-    leeway=f"SELECT least(2, {_READ} - {_FAULTY}) / nullif({_READ}, 0)",
-)
-RANK_CHECKS = (
+RANK = (
+    *ALWAYS,
     Check(
         "nodes_scored",
         "Ranked nodes that lack a score, or whose scores are not from 0 to 1",
@@ -88,7 +93,7 @@ RANK_CHECKS = (
     Check(
         "not_converged",
         "Rankings whose last iteration changed Urank by more than the tolerance",
-        "SELECT count(*) FROM ranking_history WHERE NOT converged",
+        (expect("ranking_history", "converged", "to_be_in_set", value_set=[True]),),
         severity="warning",
     ),
 )

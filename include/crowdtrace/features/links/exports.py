@@ -8,8 +8,8 @@ from crowdtrace.exports.description import describe
 from crowdtrace.exports.scope import Scope
 from crowdtrace.exports.spool import spool
 from crowdtrace.features.links.graph import LinkGraph
+from crowdtrace.features.links.options import MEASURES
 from crowdtrace.features.links.provenance import hash_inputs, read_origin
-from crowdtrace.features.links.ranking.options import MEASURES
 from crowdtrace.store.sql import identifier, literal
 
 _OWN = ("state", "ranked", "place", *MEASURES, "out_degree", "community")

@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from crowdtrace.features.links.editions import current_edition
+from crowdtrace.features.links.options import SAMPLED
 from crowdtrace.features.links.ranking.groups import COMMUNITY
-from crowdtrace.features.links.ranking.options import SAMPLED
 from crowdtrace.store.sql import Connection, literal, records
 
 

@@ -5,11 +5,15 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from crowdtrace.core.options import Shown
 from crowdtrace.core.setting_types import SourceName, Strict, UrlFilter, as_identifier, listed, lowered
 
 Order = Literal["breadth_first", "keywords", "in_links"]
 Scope = Literal["sites", "neighbours", "any"]
 Level = Literal["page", "site"]
+
+# Sections of the trigger form.
+_LIMITS, _LINKS, _BLOGS = "Limits and manners", "Links and fields", "Blogrolls"
 
 
 def _split(value: object) -> object:
@@ -66,58 +70,107 @@ def _keywords(words: list[str]) -> list[str]:
 
 
 class WebCrawl(Strict):
-    name: SourceName = Field(description="The name of the graph.")
-    seeds: Annotated[list[str], BeforeValidator(_split), Field(max_length=100_000)] = Field(
-        [], description="The addresses to start from. One with no scheme is taken for https."
+    name: SourceName = Field(title="Name", description="The name of the graph.")
+    seeds: Annotated[
+        list[str], BeforeValidator(_split), Field(max_length=100_000), Shown("URL_OR_FILE...")
+    ] = Field(
+        [], title="Seeds", description="The addresses to start from. One with no scheme is taken for https."
     )
-    blogrolls: bool = Field(False, description="Follow only blogrolls, and make a graph of blogs.")
+    blogrolls: bool = Field(
+        False, title="Blogrolls", description="Follow only blogrolls, and make a graph of blogs."
+    )
     scope: Annotated[Scope, BeforeValidator(_scope)] | None = Field(
         None,
+        title="Scope",
         description="`sites`: only the seeds' sites. `neighbours`, the default: also the pages that these "
         "link to directly. `any`: everywhere, which is the default for blogrolls.",
     )
-    include: UrlFilter | None = Field(
-        None, description="Follow only links in which this regular expression is found."
+    include: Annotated[UrlFilter | None, Shown(metavar="REGEX", section=_LINKS)] = Field(
+        None, title="Include", description="Follow only links in which this regular expression is found."
     )
-    exclude: UrlFilter | None = Field(
-        None, description="Follow no link or redirect in which this regular expression is found."
+    exclude: Annotated[UrlFilter | None, Shown(metavar="REGEX", section=_LINKS)] = Field(
+        None,
+        title="Exclude",
+        description="Follow no link or redirect in which this regular expression is found.",
     )
-    order: Annotated[Order, BeforeValidator(as_identifier)] | None = Field(
-        None, description="`breadth_first`, `in_links`, or `keywords`, which is the default if any are given."
+    order: Annotated[Annotated[Order, BeforeValidator(as_identifier)] | None, Shown(section=_LINKS)] = Field(
+        None,
+        title="Order",
+        description="`breadth_first`, `in_links`, or `keywords`, which is the default if any are given.",
     )
-    keywords: Annotated[list[str], BeforeValidator(listed), AfterValidator(_keywords)] = Field(
-        [], description="Links with more of these in their address or text come first."
+    keywords: Annotated[
+        list[str],
+        BeforeValidator(listed),
+        AfterValidator(_keywords),
+        Shown("--keyword", "WORD", section=_LINKS),
+    ] = Field(
+        [], title="Keywords", description="Links with more of these in their address or text come first."
     )
     max_pages: int = Field(
-        1000, ge=1, le=10_000_000, description="The most addresses to ask for, whatever they answer."
+        1000,
+        ge=1,
+        le=10_000_000,
+        title="Most pages",
+        description="The most addresses to ask for, whatever they answer.",
     )
-    max_depth: int = Field(100, ge=0, le=10**6, description="The most links between a seed and a page.")
-    max_pages_per_site: int | None = Field(None, ge=1, description="The most addresses to ask one site for.")
-    max_calendar_pages: int = Field(
-        50, ge=0, description="The most addresses of one site that look like a calendar's days or months."
+    max_depth: Annotated[int, Shown(section=_LIMITS)] = Field(
+        100, ge=0, le=10**6, title="Greatest depth", description="The most links between a seed and a page."
     )
-    minutes: float | None = Field(
-        None, gt=0, description="Stop a run after this long. The next run goes on from there."
+    max_pages_per_site: Annotated[int | None, Shown(section=_LIMITS)] = Field(
+        None, ge=1, title="Most pages per site", description="The most addresses to ask one site for."
     )
-    delay_seconds: float = Field(
-        1, ge=0, le=600, description="The pause after each reply from a host, unless it asks for more."
+    max_calendar_pages: Annotated[int, Shown(section=_LIMITS)] = Field(
+        50,
+        ge=0,
+        title="Most calendar pages",
+        description="The most addresses of one site that look like a calendar's days or months.",
     )
-    connections: int = Field(16, ge=1, le=256, description="How many hosts are asked at once.")
+    minutes: Annotated[float | None, Shown(section=_LIMITS)] = Field(
+        None,
+        gt=0,
+        title="Deadline in minutes",
+        description="Stop a run after this long. The next run goes on from there.",
+    )
+    delay_seconds: Annotated[float, Shown("--delay", "SECONDS", section=_LIMITS)] = Field(
+        1,
+        ge=0,
+        le=600,
+        title="Pause in seconds",
+        description="The pause after each reply from a host, unless it asks for more.",
+    )
+    connections: Annotated[int, Shown(section=_LIMITS)] = Field(
+        16, ge=1, le=256, title="Connections", description="How many hosts are asked at once."
+    )
     level: Annotated[Level, BeforeValidator(lowered)] = Field(
-        "page", description="Whether a node is a `page` or a `site`. With blogrolls, it is a blog."
+        "page",
+        title="Level",
+        description="Whether a node is a `page` or a `site`. With blogrolls, it is a blog.",
     )
-    merge_default_pages: bool = Field(
-        False, description="Make one node of a folder and its `index.html` or `default.aspx`."
+    merge_default_pages: Annotated[bool, Shown(section=_LINKS)] = Field(
+        False,
+        title="Merge default pages",
+        description="Make one node of a folder and its `index.html` or `default.aspx`.",
     )
-    fields: Annotated[dict[str, str], BeforeValidator(_fields)] = Field(
+    fields: Annotated[
+        dict[str, str], BeforeValidator(_fields), Shown("--field", "NAME=SELECTOR", section=_LINKS)
+    ] = Field(
         {},
-        description="CSS selectors, by name, whose text is kept for each page. `@href` after one keeps that "
-        "attribute instead.",
+        title="Fields",
+        description="CSS selectors, by name, whose text is kept for each page, as in `headline=h1`. "
+        "`@href` after one keeps that attribute instead.",
     )
-    blogroll_selector: str | None = Field(
-        None, description="A CSS selector for more blogrolls: their links, or what holds them."
+    blogroll_selector: Annotated[str | None, Shown(metavar="SELECTOR", section=_BLOGS)] = Field(
+        None,
+        title="Blogroll selector",
+        description="A CSS selector for more blogrolls: their links, or what holds them.",
     )
-    added_blogs: Annotated[dict[str, list[str]], BeforeValidator(_blogs)] = Field(
-        {}, description="Blogs that refuse crawlers, each with the links of its blogroll."
+    added_blogs: Annotated[
+        dict[str, list[str]], BeforeValidator(_blogs), Shown("--add-blog", '"URL LINK..."', section=_BLOGS)
+    ] = Field(
+        {},
+        title="Blogs added by hand",
+        description="Blogs that refuse crawlers: each address, then the links of its blogroll.",
     )
-    simulated: bool = Field(False, description="Label this graph as simulated on every page.")
+    simulated: Annotated[bool, Shown(in_form=False)] = Field(
+        False, title="Simulated", description="Label this graph as simulated on every page."
+    )

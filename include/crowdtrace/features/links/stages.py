@@ -1,178 +1,101 @@
-"""A crawl as steps. The DAG shows them as tasks; the command line runs them in turn."""
+"""The web crawl, and the ranking that follows each new edition of a graph."""
 
-import asyncio
-from collections.abc import Iterator
-from datetime import UTC, datetime
-from typing import Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from filelock import Timeout
-
-from crowdtrace.core.errors import CrowdtraceError, StoreError
 from crowdtrace.core.home import Home
 from crowdtrace.core.progress import show_progress
-from crowdtrace.core.text import counted
-from crowdtrace.core.time import utc_now
-from crowdtrace.features.links.crawl.crawl import Ending, Run
-from crowdtrace.features.links.crawl.edition import Edition
-from crowdtrace.features.links.crawl.folder import Limit, Standing, latest_crawl
-from crowdtrace.features.links.crawl.history import History, opened
-from crowdtrace.features.links.crawl.plan import Job, Request, names_to_crawl, plan_crawl, recover_crawls
-from crowdtrace.features.links.crawl.shared_folder import bring_home, crawling, take_back
-from crowdtrace.features.links.crawl.warc import last_warc_name
-from crowdtrace.features.links.ranking.rank import rank
-from crowdtrace.features.links.settings import WebCrawl
-from crowdtrace.net.clock import Clock
-from crowdtrace.pipeline import gate
-from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.command_runs import command_run
-from crowdtrace.store.ledger import Ledger
+from crowdtrace.features.links import checks
+from crowdtrace.features.links.crawl.shared_folder import bring_home, take_back
+from crowdtrace.features.links.editions import drop_continued_editions, find_edition
+from crowdtrace.features.links.options import RankOptions, WebCrawlOptions
+from crowdtrace.pipeline.batch import Batch, Seal
+from crowdtrace.pipeline.runner import run_stages
+from crowdtrace.pipeline.stage import Job, Options, Pace, Plan, Run, Stage
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import Connection, scalar, use_low_memory
+
+if TYPE_CHECKING:
+    from crowdtrace.features.links.crawl.plan import CrawlJob
+    from crowdtrace.features.links.ranking.rank import RankJob
 
 
-def collect(batch: Batch, clock: Clock | None = None) -> None:
-    name = batch.manifest.source
-    try:
-        with batch.working():
-            if batch.seal is None:
-                with crawling(batch.home, name, batch.manifest.job["crawl_id"]):
-                    ending = _collect(batch, clock or Clock())
-                # Sealed only now that the WARC files, which its rows point to, have left this machine.
-                batch.finish_collecting(*ending)
-    except Timeout:
-        raise CrowdtraceError(f"Another run is crawling {name}. Wait for it to end.") from None
+class EditionStage(Stage[Options, Job]):
+    """A stage whose batch is an edition of a link graph."""
+
+    def follow_up(self, batch: Batch) -> Iterable[str]:
+        return rank_if_unranked(batch.home, batch.manifest.source, batch.manifest.run_id)
 
 
-def publish(batch: Batch) -> str:
-    """Publish through the gate, and say what the batch holds. A crawl that got no page raises after."""
-    bring_home(batch.home, batch.manifest.source)
-    state = gate.publish(batch)
-    take_back(batch.home, batch.manifest.source)
-    assert batch.seal
-    if state == "rejected":
-        raise CrowdtraceError(f"Batch {batch.id} is rejected.")
-    name = batch.manifest.source + (" (simulated)" if batch.manifest.simulated else "")
-    if batch.seal.failure:
-        raise CrowdtraceError(f"{name}: {batch.seal.failure}")
-    return f"{name}: {batch.seal.note} Batch {batch.id} is {state}."
+class WebCrawlStage(EditionStage[WebCrawlOptions, "CrawlJob"]):
+    name = "webcrawl"
+    options = WebCrawlOptions
+    dag_id = "web_crawl"
+    checks = checks.WEB_CRAWL
+
+    def job(self, batch: Batch) -> "CrawlJob":
+        from crowdtrace.features.links.crawl.plan import CrawlJob
+
+        return CrawlJob.model_validate(batch.manifest.job)
+
+    def plan(self, plan: Plan[WebCrawlOptions]) -> None:
+        from crowdtrace.features.links.crawl.plan import plan_crawls
+
+        plan_crawls(plan)
+
+    def collect(self, batch: Batch, job: "CrawlJob", pace: Pace) -> None:
+        from crowdtrace.features.links.crawl.collect import collect_crawl
+
+        collect_crawl(batch, job, pace.clock)
+
+    def before_publishing(self, batch: Batch) -> None:
+        bring_home(batch.home, batch.manifest.source)
+
+    def before_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
+        use_low_memory(con, batch.home)
+
+    def after_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
+        if "edition_pages" in seal.row_counts:
+            drop_continued_editions(con, batch)
+
+    def follow_up(self, batch: Batch) -> Iterable[str]:
+        return () if batch.seal and batch.seal.failure else super().follow_up(batch)
+
+    def clean_up(self, batch: Batch) -> None:
+        take_back(batch.home, batch.manifest.source)
 
 
-def run_command(home: Home, request: Request, clock: Clock | None = None) -> Iterator[str]:
-    """Run every step with no scheduler, and yield a line per crawl and per ranking."""
-    problems = []
-    with command_run(home) as run_id:
-        cut_off = recover_crawls(home, run_id)
-        for name in names_to_crawl(home, request):
-            try:
-                batch = plan_crawl(home, name, request, run_id, cut_off)
-                collect(batch, clock)
-                gate.audit(batch)
-                yield publish(batch)
-                yield rank(home, batch.manifest.source, run_id)
-            except StoreError:
-                raise
-            except CrowdtraceError as error:
-                problems.append(str(error))
-    if problems:
-        raise CrowdtraceError("\n".join(problems))
+class Rank(Stage[RankOptions, "RankJob"]):
+    name = "rank"
+    options = RankOptions
+    checks = checks.RANK
+
+    def job(self, batch: Batch) -> "RankJob":
+        from crowdtrace.features.links.ranking.rank import RankJob
+
+        return RankJob.model_validate(batch.manifest.job)
+
+    def plan(self, plan: Plan[RankOptions]) -> None:
+        from crowdtrace.features.links.ranking.rank import plan_ranking
+
+        plan_ranking(plan)
+
+    def collect(self, batch: Batch, job: "RankJob", pace: Pace) -> None:
+        from crowdtrace.features.links.ranking.rank import collect_ranking
+
+        with show_progress(lambda: f"Ranking {batch.manifest.source}"):
+            collect_ranking(batch, job)
+
+    def describe(self, batch: Batch, seal: Seal, state: str) -> str:
+        return seal.note
 
 
-def _collect(batch: Batch, clock: Clock) -> tuple[str, int, str | None]:
-    """Crawl and stage, and return the note, the requests and the failure for the seal."""
-    home, job, crawl = batch.home, Job(**batch.manifest.job), WebCrawl(**batch.manifest.parameters)
-    standing = Standing(
-        crawl_id=job.crawl_id, settings=crawl, run_id=batch.manifest.run_id, batch_id=batch.id
-    )
-    if job.rebuild and (latest := latest_crawl(home, crawl.name)):
-        # A rebuild takes a crawl no further, and no further back.
-        standing = latest.model_copy(update={"crawl_id": job.crawl_id, "settings": crawl})
-    standing.save(home)
-    folder = standing.folder(home)
-    # A rebuild cannot fetch damaged pages again, so it stops at them.
-    with opened(folder, crawl, job.rebuild, None if job.rebuild else home) as history, Ledger(home) as ledger:
-        history.begin_run(job.retry)
-        # The planned name is too late if that file was torn by a kill, and has just been removed.
-        earlier = min(name for name in (job.last_warc_name, last_warc_name(folder)) if name is not None)
-        ending = Ending()
-        if not job.rebuild:
-            with show_progress(
-                lambda: f"{crawl.name}: {history.asked_in_all:,} of at most {crawl.max_pages:,} pages"
-            ):
-                ending = asyncio.run(Run(crawl, history, ledger, clock).go(folder, home.settings))
-            standing.finished, standing.stopped_by = not ending.out_of_time, _limits_met(crawl, history)
-            standing.left_hosts, standing.paused = list(ending.left_hosts), ending.paused
-        edition = Edition(batch, crawl, history, _observed_at(job, history, earlier))
-        counts = edition.stage_graph(folder.relative_to(home.path).as_posix(), earlier)
-        edition.stage_unreached(standing.left_hosts)
-        stop = "It was rebuilt from its WARC files." if job.rebuild else _why_stopped(crawl, history, ending)
-    note = f"{_describe(crawl, counts)} {stop}"
-    edition.stage_summary(job.crawl_id, note)
-    standing.save(home)
-    failure = None
-    if not counts["nodes"]:
-        cause = (
-            "No seed is a blog: none is WordPress or has a blogroll."
-            if counts["pages"]
-            else "No page could be fetched."
-        )
-        failure = f"{cause} {counts['first_problem'] or stop}"
-        note += f" {cause} {counts['first_problem'] or ''}"
-    return note.strip(), ending.requests, failure
+STAGES = (WEB_CRAWL, RANK) = (WebCrawlStage(), Rank())
 
 
-def _observed_at(job: Job, history: History, earlier_warc_name: str) -> datetime:
-    """An edition with no reply that the current one lacks keeps the current one's date."""
-    if job.edition_at:
-        newer = "SELECT 1 FROM pages WHERE warc_file > ? OR fetched_at > ? LIMIT 1"
-        if not history.db.execute(
-            newer, [earlier_warc_name, job.edition_at.astimezone(UTC).isoformat()]
-        ).fetchone():
-            return job.edition_at
-    return utc_now()
-
-
-def _limits_met(crawl: WebCrawl, history: History) -> list[Limit]:
-    """The limits that the crawl would get further for raising."""
-    queued, deep, crowded = history.db.execute(
-        "SELECT max(state = 'queued'), max(state = 'waiting' AND depth > ?1), "
-        "max(state = 'waiting' AND depth <= ?1) FROM addresses",
-        [crawl.max_depth],
-    ).fetchone()
-    met: dict[Limit, bool] = {
-        "max_pages": queued and history.asked_in_all >= crawl.max_pages,
-        "max_depth": deep,
-        "max_pages_per_site": crowded,
-    }
-    return [limit for limit, is_met in met.items() if is_met]
-
-
-def _describe(crawl: WebCrawl, counts: dict[str, Any]) -> str:
-    noun = "blog" if crawl.blogrolls else crawl.level
-    pages, failed = counts["pages"] - counts["fetched"], counts["failed_earlier"]
-    earlier = f" Earlier runs of this crawl gave {counted(pages, 'page')} and {counted(failed, 'failure')}."
-    return (
-        f"{counted(counts['fetched'], 'page')} fetched, {counts['failed']:,} failed and "
-        f"{counts['skipped']:,} skipped.{earlier if pages or failed else ''} The graph has "
-        f"{counted(counts['nodes'], noun)} with {counted(counts['links'], 'link')} among them, and "
-        f"{counted(counts['other_nodes'], 'node')} kept but not ranked."
-    )
-
-
-def _why_stopped(crawl: WebCrawl, history: History, ending: Ending) -> str:
-    left = dict(history.db.execute("SELECT state, count(*) FROM addresses GROUP BY 1"))
-    queued, waiting = left.get("queued", 0), left.get("waiting", 0)
-    sentences = []
-    if queued and ending.out_of_time:
-        sentences.append(f"Time ran out with {queued:,} in the frontier; the next run goes on from there.")
-    elif queued and history.asked_in_all >= crawl.max_pages:
-        sentences.append(f"It stopped at max_pages with {queued:,} in the frontier; raise that to go on.")
-    elif queued and ending.paused:
-        sentences.append(f"The frontier keeps {queued:,} for the next run; --again begins anew instead.")
-    elif queued:
-        sentences.append(f"The frontier keeps {queued:,}; --retry goes on from there.")
-    else:
-        sentences.append("The frontier is empty.")
-    if waiting:
-        sentences.append(f"Addresses past the limit of depth or of pages per site: {waiting:,}.")
-    if queued and ending.left_hosts:
-        some = "; ".join(f"{host} {why}" for host, why in list(ending.left_hosts.items())[:3])
-        sentences.append(f"It left {counted(len(ending.left_hosts), 'host')} alone: {some}.")
-    return " ".join(sentences)
+def rank_if_unranked(home: Home, graph: str, run_id: str) -> Iterable[str]:
+    with reading(home) as con:
+        edition = find_edition(con, graph)
+        if not edition or scalar(con, "SELECT 1 FROM rankings WHERE graph = ?", [edition["graph"]]):
+            return ()
+    return run_stages(home, [RANK], Run(run_id, RankOptions(graph=graph)))

@@ -1,1 +1,12 @@
 """Who is named with whom in web archives."""
+
+from typing import TYPE_CHECKING
+
+from crowdtrace.core.features import lazy_exports
+
+if TYPE_CHECKING:
+    from crowdtrace.features.people.commands import COMMANDS
+    from crowdtrace.features.people.options import ArchiveOptions
+    from crowdtrace.features.people.stages import STAGES
+else:
+    __getattr__ = lazy_exports(__name__)

@@ -10,8 +10,6 @@ from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import writing
 from crowdtrace.store.sql import Connection, scalar
 
-OTHER_SETTINGS = "its collection has since been made with other settings"
-
 _TABLES = ("archive_files", "captures", "co_mentions", "internal.revisited")
 
 

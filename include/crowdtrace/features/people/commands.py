@@ -7,43 +7,20 @@ from typing import Any
 
 import click
 
-from crowdtrace.cli.toolkit import FORMATS, current_home, print_rows
+from crowdtrace.cli.toolkit import FORMATS, current_home, echo_lines, flags, print_rows
+from crowdtrace.features.people.options import ArchiveOptions
 
 
 @click.command()
-@click.argument("paths", metavar="PATH_OR_URL...", nargs=-1)
-@click.option("--name", help="The collection. [default: named after the first path]")
-@click.option("--since", metavar="DATE", help="Only captures from this UTC date or time on.")
-@click.option("--until", metavar="DATE", help="Only captures before this UTC date or time.")
-@click.option("--url-filter", metavar="REGEX", help="Only pages in whose URL this is found.")
-@click.option(
-    "--cdx",
-    metavar="INDEX",
-    help="Take the arguments for URL patterns, such as example.org/news/*, and ask this index: wayback, "
-    "commoncrawl, a crawl such as CC-MAIN-2024-10, or the address of a CDX server.",
-)
-@click.option("--cdx-files", metavar="URL", help="Where the WARC files that the index names are served.")
-@click.option("--requests-per-second", type=float, help="The pace at each host.")
-@click.option("--accurate", is_flag=True, help="Check names with a transformer, which is much slower.")
-@click.option(
-    "--names",
-    "names_file",
-    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
-    help="Your own list of names, one to a line.",
-)
-@click.option("--names-only", is_flag=True, help="Find only the listed names, as suits other languages.")
-@click.option("--max-pattern-words", type=int, help="The most words between two names. [default: 3]")
-@click.option("--simulated", is_flag=True, help="Label the collection as simulated on every page.")
-@click.option("--replace", is_flag=True, help="Make the collection anew, from these archives alone.")
-@click.option("--processes", type=int, help="How many read at once. [default: one for each core]")
+@flags(ArchiveOptions)
 def extract(paths: tuple[str, ...], **given: Any) -> None:
     """Find who is named with whom in WARC, ARC, WET and WACZ files, folders and URLs.
 
     Without arguments, it reads the collections of crowdtrace.yaml.
     """
     from crowdtrace.features.people.archives.inputs import is_url
-    from crowdtrace.features.people.archives.job import Options
-    from crowdtrace.features.people.stages import run_command
+    from crowdtrace.features.people.stages import STAGES
+    from crowdtrace.pipeline.runner import run_command
 
     home = current_home()
     if not paths and not home.settings.collections:
@@ -54,9 +31,9 @@ def extract(paths: tuple[str, ...], **given: Any) -> None:
     places = [
         path if given["cdx"] or is_url(path) else str(Path(path).expanduser().absolute()) for path in paths
     ]
-    options = Options(paths=places, **{name: value for name, value in given.items() if value is not False})
-    for line in run_command(home, options):
-        click.echo(line)
+    if given["names_file"]:
+        given["names_file"] = str(Path(given["names_file"]).expanduser().resolve())
+    echo_lines(run_command(home, STAGES, ArchiveOptions(paths=places, **given)))
 
 
 @click.group()
@@ -133,3 +110,6 @@ def persons(file: Path, accurate: bool, model: str | None, names: Path | None, n
                 zip(parts, extractor.find_persons([texts[part].text for part in parts]), strict=True)
             )
         click.echo(json.dumps({"persons": found.pop(index)}))
+
+
+COMMANDS = (extract, collections, persons)

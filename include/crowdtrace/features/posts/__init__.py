@@ -1,1 +1,15 @@
 """Harvesting posts, and crawling the best of them within a budget."""
+
+from typing import TYPE_CHECKING
+
+from crowdtrace.core.features import lazy_exports
+
+if TYPE_CHECKING:
+    from crowdtrace.features.posts.checks import ACCOUNTS_READ, ANSWERS, DATES_PLAUSIBLE, OF_POSTS
+    from crowdtrace.features.posts.commands import COMMANDS
+    from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
+    from crowdtrace.features.posts.publishing import mark_missing
+    from crowdtrace.features.posts.run import PlatformRun, RunOptions
+    from crowdtrace.features.posts.stages import STAGES, PlatformStage, collect_posts
+else:
+    __getattr__ = lazy_exports(__name__)

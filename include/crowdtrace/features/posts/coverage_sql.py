@@ -1,25 +1,8 @@
-"""When a feed, or a list of likes or comments, counts as short, and how often it is then read again."""
+"""SQL for how far each list has been read, and for which lists a crawl reads again."""
 
 from crowdtrace.features.posts.listing import ASK_AGAIN, CUT_WITHOUT_TOKEN, IS_CUT
+from crowdtrace.features.posts.rereads import MOST_READS, READS_OF_A_SHORT_LIST, due_for_last_read
 from crowdtrace.platforms.registry import CONNECTORS
-
-# A list that is well short is read this often before its length is believed.
-READS_OF_A_SHORT_LIST = 3
-# Reads that never agree end here. A list that stayed short is read once more, after a pause.
-MOST_READS = 5
-LAST_READ_AFTER_DAYS = 7
-
-
-def is_settled(reads: int, repeated: bool, well_short: bool) -> bool:
-    """Whether to stop asking. A read is `repeated` if it found as much as the best before it, and no more."""
-    return reads >= MOST_READS or (repeated and (reads >= READS_OF_A_SHORT_LIST or not well_short))
-
-
-def due_for_last_read(now: str) -> str:
-    """SQL for a row of `feed_walks` or `listings`."""
-    waited = f"observed_at < {now} - INTERVAL {LAST_READ_AFTER_DAYS} DAY"
-    return f"(state = 'short' AND reads <= {MOST_READS} AND {waited})"
-
 
 _POST = "platform, account_id, post_id"
 _NO_LIKERS = [name for name, connector in CONNECTORS.items() if not connector.capabilities.observes("likers")]

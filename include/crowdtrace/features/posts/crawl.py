@@ -19,6 +19,7 @@ from crowdtrace.features.posts.queue import CrawlQueue, coverage_of, describe_un
 from crowdtrace.features.posts.ranking import Backlog
 from crowdtrace.net.errors import HostTroubleError
 from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.stage import Pace
 from crowdtrace.platforms.protocol import Connector
 from crowdtrace.platforms.registry import CONNECTORS
 from crowdtrace.store.ledger import Allowance
@@ -29,9 +30,8 @@ _PASSED_OVER, _AUDITED = "passed over for lack of budget", "read for the audit"
 _ASK_AGAIN, _SHORT = "to be read again, as a list ended short", "still short after repeated reads"
 
 
-def collect_crawl(batch: Batch, time_share: float) -> None:
-    job = CrawlJob.model_validate(batch.manifest.job)
-    collect_with(batch, job, lambda collecting: _Crawl(collecting, job).run(), time_share=time_share)
+def collect_crawl(batch: Batch, job: CrawlJob, pace: Pace) -> None:
+    collect_with(batch, job, lambda collecting: _Crawl(collecting, job).run(), pace)
 
 
 class _Crawl:

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from pydantic import AwareDatetime
 
@@ -14,10 +15,10 @@ from crowdtrace.core.text import first_few
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.posts.estimate import CrawlBudget, describe_dry_run, estimate, requests_per_comment
 from crowdtrace.features.posts.harvest_plan import awaiting_harvest
-from crowdtrace.features.posts.job import Job, already_planned, requests_left
+from crowdtrace.features.posts.job import Job, requests_left
 from crowdtrace.features.posts.ranking import read_backlog
-from crowdtrace.features.posts.run import Run, sources_of
-from crowdtrace.pipeline.batch import Batch
+from crowdtrace.features.posts.run import PlatformRun, sources_of
+from crowdtrace.pipeline.stage import Plan
 from crowdtrace.platforms.accounts import accounts_of
 from crowdtrace.platforms.registry import client_config_for
 from crowdtrace.store.connection import reading
@@ -35,14 +36,10 @@ class CrawlJob(Job):
     audit_requests: int | None
 
 
-def plan_crawl(home: Home, run: Run) -> list[Batch]:
+def plan_crawl(plan: Plan[Any], run: PlatformRun) -> None:
     """One batch per source that has something to crawl and something to spend."""
-    planned_at = utc_now()
-    batches, sources = [], []
-    for source in sources_of(home, run):
-        planned = already_planned(home, run, "crawl", source)
-        batches += planned or []
-        sources += [source] if planned is None else []
+    home, planned_at = plan.home, utc_now()
+    sources = [source for source in sources_of(home, run) if not plan.has(source.name)]
     prospects = []
     for prospect in _prospects(home, run, sources):
         if prospect.backlog.posts.is_empty():
@@ -68,13 +65,11 @@ def plan_crawl(home: Home, run: Run) -> list[Batch]:
             audit_requests=prospect.audit_requests,
             recrawl_requests=_finite(prospect.recrawl_requests),
         )
-        with job.planning(home, "crawl") as batch:
+        with job.planning(plan) as batch:
             backlog.save(batch)
-        batches.append(batch)
-    return batches
 
 
-def dry_run(home: Home, run: Run) -> str:
+def dry_run(home: Home, run: PlatformRun) -> str:
     """What the crawl would cost and reach, from the counts in the store. It sends no request."""
     sources = sources_of(home, run)
     prospects = _prospects(home, run, sources)
@@ -105,7 +100,7 @@ def dry_run(home: Home, run: Run) -> str:
     return "\n".join(lines)
 
 
-def _caveats(home: Home, run: Run, source: Source) -> Iterator[str]:
+def _caveats(home: Home, run: PlatformRun, source: Source) -> Iterator[str]:
     given = accounts_of(source, home)
     with reading(home) as con:
         stale = awaiting_harvest(con, run, source, given)
@@ -121,7 +116,7 @@ def _caveats(home: Home, run: Run, source: Source) -> Iterator[str]:
         yield f"  The posts in {', '.join(held)} are counted, but wait until you release or reject it."
 
 
-def _in_time(home: Home, run: Run, source: Source) -> float:
+def _in_time(home: Home, run: PlatformRun, source: Source) -> float:
     """The requests that fit before the deadline."""
     minutes = run.options.minutes
     return (
@@ -129,7 +124,7 @@ def _in_time(home: Home, run: Run, source: Source) -> float:
     )
 
 
-def _prospects(home: Home, run: Run, sources: list[Source]) -> list[CrawlBudget]:
+def _prospects(home: Home, run: PlatformRun, sources: list[Source]) -> list[CrawlBudget]:
     prospects = []
     for source in sources:
         given = accounts_of(source, home)
@@ -177,7 +172,7 @@ def _part_of_a_day(home: Home, source: Source, prospects: list[CrawlBudget]) -> 
     return (source.requests_per_day - (source.watch_requests_per_day or 0) * watched) / max(len(busy), 1)
 
 
-def _run_requests_left(home: Home, run: Run) -> float:
+def _run_requests_left(home: Home, run: PlatformRun) -> float:
     if run.options.requests is None:
         return math.inf
     with Ledger(home) as ledger:

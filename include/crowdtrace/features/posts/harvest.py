@@ -15,6 +15,7 @@ from crowdtrace.features.posts.shared_pages import SeenPage, read_shared
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry
+from crowdtrace.pipeline.stage import Pace
 from crowdtrace.platforms.paging import CursorTrail
 from crowdtrace.platforms.protocol import (
     POSTS_PER_LOOKUP,
@@ -26,9 +27,8 @@ from crowdtrace.platforms.protocol import (
 from crowdtrace.platforms.registry import server_of
 
 
-def collect_harvest(batch: Batch, time_share: float) -> None:
-    job = HarvestJob.model_validate(batch.manifest.job)
-    collect_with(batch, job, lambda collecting: _Harvest(collecting, job).run(), time_share=time_share)
+def collect_harvest(batch: Batch, job: HarvestJob, pace: Pace) -> None:
+    collect_with(batch, job, lambda collecting: _Harvest(collecting, job).run(), pace)
 
 
 class _Harvest:

@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import uuid4
 
 from pydantic import AwareDatetime, BaseModel
@@ -10,7 +11,6 @@ from pydantic import AwareDatetime, BaseModel
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import BEGINNING, END, utc_now
-from crowdtrace.features.posts.coverage_sql import due_for_last_read
 from crowdtrace.features.posts.feed_cursor import (
     STALE_AFTER,
     Baseline,
@@ -19,12 +19,11 @@ from crowdtrace.features.posts.feed_cursor import (
     last_start,
     walks_to_make,
 )
-from crowdtrace.features.posts.job import Job, already_planned, requests_left
-from crowdtrace.features.posts.run import Run, sources_of
+from crowdtrace.features.posts.job import Job, requests_left
+from crowdtrace.features.posts.rereads import due_for_last_read
+from crowdtrace.features.posts.run import PlatformRun, sources_of
 from crowdtrace.features.posts.shared_pages import clear_expired
-from crowdtrace.pipeline.audit import check_thresholds
-from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.recovery import recover
+from crowdtrace.pipeline.stage import Plan
 from crowdtrace.platforms.accounts import accounts_of
 from crowdtrace.platforms.records import WHOLE_ENOUGH
 from crowdtrace.store.connection import reading
@@ -61,22 +60,15 @@ class HarvestJob(Job):
     shared_since: AwareDatetime
 
 
-def plan_harvest(home: Home, run: Run) -> list[Batch]:
+def plan_harvest(plan: Plan[Any], run: PlatformRun) -> None:
     """One batch per source. For a crawl, only what the crawl cannot do without."""
-    check_thresholds(home)
-    if run.options.dry_run:
-        return []
-    recover(home, run.id)
-    clear_expired(home)
-    batches = []
-    for source in _longest_waiting_first(home, sources_of(home, run)):
-        if source.harvest or run.options.source:
-            planned = already_planned(home, run, "harvest", source)
-            batches += _plan_source(home, run, source) if planned is None else planned
-    return batches
+    clear_expired(plan.home)
+    for source in _longest_waiting_first(plan.home, sources_of(plan.home, run)):
+        if (source.harvest or run.options.source) and not plan.has(source.name):
+            _plan_source(plan, run, source)
 
 
-def awaiting_harvest(con: Connection, run: Run, source: Source, given: list[str]) -> list[str]:
+def awaiting_harvest(con: Connection, run: PlatformRun, source: Source, given: list[str]) -> list[str]:
     """The accounts that a crawl would harvest first."""
     return [plan.given_as for plan in _plan_accounts(con, run, source, given)]
 
@@ -88,7 +80,8 @@ def _longest_waiting_first(home: Home, sources: list[Source]) -> list[Source]:
     return sorted(sources, key=lambda source: served_at.get(source.name, BEGINNING))
 
 
-def _plan_source(home: Home, run: Run, source: Source) -> list[Batch]:
+def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source) -> None:
+    home = plan.home
     given = accounts_of(source, home)
     if not given:
         log.warning(
@@ -107,12 +100,11 @@ def _plan_source(home: Home, run: Run, source: Source) -> list[Batch]:
                 up_to_date_accounts=len(given) - len(accounts),
                 shared_since=shared_since,
             )
-            with job.planning(home, "harvest") as batch:
-                return [batch]
-    return []
+            with job.planning(plan):
+                pass
 
 
-def _plan_accounts(con: Connection, run: Run, source: Source, given: list[str]) -> list[AccountPlan]:
+def _plan_accounts(con: Connection, run: PlatformRun, source: Source, given: list[str]) -> list[AccountPlan]:
     now, window, refresh = utc_now(), run.window(source), timedelta(days=source.refresh_days)
     known = {
         row["given_as"]: row
@@ -235,7 +227,7 @@ def _expect_volume(
             walk.expected_posts = counts.get(stretch["account_id"], 0)
 
 
-def _shared_since(con: Connection, run: Run, source: Source) -> datetime:
+def _shared_since(con: Connection, run: PlatformRun, source: Source) -> datetime:
     """A page must be newer than the window, and than the last harvest of any part of that window."""
     window = run.window(source)
     query = """

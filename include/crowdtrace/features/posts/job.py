@@ -10,24 +10,22 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from crowdtrace.core.clock import Clock
 from crowdtrace.core.errors import StopCollectingError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.text import counted, first_few
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.posts.run import Run
+from crowdtrace.features.posts.run import PlatformRun
 from crowdtrace.net.client import ClientConfig
-from crowdtrace.net.clock import Clock
 from crowdtrace.net.errors import HostTroubleError
-from crowdtrace.pipeline.batch import Batch, Stage
-from crowdtrace.pipeline.command_runs import is_command
+from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry, Journal
+from crowdtrace.pipeline.stage import Pace, Plan
 from crowdtrace.platforms.protocol import Connector
 from crowdtrace.platforms.records import Item, Page, Post
 from crowdtrace.platforms.registry import client_config_for, client_for, connector_for, server_of
-from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Allowance, Ledger
-from crowdtrace.store.sql import scalar
 
 log = logging.getLogger(__name__)
 
@@ -37,14 +35,14 @@ _LIMITS = {"requests_per_day", "watch", "watch_share", "watch_requests_per_hour"
 
 
 class Job(BaseModel):
-    run: Run
+    run: PlatformRun
     source: Source
     manners: ClientConfig
     # This batch's part of a run's budget that several sources share.
     requests: int | None = None
 
     @classmethod
-    def fields_for(cls, home: Home, run: Run, source: Source) -> dict[str, Any]:
+    def fields_for(cls, home: Home, run: PlatformRun, source: Source) -> dict[str, Any]:
         return {"run": run, "source": source, "manners": client_config_for(source, home.settings)}
 
     def as_of_now(self, home: Home, time_share: float) -> "Job":
@@ -65,13 +63,11 @@ class Job(BaseModel):
             job = job.model_copy(update={"run": run.model_copy(update={"options": options})})
         return job
 
-    def planning(self, home: Home, stage: Stage) -> AbstractContextManager[Batch]:
+    def planning(self, plan: Plan[Any]) -> AbstractContextManager[Batch]:
         settings = self.source.model_dump(mode="json", exclude={"accounts", "name"}, exclude_none=True)
-        return Batch.planning(
-            home,
-            stage,
-            source=self.source.name,
-            run_id=self.run.id,
+        return plan.new_batch(
+            self.source.name,
+            self,
             parameters={
                 **self.run.options.model_dump(mode="json", exclude_defaults=True),
                 "settings": settings,
@@ -79,12 +75,11 @@ class Job(BaseModel):
             inputs=[{"server": server_of(self.source)}],
             simulated=self.source.simulated,
             historical=self.run.dated,
-            job=self.model_dump(mode="json"),
         )
 
 
 def allowance_for(
-    ledger: Ledger, run: Run, source: Source, batch_id: str = "", cap: int | None = None
+    ledger: Ledger, run: PlatformRun, source: Source, batch_id: str = "", cap: int | None = None
 ) -> Allowance:
     watched = source.watch or any(other.watch for other in ledger.home.settings.sharing_budget(source.name))
     return Allowance(
@@ -102,7 +97,7 @@ def allowance_for(
     )
 
 
-def requests_left(home: Home, run: Run, source: Source) -> float:
+def requests_left(home: Home, run: PlatformRun, source: Source) -> float:
     """What the source may still spend in this run. Says so if that is nothing."""
     with Ledger(home) as ledger:
         allowance, now = allowance_for(ledger, run, source), utc_now().timestamp()
@@ -112,24 +107,6 @@ def requests_left(home: Home, run: Run, source: Source) -> float:
                 "%s: %s is spent. A later run goes on from here.", source.name, allowance.describe_cap(now)
             )
         return left
-
-
-def already_planned(home: Home, run: Run, stage: Stage, source: Source) -> list[Batch] | None:
-    """What an earlier try of this run left to do for the source, or None if it has to be planned."""
-    identity = (run.id, stage, source.name)
-    staged = [
-        b
-        for b in Batch.unfinished(home)
-        if (b.manifest.run_id, b.manifest.stage, b.manifest.source) == identity
-    ]
-    if staged:
-        return staged
-    # A resumed command does not repeat its finished sources; a DAG run that a user clears does.
-    if is_command(run.id):
-        with reading(home) as con:
-            if scalar(con, "SELECT 1 FROM batches WHERE (run_id, stage, source) = (?, ?, ?)", identity):
-                return []
-    return None
 
 
 @dataclass
@@ -189,29 +166,16 @@ class Collecting:
 
 
 def collect_with(
-    batch: Batch,
-    job: Job,
-    work: Callable[[Collecting], Coroutine[Any, Any, None]],
-    clock: Clock | None = None,
-    time_share: float = 1,
+    batch: Batch, job: Job, work: Callable[[Collecting], Coroutine[Any, Any, None]], pace: Pace
 ) -> None:
-    with batch.working():
-        if batch.seal is None:
-            with Journal(batch) as journal, Ledger(batch.home) as ledger:
-                try:
-                    asyncio.run(
-                        work(
-                            Collecting(
-                                batch,
-                                job.as_of_now(batch.home, time_share),
-                                journal,
-                                ledger,
-                                clock or Clock(),
-                            )
-                        )
-                    )
-                except ExceptionGroup as group:
-                    raise group.exceptions[0] from None
+    with Journal(batch) as journal, Ledger(batch.home) as ledger:
+        collecting = Collecting(
+            batch, job.as_of_now(batch.home, pace.time_share), journal, ledger, pace.clock
+        )
+        try:
+            asyncio.run(work(collecting))
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
 
 
 def entry_for(page: Page[Item], table: str, location: str) -> Entry:

@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, BaseModel, PrivateAttr
 
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import BEGINNING
-from crowdtrace.features.posts.coverage_sql import is_settled
+from crowdtrace.features.posts.rereads import is_settled
 from crowdtrace.platforms.protocol import Connector
 from crowdtrace.platforms.records import WHOLE_ENOUGH, Item, Page
 from crowdtrace.platforms.registry import CONNECTORS

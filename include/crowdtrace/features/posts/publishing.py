@@ -3,18 +3,25 @@
 Both are worked out from the store's tables after a merge, so batches give the same result in any order.
 """
 
-from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.store.sql import Connection
 
 _ACCOUNT = "platform, account_id"
 _POST = f"{_ACCOUNT}, post_id"
 # The staged tables that tell of a post being listed, or not.
-ABOUT_POSTS = ("posts", "feed_walks", "timelines", "sightings")
+_ABOUT_POSTS = ("posts", "feed_walks", "timelines", "sightings")
 
 
-def mark_missing_posts(con: Connection, batch: Batch) -> None:
+def mark_missing(con: Connection, batch: Batch, seal: Seal) -> None:
+    if seal.row_counts.keys() & _ABOUT_POSTS:
+        _mark_missing_posts(con, batch)
+    if "listings" in seal.row_counts:
+        _mark_missing_interactions(con, batch)
+
+
+def _mark_missing_posts(con: Connection, batch: Batch) -> None:
     """Set `missing_at` to the start of the first whole walk that came after the post's last sighting."""
-    accounts = " UNION ".join(f"SELECT {_ACCOUNT} FROM {batch.rows(table)}" for table in ABOUT_POSTS)
+    accounts = " UNION ".join(f"SELECT {_ACCOUNT} FROM {batch.rows(table)}" for table in _ABOUT_POSTS)
     walks = "internal.feed_walks WHERE proves_absence"
     walked = f"""SELECT {_ACCOUNT}, max(started_at) AS walked_at
         FROM (FROM {walks}) SEMI JOIN ({accounts}) USING ({_ACCOUNT}) GROUP BY ALL"""
@@ -59,7 +66,7 @@ def mark_missing_posts(con: Connection, batch: Batch) -> None:
     con.execute("DROP TABLE absent")
 
 
-def mark_missing_interactions(con: Connection, batch: Batch) -> None:
+def _mark_missing_interactions(con: Connection, batch: Batch) -> None:
     """Do the same for a crawl's comments and likes. The likes of a missing comment are missing too."""
     crawled = f"(SELECT DISTINCT {_POST} FROM {batch.rows('listings')})"
     con.execute(

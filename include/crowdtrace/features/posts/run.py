@@ -2,42 +2,45 @@
 
 import logging
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Self
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
-from crowdtrace.core.setting_types import Share, SourceName
-from crowdtrace.core.settings import AuditShare, Period, Policy, Source
+from crowdtrace.core.settings import Source
 from crowdtrace.core.time import Window
 from crowdtrace.features.posts.lenders import record_lenders
+from crowdtrace.features.posts.options import CrawlOptions, RunKind
+from crowdtrace.pipeline.stage import Run
 
 log = logging.getLogger(__name__)
 
-RunKind = Literal["harvest", "crawl", "watch"]
 UNNAMED_SOURCE = "unnamed"
 
 
-class Options(Period):
-    source: str | None = None
-    accounts: list[str] = Field([])
-    save_as: SourceName | None = None
-    requests: int | None = Field(None, ge=0)
-    minutes: float | None = Field(None, gt=0, le=10**6)
-    coverage: Share | None = None
-    rank_by: Policy | None = None
-    audit_share: AuditShare | None = None
-    pool_accounts: bool = False
-    dry_run: bool = False
+class RunOptions(CrawlOptions):
+    """The options of a harvest, a crawl or a round of the watch, as its batches keep them."""
+
     poll_all: bool = False
 
 
-class Run(BaseModel):
+class PlatformRun(BaseModel):
     id: str
     kind: RunKind
     started_at: AwareDatetime
-    options: Options
+    options: RunOptions
+
+    @classmethod
+    def of(cls, run: Run[Any]) -> Self | None:
+        """None for a backfill's day that is outside the dates asked for."""
+        options = RunOptions(**dict(run.options))
+        if run.day is not None:
+            if not (window := options.window & run.day):
+                log.info("This day is outside the dates given in the form.")
+                return None
+            options = options.model_copy(update={"since": window.since, "until": window.until})
+        return cls(id=run.id, kind=run.options.kind, started_at=run.started_at, options=options)
 
     @property
     def deadline(self) -> datetime | None:
@@ -51,7 +54,7 @@ class Run(BaseModel):
         return self.options.window & source.window
 
 
-def sources_of(home: Home, run: Run) -> list[Source]:
+def sources_of(home: Home, run: PlatformRun) -> list[Source]:
     """The run's sources, with its options in place of their settings."""
     record_lenders(home)
     options = run.options
@@ -77,7 +80,7 @@ def sources_of(home: Home, run: Run) -> list[Source]:
     return [source.model_copy(update=overrides) for source in chosen]
 
 
-def _typed_source(home: Home, options: Options) -> Source:
+def _typed_source(home: Home, options: RunOptions) -> Source:
     """Accounts given for this run. A source named beside them lends its server, budget and settings."""
     name = options.save_as or UNNAMED_SOURCE
     model = home.source(options.source) if options.source else Source(name=name)

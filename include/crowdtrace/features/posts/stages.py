@@ -1,22 +1,27 @@
-"""The harvest and the crawl as steps. The DAGs show them as tasks; the command line runs them in turn."""
+"""The harvest and the crawl."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from crowdtrace.core.errors import CrowdtraceError, StoreError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import END, utc_now
-from crowdtrace.features.posts.crawl import collect_crawl
-from crowdtrace.features.posts.crawl_plan import plan_crawl
-from crowdtrace.features.posts.harvest import collect_harvest
-from crowdtrace.features.posts.harvest_plan import plan_harvest
-from crowdtrace.features.posts.run import Options, Run, RunKind, sources_of
-from crowdtrace.pipeline import gate
-from crowdtrace.pipeline.batch import Batch
+from crowdtrace.features.posts import checks, publishing
+from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
+from crowdtrace.features.posts.run import PlatformRun, RunOptions, sources_of
+from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.command_runs import command_run, is_command, taking_over
+from crowdtrace.pipeline.runner import run_stages
+from crowdtrace.pipeline.stage import Job, Options, Pace, Plan, Run, Stage
+from crowdtrace.privacy.opt_outs import settle_opt_outs
+from crowdtrace.store.sql import Connection
+
+if TYPE_CHECKING:
+    from crowdtrace.features.posts.crawl_plan import CrawlJob
+    from crowdtrace.features.posts.harvest_plan import HarvestJob
 
 log = logging.getLogger(__name__)
 
@@ -24,62 +29,118 @@ log = logging.getLogger(__name__)
 _RESUME_WITHIN = timedelta(hours=12)
 
 
-def collect(batch: Batch, time_share: float = 1) -> None:
-    (collect_harvest if batch.manifest.stage == "harvest" else collect_crawl)(batch, time_share)
+class PlatformStage(Stage[Options, Job]):
+    """A stage that observes posts on their platform, where they can be edited and go missing."""
+
+    # The tables whose rows record an account's `problem`.
+    problem_tables: ClassVar[tuple[str, ...]] = ()
+
+    def problems(self, batch: Batch) -> str | None:
+        found = " UNION ".join(
+            f"""SELECT {"given_as" if table == "source_accounts" else "account_id"} AS name, problem
+            FROM {batch.rows(table)} WHERE problem IS NOT NULL GROUP BY ALL"""
+            for table in self.problem_tables
+        )
+        given = (
+            f"SELECT account_id AS name, min(given_as) AS given_as FROM {batch.rows('source_accounts')} "
+            "GROUP BY 1"
+        )
+        return found and (
+            f"SELECT coalesce(given_as, name) AS name, problem FROM ({found}) LEFT JOIN ({given}) USING "
+            "(name)"
+        )
+
+    def before_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
+        if "posts" in seal.row_counts:
+            publishing.keep_versions(con, batch)
+
+    def after_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
+        if "posts" in seal.row_counts:
+            publishing.undo_stale_texts(con, batch)
+        publishing.mark_missing(con, batch, seal)
 
 
-def publish(batch: Batch) -> str:
-    """Publish through the gate, and say what the batch holds."""
-    state = gate.publish(batch)
-    seal, manifest = batch.seal, batch.manifest
-    name = f"{manifest.source} (simulated)" if manifest.simulated else manifest.source
-    if seal and seal.failure:
-        raise CrowdtraceError(f"Nothing could be collected for {name}. {seal.failure}.")
-    return f"{name}: {seal.note if seal else ''} Batch {batch.id} is {state}."
+class Harvest(PlatformStage[HarvestOptions, "HarvestJob"]):
+    name = "harvest"
+    options = HarvestOptions
+    dag_id = "metadata_harvest"
+    checks = checks.HARVEST
+    recovers = "all"
+    problem_tables = ("source_accounts", "feed_walks")
+
+    def job(self, batch: Batch) -> "HarvestJob":
+        from crowdtrace.features.posts.harvest_plan import HarvestJob
+
+        return HarvestJob.model_validate(batch.manifest.job)
+
+    def plan(self, plan: Plan[HarvestOptions]) -> None:
+        from crowdtrace.features.posts.harvest_plan import plan_harvest
+
+        if (run := PlatformRun.of(plan.run)) and not run.options.dry_run:
+            plan_harvest(plan, run)
+
+    def collect(self, batch: Batch, job: "HarvestJob", pace: Pace) -> None:
+        from crowdtrace.features.posts.harvest import collect_harvest
+
+        collect_harvest(batch, job, pace)
 
 
-def pass_gate(
-    batches: list[Batch], failures: list[str], collector: Callable[[Batch, float], None] = collect
-) -> Iterator[str]:
-    """Collect, audit and publish each batch. A failure is added to `failures`, and stops no other batch."""
-    for done, batch in enumerate(batches):
-        try:
-            if batch.seal is None:
-                # They take turns, so the first must not use up a deadline that is for all of them.
-                collector(batch, 1 / (len(batches) - done))
-            gate.audit(batch)
-            yield publish(batch)
-        except StoreError:
-            raise
-        except CrowdtraceError as error:
-            failures.append(str(error))
+class Crawl(PlatformStage[CrawlOptions, "CrawlJob"]):
+    name = "crawl"
+    options = CrawlOptions
+    dag_id = "ranked_crawl"
+    checks = checks.CRAWL
+    problem_tables = ("listings",)
+    # The harvest before it has done so.
+    recovers = "none"
+
+    def job(self, batch: Batch) -> "CrawlJob":
+        from crowdtrace.features.posts.crawl_plan import CrawlJob
+
+        return CrawlJob.model_validate(batch.manifest.job)
+
+    def plan(self, plan: Plan[CrawlOptions]) -> None:
+        from crowdtrace.features.posts.crawl_plan import dry_run, plan_crawl
+
+        if (run := PlatformRun.of(plan.run)) and run.options.dry_run:
+            log.info("%s", dry_run(plan.home, run))
+        elif run:
+            plan_crawl(plan, run)
+
+    def collect(self, batch: Batch, job: "CrawlJob", pace: Pace) -> None:
+        from crowdtrace.features.posts.crawl import collect_crawl
+
+        collect_crawl(batch, job, pace)
+
+    def after_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
+        super().after_merge(con, batch, seal)
+        settle_opt_outs(con, batch)
 
 
-def run_command(home: Home, kind: RunKind, options: Options) -> Iterator[str]:
-    """Run every step with no scheduler, and yield a line per batch."""
-    failures: list[str] = []
-    with _resumed_or_new(home, kind, options) as run:
-        for plan in (plan_harvest, plan_crawl) if kind == "crawl" else (plan_harvest,):
-            yield from pass_gate(plan(home, run), failures)
-    if failures:
-        raise CrowdtraceError("\n".join(failures))
+STAGES = (HARVEST, CRAWL) = (Harvest(), Crawl())
+
+
+def collect_posts(home: Home, options: HarvestOptions) -> Iterator[str]:
+    """Run a harvest, or a crawl with the harvest that it needs, with no scheduler."""
+    with _resumed_or_new(home, options) as run:
+        yield from run_stages(home, STAGES if options.kind == "crawl" else [HARVEST], run)
 
 
 @contextmanager
-def _resumed_or_new(home: Home, kind: RunKind, options: Options) -> Iterator[Run]:
+def _resumed_or_new(home: Home, options: HarvestOptions) -> Iterator[Run[Any]]:
     """After a kill, the same command and settings are the same run, with what is left of its budget."""
     now = utc_now()
     for batch in Batch.unfinished(home):
         if "run" not in batch.manifest.job or not is_command(batch.manifest.run_id):
             continue
-        run = Run.model_validate(batch.manifest.job["run"])
+        run = PlatformRun.model_validate(batch.manifest.job["run"])
         recent = now - batch.last_active_at() < _RESUME_WITHIN and now < (run.deadline or END)
-        same = recent and (run.kind, run.options) == (kind, options)
+        same = recent and (run.kind, dict(run.options)) == (options.kind, dict(RunOptions(**dict(options))))
         if same and Source.model_validate(batch.manifest.job["source"]) in sources_of(home, run):
             with taking_over(home, run.id) as dead:
                 if dead:
                     log.info("Resuming the run of %s UTC.", f"{run.started_at:%Y-%m-%d %H:%M}")
-                    yield run
+                    yield Run(run.id, options, run.started_at, resumed=True)
                     return
     with command_run(home) as run_id:
-        yield Run(id=run_id, kind=kind, started_at=now, options=options)
+        yield Run(run_id, options, now)

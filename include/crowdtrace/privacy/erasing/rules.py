@@ -104,7 +104,7 @@ _COLUMNS = {
         node_group source_group target_group""",
     Rule.ATTRIBUTES: "attributes",
     Rule.NOTE: "note missing batches.reason set_aside.location",
-    Rule.JSON: "parameters inputs fields",
+    Rule.JSON: "parameters inputs fields expectations",
     Rule.SENTENCE: "sentence pattern",
     Rule.RECORD: "record",
     Rule.EVIDENCE: "evidence",

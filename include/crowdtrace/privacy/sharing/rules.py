@@ -136,8 +136,10 @@ _TABLES: dict[str, dict[Rule, str]] = {
         "omit": "run_id parameters inputs decided_by reason",
     },
     "quality_results": {
-        "keep": "stage check_name severity passed observed bound threshold unit description audited_at"
+        "keep": "stage check_name severity passed observed bound threshold unit description audited_at",
+        "omit": "expectations",
     },
+    "failed_rows": {"keep": "check_name table_name", "omit": "record"},
     "dropped_records": {"keep": "records", "text": "reason"},
     "set_aside": {"keep": "table_name faulty", "text": "reason", "omit": "location record"},
 }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from crowdtrace.pipeline.empty_batches import EMPTY_BATCHES
+from crowdtrace.pipeline.checks import EMPTY_BATCHES
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.paging import Paged, Row, read_page
 from crowdtrace.web.toolkit.selection import SOURCE_BATCHES

@@ -5,14 +5,16 @@ from datetime import timedelta
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi.encoders import jsonable_encoder
+from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import PositiveInt
 
 from crowdtrace.core.errors import BatchHeldError, InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.pipeline import gate
-from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline import runner
+from crowdtrace.pipeline.batch import Batch, CheckResult
+from crowdtrace.pipeline.check import validation_json
 from crowdtrace.store.connection import reading
 from crowdtrace.web.pages.quality_charts import states_chart, trend_chart
 from crowdtrace.web.pages.quality_queries import BatchFilters, list_reports, read_batches
@@ -27,7 +29,7 @@ from crowdtrace.web.toolkit.render import link, render
 router = APIRouter()
 
 _DAYS_SHOWN = 30
-_Table = Literal["batches", "quality_results", "dropped_records", "set_aside"]
+_Table = Literal["batches", "quality_results", "dropped_records", "set_aside", "failed_rows"]
 
 
 class ReportView(Parameters):
@@ -69,7 +71,7 @@ def report(
 ) -> Response:
     found = _find(home, batch_id, view.rows_page)
     with reading(home) as con:
-        hide_records(con, found.set_aside.rows, view.reveal)
+        hide_records(con, [*found.set_aside.rows, *found.failed_rows], view.reveal)
     verdicts = read_verdicts(home, found.batch, view.verdicts_page, view.reveal)
     return render(
         request,
@@ -81,6 +83,17 @@ def report(
     )
 
 
+@router.get("/{batch_id}/validation.json")
+def validation(home: CurrentHome, batch_id: str) -> Response:
+    results = [CheckResult(**check) for check in _find(home, batch_id).checks]
+    if not results:
+        raise HTTPException(404, f"Batch {batch_id} has not been audited yet.")
+    disposition = {
+        "Content-Disposition": f'attachment; filename="{Batch(home, batch_id).id}.validation.json"'
+    }
+    return JSONResponse(jsonable_encoder(validation_json(batch_id, results)), headers=disposition)
+
+
 @router.post("/{batch_id}/decision")
 def decide(
     request: Request,
@@ -90,7 +103,7 @@ def decide(
     state: Annotated[Literal["released", "rejected"], Form()],
     reason: Annotated[str, Form(max_length=2000)] = "",
 ) -> Response:
-    gate.decide(Batch(home, batch_id), state, visitor.name, reason)
+    runner.decide(Batch(home, batch_id), state, visitor.name, reason)
     return RedirectResponse(link(request, f"quality/{batch_id}"), 303)
 
 
@@ -99,10 +112,8 @@ def audit_again(request: Request, home: CurrentHome, batch_id: str) -> Response:
     # Auditing any other would replace the report on which it was judged, or race with its run.
     if (state := _find(home, batch_id).batch["state"]) != "held":
         raise InputError(f"Only a held batch can be audited again, and {batch_id} is {state}.")
-    batch = Batch(home, batch_id)
-    gate.audit(batch)
     with suppress(BatchHeldError):
-        gate.publish(batch)
+        runner.audit_and_publish(Batch(home, batch_id))
     return RedirectResponse(link(request, f"quality/{batch_id}", audited="yes"), 303)
 
 

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveInt
+from pydantic import AfterValidator, PositiveInt
 
 from crowdtrace.exports.tables import Listing
-from crowdtrace.pipeline.batch import Batch, Stage
-from crowdtrace.pipeline.empty_batches import EMPTY_BATCHES
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.checks import EMPTY_BATCHES
+from crowdtrace.pipeline.stage import stage_named
 from crowdtrace.store.sql import Connection, records, scalar
 from crowdtrace.web.toolkit.context import Parameters
 from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
@@ -28,7 +29,7 @@ _ROUTINE = "stage IN ('watch', 'verdicts') AND state = 'published' AND NOT colle
 
 class BatchFilters(Parameters):
     source: str | None = None
-    stage: Stage | None = None
+    stage: Annotated[str, AfterValidator(lambda name: stage_named(name).name)] | None = None
     state: Literal["held", "staged", "published", "released", "rejected"] | None = None
     run: str | None = None
     batch: str | None = None

@@ -9,8 +9,7 @@ import duckdb
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.checks import CHECKS
-from crowdtrace.pipeline.empty_batches import NOTHING_COLLECTED, read_problems
+from crowdtrace.pipeline.checks import NOTHING_COLLECTED, all_checks, read_problems
 from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.sql import Connection, records
@@ -23,12 +22,13 @@ class Report:
     checks: list[Row]
     dropped: list[Row]
     set_aside: Paged
+    failed_rows: list[Row]
     # The accounts or files that could not be read, for as long as the batch's folder is kept.
     problems: list[Row]
 
     @property
     def collected_nothing(self) -> bool:
-        return any(check["check_name"] == NOTHING_COLLECTED.name for check in self.checks)
+        return any(check["check_name"] == NOTHING_COLLECTED for check in self.checks)
 
     @property
     def warnings(self) -> list[Row]:
@@ -40,7 +40,7 @@ class Report:
 
     @property
     def releasable(self) -> bool:
-        essential = {check.name for check in CHECKS.values() if check.essential}
+        essential = {check.name for check in all_checks().values() if check.essential}
         return not any(check["check_name"] in essential for check in self.blockers)
 
 
@@ -89,5 +89,6 @@ def _report(
         sorted(checks, key=lambda check: (check["passed"], check["severity"], check["check_name"])),
         records(con, f"{dropped} ORDER BY 2 DESC, 1", key),
         read_page(con, f"FROM set_aside WHERE {own}", order, key, rows_page, 10),
+        records(con, f"SELECT *, '' AS location FROM failed_rows WHERE {own} ORDER BY ALL", key),
         problems,
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from crowdtrace.core.time import utc_now
-from crowdtrace.pipeline.audit import format_measure
+from crowdtrace.pipeline.check import format_measure
 
 _UNKNOWN = "–"
 

@@ -32,4 +32,4 @@ def ranking():
 @pytest.fixture(autouse=True)
 def _no_ranking(request, monkeypatch):
     if "ranking" not in request.fixturenames:
-        monkeypatch.setattr(stages, "rank", lambda *_: "")
+        monkeypatch.setattr(stages, "rank_if_unranked", lambda *_: ())

@@ -1,9 +1,12 @@
 """Small sites on loopback, and crawling them."""
 
-from crowdtrace.features.links.crawl.plan import Request
-from crowdtrace.features.links.stages import run_command
+from crowdtrace.features.links import WebCrawlOptions
+from crowdtrace.features.links.stages import WEB_CRAWL
+from crowdtrace.pipeline import runner
+from crowdtrace.pipeline.runner import run_command
+from crowdtrace.pipeline.stage import Pace
 from tests.net.scripted import ScriptedServer, reply
-from tests.support import query
+from tests.support import planned, query
 
 
 class Site(ScriptedServer):
@@ -51,7 +54,7 @@ def blog(*roll, head="", body=""):
 def crawl(home, clock, *seeds, **given):
     """Crawl with no pauses, and return the line that sums it up."""
     values = {"name": "web", "seeds": list(seeds), "delay_seconds": 0, **given}
-    return next(iter(list(run_command(home, Request.of(values), clock))))
+    return next(iter(list(run_command(home, [WEB_CRAWL], WebCrawlOptions(**values), clock))))
 
 
 def short(rows, *sites):
@@ -87,3 +90,13 @@ def graph(home):
             "url, status, depth, outcome, problem, node, title, fields FROM web_pages",
         )
     ]
+
+
+def plan_crawl(home, run_id=None, trigger="manual", **values):
+    """As the plan task of a DAG run does."""
+    [batch] = planned(home, WEB_CRAWL, WebCrawlOptions(**{"name": "web", **values}), run_id, trigger=trigger)
+    return batch
+
+
+def collect(batch, clock):
+    runner.collect(batch, Pace(clock))

@@ -11,12 +11,10 @@ from hypothesis import strategies as st
 from crowdtrace.core.home import Home
 from crowdtrace.features.links.crawl.capture import Capture
 from crowdtrace.features.links.crawl.history import opened
-from crowdtrace.features.links.crawl.plan import Request, plan_crawl
 from crowdtrace.features.links.crawl.warc import Recorder
 from crowdtrace.features.links.settings import WebCrawl
-from crowdtrace.features.links.stages import collect
 from crowdtrace.store.sql import scratch
-from tests.features.links.crawl.sites import linking
+from tests.features.links.crawl.sites import collect, linking, plan_crawl
 from tests.net.scripted import reply
 from tests.support import NOON, configure
 
@@ -135,7 +133,7 @@ def test_stopping_at_any_limit_and_going_on_gives_the_graph_of_a_search(tmp_path
             sites[page[0]].seen.clear()
         whole = {**web.settings(url), "delay_seconds": 0, "max_pages": 99, "max_pages_per_site": 99}
         for values in ({**whole, kind: min(limit - (kind == "max_depth"), whole[kind])}, whole):
-            batch = plan_crawl(home, "web", Request.of(values), "run")
+            batch = plan_crawl(home, **values)
             collect(batch, clock)
         depths = web.search()
         # A redirect is known only if it was asked for.

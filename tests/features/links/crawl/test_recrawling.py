@@ -5,10 +5,8 @@ import json
 import pytest
 
 from crowdtrace.core.errors import CrowdtraceError
-from crowdtrace.features.links.crawl.plan import Request, plan_crawl
-from crowdtrace.features.links.stages import collect, publish
-from crowdtrace.pipeline import gate
-from tests.features.links.crawl.sites import blog, crawl, graph, html, linking, states
+from crowdtrace.pipeline import runner
+from tests.features.links.crawl.sites import blog, collect, crawl, graph, html, linking, plan_crawl, states
 from tests.net.scripted import reply
 from tests.support import query
 
@@ -55,20 +53,17 @@ def test_a_run_that_fetches_nothing_says_so_and_keeps_the_graphs_date(home, cloc
 
 @pytest.mark.parametrize("published", [False, True])
 def test_a_run_that_is_tried_again_sends_nothing_twice(home, clock, site, published):
-    request = Request.of({"seeds": site.url, "delay_seconds": 0})
     for _ in range(2):
-        batch = plan_crawl(home, "web", request, "web_crawl/manual")
+        batch = plan_crawl(home, "web_crawl/manual", seeds=site.url, delay_seconds=0)
         collect(batch, clock)
         if published:
-            gate.audit(batch)
-            publish(batch)
+            runner.audit(batch)
+            runner.publish(batch)
     assert site.paths == PATHS
 
 
 def test_a_command_that_was_killed_before_publishing_is_not_paid_for_twice(home, clock, site):
-    collect(
-        plan_crawl(home, "web", Request.of({"seeds": site.url, "delay_seconds": 0}), "command-dead"), clock
-    )
+    collect(plan_crawl(home, "command-dead", seeds=site.url, delay_seconds=0), clock)
     crawl(home, clock, site.url)
     assert (site.paths, len(states(home))) == (PATHS, 4)
     crawl(home, clock, site.url)

@@ -4,11 +4,9 @@ import pytest
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.features.links.crawl.folder import latest_crawl
-from crowdtrace.features.links.crawl.plan import Request, plan_crawl
 from crowdtrace.features.links.crawl.seed_file import read_seed_file
 from crowdtrace.features.links.settings import WebCrawl
-from crowdtrace.features.links.stages import collect
-from tests.features.links.crawl.sites import linking
+from tests.features.links.crawl.sites import collect, linking, plan_crawl
 
 SEEDS = ["https://a.test/", "http://b.test/x,1.html", "https://c.test/"]
 
@@ -58,19 +56,15 @@ def test_several_seeds_on_a_line(text, seeds):
     assert WebCrawl(name="web", seeds=text).seeds == seeds
 
 
-def planned(home, **values):
-    return plan_crawl(home, "web", Request.of(values), "run")
-
-
 def test_a_crawl_that_turns_to_blogrolls_gets_their_scope(home, clock, serve):
-    collect(planned(home, seeds=serve().url, scope="Neighbors", max_depth=0, delay_seconds=0), clock)
-    settings = planned(home, blogrolls=True, again=True).manifest.parameters
+    collect(plan_crawl(home, seeds=serve().url, scope="Neighbors", max_depth=0, delay_seconds=0), clock)
+    settings = plan_crawl(home, blogrolls=True, again=True).manifest.parameters
     assert (settings["scope"], settings["max_depth"], settings["delay_seconds"]) == ("any", 0, 0)
 
 
 def test_a_rebuild_leaves_a_crawl_that_was_cut_off_to_the_schedule(home, clock, serve):
     site = serve({"/": linking("/a", "/b")})
-    collect(planned(home, seeds=site.url, minutes=1, delay_seconds=40), clock)
-    collect(planned(home, rebuild=True), clock)
-    scheduled = plan_crawl(home, "web", Request.of({}, scheduled=True), "run")
+    collect(plan_crawl(home, seeds=site.url, minutes=1, delay_seconds=40), clock)
+    collect(plan_crawl(home, rebuild=True), clock)
+    scheduled = plan_crawl(home, trigger="scheduled")
     assert scheduled.manifest.job["crawl_id"] == latest_crawl(home, "web").crawl_id

@@ -7,13 +7,12 @@ import pytest
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.time import Window, utc_now
-from crowdtrace.features.people import stages
+from crowdtrace.features.people import ArchiveOptions, stages
 from crowdtrace.features.people.archives import pieces, plan, rows
-from crowdtrace.features.people.archives.job import Options, Run
-from crowdtrace.features.people.archives.plan import plan_extraction
 from crowdtrace.features.people.collections import drop_collection
+from crowdtrace.pipeline import runner
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.gate import audit
+from tests import support
 from tests.features.people.archives.warcs import (
     digest,
     extract,
@@ -24,7 +23,7 @@ from tests.features.people.archives.warcs import (
     revisit,
     write,
 )
-from tests.support import configure, query
+from tests.support import configure, finish, query
 
 MARCH = datetime(2009, 3, 1, 12, tzinfo=UTC)
 
@@ -41,14 +40,7 @@ def daily(file, days):
 
 
 def planned(home, run_id, day=None, **options):
-    plan = plan_extraction(home, Run(id=run_id, started_at=utc_now(), options=Options(**options), day=day))
-    return [Batch(home, batch_id) for batch_id in plan.batch_ids]
-
-
-def finish(batch):
-    stages.collect(batch)
-    audit(batch)
-    return stages.publish(batch)
+    return support.planned(home, stages.EXTRACT, ArchiveOptions(**options), run_id, day=day)
 
 
 @pytest.mark.parametrize(
@@ -152,7 +144,7 @@ def test_what_a_killed_run_left_staged_goes_with_its_collection(home, tmp_path):
     a, b, c = (write(tmp_path / f"{name}.warc", [page(name)]) for name in "abc")
     extract(home, a)
     [left] = planned(home, "command-killed", paths=[str(b)], name="news")
-    stages.collect(left)
+    runner.collect(left)
     drop_collection(home, "news")
     extract(home, c)
     assert pages_in(home) == ["c"]

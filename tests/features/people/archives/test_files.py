@@ -10,7 +10,7 @@ import pytest
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.features.people.archives import pieces
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.gate import decide
+from crowdtrace.pipeline.runner import decide
 from tests.features.people.archives.warcs import (
     SENTENCE,
     arc_page,

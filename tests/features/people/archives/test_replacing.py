@@ -6,7 +6,7 @@ from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.features.people.archives import plan, rows
 from crowdtrace.features.people.collections import drop_collection
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.gate import decide
+from crowdtrace.pipeline.runner import decide
 from tests.features.people.archives.warcs import extract, page, pages_in, write
 from tests.net.scripted import FakeClock, ScriptedServer, reply
 from tests.support import query

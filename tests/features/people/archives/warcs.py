@@ -5,8 +5,9 @@ import gzip
 import hashlib
 import uuid
 
-from crowdtrace.features.people.archives.job import Options
-from crowdtrace.features.people.stages import run_command
+from crowdtrace.features.people import ArchiveOptions
+from crowdtrace.features.people.stages import EXTRACT
+from crowdtrace.pipeline.runner import run_command
 from tests.support import query
 
 DATE = "2009-03-01T12:00:00Z"
@@ -71,7 +72,9 @@ def write(file, records):
 
 
 def extract(home, *paths, name="news", **options):
-    return "\n".join(run_command(home, Options(paths=list(map(str, paths)), name=name, **options)))
+    return "\n".join(
+        run_command(home, [EXTRACT], ArchiveOptions(paths=list(map(str, paths)), name=name, **options))
+    )
 
 
 def pages_in(home, table="co_mentions"):

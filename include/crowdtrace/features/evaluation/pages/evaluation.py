@@ -11,11 +11,11 @@ from pydantic import Field, PositiveInt
 
 from crowdtrace.core.home import Home
 from crowdtrace.features.evaluation.metrics import METRICS
+from crowdtrace.features.evaluation.options import STUDIES
 from crowdtrace.features.evaluation.pages import paper, queries
 from crowdtrace.features.evaluation.pages.figures import KINDS, Figure, compare, read_figures
 from crowdtrace.features.evaluation.pages.tables import TABLES, filled_tables, last_night, list_table
 from crowdtrace.features.evaluation.pages.trends import read_trends
-from crowdtrace.features.evaluation.registry import STUDIES
 from crowdtrace.features.evaluation.regressions import BASELINE_NIGHTS, find_regressions
 from crowdtrace.store.connection import reading
 from crowdtrace.web.toolkit.context import CurrentHome, Parameters

@@ -125,7 +125,7 @@ def _without_header(job: Job, table: TextTable) -> tuple[TextTable, dict[str, in
 
 
 def _read_nodes(job: Job, file: Path, links_file: Path, ends: str) -> tuple[TextTable, str]:
-    job.options = replace(job.options, sheet="Nodes" if file.samefile(links_file) else None)
+    job.options = job.options.model_copy(update={"sheet": "Nodes" if file.samefile(links_file) else None})
     table = job.read(file, "node_text", _vocabulary(job, _NODE_NAMES).knows, keeps_all=True)
     chosen = {field: _vocabulary(job, {field: _NODE_NAMES[field]}).match(table) for field in _NODE_NAMES}
     identity, label = chosen["id"].get("id", 0), chosen["label"].get("label")

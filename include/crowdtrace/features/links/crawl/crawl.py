@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from crowdtrace.core.clock import Clock
 from crowdtrace.core.settings import Settings
 from crowdtrace.features.links.crawl.capture import Entry
 from crowdtrace.features.links.crawl.frontier import BLOGROLL_FILE, REDIRECTED
@@ -18,7 +19,6 @@ from crowdtrace.features.links.crawl.visits import Visits
 from crowdtrace.features.links.crawl.warc import Recorder
 from crowdtrace.features.links.settings import WebCrawl
 from crowdtrace.net.client import ClientConfig, HttpClient
-from crowdtrace.net.clock import Clock
 from crowdtrace.store.ledger import Ledger
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from crowdtrace.net.clock import Clock
+from crowdtrace.core.clock import Clock
 from crowdtrace.store.ledger import Ledger
 
 # A host that wants a longer pause, or fails or answers 403 this often in a row, is left for the next run.

@@ -1,7 +1,7 @@
 """Deciding what a run does: begin a crawl, go on with one, or rebuild its graph."""
 
+import logging
 import math
-from collections.abc import Collection
 from typing import Any, get_args
 
 from pydantic import AwareDatetime, BaseModel
@@ -15,12 +15,14 @@ from crowdtrace.features.links.crawl.shared_folder import bring_home, lend
 from crowdtrace.features.links.crawl.urls import typed
 from crowdtrace.features.links.crawl.warc import last_warc_name
 from crowdtrace.features.links.editions import find_edition
+from crowdtrace.features.links.options import WebCrawlOptions
 from crowdtrace.features.links.settings import WebCrawl
-from crowdtrace.pipeline.audit import check_thresholds
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.recovery import recover
+from crowdtrace.pipeline.stage import Plan, noting_failure
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, scalar
+
+log = logging.getLogger(__name__)
 
 # With other values of these, the pages that were fetched would be no part of the crawl.
 _SHAPE = ("blogrolls", "scope", "include", "exclude")
@@ -28,31 +30,7 @@ _SHAPE = ("blogrolls", "scope", "include", "exclude")
 _OF_THE_GRAPH = ("added_blogs", "blogroll_selector", "level", "merge_default_pages", "fields", "simulated")
 
 
-class Request(BaseModel):
-    """What a command or a form asks for."""
-
-    # Settings of a WebCrawl, as given.
-    given: dict[str, Any]
-    again: bool = False
-    retry: bool = False
-    rebuild: bool = False
-    scheduled: bool = False
-
-    @classmethod
-    def of(cls, values: dict[str, Any], scheduled: bool = False) -> "Request":
-        """A box that is not ticked leaves the crawl's own setting as it is."""
-        given = {
-            name: value
-            for name, value in values.items()
-            if value is not False and value not in (None, "", [], ())
-        }
-        modes = {mode: given.pop(mode, False) for mode in ("again", "retry", "rebuild")}
-        if modes["rebuild"] and (modes["again"] or modes["retry"]):
-            raise InputError("A rebuild sends no request, so it cannot also crawl again or retry.")
-        return cls(given=given, scheduled=scheduled, **modes)
-
-
-class Job(BaseModel):
+class CrawlJob(BaseModel):
     crawl_id: str
     retry: bool
     rebuild: bool
@@ -62,42 +40,44 @@ class Job(BaseModel):
     edition_at: AwareDatetime | None = None
 
 
-def names_to_crawl(home: Home, request: Request) -> list[str]:
-    if "name" in request.given:
-        return [WebCrawl(name=str(request.given["name"]).strip()).name]
-    if {"seeds", "added_blogs"} & set(request.given):
+def plan_crawls(plan: Plan[WebCrawlOptions]) -> None:
+    options = plan.run.options
+    if not options.name and (options.seeds or options.added_blogs):
         raise InputError("Give the graph a name.")
-    return [crawl.name for crawl in home.settings.web_crawls]
+    if plan.run.day:
+        log.warning("The past cannot be crawled. For that, see archive_co_mentions.")
+    elif options.name:
+        _plan_crawl(plan, options.name)
+    elif not plan.home.settings.web_crawls:
+        log.info("Nothing to crawl. Give addresses in the form, or add `web_crawls` to crowdtrace.yaml.")
+    else:
+        for crawl in plan.home.settings.web_crawls:
+            with noting_failure(plan.problems, f"{crawl.name}: "):
+                _plan_crawl(plan, crawl.name)
 
 
-def recover_crawls(home: Home, run_id: str) -> set[str]:
-    """Publish what killed runs left staged, and return the ids of the batches that were unfinished."""
-    unfinished = {batch.id for batch in Batch.unfinished(home)}
-    recover(home, run_id, "webcrawl")
-    return unfinished
-
-
-def plan_crawl(home: Home, name: str, request: Request, run_id: str, cut_off: Collection[str] = ()) -> Batch:
-    """`cut_off` is what `recover_crawls` returned."""
-    check_thresholds(home)
+def _plan_crawl(plan: Plan[WebCrawlOptions], name: str) -> None:
+    home, request = plan.home, plan.run.options
+    if plan.has(name):
+        return
     bring_home(home, name)
     latest = latest_crawl(home, name)
     if request.rebuild and not latest:
         raise InputError(f"There is no crawl named {name!r} to rebuild.")
     crawl = _settings(home, name, request, latest)
     changed = _changed_shape(latest.settings, crawl) if latest else None
-    if not latest or request.again or (request.scheduled and (latest.finished or changed)):
+    if not latest or request.again or (plan.run.trigger == "scheduled" and (latest.finished or changed)):
         continued = None
     elif changed:
         raise InputError(
             f"{name} was begun with another value of `{changed}`. Crawl it anew, with --again or the form's "
             "Again box, or choose another name."
         )
-    elif request.retry or request.rebuild or _is_interrupted(home, latest, run_id, cut_off):
+    elif request.retry or request.rebuild or _is_interrupted(plan, latest):
         continued = latest
     else:
         continued = latest if _has_more_to_do(latest, crawl) else None
-    job = Job(
+    job = CrawlJob(
         crawl_id=continued.crawl_id if continued else new_crawl_id(utc_now(), latest),
         retry=request.retry,
         rebuild=request.rebuild,
@@ -111,14 +91,11 @@ def plan_crawl(home: Home, name: str, request: Request, run_id: str, cut_off: Co
             )
         if edition and edition["crawl_id"] == job.crawl_id:
             job.edition_at = edition["observed_at"]
-        with Batch.planning(
-            home,
-            "webcrawl",
-            source=edition["graph"] if edition else name,
-            run_id=run_id,
+        with plan.new_batch(
+            edition["graph"] if edition else name,
+            job,
             parameters=crawl.model_dump(mode="json"),
             simulated=crawl.simulated,
-            job=job.model_dump(mode="json"),
         ) as batch:
             batch.write_plan(
                 con, "expected", "SELECT ?::BIGINT AS pages", [_expected_pages(con, edition, crawl)]
@@ -126,13 +103,14 @@ def plan_crawl(home: Home, name: str, request: Request, run_id: str, cut_off: Co
             earlier = "SELECT url, found_on, outcome FROM web_pages WHERE graph = ?"
             batch.write_plan(con, "earlier_pages", earlier, [batch.manifest.source])
     lend(home, name, job.crawl_id)
-    return batch
 
 
-def _is_interrupted(home: Home, latest: Standing, run_id: str, cut_off: Collection[str]) -> bool:
+def _is_interrupted(plan: Plan[WebCrawlOptions], latest: Standing) -> bool:
     """Whether the crawl's last run never got to its end, or is the run that is now tried again."""
-    unpublished = latest.batch_id and (latest.batch_id in cut_off or Batch(home, latest.batch_id).is_open())
-    return bool(not latest.finished or unpublished or latest.run_id == run_id)
+    unpublished = latest.batch_id and (
+        latest.batch_id in plan.interrupted or Batch(plan.home, latest.batch_id).is_open()
+    )
+    return bool(not latest.finished or unpublished or latest.run_id == plan.run.id)
 
 
 def _has_more_to_do(latest: Standing, crawl: WebCrawl) -> bool:
@@ -152,9 +130,10 @@ def _limit(crawl: WebCrawl, name: str) -> float:
     return math.inf if value is None else value
 
 
-def _settings(home: Home, name: str, request: Request, latest: Standing | None) -> WebCrawl:
+def _settings(home: Home, name: str, request: WebCrawlOptions, latest: Standing | None) -> WebCrawl:
     """What is given overrides crowdtrace.yaml or, for a crawl that is not there, its last run."""
-    given = WebCrawl(**{**request.given, "name": name})
+    asked = request.model_dump(exclude={"name", "again", "retry", "rebuild"}, exclude_unset=True)
+    given = WebCrawl(name=name, **asked)
     base = next(
         (crawl for crawl in home.settings.web_crawls if crawl.name.casefold() == name.casefold()), None
     )

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import httpx
 
+from crowdtrace.core.clock import Clock
 from crowdtrace.features.links.crawl.capture import Capture, Entry, Trouble, may_be_html
 from crowdtrace.features.links.crawl.history import History
 from crowdtrace.features.links.crawl.hosts import HostLeftError, Hosts
@@ -18,7 +19,6 @@ from crowdtrace.features.links.crawl.urls import canonical, host_of, origin_of, 
 from crowdtrace.features.links.crawl.warc import Recorder
 from crowdtrace.features.links.settings import WebCrawl
 from crowdtrace.net.client import HttpClient, RequestOptions
-from crowdtrace.net.clock import Clock
 from crowdtrace.net.errors import (
     FetchError,
     PrivateAddressError,

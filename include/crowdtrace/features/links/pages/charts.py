@@ -3,8 +3,8 @@
 import re
 
 from crowdtrace.features.links.graph import LinkGraph
+from crowdtrace.features.links.options import MEASURES
 from crowdtrace.features.links.pages.queries import Groups
-from crowdtrace.features.links.ranking.options import MEASURES
 from crowdtrace.store.sql import records
 from crowdtrace.web.toolkit.charts import Chart, chart, label, trace
 from crowdtrace.web.toolkit.paging import Row

@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from crowdtrace.features.links.exports import read_links
 from crowdtrace.features.links.graph import LinkGraph
+from crowdtrace.features.links.options import MEASURES, SAMPLED
 from crowdtrace.features.links.pages.charts import (
     MOST_POINTS,
     compose_drawing,
@@ -23,7 +24,6 @@ from crowdtrace.features.links.pages.queries import (
 )
 from crowdtrace.features.links.pages.view import DownloadView, NodeView, View
 from crowdtrace.features.links.ranking.groups import COMMUNITY, list_attributes, require_grouping
-from crowdtrace.features.links.ranking.options import MEASURES, SAMPLED
 from crowdtrace.store.connection import reading
 from crowdtrace.web.toolkit.context import CurrentHome
 from crowdtrace.web.toolkit.downloads import AskedDownload

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, PositiveInt
 
-from crowdtrace.features.links.ranking.options import MEASURES
+from crowdtrace.features.links.options import MEASURES
 from crowdtrace.web.toolkit.context import Parameters
 
 

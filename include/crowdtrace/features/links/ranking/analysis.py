@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from scipy.stats import kendalltau
 
+from crowdtrace.features.links.options import MEASURES, RankSettings
 from crowdtrace.features.links.pages.layout import place_nodes
 from crowdtrace.features.links.ranking.communities import find_communities, modularity
 from crowdtrace.features.links.ranking.matrix import LinkMatrix
-from crowdtrace.features.links.ranking.options import MEASURES, RankOptions
 from crowdtrace.features.links.ranking.pagerank import Walk, eigenvector, pagerank, urank
 from crowdtrace.features.links.ranking.paths import follow_paths
 
@@ -27,7 +27,7 @@ class Analysis:
     correlations: pl.DataFrame
 
 
-def analyse(graph: LinkMatrix, options: RankOptions) -> Analysis:
+def analyse(graph: LinkMatrix, options: RankSettings) -> Analysis:
     uranks = urank(graph, options.damping, options.tolerance, options.iterations)
     pageranks = pagerank(graph, options.pagerank_damping, options.tolerance)
     paths = follow_paths(graph, options.sample)

@@ -1,14 +1,14 @@
-"""The rank stage: copy a graph out of the store, analyse it, and publish the ranking through the gate."""
+"""The rank stage: copy a graph out of the store, and analyse it."""
 
 from typing import Any
 
 import polars as pl
+from pydantic import BaseModel
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.core.home import Home
-from crowdtrace.core.progress import show_progress
 from crowdtrace.core.text import counted
 from crowdtrace.features.links.editions import current_edition
+from crowdtrace.features.links.options import RankOptions, RankSettings
 from crowdtrace.features.links.ranking.analysis import analyse
 from crowdtrace.features.links.ranking.groups import (
     COMMUNITY,
@@ -20,32 +20,26 @@ from crowdtrace.features.links.ranking.groups import (
     require_grouping,
 )
 from crowdtrace.features.links.ranking.matrix import LinkMatrix
-from crowdtrace.features.links.ranking.options import RankOptions
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.gate import audit, publish
+from crowdtrace.pipeline.stage import Plan
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, literal, scalar
 
-__all__ = ["RankOptions", "collect_ranking", "plan_ranking", "rank"]
+
+class RankJob(BaseModel):
+    edition: str
+    directed: bool
+    grouped_by: str
 
 
-def rank(home: Home, graph: str, run_id: str, options: RankOptions | None = None) -> str:
-    batch = plan_ranking(home, graph, run_id, options)
-    with batch.working():
-        with show_progress(lambda: f"Ranking {batch.manifest.source}"):
-            collect_ranking(batch)
-        audit(batch)
-        publish(batch)
-    assert batch.seal
-    return batch.seal.note
-
-
-def plan_ranking(home: Home, graph: str, run_id: str, options: RankOptions | None = None) -> Batch:
-    """With no options, those of the graph's last ranking apply, so that its editions can be compared."""
+def plan_ranking(plan: Plan[RankOptions]) -> None:
+    home, graph, options = plan.home, plan.run.options.graph, plan.run.options.settings
     insist = bool(options and options.group_by)
     with reading(home) as con:
         edition = current_edition(con, graph)
         name = edition["graph"]
+        if any(batch.manifest.inputs[0]["edition"] == edition["edition"] for batch in plan.batches):
+            return
         ranked = f"WHERE graph = {literal(name)} AND edition = {literal(edition['edition'])} AND ranked"
         nodes, links = (f"FROM internal.edition_{table} {ranked}" for table in ("nodes", "links"))
         options = options or _last_options(con, name)
@@ -55,31 +49,25 @@ def plan_ranking(home: Home, graph: str, run_id: str, options: RankOptions | Non
                 "Run `crowdtrace rank` on it without --weighted."
             )
         grouped_by = _grouping(con, nodes, options.group_by, insist)
-        with Batch.planning(
-            home,
-            "rank",
-            source=name,
-            run_id=run_id,
+        with plan.new_batch(
+            name,
+            RankJob(edition=edition["edition"], directed=edition["directed"], grouped_by=grouped_by),
             parameters=options.model_dump(),
             inputs=[{"graph": name, "edition": edition["edition"]}],
             simulated=bool(edition["simulated"]),
-            job={"edition": edition["edition"], "directed": edition["directed"], "grouped_by": grouped_by},
         ) as batch:
             batch.write_plan(con, "nodes", f"SELECT node, attributes[{literal(grouped_by)}] AS value {nodes}")
             batch.write_plan(con, "links", f"SELECT source, target, coalesce(weight, 1) AS weight {links}")
-    return batch
 
 
-def collect_ranking(batch: Batch) -> None:
-    if batch.seal:
-        return
-    manifest, job = batch.manifest, batch.manifest.job
-    options = RankOptions(**manifest.parameters)
+def collect_ranking(batch: Batch, job: RankJob) -> None:
+    manifest = batch.manifest
+    options = RankSettings(**manifest.parameters)
     nodes, links = (pl.read_parquet(batch.plan_file(name), glob=False) for name in ("nodes", "links"))
-    found = analyse(LinkMatrix.of(nodes["node"], links, job["directed"], options.weighted), options)
-    group = pl.col("community").cast(pl.String) if job["grouped_by"] == COMMUNITY else pl.col("value")
+    found = analyse(LinkMatrix.of(nodes["node"], links, job.directed, options.weighted), options)
+    group = pl.col("community").cast(pl.String) if job.grouped_by == COMMUNITY else pl.col("value")
     scores = found.scores.join(nodes, "node").with_columns(node_group=group).drop("value")
-    identity = f"""{literal(manifest.source)} AS graph, {literal(job["edition"])} AS edition,
+    identity = f"""{literal(manifest.source)} AS graph, {literal(job.edition)} AS edition,
         {literal(batch.id)} AS ranking, {literal(str(manifest.created_at))} AS observed_at"""
     with batch.connect() as con:
 
@@ -88,13 +76,13 @@ def collect_ranking(batch: Batch) -> None:
             batch.write_rows(con, table, f"SELECT {identity}, * FROM staged")
 
         con.register("scores", scores.to_arrow())
-        between = links_between("FROM planned_links", "FROM scores", job["directed"])
+        between = links_between("FROM planned_links", "FROM scores", job.directed)
         con.execute(f"CREATE TABLE between_groups AS {between}")
         summary = {
             **found.summary,
             "settings": options.model_dump_json(),
             "links": len(links),
-            "grouped_by": job["grouped_by"],
+            "grouped_by": job.grouped_by,
             "within_share": scalar(con, f"SELECT {WITHIN_SHARE} FROM between_groups"),
         }
         batch.write_rows(con, "ranking_groups", f"SELECT {identity}, * FROM between_groups")
@@ -105,9 +93,9 @@ def collect_ranking(batch: Batch) -> None:
     batch.finish_collecting(_describe(manifest.source, summary))
 
 
-def _last_options(con: Connection, graph: str) -> RankOptions:
+def _last_options(con: Connection, graph: str) -> RankSettings:
     query = "SELECT settings FROM ranking_history WHERE graph = ? ORDER BY observed_at DESC LIMIT 1"
-    return RankOptions.model_validate_json(scalar(con, query, [graph]) or "{}")
+    return RankSettings.model_validate_json(scalar(con, query, [graph]) or "{}")
 
 
 def _grouping(con: Connection, nodes: str, wanted: str | None, insist: bool) -> str:

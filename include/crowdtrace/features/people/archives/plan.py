@@ -4,7 +4,6 @@ import json
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from crowdtrace.core.text import counted
 from crowdtrace.core.time import Window
 from crowdtrace.features.people.archives.index import Index
 from crowdtrace.features.people.archives.inputs import find_inputs, name_for, safe_name
-from crowdtrace.features.people.archives.job import Input, Job, Options, Run, short_hash
+from crowdtrace.features.people.archives.job import Input, Job, short_hash
 from crowdtrace.features.people.archives.parts import why_no_archive
 from crowdtrace.features.people.archives.readings import forget_old_readings
 from crowdtrace.features.people.archives.replacing import interim_name
@@ -25,9 +24,8 @@ from crowdtrace.features.people.archives.text import TEXT_VERSION
 from crowdtrace.features.people.collections import stored_name
 from crowdtrace.features.people.names.extract import ExtractOptions
 from crowdtrace.features.people.names.name_list import read_name_list
-from crowdtrace.pipeline.audit import check_thresholds
-from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.recovery import recover
+from crowdtrace.features.people.options import ArchiveOptions
+from crowdtrace.pipeline.stage import Plan, Run, noting_failure
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records
 
@@ -41,30 +39,12 @@ _ASSUMED_DOWNLOAD_BYTES = 2**29
 MOST_SHARDS = 1000
 
 
-@dataclass
-class Plan:
-    batch_ids: list[str] = field(default_factory=list)
-    # For each collection, the files or index queries that the run is about, new or not.
-    locations: dict[str, list[str]] = field(default_factory=dict)
-    # For each collection, how many files are no archives that can be read.
-    left_out: dict[str, int] = field(default_factory=dict)
-    # For each collection that is being replaced, the name that its successor has until it is whole.
-    successors: dict[str, str] = field(default_factory=dict)
-    # These fail the run, but stop no other collection.
-    problems: list[str] = field(default_factory=list)
-
-
-def plan_extraction(home: Home, run: Run) -> Plan:
-    check_thresholds(home)
+def plan_extraction(plan: Plan[ArchiveOptions]) -> None:
+    """The plan's notes have, for each collection, what `conclude` needs."""
+    home, run = plan.home, plan.run
     if run.options.replace and run.day:
         raise InputError("A backfill cannot replace a collection: each day would remove the day before.")
-    for batch in Batch.unfinished(home):
-        # An earlier try of this step planned it, and nothing has been told of it.
-        if batch.manifest.run_id == run.id:
-            batch.discard()
-    recover(home, run.id, "extract")
     forget_old_readings(home)
-    plan = Plan()
     collections = _chosen(home, run.options)
     if not collections:
         log.info(
@@ -73,18 +53,14 @@ def plan_extraction(home: Home, run: Run) -> Plan:
             home.settings_file,
         )
     for collection in collections:
-        try:
-            _plan_collection(home, run, collection, plan)
-        except InputError as error:
-            plan.problems.append(str(error))
-    return plan
+        with noting_failure(plan.problems):
+            _plan_collection(plan, collection)
 
 
-def _chosen(home: Home, options: Options) -> list[Collection]:
+def _chosen(home: Home, options: ArchiveOptions) -> list[Collection]:
     configured = {collection.name.casefold(): collection for collection in home.settings.collections}
-    given = options.model_dump(exclude={"name", "replace", "processes"}, exclude_none=True)
+    given = options.model_dump(exclude={"name", "replace", "processes"}, exclude_unset=True)
     if not options.paths:
-        del given["paths"]
         if options.name and options.name.casefold() not in configured:
             raise InputError(
                 f"Give the paths to read: {home.settings_file} has no collection {options.name!r}."
@@ -101,7 +77,8 @@ def _chosen(home: Home, options: Options) -> list[Collection]:
     return [Collection(**{**dict(base), **given}) for base in bases]
 
 
-def _plan_collection(home: Home, run: Run, collection: Collection, plan: Plan) -> None:
+def _plan_collection(plan: Plan[ArchiveOptions], collection: Collection) -> None:
+    home, run = plan.home, plan.run
     window = collection.window & (run.day or Window())
     if not window:
         log.info("%s: this day is outside the collection's dates.", collection.name)
@@ -127,24 +104,26 @@ def _plan_collection(home: Home, run: Run, collection: Collection, plan: Plan) -
         )
     new = [given for given in new if (given.location, given.version) not in held]
     if collection.cdx:
-        index = Index.named(collection.cdx, collection.cdx_files)
-        plan.locations[name] = [index.location(given.location) for given in job.inputs]
+        index, others = Index.named(collection.cdx, collection.cdx_files), set()
+        locations = [index.location(given.location) for given in job.inputs]
     else:
         others = _no_archives_among(new, none_before=len(new) == len(job.inputs))
-        new = [given for given in new if given.location not in others]
-        plan.locations[name] = [given.location for given in job.inputs if given.location not in others]
-        plan.left_out[name] = len(others)
-    if successor:
-        plan.successors[name] = successor
+        locations = [given.location for given in job.inputs if given.location not in others]
+    # The files or queries that the run is about, new or not; how many files are no archives; and the name
+    # that a replacement has until it is whole.
+    plan.notes[name] = {"locations": locations, "left_out": len(others), "successor": successor}
+    own = [batch.manifest for batch in plan.batches if batch.manifest.source == job.collection.name]
+    settled = others | {given["location"] for manifest in own for given in manifest.inputs}
+    new = [given for given in new if given.location not in settled]
     for shard in [[given] for given in new] if collection.cdx else _shards(new):
-        if len(plan.batch_ids) == MOST_SHARDS:
+        if len(plan.batches) == MOST_SHARDS:
             raise InputError(
                 f"One run takes {MOST_SHARDS:,} shards at most. Run again for the rest of {name}."
             )
-        plan.batch_ids.append(_stage(home, run, job.model_copy(update={"inputs": shard})).id)
+        _stage(plan, job.model_copy(update={"inputs": shard}))
 
 
-def _job(home: Home, run: Run, collection: Collection, window: Window) -> Job:
+def _job(home: Home, run: Run[ArchiveOptions], collection: Collection, window: Window) -> Job:
     if collection.cdx:
         inputs = [Input(location=pattern) for pattern in collection.paths]
     else:
@@ -173,7 +152,7 @@ def _named(job: Job, name: str) -> Job:
     return job.model_copy(update={"collection": job.collection.model_copy(update={"name": name})})
 
 
-def _refuse_other_settings(con: Connection, job: Job, run: Run) -> None:
+def _refuse_other_settings(con: Connection, job: Job, run: Run[ArchiveOptions]) -> None:
     found = records(con, "FROM collections WHERE name = ?", [job.collection.name])
     if not found:
         return
@@ -266,8 +245,8 @@ def _shards(inputs: list[Input]) -> Iterator[list[Input]]:
         yield shard
 
 
-def _stage(home: Home, run: Run, job: Job) -> Batch:
-    collection = job.collection
+def _stage(plan: Plan[ArchiveOptions], job: Job) -> None:
+    home, run, collection = plan.home, plan.run, job.collection
     parameters = {
         **collection.model_dump(mode="json", exclude={"name", "paths", "simulated"}, exclude_defaults=True),
         "selection": job.selection,
@@ -276,16 +255,13 @@ def _stage(home: Home, run: Run, job: Job) -> Batch:
     if run.day:
         parameters["day"] = run.day.since.date().isoformat()
     job = job.model_copy(update={"collection": collection.model_copy(update={"paths": []})})
-    with Batch.planning(
-        home,
-        "extract",
-        source=collection.name,
-        run_id=run.id,
+    with plan.new_batch(
+        collection.name,
+        job,
         parameters=parameters,
         inputs=[given.model_dump() for given in job.inputs],
         simulated=collection.simulated,
         historical=True,
-        job=job.model_dump(mode="json"),
     ) as batch:
         if collection.cdx:
             with reading(home) as con:
@@ -296,4 +272,3 @@ def _stage(home: Home, run: Run, job: Job) -> Batch:
                     "AND captured_at >= ? AND captured_at < ?",
                     [collection.name, job.window.since, job.window.until],
                 )
-    return batch

@@ -22,8 +22,8 @@ from crowdtrace.features.people.archives.pages import (
 from crowdtrace.features.people.archives.records import MAX_RECORD_BYTES, Damage, Record
 from crowdtrace.features.people.archives.stream import DamagedError, Place
 from crowdtrace.features.people.archives.text import is_garbled
+from crowdtrace.features.people.checks import WITHIN_A_PAGE
 from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
-from crowdtrace.pipeline.checks import WITHIN_A_PAGE
 from crowdtrace.pipeline.journal import Entry
 
 OUTSIDE_THE_FILTER = "URL outside the filter"

@@ -3,8 +3,8 @@
 import logging
 
 from crowdtrace.core.text import counted, first_few
+from crowdtrace.features.people.checks import WITHIN_A_PAGE
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.checks import WITHIN_A_PAGE
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.sql import records, scalar
 

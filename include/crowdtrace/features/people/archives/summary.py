@@ -5,7 +5,6 @@ from typing import Any
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
-from crowdtrace.features.people.archives.plan import Plan
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import records
 
@@ -32,10 +31,11 @@ def list_collections(home: Home) -> list[dict[str, Any]]:
         return records(con, _COLLECTIONS)
 
 
-def summarise(home: Home, plan: Plan) -> Iterator[str]:
+def summarise(home: Home, notes: dict[str, Any]) -> Iterator[str]:
     """A line for each collection of a run, with the dates that its files span, whatever was kept of them."""
-    stored = {row["name"]: row for row in list_collections(home)} if plan.locations else {}
-    for name, locations in plan.locations.items():
+    stored = {row["name"]: row for row in list_collections(home)} if notes else {}
+    for name, noted in notes.items():
+        locations = noted["locations"]
         if not locations:
             yield f"{name}: there are no files to read."
         if not locations or name not in stored:
@@ -56,6 +56,6 @@ def summarise(home: Home, plan: Plan) -> Iterator[str]:
             said += " No captures were found in these archives."
         if waiting := row["revisits_without_page"]:
             said += f" Not counted until the page that it repeats is read: {counted(waiting, 'revisit')}."
-        if others := plan.left_out.get(name):
+        if others := noted["left_out"]:
             said += f" Left out, for the reasons in the log: {counted(others, 'file')}."
         yield said

@@ -1,8 +1,6 @@
-"""`import graph` from end to end: stage an edition, publish it through the gate, and rank it."""
+"""Reading a graph file into a batch, as a new edition of its graph."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +17,13 @@ from crowdtrace.features.imports.graphs.records import GraphRows, check_records
 from crowdtrace.features.imports.graphs.tables import read_tables
 from crowdtrace.features.imports.graphs.xml import read_graph_xml
 from crowdtrace.features.imports.job import Job
+from crowdtrace.features.imports.options import GraphOptions, ImportOptions
 from crowdtrace.features.imports.repeats import fingerprint
-from crowdtrace.features.imports.stages import check_encoding
 from crowdtrace.features.links.editions import crawl_folder, find_edition
-from crowdtrace.features.links.ranking.rank import rank
-from crowdtrace.pipeline.audit import check_thresholds
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.command_runs import command_run
-from crowdtrace.pipeline.gate import audit, publish
-from crowdtrace.pipeline.recovery import recover
+from crowdtrace.pipeline.stage import Plan
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import literal, scalar, scratch
-from crowdtrace.tabular.options import ImportOptions
 from crowdtrace.tabular.table import Reading
 from crowdtrace.tabular.unpack import format_of, stem, unpacked
 
@@ -38,66 +31,37 @@ _READERS = {".gml": read_gml, **dict.fromkeys((".graphml", ".gexf", ".xml"), rea
 _OTHER_FORMATS = (".gephi", ".net", ".paj", ".dot", ".gv", ".gdf", ".dl", ".cys", ".xgmml", ".mtx", ".tgf")
 
 
-@dataclass(frozen=True)
-class GraphImport:
-    path: Path
-    options: ImportOptions
-    nodes_file: Path | None = None
-    # None leaves it to the file.
-    directed: bool | None = None
-
-    @property
-    def files(self) -> list[Path]:
-        return [self.path, self.nodes_file] if self.nodes_file else [self.path]
-
-    @property
-    def parameters(self) -> dict[str, Any]:
-        given = {name: getattr(self.options, name) for name in ("columns", "sheet", "encoding")}
-        return {**{name: value for name, value in given.items() if value}, "directed": self.directed}
-
-
-def import_graph(home: Home, asked: GraphImport) -> Iterator[str]:
-    """Yield what was imported, and then what the ranking found."""
-    check_thresholds(home)
-    with command_run(home) as run_id:
-        recover(home)
-        name, batch = stage_graph(home, run_id, asked)
-        if batch and batch.seal:
-            with show_progress(lambda: "Auditing and publishing"):
-                audit(batch)
-                publish(batch)
-            yield f"{batch.seal.note} Batch {batch.id} is published."
-        else:
-            yield f"Nothing to add: {name} was imported from the same file, with the same options."
-        with reading(home) as con:
-            ranked = scalar(con, "SELECT 1 FROM rankings WHERE graph = ?", [name])
-        if not ranked:
-            yield rank(home, name, run_id)
-
-
-def stage_graph(home: Home, run_id: str, asked: GraphImport) -> tuple[str, Batch | None]:
-    """The graph's name, and its new edition as a sealed batch, unless the current one is the same."""
-    check_encoding(asked.options)
-    for file in asked.files:
+def plan_graph(plan: Plan[GraphOptions]) -> None:
+    """Seal the graph's new edition as a batch, unless the current one is the same."""
+    home, asked = plan.home, plan.run.options
+    files = [asked.path, asked.nodes_file] if asked.nodes_file else [asked.path]
+    for file in files:
         if not file.is_file():
             raise InputError(
                 f"{file} is a folder. Name its graph file." if file.is_dir() else f"There is no file {file}."
             )
-    inputs = [fingerprint(file) for file in asked.files]
+    inputs = [fingerprint(file) for file in files]
     name, is_same = _look_up(home, asked, inputs)
     if is_same:
-        return name, None
-    manifest = {"source": name, "run_id": run_id, "inputs": inputs, "parameters": asked.parameters}
-    with Batch.planning(home, "graph", historical=True, **manifest) as batch, scratch(home) as con:
-        job = Job(con, batch, asked.options, "UTC")
+        plan.notes.update(repeat=name, run_id=plan.run.id)
+        return
+    with (
+        plan.new_batch(name, inputs=inputs, parameters=_parameters(asked), historical=True) as batch,
+        scratch(home) as con,
+    ):
+        job = Job(con, batch, ImportOptions(**asked.model_dump(exclude={"nodes_file", "directed"})), "UTC")
         with show_progress(lambda: job.progress):
             note = _fill(job, batch, asked)
     batch.finish_collecting(note)
-    return name, batch
 
 
-def _look_up(home: Home, asked: GraphImport, inputs: list[dict[str, Any]]) -> tuple[str, bool]:
-    name = asked.options.name or stem(asked.path).strip()
+def _parameters(asked: GraphOptions) -> dict[str, Any]:
+    given = asked.model_dump(include={"columns", "sheet", "encoding"}, exclude_defaults=True)
+    return {**given, "directed": asked.directed}
+
+
+def _look_up(home: Home, asked: GraphOptions, inputs: list[dict[str, Any]]) -> tuple[str, bool]:
+    name = asked.name or stem(asked.path).strip()
     try:
         TypeAdapter(SourceName).validate_python(name)
     except ValidationError as error:
@@ -112,12 +76,12 @@ def _look_up(home: Home, asked: GraphImport, inputs: list[dict[str, Any]]) -> tu
         raise InputError(f"{edition['graph']} is the name of a crawl. Give the import another with --name.")
     same = earlier and (earlier[0], json.loads(earlier[1])) == (
         [i["sha256"] for i in inputs],
-        asked.parameters,
+        _parameters(asked),
     )
     return edition["graph"], bool(same)
 
 
-def _fill(job: Job, batch: Batch, asked: GraphImport) -> str:
+def _fill(job: Job, batch: Batch, asked: GraphOptions) -> str:
     rows = _read(job, asked, batch.home.folder("tmp"))
     job.progress = "Merging links"
     edition = build_edition(job, rows, asked.directed)
@@ -139,12 +103,12 @@ def _fill(job: Job, batch: Batch, asked: GraphImport) -> str:
     job.write(
         "graph_editions",
         f"""SELECT {identity}, 'import' AS origin, {edition.directed} AS directed, false AS simulated,
-        {literal(json.dumps(asked.parameters))} AS settings, {literal(note)} AS note""",
+        {literal(json.dumps(_parameters(asked)))} AS settings, {literal(note)} AS note""",
     )
     return note
 
 
-def _read(job: Job, asked: GraphImport, temporary: Path) -> GraphRows:
+def _read(job: Job, asked: GraphOptions, temporary: Path) -> GraphRows:
     path, kind, records = asked.path, format_of(asked.path), 0
 
     def count_rows(more: int) -> None:
@@ -155,12 +119,12 @@ def _read(job: Job, asked: GraphImport, temporary: Path) -> GraphRows:
 
     if kind in _OTHER_FORMATS:
         raise InputError(f"{path}: export it as GEXF, GraphML, GML or a CSV edge list, and import that.")
-    request = Reading(job.con, path, "link_text", bool, asked.options.encoding, count_rows=count_rows)
+    request = Reading(job.con, path, "link_text", bool, asked.encoding, count_rows=count_rows)
     if kind not in _READERS:
         rows = read_tables(job, request, asked.nodes_file, temporary)
         check_records(path, job.rows_read)
         return rows
-    if asked.nodes_file or asked.options.columns:
+    if asked.nodes_file or asked.columns:
         raise InputError(f"{path} has its own nodes. --nodes and --column are for an edge list.")
     with unpacked(path, temporary) as plain:
         return _READERS[kind](request, plain)

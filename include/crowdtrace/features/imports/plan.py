@@ -1,0 +1,97 @@
+"""Reading a table of posts, or a dump, into a batch."""
+
+import logging
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+
+from crowdtrace.core.errors import CrowdtraceError, InputError
+from crowdtrace.core.progress import show_progress
+from crowdtrace.core.text import counted
+from crowdtrace.features.imports.dates import check_timezone
+from crowdtrace.features.imports.job import Job
+from crowdtrace.features.imports.options import ImportOptions
+from crowdtrace.features.imports.posts import stage_posts
+from crowdtrace.features.imports.repeats import find_same_import, fingerprint
+from crowdtrace.features.imports.stackexchange import dump_files, stage_stackexchange
+from crowdtrace.features.imports.weiboscope import CHINA_STANDARD_TIME, stage_weiboscope
+from crowdtrace.pipeline.stage import Plan
+from crowdtrace.store.sql import scalar, scratch
+from crowdtrace.tabular.unpack import stem
+
+log = logging.getLogger(__name__)
+
+_LARGE_BYTES = 50 * 10**6
+
+
+def plan_import(plan: Plan[ImportOptions]) -> None:
+    """Read the files into a sealed batch. A file that is refused leaves no batch."""
+    home, options = plan.home, plan.run.options
+    kind, path = options.kind, options.path
+    timezone = options.timezone or (CHINA_STANDARD_TIME if kind == "weiboscope" else "UTC")
+    check_timezone(timezone)
+    files, source, stage = _importer(options)
+    inputs = [fingerprint(file) for file in files]
+    given = options.model_dump(mode="json", exclude={"kind", "path"}, exclude_defaults=True)
+    given["timezone"] = timezone
+    if earlier := find_same_import(home, kind, source, inputs, given):
+        plan.notes["repeat"] = (
+            f"Nothing to add: batch {earlier} already imported {path} with the same options. "
+            "To read it again as a new observation, give --observed-at."
+        )
+        return
+    with (
+        _loading_the_gate(path),
+        plan.new_batch(
+            source, parameters={"kind": kind, "options": given}, inputs=inputs, historical=True
+        ) as batch,
+        scratch(home) as con,
+    ):
+        job = Job(con, batch, options, timezone)
+        with show_progress(lambda: job.progress):
+            stage(job)
+            dropped = job.sorter.write(batch)
+        log.info("Times without a zone are read as %s, and all times are stored in UTC.", timezone)
+        posts, comments, accounts, deletions = (
+            scalar(con, f"SELECT count(*) FROM {batch.rows(table)}")
+            for table in ("posts", "comments", "accounts", "verdicts")
+        )
+        if job.rows_read != posts + comments + sum(dropped.values()):
+            raise CrowdtraceError(
+                f"Not all {job.rows_read:,} rows of {path} are accounted for. This is a bug."
+            )
+    kept = counted(posts, "post") + (f" and {counted(comments, 'comment')}" if comments else "")
+    if kind == "weiboscope":
+        kept += f" and {counted(deletions, 'deletion')}"
+    summary = f"{kept} of {counted(accounts, 'account')} from {counted(job.rows_read, 'row')}"
+    if dropped:
+        summary += "; dropped " + ", ".join(f"{rows:,} ({reason})" for reason, rows in dropped.items())
+    batch.finish_collecting(" ".join([f"Read {summary}.", *job.remarks]))
+
+
+@contextmanager
+def _loading_the_gate(path: Path) -> Iterator[None]:
+    """Load Great Expectations, which takes seconds, on the core that reading a large file leaves idle."""
+    with ThreadPoolExecutor(1) as background:
+        if path.is_file() and path.stat().st_size > _LARGE_BYTES:
+            # Arrow loads pandas too, and two threads that both did could meet in an import cycle.
+            import_module("pandas")
+            background.submit(import_module, "great_expectations")
+        yield
+
+
+def _importer(options: ImportOptions) -> tuple[list[Path], str, Callable[[Job], None]]:
+    """The files to read, the name of their source, and the importer."""
+    kind, path = options.kind, options.path
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}.")
+    if kind == "stackexchange":
+        files = dump_files(path)
+        site = options.name or files[0].parent.resolve().name
+        return files, site, lambda job: stage_stackexchange(job, files, site)
+    if not path.is_file():
+        raise InputError(f"{path} is not a plain file. Import the files of a folder one at a time.")
+    stage = stage_weiboscope if kind == "weiboscope" else stage_posts
+    return [path], options.name or stem(path), lambda job: stage(job, path)
