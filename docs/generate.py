@@ -7,9 +7,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from crowdtrace.core.settings import Alert, Collection, Settings, Source
+from crowdtrace.alerts.settings import Alert
+from crowdtrace.core.features import offered
+from crowdtrace.core.settings import Source, with_sections
 from crowdtrace.features.evaluation.settings import Evaluation
 from crowdtrace.features.links.settings import WebCrawl
+from crowdtrace.features.people.settings import Collection
 from crowdtrace.maintenance.settings import Maintenance, Retention
 from crowdtrace.pipeline.check import format_measure
 from crowdtrace.pipeline.checks import all_checks
@@ -21,15 +24,19 @@ from crowdtrace.store.schema import column_types, migrate
 from crowdtrace.store.sql import connect
 
 PAGES = sorted(Path(__file__).parent.glob("*.md"))
+_LEADING_SETTINGS = (
+    *("sources", "collections", "web_crawls", "alerts", "evaluation", "maintenance", "retention", "quality"),
+    *("trending_min_followers", "muted_words"),
+)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
 
 
-def _settings(model: type[BaseModel]) -> str:
-    rows = []
-    for name, field in sorted(model.model_fields.items(), key=lambda item: not item[1].is_required()):
+def _settings(model: type[BaseModel], first: Sequence[str] = ()) -> str:
+    rows, fields = [], {name: model.model_fields[name] for name in (*first, *model.model_fields)}
+    for name, field in sorted(fields.items(), key=lambda item: not item[1].is_required()):
         plain = isinstance(field.default, int | float | str)
         default = "`{}`".format(json.dumps(field.default).strip('"')) if plain else ""
         rows.append((f"`{name}`", "required" if field.is_required() else default, field.description or ""))
@@ -88,7 +95,7 @@ def _unshared() -> str:
 
 def current_text(page: Path) -> str:
     makers = {
-        "settings": lambda: _settings(Settings),
+        "settings": lambda: _settings(with_sections(offered("SETTINGS")), _LEADING_SETTINGS),
         "source": lambda: _settings(Source),
         "alert": lambda: _settings(Alert),
         "collection": lambda: _settings(Collection),

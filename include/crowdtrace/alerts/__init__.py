@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from crowdtrace.alerts.settings import AlertSettings
 from crowdtrace.core.errors import CrowdtraceError, InputError, StoreError
 from crowdtrace.core.home import Home
 
@@ -23,7 +24,7 @@ def alerting_afterwards(home: Home) -> Iterator[None]:
 
 
 def _send(home: Home) -> None:
-    if home.settings.alerts:
+    if home.settings_of(AlertSettings).alerts:
         # Loading Apprise takes a while.
         from crowdtrace.alerts.send import send_alerts
 

@@ -11,8 +11,8 @@ from apprise.plugins.custom_json import NotifyJSON
 from apprise.plugins.email.base import NotifyEmail
 
 from crowdtrace.alerts.message import Medium, Message
+from crowdtrace.alerts.settings import Alert
 from crowdtrace.core.errors import CrowdtraceError
-from crowdtrace.core.settings import Alert
 
 ConnectionUrl = Callable[[str], str | None]
 

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from crowdtrace.alerts.news import Deletion, FailedRun, HeldBatch, News
-from crowdtrace.core.settings import Alert
+from crowdtrace.alerts.settings import Alert
 from crowdtrace.core.text import counted
 from crowdtrace.features.evaluation.regressions import Regression
 

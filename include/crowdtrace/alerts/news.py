@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 
+from crowdtrace.alerts.settings import Alert
 from crowdtrace.alerts.state import AlertState, Told
 from crowdtrace.core.home import Home
-from crowdtrace.core.settings import Alert
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.evaluation.regressions import Regression, find_regressions
+from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.privacy.visibility import OPTED_OUT, is_hidden, reasons_for
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records
@@ -161,7 +162,7 @@ def read_news(home: Home, state: AlertState, alert: Alert) -> News:
 
 def _standing_regressions(con: Connection, home: Home) -> list[Regression]:
     last = set(con.execute(_LAST_NIGHTS).fetchall())
-    found = find_regressions(con, home.settings.evaluation)
+    found = find_regressions(con, home.settings_of(EvaluationSettings).evaluation)
     return [regression for regression in found if (regression.study, regression.night) in last]
 
 

@@ -7,10 +7,10 @@ from filelock import FileLock, Timeout
 from crowdtrace.alerts.destination import ConnectionUrl, DeliveryError, Destination, NeedsAirflowError
 from crowdtrace.alerts.message import compose, compose_test
 from crowdtrace.alerts.news import FailedRun, News, read_news
+from crowdtrace.alerts.settings import Alert, AlertSettings
 from crowdtrace.alerts.state import AlertState, Told
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
-from crowdtrace.core.settings import Alert
 from crowdtrace.core.time import utc_now
 
 _READING_SECONDS = 30
@@ -32,8 +32,8 @@ def send_alerts(home: Home, connection_url: ConnectionUrl | None = None) -> Outc
     """Send what is pending. A failed delivery is reported in the outcome, and stays pending."""
     outcome = Outcome()
     with AlertState(home) as state:
-        state.enrol(home.settings.alerts)
-        for alert in home.settings.alerts:
+        state.enrol(home.settings_of(AlertSettings).alerts)
+        for alert in home.settings_of(AlertSettings).alerts:
             try:
                 outcome.sent += _send(home, state, alert, connection_url)
             except NeedsAirflowError as error:
@@ -51,7 +51,7 @@ def send_failure(home: Home, failure: FailedRun, connection_url: ConnectionUrl) 
     """Tell each alert, once per DAG and UTC day, that a run has failed. Return what could not be sent."""
     subject, problems = f"{failure.dag_id} failed on {utc_now():%Y-%m-%d}", []
     with AlertState(home) as state:
-        for alert in home.settings.alerts:
+        for alert in home.settings_of(AlertSettings).alerts:
             if alert.failures and not state.told(alert, subject):
                 try:
                     destination = Destination(alert, connection_url)

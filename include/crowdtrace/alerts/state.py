@@ -10,8 +10,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 
+from crowdtrace.alerts.settings import Alert
 from crowdtrace.core.home import Home
-from crowdtrace.core.settings import Alert
 from crowdtrace.core.sqlite_file import SqliteFile
 from crowdtrace.core.time import utc_now
 

@@ -11,8 +11,9 @@ from ruamel.yaml.error import YAMLError
 
 from crowdtrace.core.cluster import LEDGER, MARKER_FILE, STAGING, Cluster
 from crowdtrace.core.errors import InputError, describe_invalid
+from crowdtrace.core.features import offered
 from crowdtrace.core.files import close_home, make_folder, write_atomically
-from crowdtrace.core.settings import Settings, Source
+from crowdtrace.core.settings import Settings, Source, with_sections
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -60,12 +61,22 @@ class Home:
 
     @cached_property
     def settings(self) -> Settings:
-        written = _read(self.settings_file, Settings) if self.settings_file.exists() else Settings()
+        model = with_sections(offered("SETTINGS"))
+        written = _read(self.settings_file, model) if self.settings_file.exists() else model()
         saved = [_read(file, Source) for file in sorted(self.path.glob("sources/*.yaml"))]
         try:
-            return Settings(**{**dict(written), "sources": written.sources + saved})
+            return model(**{**dict(written), "sources": written.sources + saved})
         except ValidationError as error:
             raise InputError(f"{self.settings_file} and sources/: {describe_invalid(error)}") from error
+
+    def settings_of(self, section: type[Model]) -> Model:
+        """The settings, typed as one of the sections that the features offer as SETTINGS."""
+        assert isinstance(self.settings, section)
+        return self.settings
+
+    def __getstate__(self) -> dict[str, object]:
+        # The settings' class is made at run time, so it cannot be pickled.
+        return {name: value for name, value in vars(self).items() if name != "settings"}
 
     def suite_files(self) -> list[Path]:
         """The user's own Great Expectations suites."""

@@ -1,9 +1,10 @@
-"""What crowdtrace.yaml may say. Every default and every setting's description lives here."""
+"""The sources, and the other settings that all features share. A feature's own are in its `settings.py`."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from functools import cache
+from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
 from crowdtrace.core.setting_types import (
     ServerUrl,
@@ -11,7 +12,6 @@ from crowdtrace.core.setting_types import (
     SourceName,
     Strict,
     TokenPlace,
-    UrlFilter,
     as_identifier,
     as_share,
     listed,
@@ -19,15 +19,13 @@ from crowdtrace.core.setting_types import (
     named_apart,
 )
 from crowdtrace.core.time import Instant, Window
-from crowdtrace.features.evaluation.settings import Evaluation
-from crowdtrace.features.links.settings import WebCrawl
-from crowdtrace.maintenance.settings import Maintenance, Retention
 
 Platform = Literal["bluesky", "mastodon", "facebook", "weibo"]
 PolicyName = Literal["likes", "comments", "lifetime", "chronological", "random", "network"]
 Policy = Annotated[PolicyName, BeforeValidator(lowered)]
 AuditShare = Annotated[Share, Field(le=0.9)]
 PollOrder = Literal["risk", "round_robin"]
+Cause = Literal["author", "moderator", "unknown"]
 Severity = Literal["blocking", "warning"]
 
 
@@ -164,8 +162,8 @@ class Source(Period):
         return None if self.requests_per_day is None else int(self.requests_per_day * self.watch_share)
 
 
-def _with_lenders_budgets(sources: list[Source]) -> list[Source]:
-    """Follow each `budget_of` to its end. Where a lender has left the settings, the cap before it holds."""
+def _with_shared_budgets(sources: list[Source]) -> list[Source]:
+    """Follow each `budget_of` to its end. If it names a missing source, the last cap on the way holds."""
     named = {source.name.casefold(): source for source in sources}
 
     def resolved(source: Source) -> Source:
@@ -191,115 +189,12 @@ def _threshold_alone(value: object) -> object:
     return value if isinstance(value, dict | CheckSetting) else {"threshold": value}
 
 
-Cause = Literal["author", "moderator", "unknown"]
-
-
-class Alert(Strict):
-    name: SourceName = Field(description="How messages and commands refer to this alert.")
-    # The patterns refuse a pasted URL, and their message does not repeat it.
-    url_env: str | None = Field(
-        None, pattern=r"^[A-Za-z_]\w*$", description="The environment variable that holds the URL."
-    )
-    connection: str | None = Field(
-        None, pattern=r"^[\w.-]+$", description="Or the id of the Airflow Connection that holds it."
-    )
-    causes: Annotated[list[Annotated[Cause, BeforeValidator(lowered)]], BeforeValidator(listed)] = Field(
-        [], description="Only these of `author`, `moderator` and `unknown`."
-    )
-    keywords: Annotated[list[Annotated[str, Field(pattern=r"\S")]], BeforeValidator(listed)] = Field(
-        [], description="Only posts whose text holds one of these, in any case, even within a word."
-    )
-    sources: Annotated[list[str], BeforeValidator(listed)] = Field(
-        [], description="Only the sources with these names."
-    )
-    include_author_text: bool = Field(
-        False, description="Also quote text that its author deleted, or may have."
-    )
-    regressions: bool = Field(
-        True, description="Also tell of metrics that regress. No filter applies to them."
-    )
-    failures: bool = Field(
-        True,
-        description="Also tell of DAG runs that fail, once per DAG and UTC day. No filter applies to them.",
-    )
-    timeout_seconds: float = Field(20, gt=0, le=120, description="How long one delivery may take.")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_destination(cls, values: Any) -> Any:
-        if isinstance(values, dict) and bool(values.get("url_env")) == bool(values.get("connection")):
-            raise ValueError(
-                "give either `url_env`, the name of an environment variable that holds the URL, or "
-                "`connection`, the id of an Airflow Connection. The URL is a secret, so it cannot go here"
-            )
-        return values
-
-
-class Collection(Period):
-    name: SourceName = Field(description="How runs, tables and pages refer to this collection.")
-    paths: Annotated[list[str], BeforeValidator(listed)] = Field(
-        [],
-        description="Files and folders, relative to the home, and URLs of files. With `cdx`, URL patterns.",
-    )
-    cdx: str | None = Field(
-        None, description="The index to ask: `wayback`, `commoncrawl`, one crawl's id, or a CDX address."
-    )
-    cdx_files: ServerUrl | None = Field(
-        None, description="Where the WARC files that the index names are served, if it replays no pages."
-    )
-    since: Instant | None = Field(None, description="Only captures from this date or time on.")
-    until: Instant | None = Field(None, description="Only captures before this date or time.")
-    url_filter: UrlFilter | None = Field(
-        None, description="Only pages in whose URL this regular expression is found."
-    )
-    accurate: bool = Field(False, description="Check names with a transformer, which is much slower.")
-    max_pattern_words: int = Field(3, ge=0, le=20, description="The most words between two names.")
-    names_file: str | None = Field(None, description="Your own list of names, relative to the home.")
-    names_only: bool = Field(False, description="Find only the listed names, as suits other languages.")
-    aliases_file: str | None = Field(
-        None,
-        description="Names that mean one person, relative to the home. It applies when graphs are drawn.",
-    )
-    stop_file: str | None = Field(
-        None, description="Names to leave out, relative to the home. It applies when graphs are drawn."
-    )
-    requests_per_second: float | None = Field(
-        None, gt=0, description="The pace at each host, if not the one that the index is known to bear."
-    )
-    simulated: bool = Field(False, description="Label this collection as simulated on every page.")
-
-
 class Settings(Strict):
-    sources: Annotated[list[Source], named_apart("sources"), AfterValidator(_with_lenders_budgets)] = Field(
+    sources: Annotated[list[Source], named_apart("sources"), AfterValidator(_with_shared_budgets)] = Field(
         [], description="The groups of accounts to collect."
-    )
-    collections: Annotated[list[Collection], named_apart("collections")] = Field(
-        [], description="The web archives that scheduled runs read. See [Web archives](archives.md)."
-    )
-    web_crawls: Annotated[list[WebCrawl], named_apart("web crawls")] = Field(
-        [], description="The crawls that scheduled runs repeat. See [Crawling the web](web-crawl.md)."
-    )
-    alerts: Annotated[list[Alert], named_apart("alerts")] = Field(
-        [], description="Where to send word of new deletions. See [Alerts](alerts.md)."
-    )
-    evaluation: Evaluation = Field(
-        Evaluation(),
-        description="Thresholds and labels for the nightly studies. See [Evaluation](evaluation.md).",
-    )
-    maintenance: Maintenance = Field(
-        Maintenance(), description="Snapshots, backups and freshness. See [Maintenance](maintenance.md)."
-    )
-    retention: Retention = Field(
-        Retention(), description="How many days text and likes are [kept](maintenance.md#retention)."
     )
     quality: dict[str, Annotated[CheckSetting, BeforeValidator(_threshold_alone)]] = Field(
         {}, description="Your own threshold or severity for a check, by its name."
-    )
-    trending_min_followers: int = Field(
-        1000, ge=0, description="Trending leaves out smaller accounts. An unknown count passes."
-    )
-    muted_words: Annotated[list[str], BeforeValidator(listed)] = Field(
-        [], description="Trending leaves out posts that hold any of these."
     )
     allow_private_addresses: bool = Field(
         False, description="Follow addresses found in fetched content even when they are not public."
@@ -320,3 +215,10 @@ class Settings(Strict):
         """The sources that spend the same daily budget as the one with this name, which is among them."""
         keys = [source.budget_key for source in self.sources if source.name.casefold() == name.casefold()]
         return [source for source in self.sources if source.budget_key in keys]
+
+
+@cache
+def with_sections(sections: tuple[type[Strict], ...]) -> type[Settings]:
+    """The model of the whole crowdtrace.yaml. Each section is a model of some of its top-level keys."""
+    bases: Any = (*reversed(sections), Settings)
+    return cast(type[Settings], create_model("Settings", __base__=bases))

@@ -10,6 +10,7 @@ from crowdtrace.core.errors import InputError, StoreError
 from crowdtrace.core.files import follow_users_umask
 from crowdtrace.core.home import Home
 from crowdtrace.core.progress import show_progress
+from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.store.connection import reading
 from crowdtrace.store.copies import (
     BACKUPS,
@@ -47,7 +48,7 @@ def take_snapshot(home: Home, file: Path | None = None) -> str:
 
 def back_up(home: Home) -> Iterator[str]:
     """An old backup goes only once the new one is verified."""
-    keep = home.settings.maintenance.backups
+    keep = home.settings_of(MaintenanceSettings).maintenance.backups
     if not keep:
         yield "No backup was made, as `maintenance.backups` is 0."
         return

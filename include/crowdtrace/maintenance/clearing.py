@@ -13,6 +13,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.locks import remove_free_locks
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
+from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import reading
 
@@ -24,7 +25,7 @@ LARGEST_LOG_BYTES = 20_000_000
 def clear_batches(home: Home, now: datetime | None = None) -> str:
     """The store keeps a batch's rows and its report. One that is held, or that the store lacks, stays."""
     now = now or utc_now()
-    before = now - timedelta(days=home.settings.maintenance.staged_days)
+    before = now - timedelta(days=home.settings_of(MaintenanceSettings).maintenance.staged_days)
     staged = Batch.readable(home)
     query = """SELECT batch_id FROM batches
         WHERE state != 'held' AND decided_at < ? AND batch_id IN (SELECT unnest(?::VARCHAR[]))"""
@@ -43,7 +44,7 @@ def clear_batches(home: Home, now: datetime | None = None) -> str:
 
 def clear_logs(home: Home, task_logs: Path, dag_ids: Iterable[str], now: datetime | None = None) -> str:
     """Of an Airflow that is not the home's own, only the logs of these DAGs' runs are ours to clear."""
-    before = (now or utc_now()) - timedelta(days=home.settings.maintenance.log_days)
+    before = (now or utc_now()) - timedelta(days=home.settings_of(MaintenanceSettings).maintenance.log_days)
     runs = sum(_remove_older(task_logs.glob(f"dag_id={dag_id}/run_id=*"), before) for dag_id in dag_ids)
     own = own_logs(home)
     _remove_older([*own.glob("dag_processor/[0-9]*"), *own.glob("*.log.1")], before)

@@ -9,6 +9,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
+from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.pipeline.batch import CheckResult
 from crowdtrace.pipeline.check import describe
 from crowdtrace.pipeline.checks import EMPTY_BATCHES
@@ -77,7 +78,7 @@ def _measure(con: Connection, home: Home, source: Source, now: datetime) -> Iter
     named = {"platform": source.platform, "given": accounts_of(source, home)}
     if not named["given"]:
         return
-    limits = home.settings.maintenance
+    limits = home.settings_of(MaintenanceSettings).maintenance
     last = last_harvest(con, source, named["given"])
     if (age := harvest_age(con, home, source, last, now)) is not None:
         what = f"Time since the last harvest, at {_minute(last)}" if last else "Time with no harvest at all"

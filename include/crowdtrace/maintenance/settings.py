@@ -34,6 +34,18 @@ class Retention(Strict):
     likes_days: Days | None = Field(None, description="The rows of `likes`. The posts' counts stay.")
 
 
+class MaintenanceSettings(Strict):
+    maintenance: Maintenance = Field(
+        Maintenance(), description="Snapshots, backups and freshness. See [Maintenance](maintenance.md)."
+    )
+    retention: Retention = Field(
+        Retention(), description="How many days text and likes are [kept](maintenance.md#retention)."
+    )
+
+
+SETTINGS = (MaintenanceSettings,)
+
+
 class MaintenanceOptions(Options):
     dry_run: bool = Field(
         False, title="Dry run", description="Only count what the retention periods would remove."

@@ -6,6 +6,7 @@ from urllib.parse import quote
 from airflow.sdk import conf, get_current_context, task
 from airflow.sdk.exceptions import AirflowFailException
 
+from crowdtrace.alerts.settings import AlertSettings
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
 from crowdtrace.orchestration.connections import connection_url
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 def send_alerts() -> None:
     with fail_without_retry():
         home = Home.find()
-        if not home.settings.alerts:
+        if not home.settings_of(AlertSettings).alerts:
             log.info("No alert is set. docs/alerts.md says how to add one to %s.", home.settings_file)
             return
         from crowdtrace.alerts import send
@@ -40,7 +41,7 @@ def alert_failure() -> None:
     )
     with fail_without_retry():
         home, problems = Home.find(), []
-        if home.settings.alerts:
+        if home.settings_of(AlertSettings).alerts:
             from crowdtrace.alerts.news import FailedRun
             from crowdtrace.alerts.send import send_failure
 

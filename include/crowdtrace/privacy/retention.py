@@ -12,6 +12,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.posts.publishing import count_stored
+from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.pipeline.repair import withdraw_damaged
 from crowdtrace.search.index import refresh_index
 from crowdtrace.search.marker import remove_marker
@@ -41,7 +42,7 @@ _WITH_THE_TEXT = {
 
 
 def apply_retention(home: Home, dry_run: bool = False, now: datetime | None = None) -> Iterator[str]:
-    now, periods = now or utc_now(), home.settings.retention
+    now, periods = now or utc_now(), home.settings_of(MaintenanceSettings).retention
     if not periods.model_dump(exclude_none=True):
         yield "No retention period is set, so all collected data stays."
         return

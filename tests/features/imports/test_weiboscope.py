@@ -10,9 +10,9 @@ from datetime import UTC, datetime
 import pytest
 
 from crowdtrace.alerts.news import read_news
+from crowdtrace.alerts.settings import Alert
 from crowdtrace.alerts.state import AlertState
 from crowdtrace.core.errors import InputError
-from crowdtrace.core.settings import Alert
 from crowdtrace.search.search import search
 from tests.features.imports.importing import run_import
 from tests.support import cli, query

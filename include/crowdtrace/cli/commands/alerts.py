@@ -2,10 +2,10 @@
 
 import click
 
+from crowdtrace.alerts.settings import Alert, AlertSettings
 from crowdtrace.cli.toolkit import FORMATS, current_home, print_rows
 from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.home import Home
-from crowdtrace.core.settings import Alert
 from crowdtrace.core.text import counted
 
 
@@ -16,9 +16,10 @@ from crowdtrace.core.text import counted
 def alerts(name: str | None, test: bool, form: str) -> None:
     """List what each alert has yet to send and its last problem, or test the alerts."""
     home = current_home()
-    chosen = [a for a in home.settings.alerts if name is None or a.name.casefold() == name.casefold()]
+    every = home.settings_of(AlertSettings).alerts
+    chosen = [alert for alert in every if name is None or alert.name.casefold() == name.casefold()]
     if name is not None and not chosen:
-        known = ", ".join(alert.name for alert in home.settings.alerts) or "none"
+        known = ", ".join(alert.name for alert in every) or "none"
         raise InputError(f"There is no alert named {name!r}. Alerts in {home.settings_file}: {known}.")
     if not chosen:
         advice = f"No alert is set. Add `alerts:` to {home.settings_file}; docs/alerts.md has an example."
@@ -38,7 +39,7 @@ def _list(home: Home, chosen: list[Alert], form: str) -> None:
 
     rows = []
     with AlertState(home) as state:
-        state.enrol(home.settings.alerts)
+        state.enrol(home.settings_of(AlertSettings).alerts)
         for alert in chosen:
             pending, progress = len(read_news(home, state, alert)), state.progress(alert)
             sent_at = progress.sent_at and progress.sent_at.replace(microsecond=0)

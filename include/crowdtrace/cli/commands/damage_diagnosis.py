@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from crowdtrace.alerts.settings import AlertSettings
 from crowdtrace.alerts.state import AlertState
 from crowdtrace.core.damaged import list_damaged
 from crowdtrace.core.errors import CrowdtraceError, StoreError
@@ -30,7 +31,7 @@ def _diagnose(home: Home) -> Iterator[_Finding]:
     # Each of these sets aside what it finds damaged.
     check_ledger(home)
     Batch.readable(home)
-    if home.settings.alerts:
+    if home.settings_of(AlertSettings).alerts:
         with AlertState(home):
             pass
     for folder, reason in list_damaged(home).items():

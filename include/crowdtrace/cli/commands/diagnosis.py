@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Literal
 
 from crowdtrace.alerts.destination import DeliveryError, Destination, NeedsAirflowError, place_of
+from crowdtrace.alerts.settings import Alert, AlertSettings
 from crowdtrace.core.errors import CrowdtraceError, InputError, StopCollectingError
 from crowdtrace.core.home import Home
-from crowdtrace.core.settings import Alert, Source
+from crowdtrace.core.settings import Source
 from crowdtrace.features.deletions.diagnosis import try_calls
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
@@ -59,7 +60,7 @@ def diagnose(home: Home) -> Iterator[Finding]:
             yield "note", f"{source.name} was not tried, as {stop}."
         except CrowdtraceError as error:
             yield "problem", f"{source.name}: {error}"
-    for alert in home.settings.alerts:
+    for alert in home.settings_of(AlertSettings).alerts:
         yield from _diagnose_alert(home, alert)
 
 

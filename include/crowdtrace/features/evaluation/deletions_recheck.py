@@ -12,6 +12,7 @@ from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.deletions.suspicion import VERDICTS
 from crowdtrace.features.evaluation.counted_share import record_share
+from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.features.evaluation.study import Findings, Night
 from crowdtrace.features.posts.job import allowance_for
 from crowdtrace.features.posts.run import PlatformRun, RunOptions
@@ -55,7 +56,11 @@ def plan_rechecks(con: Connection, batch: Batch, night: Night) -> None:
         "sample",
         f"""SELECT *, row_number() OVER (PARTITION BY source ORDER BY md5($seed || post_id)) AS turn
         FROM ({_VERDICTS}) WHERE NOT restored QUALIFY turn <= $size""",
-        {"until": night.until, "seed": str(night.day), "size": batch.home.settings.evaluation.verdict_sample},
+        {
+            "until": night.until,
+            "seed": str(night.day),
+            "size": batch.home.settings_of(EvaluationSettings).evaluation.verdict_sample,
+        },
     )
 
 

@@ -19,10 +19,12 @@ from crowdtrace.features.evaluation.persons_scoring import (
     pairs,
     score,
 )
+from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.features.evaluation.study import Findings, Night
 from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
 from crowdtrace.features.people.names.name_list import read_name_list
 from crowdtrace.features.people.names.sentences import split_sentences
+from crowdtrace.features.people.settings import PeopleSettings
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.sql import Connection, records
 
@@ -30,7 +32,7 @@ MODEL_LABELLED = Path(__file__).with_name("model_labelled_persons.jsonl")
 
 
 def plan(con: Connection, batch: Batch, night: Night) -> None:
-    home, settings = batch.home, batch.home.settings.evaluation
+    home, settings = batch.home, batch.home.settings_of(EvaluationSettings).evaluation
     file = home.path / Path(settings.persons_file).expanduser() if settings.persons_file else MODEL_LABELLED
     texts = [(row.doc, row.text, list(map(list, row.persons))) for row in read_labelled(home, file)]
     schema = pl.Schema({"doc": pl.String(), "text": pl.String(), "persons": pl.List(pl.List(pl.Int64))})
@@ -97,12 +99,13 @@ def _parted(text: str, labelled: set[Pair]) -> int:
 def _options(home: Home, name: str | None) -> ExtractOptions:
     if name is None:
         return ExtractOptions()
-    for collection in home.settings.collections:
+    collections = home.settings_of(PeopleSettings).collections
+    for collection in collections:
         if collection.name.casefold() == name.casefold():
             file = collection.names_file
             listed = read_name_list(home.path / Path(file).expanduser()) if file else ()
             return ExtractOptions(
                 accurate=collection.accurate, names=listed, names_only=collection.names_only
             )
-    known = ", ".join(collection.name for collection in home.settings.collections) or "none"
+    known = ", ".join(collection.name for collection in collections) or "none"
     raise InputError(f"`persons_collection` is {name!r}. Collections in {home.settings_file}: {known}.")

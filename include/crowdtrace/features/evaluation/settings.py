@@ -21,3 +21,13 @@ class Evaluation(Strict):
     persons_collection: str | None = Field(
         None, description="Find persons with this collection's model and list of names, not the defaults."
     )
+
+
+class EvaluationSettings(Strict):
+    evaluation: Evaluation = Field(
+        Evaluation(),
+        description="Thresholds and labels for the nightly studies. See [Evaluation](evaluation.md).",
+    )
+
+
+SETTINGS = (EvaluationSettings,)

@@ -15,6 +15,7 @@ from crowdtrace.features.evaluation import checks
 from crowdtrace.features.evaluation.options import STUDIES, EvaluationOptions
 from crowdtrace.features.evaluation.publishing import drop_superseded
 from crowdtrace.features.evaluation.regressions import find_regressions
+from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.runner import run_command
 from crowdtrace.pipeline.stage import Pace, Plan, Stage, noting_failure
@@ -81,7 +82,7 @@ class Evaluate(Stage[EvaluationOptions, "Night"]):
                 "ALL"
             ).fetchall()
         with reading(batch.home) as con:
-            regressions = list(find_regressions(con, batch.home.settings.evaluation))
+            regressions = list(find_regressions(con, batch.home.settings_of(EvaluationSettings).evaluation))
         lines = [f"{study}, night of {day}:", *seal.note.split("\n")]
         lines += [
             f"Regressed for {r.subject}. {r.describe()}"

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.links.checks import LINKS_HAVE_NODES
     from crowdtrace.features.links.commands import COMMANDS
     from crowdtrace.features.links.options import WebCrawlOptions
+    from crowdtrace.features.links.settings import SETTINGS
     from crowdtrace.features.links.stages import STAGES, EditionStage, rank_if_unranked
 else:
     __getattr__ = lazy_exports(__name__)

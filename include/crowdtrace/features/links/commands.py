@@ -9,6 +9,7 @@ from crowdtrace.cli.toolkit import FORMATS, current_home, echo_lines, flags, pri
 from crowdtrace.core.text import counted
 from crowdtrace.features.links.editions import drop_graph, list_graphs
 from crowdtrace.features.links.options import RankOptions, RankSettings, WebCrawlOptions
+from crowdtrace.features.links.settings import LinkSettings
 from crowdtrace.store.connection import reading
 
 
@@ -25,7 +26,7 @@ def webcrawl(**given: Any) -> None:
     from crowdtrace.pipeline.runner import run_command
 
     home = current_home()
-    if not (given["seeds"] or given["name"] or home.settings.web_crawls):
+    if not (given["seeds"] or given["name"] or home.settings_of(LinkSettings).web_crawls):
         raise click.UsageError("Give an address and --name, or add `web_crawls` to crowdtrace.yaml.")
     seeds = []
     for seed in given["seeds"]:

@@ -6,7 +6,15 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from crowdtrace.core.options import Shown
-from crowdtrace.core.setting_types import SourceName, Strict, UrlFilter, as_identifier, listed, lowered
+from crowdtrace.core.setting_types import (
+    SourceName,
+    Strict,
+    UrlFilter,
+    as_identifier,
+    listed,
+    lowered,
+    named_apart,
+)
 
 Order = Literal["breadth_first", "keywords", "in_links"]
 Scope = Literal["sites", "neighbours", "any"]
@@ -174,3 +182,12 @@ class WebCrawl(Strict):
     simulated: Annotated[bool, Shown(in_form=False)] = Field(
         False, title="Simulated", description="Label this graph as simulated on every page."
     )
+
+
+class LinkSettings(Strict):
+    web_crawls: Annotated[list[WebCrawl], named_apart("web crawls")] = Field(
+        [], description="The crawls that scheduled runs repeat. See [Crawling the web](web-crawl.md)."
+    )
+
+
+SETTINGS = (LinkSettings,)

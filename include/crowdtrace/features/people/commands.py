@@ -9,6 +9,7 @@ import click
 
 from crowdtrace.cli.toolkit import FORMATS, current_home, echo_lines, flags, print_rows
 from crowdtrace.features.people.options import ArchiveOptions
+from crowdtrace.features.people.settings import PeopleSettings
 
 
 @click.command()
@@ -23,7 +24,7 @@ def extract(paths: tuple[str, ...], **given: Any) -> None:
     from crowdtrace.pipeline.runner import run_command
 
     home = current_home()
-    if not paths and not home.settings.collections:
+    if not paths and not home.settings_of(PeopleSettings).collections:
         raise click.UsageError("Give a file, a folder or a URL, or add `collections` to crowdtrace.yaml.")
     if not all(path.strip() for path in paths):
         raise click.UsageError("One of the paths is empty.")

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
     from crowdtrace.features.posts.publishing import mark_missing
     from crowdtrace.features.posts.run import PlatformRun, RunOptions
+    from crowdtrace.features.posts.settings import SETTINGS
     from crowdtrace.features.posts.stages import STAGES, PlatformStage, collect_posts
 else:
     __getattr__ = lazy_exports(__name__)

@@ -8,6 +8,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import utc_now
 from crowdtrace.maintenance.freshness import harvest_age, last_harvest
+from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.platforms.accounts import accounts_of
 from crowdtrace.store.sql import Connection
 from crowdtrace.web.toolkit.paging import Row
@@ -77,7 +78,9 @@ def _note_freshness(con: Connection, home: Home, source: Source, status: SourceS
     status.harvested_at = last_harvest(con, source, given) or status.harvested_at
     if given or status.stored:
         age = harvest_age(con, home, source, status.harvested_at, utc_now())
-        status.stale = age is not None and age > timedelta(hours=home.settings.maintenance.stale_after_hours)
+        status.stale = age is not None and age > timedelta(
+            hours=home.settings_of(MaintenanceSettings).maintenance.stale_after_hours
+        )
 
 
 def current_problems(home: Home, troubled: list[Row]) -> list[Row]:

@@ -17,6 +17,7 @@ from crowdtrace.features.evaluation.pages.figures import KINDS, Figure, compare,
 from crowdtrace.features.evaluation.pages.tables import TABLES, filled_tables, last_night, list_table
 from crowdtrace.features.evaluation.pages.trends import read_trends
 from crowdtrace.features.evaluation.regressions import BASELINE_NIGHTS, find_regressions
+from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.store.connection import reading
 from crowdtrace.web.toolkit.context import CurrentHome, Parameters
 from crowdtrace.web.toolkit.downloads import AskedDownload, attachment
@@ -102,7 +103,7 @@ def _read(home: Home, view: View, accounts_per_page: int | None) -> dict[str, An
         accounts = queries.read_accounts(con)
         account = next((row for row in accounts if row["subject"] == view.account), None)
         figures = {number: read_figures(con, number, view.account) for number in KINDS}
-        regressions = list(find_regressions(con, home.settings.evaluation))
+        regressions = list(find_regressions(con, home.settings_of(EvaluationSettings).evaluation))
         standing = [
             found
             for found in regressions

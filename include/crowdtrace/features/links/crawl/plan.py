@@ -16,7 +16,7 @@ from crowdtrace.features.links.crawl.urls import typed
 from crowdtrace.features.links.crawl.warc import last_warc_name
 from crowdtrace.features.links.editions import find_edition
 from crowdtrace.features.links.options import WebCrawlOptions
-from crowdtrace.features.links.settings import WebCrawl
+from crowdtrace.features.links.settings import LinkSettings, WebCrawl
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.stage import Plan, noting_failure
 from crowdtrace.store.connection import reading
@@ -48,10 +48,10 @@ def plan_crawls(plan: Plan[WebCrawlOptions]) -> None:
         log.warning("The past cannot be crawled. For that, see archive_co_mentions.")
     elif options.name:
         _plan_crawl(plan, options.name)
-    elif not plan.home.settings.web_crawls:
+    elif not plan.home.settings_of(LinkSettings).web_crawls:
         log.info("Nothing to crawl. Give addresses in the form, or add `web_crawls` to crowdtrace.yaml.")
     else:
-        for crawl in plan.home.settings.web_crawls:
+        for crawl in plan.home.settings_of(LinkSettings).web_crawls:
             with noting_failure(plan.problems, f"{crawl.name}: "):
                 _plan_crawl(plan, crawl.name)
 
@@ -134,9 +134,8 @@ def _settings(home: Home, name: str, request: WebCrawlOptions, latest: Standing 
     """What is given overrides crowdtrace.yaml or, for a crawl that is not there, its last run."""
     asked = request.model_dump(exclude={"name", "again", "retry", "rebuild"}, exclude_unset=True)
     given = WebCrawl(name=name, **asked)
-    base = next(
-        (crawl for crawl in home.settings.web_crawls if crawl.name.casefold() == name.casefold()), None
-    )
+    configured = home.settings_of(LinkSettings).web_crawls
+    base = next((crawl for crawl in configured if crawl.name.casefold() == name.casefold()), None)
     if not base:
         base = latest.settings if latest and not (request.again and given.seeds) else WebCrawl(name=name)
         if given.blogrolls and not base.blogrolls and base.scope == "neighbours":

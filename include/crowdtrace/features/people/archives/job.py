@@ -4,9 +4,9 @@ import hashlib
 
 from pydantic import BaseModel
 
-from crowdtrace.core.settings import Collection
 from crowdtrace.core.time import BEGINNING, END, Window
 from crowdtrace.features.people.names.extract import ExtractOptions
+from crowdtrace.features.people.settings import Collection
 
 
 class Input(BaseModel):

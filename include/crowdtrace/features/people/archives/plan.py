@@ -10,7 +10,6 @@ from typing import Any
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
-from crowdtrace.core.settings import Collection
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import Window
 from crowdtrace.features.people.archives.index import Index
@@ -25,6 +24,7 @@ from crowdtrace.features.people.collections import stored_name
 from crowdtrace.features.people.names.extract import ExtractOptions
 from crowdtrace.features.people.names.name_list import read_name_list
 from crowdtrace.features.people.options import ArchiveOptions
+from crowdtrace.features.people.settings import Collection, PeopleSettings
 from crowdtrace.pipeline.stage import Plan, Run, noting_failure
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records
@@ -58,7 +58,9 @@ def plan_extraction(plan: Plan[ArchiveOptions]) -> None:
 
 
 def _chosen(home: Home, options: ArchiveOptions) -> list[Collection]:
-    configured = {collection.name.casefold(): collection for collection in home.settings.collections}
+    configured = {
+        collection.name.casefold(): collection for collection in home.settings_of(PeopleSettings).collections
+    }
     given = options.model_dump(exclude={"name", "replace", "processes"}, exclude_unset=True)
     if not options.paths:
         if options.name and options.name.casefold() not in configured:

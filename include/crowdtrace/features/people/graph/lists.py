@@ -11,6 +11,7 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.features.people.graph.query import tidy
 from crowdtrace.features.people.names.name_list import read_name_list
+from crowdtrace.features.people.settings import PeopleSettings
 from crowdtrace.tabular.text_file import read_text
 
 _ARROW = re.compile(r"\s*(?:=>|-+>|→|=)\s*")
@@ -47,7 +48,7 @@ def name_key(name: str) -> str:
 
 
 def lists_of(home: Home, collection: str) -> NameLists:
-    for entry in home.settings.collections:
+    for entry in home.settings_of(PeopleSettings).collections:
         if entry.name.casefold() == collection.casefold():
             given = {"aliases_file": entry.aliases_file, "stop_file": entry.stop_file}
             files = {setting: home.path / Path(path).expanduser() for setting, path in given.items() if path}

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, PositiveInt
 
-from crowdtrace.core.settings import Settings
 from crowdtrace.core.time import BEGINNING, Instant, Window, utc_now
 from crowdtrace.exports.tables import Listing
 from crowdtrace.features.posts.pages.list_queries import describe_posts
+from crowdtrace.features.posts.settings import TrendingSettings
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records, scalar
 from crowdtrace.web.toolkit.context import CurrentHome, Parameters
@@ -51,7 +51,7 @@ class Trending:
     latest: datetime | None
 
 
-def read_trending(con: Connection, filters: TrendingFilters, settings: Settings) -> Trending:
+def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingSettings) -> Trending:
     now = utc_now()
     end = filters.as_of or now
     window = Window(end - min(timedelta(days=_DAYS[filters.window]), end - BEGINNING), end)
@@ -85,7 +85,7 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: Settings)
     )
 
 
-def list_trending(con: Connection, filters: TrendingFilters, settings: Settings) -> Listing:
+def list_trending(con: Connection, filters: TrendingFilters, settings: TrendingSettings) -> Listing:
     found = read_trending(con, filters, settings)
     con.execute(
         """CREATE TEMP TABLE trending AS SELECT candidates.*, platform, account_id, post_id
@@ -103,7 +103,7 @@ router = APIRouter()
 @router.get("")
 def trending(request: Request, home: CurrentHome, filters: Annotated[TrendingFilters, Query()]) -> Response:
     with reading(home) as con:
-        found = read_trending(con, filters, home.settings)
+        found = read_trending(con, filters, home.settings_of(TrendingSettings))
         choices = read_choices(con)
     return render(
         request,
@@ -111,10 +111,10 @@ def trending(request: Request, home: CurrentHome, filters: Annotated[TrendingFil
         trending=found,
         filters=filters,
         choices=choices,
-        always_muted=home.settings.muted_words,
+        always_muted=home.settings_of(TrendingSettings).muted_words,
     )
 
 
 @router.get("/export")
 def export(home: CurrentHome, filters: Annotated[TrendingFilters, Query()], file: AskedDownload) -> Response:
-    return file.of(lambda con: list_trending(con, filters, home.settings))
+    return file.of(lambda con: list_trending(con, filters, home.settings_of(TrendingSettings)))
