@@ -48,9 +48,9 @@ def graph(what: str, /, *, home: str | PathLike[str] | None = None, **parameters
     """
     import duckdb
 
-    from crowdtrace.exports.networkx import to_networkx
+    from crowdtrace.exports.graph_tables import to_networkx
     from crowdtrace.exports.shared.audience import Audience
-    from crowdtrace.exports.subjects import choose_subject
+    from crowdtrace.exports.tables import choose_subject
 
     found = _existing(home)
     try:

@@ -1,12 +1,20 @@
-"""What an export holds. Nothing here needs the store to be open."""
+"""What an export holds. Once spooled, its rows need no open store, so no slow writer holds the lock."""
 
 import json
+import weakref
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from tempfile import TemporaryFile
 from typing import Any, Self
 
+import duckdb
 import polars as pl
 import pyarrow as pa
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
+from crowdtrace.store.sql import Connection, Parameters, limit_memory, use_low_memory
 
 BATCH_ROWS = 20_000
 
@@ -57,7 +65,7 @@ class Export:
     # For a file's name.
     name: str
     content: Rows | Graph
-    # All that is known of where it came from. `_description.py` makes it.
+    # All that is known of where it came from. `description.py` makes it.
     description: dict[str, Any]
     # The short form that a graph's files carry inside. The same inputs give the same origin, and so the same
     # bytes, which a description with its batches and times would not.
@@ -71,3 +79,42 @@ class Export:
 
     def provenance(self) -> str:
         return json.dumps(self.origin or self.description, indent=2, default=str)
+
+
+def spool(home: Home, con: Connection, query: str, parameters: Parameters = None) -> Rows:
+    """The rows wait in a nameless file in the home, which goes when nothing refers to them."""
+    try:
+        use_low_memory(con, home)
+        return _drain(home, con, query, parameters)
+    except (duckdb.OutOfMemoryException, OSError) as error:
+        # Arrow passes on what goes wrong after the first batch as an OSError.
+        if "Out of Memory" not in str(error):
+            raise
+    finally:
+        limit_memory(con, home)
+        con.execute("RESET threads")
+    return _drain(home, con, query, parameters)
+
+
+def _drain(home: Home, con: Connection, query: str, parameters: Parameters) -> Rows:
+    result = con.sql(query, params=parameters)
+    for name, uses in Counter(map(str.casefold, result.columns)).items():
+        if uses > 1:
+            raise InputError(f"Two columns are called {name!r}. Rename one with AS.")
+    file, count = TemporaryFile(dir=home.folder("tmp")), 0  # noqa: SIM115
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        stored = pa.ipc.open_file(file)
+        return map(stored.get_batch, range(stored.num_record_batches))
+
+    weakref.finalize(batches, file.close)
+    options = pa.ipc.IpcWriteOptions(compression="lz4")
+    # A reader that stays open keeps the store's file locked.
+    reader: pa.RecordBatchReader = result.to_arrow_reader(BATCH_ROWS)
+    with reader:
+        schema = reader.schema
+        with pa.ipc.new_file(file, schema, options=options) as writer:
+            for batch in reader:
+                writer.write_batch(batch)
+                count += batch.num_rows
+    return Rows(schema, count, batches)

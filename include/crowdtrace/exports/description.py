@@ -1,18 +1,18 @@
 """Where an export's rows came from: the code, the inputs and the results of the quality checks."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
+from crowdtrace.core.features import offered
 from crowdtrace.core.time import utc_now
 from crowdtrace.core.version import code_version
 from crowdtrace.exports.content import Rows
-from crowdtrace.exports.gaps import find_gaps, find_unobservable
 from crowdtrace.exports.scope import Scope
-from crowdtrace.features.people.archive_counts import ALREADY_STORED, OUTSIDE_THE_DATES
-from crowdtrace.features.people.checks import WITHIN_A_PAGE
+from crowdtrace.platforms.registry import unobservable_on
 from crowdtrace.store.sql import Connection, records, scalar
 from crowdtrace.store.tables import BY_ERASE, BY_RETENTION
 
@@ -36,38 +36,29 @@ WHERE state = 'released' AND batch_id IN (FROM behind)
     OR state IN ('held', 'rejected')
         AND (source IN (SELECT source FROM {_BEHIND}) OR NOT EXISTS (FROM behind))
 ORDER BY created_at, batch_id"""
-_DAMAGED = "set aside: damaged record: "
-# `dropped_records` also counts the rows of `set_aside`. An archive's counts are with the first batch that
-# read the file, or the last that asked the index, though the exported rows may come from others.
-_LEFT_OUT = f"""
-WITH readers AS (
-    SELECT batch_id FROM archive_files
-    WHERE collection IN (SELECT source FROM {_BEHIND} WHERE stage = 'extract') AND (
-        sha256 IS NULL OR location IN (SELECT location FROM archive_files SEMI JOIN behind USING (batch_id)))
-)
-SELECT reason, sum(records)::BIGINT AS records FROM (
-    SELECT d.reason, records FROM dropped_records d JOIN batches USING (batch_id)
-    WHERE CASE
-        WHEN stage != 'extract' OR d.reason ^@ '{WITHIN_A_PAGE}' THEN batch_id IN (FROM behind)
-        -- Other batches took these.
-        WHEN d.reason = '{ALREADY_STORED}' THEN false
-        WHEN d.reason = '{OUTSIDE_THE_DATES}' AND json_exists(parameters, 'day') THEN false
-        ELSE batch_id IN (FROM readers) AND NOT d.reason ^@ '{_DAMAGED}'
-    END
-    -- By its place in the file, since stored backfills may list a damaged record once for each day.
-    UNION ALL SELECT reason, max(records) FROM (
-        SELECT batch_id, location, 'set aside: ' || reason AS reason, count(*) AS records
-        FROM set_aside SEMI JOIN readers USING (batch_id) GROUP BY ALL
-    ) WHERE reason ^@ '{_DAMAGED}' GROUP BY location, reason
-) GROUP BY ALL ORDER BY ALL"""
+_LEFT_OUT = """
+SELECT d.reason, records FROM dropped_records d JOIN batches USING (batch_id)
+WHERE batch_id IN (FROM behind) AND NOT list_contains($own_stages::VARCHAR[], stage)"""
 # Of the whole store, as nothing is left to tell whose rows they were.
 _REMOVED = f"""
 SELECT reason, sum(records)::BIGINT AS records FROM dropped_records
 WHERE batch_id = '{BY_ERASE}' OR batch_id ^@ '{BY_RETENTION}' GROUP BY ALL ORDER BY ALL"""
 _IMPORTED = f"SELECT DISTINCT inputs FROM {_BEHIND} WHERE contains(inputs, '\"sha256\"') ORDER BY 1"
-_ARCHIVES = (
-    "SELECT DISTINCT location, sha256 FROM archive_files SEMI JOIN behind USING (batch_id) ORDER BY ALL"
-)
+
+
+@dataclass(frozen=True)
+class Describer:
+    """What a feature adds to every description. It offers its own as DESCRIBERS.
+
+    Its SQL may read `behind`, which has the `batch_id` of each batch behind the export.
+    """
+
+    # SQL for each kind of gap that could bear on the scope. A gap leaves no rows, so all the scope counts.
+    gaps: Callable[[Scope], dict[str, str]]
+    # For a stage that counts in its own way: SQL for each `reason`, and the `records` left out for it.
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    # SQL for the `location` and `sha256` of the files that were read.
+    inputs: tuple[str, ...] = ()
 
 
 def describe(
@@ -75,7 +66,10 @@ def describe(
 ) -> dict[str, Any]:
     """Of the batches that `rows` name, if all do, and else of every batch that has rows in the scope."""
     _find_batches(con, scope, rows)
-    imported = [file for (files,) in con.execute(_IMPORTED).fetchall() for file in json.loads(files)]
+    describers: tuple[Describer, ...] = offered("DESCRIBERS")
+    inputs = [file for (files,) in con.execute(_IMPORTED).fetchall() for file in json.loads(files)]
+    inputs += [file for describer in describers for query in describer.inputs for file in records(con, query)]
+    gaps = {kind: query for describer in describers for kind, query in describer.gaps(scope).items()}
     description = {
         "what": what,
         "parameters": dict(parameters),
@@ -83,15 +77,15 @@ def describe(
         "exported_at": utc_now(),
         "code_version": code_version(),
         "sources": records(con, _SOURCES),
-        "inputs": [file for file in imported + records(con, _ARCHIVES) if file.get("sha256")],
+        "inputs": [file for file in inputs if file.get("sha256")],
         "quality": {
             "checks": records(con, _CHECKS),
             "stopped_batches": records(con, _STOPPED),
-            "left_out": records(con, _LEFT_OUT),
+            "left_out": _left_out(con, describers),
             "removed_from_store": records(con, _REMOVED),
         },
-        "gaps": find_gaps(con, scope),
-        "not_observable": find_unobservable(con, scope),
+        "gaps": {kind: records(con, f"FROM ({query}) ORDER BY ALL") for kind, query in gaps.items()},
+        "not_observable": _unobservable(con, scope),
     }
     con.execute("DROP TABLE behind")
     return description
@@ -117,3 +111,18 @@ def _named_batches(rows: Rows) -> set[str | None]:
         return {None}
     unique = (batch["batch_id"].unique().to_pylist() for batch in rows.batches())
     return {None if name is None else str(name) for names in unique for name in names}
+
+
+def _unobservable(con: Connection, scope: Scope) -> dict[str, dict[str, str]]:
+    """What the platforms of the scope's sources do not show, and why. A null there is no zero."""
+    if not scope.tables_with("account_id"):
+        return {}
+    platforms = con.execute(f"SELECT DISTINCT platform FROM {scope.rows('source_accounts')} ORDER BY 1")
+    return {name: found for (name,) in platforms.fetchall() if (found := unobservable_on(name))}
+
+
+def _left_out(con: Connection, describers: tuple[Describer, ...]) -> list[dict[str, Any]]:
+    own = {stage: query for describer in describers for stage, query in describer.left_out.items()}
+    counts = " UNION ALL ".join(f"({query})" for query in (_LEFT_OUT, *own.values()))
+    query = f"SELECT reason, sum(records)::BIGINT AS records FROM ({counts}) GROUP BY ALL ORDER BY ALL"
+    return records(con, query, {"own_stages": list(own)})

@@ -1,13 +1,18 @@
-"""A graph as the tables that Gephi imports, and a table of edges as a graph."""
+"""A graph as the tables that Gephi imports or as a networkx graph, and a table of edges as a graph."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
-from crowdtrace.exports.cells import text_of
-from crowdtrace.exports.content import Graph, Rows
-from crowdtrace.exports.spool import spool
+from crowdtrace.exports.content import Export, Graph, Rows, spool
+from crowdtrace.exports.table_formats import text_of
 from crowdtrace.store.sql import identifier, scalar, scratch
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 def tables_of(graph: Graph) -> dict[str, Rows]:
@@ -66,3 +71,26 @@ def graph_of(home: Home, rows: Rows) -> Graph:
         ends = "SELECT source AS id FROM edges UNION SELECT target FROM edges"
         nodes = spool(home, con, f"SELECT id, id AS label FROM ({ends}) ORDER BY id")
         return Graph(nodes, spool(home, con, "FROM edges"), directed=True)
+
+
+def to_networkx(home: Home, export: Export) -> "nx.Graph":
+    import networkx as nx
+
+    graph = export.content if isinstance(export.content, Graph) else graph_of(home, export.content)
+    network = nx.DiGraph() if graph.directed else nx.Graph()
+    network.graph.update(export.description)
+    network.add_nodes_from((row.pop("id"), row) for row in _records(graph.nodes))
+    network.add_edges_from((row.pop("source"), row.pop("target"), row) for row in _records(graph.edges))
+    if repeats := graph.edges.count - network.number_of_edges():
+        raise InputError(
+            f"{repeats:,} of the rows repeat a pair, and a graph would keep only one of each. Add them up "
+            "with GROUP BY source, target."
+        )
+    return network
+
+
+def _records(rows: Rows) -> Iterator[dict[str, Any]]:
+    """Without nulls, which networkx's writers refuse, and without a node's place in the drawing."""
+    for batch in rows.batches():
+        for row in batch.to_pylist():
+            yield {name: value for name, value in row.items() if not isinstance(value, dict | None)}

@@ -1,17 +1,20 @@
-"""A table, a part of one that a page shows, or the result of a user's query."""
+"""Choosing what is exported: a table, the part of one that a page shows, a user's query, or a graph."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any
 
-from crowdtrace.core.errors import InputError
+from pydantic import BaseModel, ValidationError
+
+from crowdtrace.core.errors import InputError, describe_invalid
+from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
-from crowdtrace.exports.content import Export
+from crowdtrace.exports.content import Export, spool
 from crowdtrace.exports.description import describe
 from crowdtrace.exports.scope import Scope, qualified_tables, tables_behind, tables_named
-from crowdtrace.exports.spool import spool
 from crowdtrace.privacy.opted_out import (
     WITH_PERSONAL_DATA,
     count_opted_out,
@@ -23,7 +26,7 @@ from crowdtrace.store.sql import Connection, Parameters, identifier
 
 
 @dataclass(frozen=True)
-class Listing:
+class ExportQuery:
     """Rows that are yet to be read."""
 
     name: str
@@ -43,7 +46,7 @@ class Listing:
         return Scope(tables_behind(con, read), accounts=self.accounts)
 
 
-def table_listing(con: Connection, name: str) -> Listing:
+def whole_table(con: Connection, name: str) -> ExportQuery:
     listed = "SELECT DISTINCT table_name FROM duckdb_columns() WHERE schema_name = 'main' AND NOT internal"
     tables = [table for (table,) in con.execute(listed).fetchall()]
     table = name.strip('"').lower().removeprefix("main.")
@@ -53,25 +56,64 @@ def table_listing(con: Connection, name: str) -> Listing:
             f"There is no table {name!r}.{close} Give a table, a query in quotes, people:COLLECTION, "
             "links:GRAPH or network:ACCOUNT. `crowdtrace sql 'SHOW TABLES'` lists the tables."
         )
-    return Listing(table, f"FROM {identifier(table)}", tables=(table,), asked={"table": table})
+    return ExportQuery(table, f"FROM {identifier(table)}", tables=(table,), asked={"table": table})
 
 
-def query_listing(con: Connection, query: str) -> Listing:
+def user_query(con: Connection, query: str) -> ExportQuery:
     require_select(con, query)
-    return Listing("query", query, asked={"query": query})
+    return ExportQuery("query", query, asked={"query": query})
 
 
-def read_listing(home: Home, con: Connection, listing: Listing) -> Export:
-    remarks = listing.remarks
-    personal = tables_named(con, listing.query) & WITH_PERSONAL_DATA
+def read_rows(home: Home, con: Connection, wanted: ExportQuery) -> Export:
+    remarks = wanted.remarks
+    personal = tables_named(con, wanted.query) & WITH_PERSONAL_DATA
     if opted_out := count_opted_out(con):
-        if personal & qualified_tables(con, listing.query):
+        if personal & qualified_tables(con, wanted.query):
             raise InputError(
                 "Someone in the store has opted out, and this query would get past the withholding of their "
                 "text. Use the tables that docs/tables.md lists, with no database or schema before the name."
             )
         remarks += (remark_on_opted_out(opted_out),) if personal else ()
     with without_opted_out(con) if opted_out else nullcontext():
-        rows = spool(home, con, listing.query, listing.parameters)
-    description = describe(con, listing.name, listing.asked, listing.scope(con), rows)
-    return Export(listing.name, rows, description, listing.origin, remarks)
+        rows = spool(home, con, wanted.query, wanted.parameters)
+    description = describe(con, wanted.name, wanted.asked, wanted.scope(con), rows)
+    return Export(wanted.name, rows, description, wanted.origin, remarks)
+
+
+# What to export, given the open store: rows, or the rest of the work on a graph, which needs no store.
+Choose = Callable[[Connection], ExportQuery | Callable[[], Export]]
+
+
+@dataclass(frozen=True)
+class GraphKind:
+    """What a user exports as PREFIX:NAME. A feature offers its own as GRAPHS."""
+
+    prefix: str
+    # It is given the name and the options.
+    read: Callable[[Home, Connection, str, Any], Callable[[], Export]]
+    options: type[BaseModel] | None = None
+
+
+def choose_subject(home: Home, subject: str, parameters: Mapping[str, Any], dynamic: bool = False) -> Choose:
+    """With `dynamic`, a graph that can change over time does so, unless the parameters say otherwise."""
+    prefix, colon, name = subject.partition(":")
+    kinds: dict[str, GraphKind] = {kind.prefix: kind for kind in offered("GRAPHS")}
+    kind = kinds.get(prefix.strip().lower()) if colon else None
+    options = _options(kind.options if kind else None, dict(parameters), dynamic)
+    if kind:
+        return lambda con: kind.read(home, con, name.strip(), options)
+    given = subject.strip()
+    return lambda con: (user_query if re.search(r"[\s(]", given) else whole_table)(con, given)
+
+
+def _options(model: type[BaseModel] | None, given: dict[str, Any], dynamic: bool) -> BaseModel | None:
+    known = model.model_fields if model else {}
+    if unknown := [name for name in given if name not in known]:
+        choices = f"There are {', '.join(known)}." if known else "Only people: and links: have any."
+        raise InputError(f"There is no parameter {unknown[0]!r}. {choices}")
+    if dynamic and "dynamic" in known:
+        given.setdefault("dynamic", True)
+    try:
+        return model.model_validate(given) if model else None
+    except ValidationError as error:
+        raise InputError(describe_invalid(error)) from error

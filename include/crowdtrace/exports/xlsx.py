@@ -12,8 +12,8 @@ from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.exports.cells import is_plain, is_text, with_text
 from crowdtrace.exports.content import Rows
+from crowdtrace.exports.table_formats import is_plain, is_text, with_text
 
 MOST_ROWS = 2**20 - 1
 _MOST_COLUMNS = 2**14

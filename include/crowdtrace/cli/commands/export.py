@@ -50,16 +50,15 @@ def export(
     from crowdtrace.exports.content import Graph
     from crowdtrace.exports.formats import check_destination, save
     from crowdtrace.exports.shared.audience import Audience
-    from crowdtrace.exports.subjects import choose_subject, is_person_graph
+    from crowdtrace.exports.tables import choose_subject
 
     home, parameters = current_home(), _parameters(settings)
     if key_file and not share:
         raise InputError("--key is for pseudonyms. Give --share as well.")
     audience = Audience(home, "ids" if ids_only else "shared" if share else "everything", key_file)
-    if check_destination(file).dynamic and is_person_graph(what):
-        parameters.setdefault("dynamic", True)
+    dynamic = check_destination(file).dynamic
     with show_progress(lambda: f"Writing {file}"):
-        found = audience.read(choose_subject(home, what, parameters))
+        found = audience.read(choose_subject(home, what, parameters, dynamic))
         name = printable(found.name) + (" (simulated)" if found.simulated else "")
         if isinstance(content := found.content, Graph):
             size = f"{counted(content.nodes.count, 'node')} and {counted(content.edges.count, 'edge')}"

@@ -1,6 +1,5 @@
 """Whom an export is for, which decides what it may hold."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,17 +8,12 @@ from typing import Literal
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.exports.content import Export
-from crowdtrace.exports.shared.graphs import share_graph
-from crowdtrace.exports.shared.ids import list_ids
-from crowdtrace.exports.shared.tables import share_listing
-from crowdtrace.exports.tables import Listing, read_listing
+from crowdtrace.exports.shared.tables import list_ids, share_graph, share_rows
+from crowdtrace.exports.tables import Choose, ExportQuery, read_rows
 from crowdtrace.privacy.sharing.pseudonyms import Pseudonyms
 from crowdtrace.store.connection import reading
-from crowdtrace.store.sql import Connection
 
 Contents = Literal["everything", "shared", "ids"]
-# What to export, given the open store: rows, or the rest of the work on a graph.
-Choose = Callable[[Connection], Listing | Callable[[], Export]]
 
 
 @dataclass(frozen=True)
@@ -32,16 +26,16 @@ class Audience:
         """The store is open only while rows are copied out of it."""
         with reading(self.home) as con:
             chosen = choose(con)
-            if not isinstance(chosen, Listing):
+            if not isinstance(chosen, ExportQuery):
                 if self.contents == "ids":
                     raise InputError("A graph has no ids-only form. Share it with pseudonyms.")
                 finish = chosen
             elif self.contents == "everything":
-                return read_listing(self.home, con, chosen)
+                return read_rows(self.home, con, chosen)
             elif self.contents == "ids":
                 return list_ids(self.home, con, chosen, self._key)
             else:
-                finish = share_listing(self.home, con, chosen, self._key)
+                finish = share_rows(self.home, con, chosen, self._key)
         if self.contents == "shared" and finish is chosen:
             return share_graph(self.home, finish(), self._key)
         return finish()

@@ -1,4 +1,4 @@
-"""Sharing a table or a query.
+"""Sharing a table, a query or a graph under pseudonyms, and the ids-only form.
 
 A query runs on a database that holds nothing but the shared tables. So no renaming, joining or
 concatenating can get anything else out.
@@ -6,7 +6,7 @@ concatenating can get anything else out.
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import duckdb
@@ -15,12 +15,12 @@ import pyarrow as pa
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
-from crowdtrace.exports.content import Export, Rows
+from crowdtrace.exports.content import Export, Graph, Rows, spool
 from crowdtrace.exports.description import describe
 from crowdtrace.exports.scope import tables_named
 from crowdtrace.exports.shared.description import shared_description
-from crowdtrace.exports.spool import spool
-from crowdtrace.exports.tables import Listing
+from crowdtrace.exports.table_formats import is_text
+from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.privacy.opted_out import unnamed
 from crowdtrace.privacy.sharing.names import KNOWN_NAMES
 from crowdtrace.privacy.sharing.pseudonyms import Pseudonyms, each
@@ -28,7 +28,7 @@ from crowdtrace.privacy.sharing.rules import RULES, Rule
 from crowdtrace.privacy.sharing.text import Scrubber
 from crowdtrace.privacy.visibility import find_withdrawn, replaced_texts, with_reasons, withdrawn_texts
 from crowdtrace.store.schema import column_types
-from crowdtrace.store.sql import Connection, identifier, scratch
+from crowdtrace.store.sql import Connection, identifier, scalar, scratch
 
 _WITHHELD = "withheld"
 _NO_MATCH = (
@@ -43,58 +43,58 @@ class _Unshared:
     omitted: list[str]
 
 
-def share_listing(home: Home, con: Connection, listing: Listing, key: Pseudonyms) -> Callable[[], Export]:
+def share_rows(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms) -> Callable[[], Export]:
     """Returns the rest of the work, which needs no store."""
     find_withdrawn(con)
-    parts = [listing] if listing.tables else _read_by(con, listing.query)
+    parts = [wanted] if wanted.tables else _read_by(con, wanted.query)
     taken = {part.name: _take(home, con, part) for part in parts}
     has_text = any("text" in table.rules.values() for table in taken.values())
     known = [
         spool(home, con, query) for query in (KNOWN_NAMES, withdrawn_texts(), replaced_texts()) if has_text
     ]
-    description = describe(con, listing.name, listing.asked, listing.scope(con))
+    description = describe(con, wanted.name, wanted.asked, wanted.scope(con))
 
     def finish() -> Export:
         scrubber = Scrubber(key, *map(_frames, known)) if known else None
         changes = Counter[str]()
         shared = {name: _shared(table, key, scrubber, changes) for name, table in taken.items()}
         rows = _select(
-            home, shared, f"FROM {identifier(listing.name)}" if listing.tables else listing.query, key
+            home, shared, f"FROM {identifier(wanted.name)}" if wanted.tables else wanted.query, key
         )
         omitted = {name: table.omitted for name, table in taken.items() if table.omitted}
-        remarks = [*listing.remarks, *(f"{what}: {count:,}." for what, count in sorted(changes.items()))]
+        remarks = [*wanted.remarks, *(f"{what}: {count:,}." for what, count in sorted(changes.items()))]
         if any(omitted.values()):
             columns = sorted({column for columns in omitted.values() for column in columns})
             remarks.append(f"These columns are not shared: {', '.join(columns)}.")
         if has_text:
             remarks.append("Verbatim text can still identify its author.")
-        if not rows.count and not listing.tables:
+        if not rows.count and not wanted.tables:
             remarks.append(_NO_MATCH)
-        return Export(listing.name, rows, shared_description(description, key), remarks=tuple(remarks))
+        return Export(wanted.name, rows, shared_description(description, key), remarks=tuple(remarks))
 
     return finish
 
 
-def _read_by(con: Connection, query: str) -> list[Listing]:
+def _read_by(con: Connection, query: str) -> list[ExportQuery]:
     named = sorted(tables_named(con, query) & column_types().keys())
     if private := [name for name in named if name not in RULES]:
         raise InputError(f"{', '.join(private)} cannot be shared. Use the tables that docs/tables.md lists.")
-    return [Listing(name, f"FROM {name}", tables=(name,)) for name in named]
+    return [ExportQuery(name, f"FROM {name}", tables=(name,)) for name in named]
 
 
-def _take(home: Home, con: Connection, listing: Listing) -> _Unshared:
-    known = {column: rule for table in listing.tables for column, rule in RULES.get(table, {}).items()}
-    columns = [row[0] for row in con.execute(f"DESCRIBE {listing.query}", listing.parameters).fetchall()]
+def _take(home: Home, con: Connection, wanted: ExportQuery) -> _Unshared:
+    known = {column: rule for table in wanted.tables for column, rule in RULES.get(table, {}).items()}
+    columns = [row[0] for row in con.execute(f"DESCRIBE {wanted.query}", wanted.parameters).fetchall()]
     rules = {column: known[column] for column in columns if known.get(column, "omit") != "omit"}
     if not rules:
-        raise InputError(f"{listing.name} cannot be shared.")
+        raise InputError(f"{wanted.name} cannot be shared.")
     kept = ", ".join(unnamed(column, columns) for column in rules)
-    query = f"SELECT {kept} FROM ({listing.query}) t"
+    query = f"SELECT {kept} FROM ({wanted.query}) t"
     if "post_id" in columns and "text" in rules.values():
-        numbered = f"(SELECT *, row_number() OVER () AS listed_as FROM ({listing.query}))"
+        numbered = f"(SELECT *, row_number() OVER () AS listed_as FROM ({wanted.query}))"
         query = f"SELECT {kept}, {_WITHHELD} FROM {with_reasons(numbered, set(columns))} t ORDER BY listed_as"
     omitted = [column for column in columns if column not in rules]
-    return _Unshared(spool(home, con, query, listing.parameters), rules, omitted)
+    return _Unshared(spool(home, con, query, wanted.parameters), rules, omitted)
 
 
 def _shared(table: _Unshared, key: Pseudonyms, scrubber: Scrubber | None, changes: Counter[str]) -> Rows:
@@ -136,3 +136,86 @@ def _select(home: Home, tables: Mapping[str, Rows], query: str, key: Pseudonyms)
 
 def _frames(rows: Rows) -> Iterator[pl.DataFrame]:
     return map(pl.DataFrame, rows.batches())
+
+
+_COLUMNS = ("platform", "post_id", "comment_id")
+
+
+def list_ids(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms) -> Export:
+    """What another researcher needs to fetch the same posts.
+
+    Each id is taken from the store's own row, so a query cannot pass anything else off as one.
+    """
+    con.execute(f"CREATE TEMP TABLE asked AS {wanted.query}", wanted.parameters)
+    given = [name for name in _COLUMNS if name in con.table("asked").columns]
+    if "post_id" not in given:
+        raise InputError("The ids-only form is of posts and comments, and needs the column `post_id`.")
+    # A like of the post itself has no comment_id.
+    of_comments = "comment_id" in given and not scalar(con, "SELECT count(*) - count(comment_id) FROM asked")
+    table, ids = ("comments", _COLUMNS) if of_comments else ("posts", _COLUMNS[:2])
+    matched = [name for name in ids if name in given]
+    listed, joined = ", ".join(ids), ", ".join(matched)
+    con.execute(f"CREATE TEMP TABLE asked_ids AS SELECT DISTINCT COLUMNS({matched})::VARCHAR FROM asked")
+    find_withdrawn(con)
+    found = with_reasons(f"(FROM {table} SEMI JOIN asked_ids USING ({joined}))", {*ids, "author_id"})
+    reasons = f"SELECT {listed}, min(withheld) AS withheld FROM {found} GROUP BY ALL"
+    con.execute(f"CREATE TEMP TABLE found AS {reasons}")
+    left_out = con.execute(
+        f"""SELECT withheld, count(*) FROM found WHERE withheld IS NOT NULL GROUP BY 1
+        UNION ALL SELECT 'the store has no such {table[:-1]}', count(*)
+            FROM asked_ids ANTI JOIN found USING ({joined})
+        ORDER BY 1"""
+    ).fetchall()
+    rows = spool(home, con, f"SELECT {listed} FROM found WHERE withheld IS NULL ORDER BY ALL")
+    description = shared_description(describe(con, wanted.name, wanted.asked, wanted.scope(con)), key)
+    remarks = (
+        *wanted.remarks,
+        *(f"Ids left out, as {why}: {count:,}." for why, count in left_out if count),
+        "The ids are real, and lead to their authors.",
+    )
+    return Export(wanted.name, rows, {**description, "shared": {"form": "ids only"}}, remarks=remarks)
+
+
+# Each becomes the pseudonym of that column. Any other column of text is left out.
+_NAMES_OF_NODES = {"id": "id", "label": "id"}
+_NAMES_OF_EDGES = {"source": "source", "target": "target"}
+
+
+def share_graph(home: Home, export: Export, key: Pseudonyms) -> Export:
+    graph = export.content
+    assert isinstance(graph, Graph)
+    # The order of the rows, and of an undirected edge's ends, would tell the alphabetical order of the names.
+    ends = (
+        ""
+        if graph.directed
+        else "REPLACE (least(source, target) AS source, greatest(source, target) AS target)"
+    )
+    nodes = _reordered(home, _renamed(graph.nodes, _NAMES_OF_NODES, key), "* FROM given ORDER BY id")
+    edges = _reordered(
+        home, _renamed(graph.edges, _NAMES_OF_EDGES, key), f"* {ends} FROM given ORDER BY 1, 2"
+    )
+    omitted = {*graph.nodes.schema.names} - {*nodes.schema.names}
+    omitted |= {*graph.edges.schema.names} - {*edges.schema.names}
+    remarks = [*export.remarks, "A graph's shape can still identify its best-known nodes."]
+    if omitted:
+        remarks.append(f"These columns are not shared: {', '.join(sorted(omitted))}.")
+    kind = export.description["what"].partition(":")[0]
+    description = shared_description({**export.description, "what": kind}, key)
+    return Export(
+        kind, replace(graph, nodes=nodes, edges=edges, others={}), description, None, tuple(remarks)
+    )
+
+
+def _renamed(rows: Rows, names: dict[str, str], key: Pseudonyms) -> Rows:
+    def rename(batch: pa.RecordBatch) -> pa.RecordBatch:
+        made = {name: each(pl.Series(batch[given]), key.name).to_arrow() for name, given in names.items()}
+        return pa.record_batch(made | {f.name: batch[f.name] for f in batch.schema if not is_text(f.type)})
+
+    return rows.mapped(rename)
+
+
+def _reordered(home: Home, rows: Rows, query: str) -> Rows:
+    with scratch(home) as con:
+        con.register("arriving", rows.reader())
+        con.execute("CREATE TABLE given AS FROM arriving")
+        return spool(home, con, f"SELECT {query}")

@@ -6,6 +6,7 @@ from crowdtrace.core.features import lazy_exports
 
 if TYPE_CHECKING:
     from crowdtrace.features.deletions.commands import COMMANDS
+    from crowdtrace.features.deletions.exports import DESCRIBERS
     from crowdtrace.features.deletions.options import ROUND_MINUTES, WatchOptions
     from crowdtrace.features.deletions.stages import STAGES, run_round
 else:

@@ -6,6 +6,7 @@ from crowdtrace.core.features import lazy_exports
 
 if TYPE_CHECKING:
     from crowdtrace.features.evaluation.commands import COMMANDS
+    from crowdtrace.features.evaluation.exports import DESCRIBERS
     from crowdtrace.features.evaluation.options import STUDIES, EvaluationOptions
     from crowdtrace.features.evaluation.settings import SETTINGS
     from crowdtrace.features.evaluation.stages import STAGES, run_evaluation

@@ -7,6 +7,7 @@ from crowdtrace.core.features import lazy_exports
 if TYPE_CHECKING:
     from crowdtrace.features.links.checks import LINKS_HAVE_NODES
     from crowdtrace.features.links.commands import COMMANDS
+    from crowdtrace.features.links.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.links.options import WebCrawlOptions
     from crowdtrace.features.links.settings import SETTINGS
     from crowdtrace.features.links.stages import STAGES, EditionStage, rank_if_unranked

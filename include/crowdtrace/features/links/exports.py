@@ -1,16 +1,19 @@
 """A link graph with its scores, and a crawl's pages."""
 
 from collections.abc import Callable
+from typing import Literal
+
+from pydantic import BaseModel
 
 from crowdtrace.core.home import Home
-from crowdtrace.exports.content import Export, Graph
-from crowdtrace.exports.description import describe
+from crowdtrace.exports.content import Export, Graph, spool
+from crowdtrace.exports.description import Describer, describe
 from crowdtrace.exports.scope import Scope
-from crowdtrace.exports.spool import spool
+from crowdtrace.exports.tables import GraphKind
 from crowdtrace.features.links.graph import LinkGraph
 from crowdtrace.features.links.options import MEASURES
 from crowdtrace.features.links.provenance import hash_inputs, read_origin
-from crowdtrace.store.sql import identifier, literal
+from crowdtrace.store.sql import Connection, identifier, literal
 
 _OWN = ("state", "ranked", "place", *MEASURES, "out_degree", "community")
 PAGE_COLUMNS = """url, status, depth, outcome, problem, detail, node, found_on, redirects_to, title,
@@ -64,3 +67,25 @@ def _nodes(graph: LinkGraph, kept: str) -> str:
             x: x * {_DRAWING_SIZE}, y: (1 - y) * {_DRAWING_SIZE},
             size: round(4 + 36 * sqrt(urank / max(urank) OVER ()), 2)
         }} AS drawn FROM {graph.members()} m WHERE {kept} ORDER BY place, node"""
+
+
+class _Options(BaseModel):
+    nodes: Literal["all", "ranked"] = "all"
+
+
+def _read_named(home: Home, con: Connection, name: str, options: _Options) -> Callable[[], Export]:
+    return read_links(home, LinkGraph(con, name), only_ranked=options.nodes == "ranked")
+
+
+def _gaps(scope: Scope) -> dict[str, str]:
+    gaps = {}
+    if scope.tables_with("edition"):
+        gaps["pages_not_read"] = f"""SELECT graph, outcome, problem, count(*) AS pages
+            FROM {scope.rows("web_pages")} WHERE problem IS NOT NULL GROUP BY ALL"""
+        gaps["nodes_not_read"] = f"""SELECT graph, state, count(*) AS nodes
+            FROM {scope.rows("nodes")} WHERE state IN ('failed', 'not fetched') GROUP BY ALL"""
+    return gaps
+
+
+GRAPHS = (GraphKind("links", _read_named, _Options),)
+DESCRIBERS = (Describer(_gaps),)

@@ -6,6 +6,7 @@ from crowdtrace.core.features import lazy_exports
 
 if TYPE_CHECKING:
     from crowdtrace.features.people.commands import COMMANDS
+    from crowdtrace.features.people.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.people.options import ArchiveOptions
     from crowdtrace.features.people.settings import SETTINGS, PeopleSettings
     from crowdtrace.features.people.stages import STAGES

@@ -7,6 +7,7 @@ from crowdtrace.core.features import lazy_exports
 if TYPE_CHECKING:
     from crowdtrace.features.posts.checks import ACCOUNTS_READ, ANSWERS, DATES_PLAUSIBLE, OF_POSTS
     from crowdtrace.features.posts.commands import COMMANDS
+    from crowdtrace.features.posts.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
     from crowdtrace.features.posts.publishing import mark_missing
     from crowdtrace.features.posts.run import PlatformRun, RunOptions

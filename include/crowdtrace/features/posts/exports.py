@@ -1,14 +1,16 @@
-"""An account's co-commenter network. Its edges are worked out a block at a time, however many."""
+"""Exporting an account's co-commenter network, and the gaps that harvests and crawls leave."""
 
 from collections.abc import Callable, Iterator
 
 import polars as pl
 import pyarrow as pa
 
+from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
 from crowdtrace.exports.content import Export, Graph, Rows
-from crowdtrace.exports.description import describe
+from crowdtrace.exports.description import Describer, describe
 from crowdtrace.exports.scope import Scope
+from crowdtrace.exports.tables import GraphKind
 from crowdtrace.features.posts.commenter_network import read_network
 from crowdtrace.privacy.opted_out import without_opted_out
 from crowdtrace.store.sql import Connection
@@ -16,8 +18,8 @@ from crowdtrace.store.sql import Connection
 _EDGES = pa.schema({"source": pa.string(), "target": pa.string(), "weight": pa.int64()})
 
 
-def read_commenters(con: Connection, account: str) -> Callable[[], Export]:
-    """Returns the rest of the work, which needs no store."""
+def _read_commenters(home: Home, con: Connection, account: str, options: None) -> Callable[[], Export]:
+    """The edges are worked out a block at a time, however many there are."""
     with without_opted_out(con):
         network = read_network(con, account)
     origin = network.origin
@@ -45,3 +47,25 @@ def read_commenters(con: Connection, account: str) -> Callable[[], Export]:
         return Export(origin["name"], graph, {**description, **origin}, origin, tuple(remarks))
 
     return finish
+
+
+def _gaps(scope: Scope) -> dict[str, str]:
+    gaps = {}
+    if scope.tables_with("account_id"):
+        gaps["accounts_not_read"] = f"""SELECT source, platform, given_as, state, problem
+            FROM {scope.rows("source_accounts")} WHERE state != 'ok'"""
+        gaps["unfinished_harvests"] = f"""SELECT platform, account_id, max(down_to) AS read_back_to
+            FROM {scope.rows("feed_walks")} WHERE NOT finished GROUP BY ALL"""
+        gaps["short_feeds"] = f"""SELECT platform, account_id, state, posts_listed, post_count
+            FROM {scope.rows("short_feeds")}"""
+    if scope.tables & {"comments", "likes"}:
+        gaps["posts_not_fully_crawled"] = f"""SELECT platform, account_id, state, count(*) AS posts,
+                sum(interactions - interactions_covered)::BIGINT AS interactions_missing,
+                sum(interactions_unlisted)::BIGINT AS interactions_unlisted
+            FROM {scope.rows("post_coverage")} SEMI JOIN source_accounts USING (platform, account_id)
+            WHERE state NOT IN ('complete', 'empty') OR interactions_covered < interactions GROUP BY ALL"""
+    return gaps
+
+
+GRAPHS = (GraphKind("network", _read_commenters),)
+DESCRIBERS = (Describer(_gaps),)

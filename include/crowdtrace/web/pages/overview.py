@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import PositiveInt
 
 from crowdtrace.core.time import utc_now
-from crowdtrace.exports.tables import table_listing
+from crowdtrace.exports.tables import whole_table
 from crowdtrace.privacy.opted_out import HELD_OF_OPTED_OUT, count_opted_out
 from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Ledger
@@ -77,7 +77,7 @@ def overview(request: Request, home: CurrentHome, places: Annotated[Places, Quer
 
 @router.get("/export")
 def export(table: Annotated[str, asked_table(_Table)], file: AskedDownload) -> Response:
-    return file.of(lambda con: table_listing(con, table))
+    return file.of(lambda con: whole_table(con, table))
 
 
 def _read_opted_out(con: Connection, number: int) -> Paged:

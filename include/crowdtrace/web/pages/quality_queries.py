@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, PositiveInt
 
-from crowdtrace.exports.tables import Listing
+from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.checks import EMPTY_BATCHES
 from crowdtrace.pipeline.stage import stage_named
@@ -97,10 +97,10 @@ def read_batches(con: Connection, staged: list[Batch], filters: BatchFilters, fi
     )
 
 
-def list_reports(filters: BatchFilters, table: str) -> Listing:
+def list_reports(filters: BatchFilters, table: str) -> ExportQuery:
     condition, parameters = matching(_CONDITIONS, dict(filters))
     query = f"FROM {table} SEMI JOIN (FROM batches WHERE {condition}) USING (batch_id) ORDER BY batch_id"
-    return Listing(table, query, parameters, (table,), filters.asked)
+    return ExportQuery(table, query, parameters, (table,), filters.asked)
 
 
 def _gather(con: Connection, staged: list[Batch]) -> None:

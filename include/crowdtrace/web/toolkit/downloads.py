@@ -12,8 +12,9 @@ from fastapi import Depends, HTTPException, Response
 from fastapi.responses import StreamingResponse
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.exports.formats import Form, write
-from crowdtrace.exports.shared.audience import Audience, Choose, Contents
+from crowdtrace.exports.formats import FileType, write
+from crowdtrace.exports.shared.audience import Audience, Contents
+from crowdtrace.exports.tables import Choose
 from crowdtrace.web.toolkit.context import CurrentHome
 
 _MEDIA_TYPES = {
@@ -56,7 +57,7 @@ class Download:
 def _download(home: CurrentHome, format: str = "csv", contents: Contents = "everything") -> Download:  # noqa: A002
     if format != PROVENANCE:
         try:
-            Form.of(
+            FileType.of(
                 f"a.{format}" if re.fullmatch(r"((edges|nodes|pages|dynamic)\.)?\w+(\.zip)?", format) else ""
             )
         except InputError:

@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Cause
-from crowdtrace.exports.tables import Listing
+from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.deletions.pages.scope import ACCOUNT, POST
 from crowdtrace.search.search import Results, search
 from crowdtrace.store.sql import Connection, records
@@ -56,7 +56,7 @@ def read_archive(con: Connection, filters: ArchiveFilters, hits: Results | None)
     return page
 
 
-def list_archive(con: Connection, filters: ArchiveFilters, hits: Results | None) -> Listing:
+def list_archive(con: Connection, filters: ArchiveFilters, hits: Results | None) -> ExportQuery:
     """Each deletion with its post, and with the raw replies that are its evidence."""
     chosen, order, parameters = _choose(filters, hits)
     con.execute(f"CREATE TEMP TABLE archived AS {chosen}", parameters)
@@ -71,7 +71,7 @@ def list_archive(con: Connection, filters: ArchiveFilters, hits: Results | None)
             f"It is incomplete: of {hits.total:,} matches, the newest {len(hits.posts):,} were taken."
         )
     accounts = accounts_chosen(con, filters)
-    return Listing("deletions", query, None, ("posts", "deletions"), filters.asked, accounts, (*remarks,))
+    return ExportQuery("deletions", query, None, ("posts", "deletions"), filters.asked, accounts, (*remarks,))
 
 
 def _choose(filters: ArchiveFilters, hits: Results | None) -> tuple[str, str, dict[str, object]]:

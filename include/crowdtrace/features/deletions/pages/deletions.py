@@ -6,7 +6,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
 
 from crowdtrace.core.time import utc_now
-from crowdtrace.exports.tables import Listing
+from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.deletions.images import IMAGE_TYPES
 from crowdtrace.features.deletions.pages.archive import ArchiveFilters, find_hits, list_archive, read_archive
 from crowdtrace.features.deletions.pages.charts import DAYS_SHOWN, FEW_POSTS, curve_chart, rates_chart
@@ -93,7 +93,7 @@ def export(
 ) -> Response:
     hits = find_hits(home, filters) if table == "deletions" else None
 
-    def listing(con: Connection) -> Listing:
+    def listing(con: Connection) -> ExportQuery:
         choose(con, filters)
         return list_archive(con, filters, hits) if table == "deletions" else list_records(con, filters, table)
 

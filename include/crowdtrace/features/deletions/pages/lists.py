@@ -2,7 +2,7 @@
 
 from pydantic import PositiveInt
 
-from crowdtrace.exports.tables import Listing
+from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.deletions.pages.scope import ACCOUNT, POST
 from crowdtrace.store.sql import Connection
 from crowdtrace.web.toolkit.hiding import mark_edits, open_evidence
@@ -38,7 +38,7 @@ def read_edits(con: Connection, filters: ListFilters) -> Paged:
     return page
 
 
-def list_records(con: Connection, filters: Selection, table: str) -> Listing:
+def list_records(con: Connection, filters: Selection, table: str) -> ExportQuery:
     """The rows of a tab's table that its filters choose."""
     parameters = None
     if table == "watch_gaps":
@@ -50,7 +50,7 @@ def list_records(con: Connection, filters: Selection, table: str) -> Listing:
         con.execute(f"CREATE TEMP TABLE edited AS {edited}")
         query = f"FROM post_edits SEMI JOIN edited USING ({POST})"
     accounts = accounts_chosen(con, filters)
-    return Listing(table, f"FROM ({query}) ORDER BY ALL", parameters, (table,), filters.asked, accounts)
+    return ExportQuery(table, f"FROM ({query}) ORDER BY ALL", parameters, (table,), filters.asked, accounts)
 
 
 def _within(table: str) -> str:

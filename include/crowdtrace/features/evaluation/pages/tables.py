@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from crowdtrace.exports.tables import Listing
+from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.evaluation.pages.queries import labelled
 from crowdtrace.store.sql import Connection
 from crowdtrace.web.toolkit.paging import Row
@@ -52,13 +52,13 @@ def filled_tables(con: Connection) -> dict[str, str]:
     }
 
 
-def list_table(name: str, studies: dict[str, Row]) -> Listing:
+def list_table(name: str, studies: dict[str, Row]) -> ExportQuery:
     origin = {
         study: {key: str(row[key]) for key in ("night", "batch_id", "code_version")}
         for study, row in sorted(studies.items())
     }
     night = last_night(studies)
-    return Listing(
+    return ExportQuery(
         f"{name}-{night}" if night else name,
         f"FROM ({TABLES[name][1]}) ORDER BY ALL",
         tables=("evaluated_accounts", name),

@@ -6,7 +6,7 @@ from pydantic import PositiveInt
 
 from crowdtrace.core.settings import Policy
 from crowdtrace.core.time import utc_now
-from crowdtrace.exports.tables import Listing
+from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.posts.ranking import rank_order
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.hiding import mark_posts
@@ -39,12 +39,12 @@ def read_ranked(con: Connection, filters: PostFilters, seed: int) -> Paged:
     return page
 
 
-def list_ranked(con: Connection, filters: PostFilters, seed: int, table: PostTable) -> Listing:
+def list_ranked(con: Connection, filters: PostFilters, seed: int, table: PostTable) -> ExportQuery:
     posts, order, parameters = _choose(con, filters, seed)
     query = f"SELECT posts.* {posts} ORDER BY {order}"
     if table != "posts":
         query = f"FROM {table} SEMI JOIN (SELECT posts.* {posts}) USING (platform, account_id, post_id)"
-    return Listing(table, query, parameters, (table,), filters.asked, accounts_chosen(con, filters))
+    return ExportQuery(table, query, parameters, (table,), filters.asked, accounts_chosen(con, filters))
 
 
 def _choose(con: Connection, filters: PostFilters, seed: int) -> tuple[str, str, dict[str, object]]:

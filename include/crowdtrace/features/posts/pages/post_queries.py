@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pydantic import PositiveInt
 
-from crowdtrace.exports.tables import Listing
+from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.posts.pages.list_queries import describe_posts
 from crowdtrace.store.sql import Connection, literal, records, scalar
 from crowdtrace.web.toolkit.context import Parameters
@@ -80,10 +80,10 @@ def read_post(con: Connection, address: PostAddress) -> PostDetails | None:
     )
 
 
-def list_parts(address: PostKey, table: str) -> Listing:
+def list_parts(address: PostKey, table: str) -> ExportQuery:
     """One post's rows of a table."""
     account = f"SELECT {literal(address.platform)} AS platform, {literal(address.account)} AS account_id"
-    return Listing(table, f"FROM {table} WHERE {THIS_POST}", address.key, (table,), address.key, account)
+    return ExportQuery(table, f"FROM {table} WHERE {THIS_POST}", address.key, (table,), address.key, account)
 
 
 def _mark_comments(con: Connection, comments: list[Row], reveal: bool) -> list[Row]:

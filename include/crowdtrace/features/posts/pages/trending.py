@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, PositiveInt
 
 from crowdtrace.core.time import BEGINNING, Instant, Window, utc_now
-from crowdtrace.exports.tables import Listing
+from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.posts.pages.list_queries import describe_posts
 from crowdtrace.features.posts.settings import TrendingSettings
 from crowdtrace.store.connection import reading
@@ -85,7 +85,7 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
     )
 
 
-def list_trending(con: Connection, filters: TrendingFilters, settings: TrendingSettings) -> Listing:
+def list_trending(con: Connection, filters: TrendingFilters, settings: TrendingSettings) -> ExportQuery:
     found = read_trending(con, filters, settings)
     con.execute(
         """CREATE TEMP TABLE trending AS SELECT candidates.*, platform, account_id, post_id
@@ -94,7 +94,9 @@ def list_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
     query = f"SELECT posts.* FROM trending JOIN posts USING (platform, account_id, post_id) ORDER BY {_ORDER}"
     asked = {**filters.asked, **vars(found.window), "min_followers": found.min_followers}
     accounts = accounts_chosen(con, Selection(source=filters.source))
-    return Listing("trending", query, None, ("posts",), {**asked, "muted": settings.muted_words}, accounts)
+    return ExportQuery(
+        "trending", query, None, ("posts",), {**asked, "muted": settings.muted_words}, accounts
+    )
 
 
 router = APIRouter()

@@ -1,0 +1,18 @@
+"""The gaps of the watch, for the description of an export."""
+
+from crowdtrace.exports.description import Describer
+from crowdtrace.exports.scope import Scope
+
+
+def _gaps(scope: Scope) -> dict[str, str]:
+    gaps = {}
+    if scope.tables_with("account_id"):
+        gaps["not_watched"] = f"""SELECT platform, account_id, started_at, ended_at, reason
+            FROM {scope.rows("watch_gaps")}"""
+    if scope.tables & {"verdicts", "suspicions"}:
+        gaps["missing_posts_without_verdict"] = f"""SELECT platform, account_id, state, count(*) AS posts
+            FROM {scope.rows("suspects")} GROUP BY ALL"""
+    return gaps
+
+
+DESCRIBERS = (Describer(_gaps),)
