@@ -58,11 +58,11 @@ def _note_turns(file):
 def _run(path, kind, die_after, options):
     _note_turns(path / _TURNS)
     if die_after:
-        _arm(*die_after)
+        die_after_call(*die_after)
     list(collect_posts(Home(path), {"harvest": HarvestOptions, "crawl": CrawlOptions}[kind](**options)))
 
 
-def _arm(dotted_name, fatal_call):
+def die_after_call(dotted_name, fatal_call):
     owner_name, _, name = dotted_name.rpartition(".")
     owner, calls = pkgutil.resolve_name(owner_name), count(1)
     original = getattr(owner, name)

@@ -3,11 +3,13 @@ import subprocess
 from itertools import takewhile
 
 import psutil
+import pytest
 
 from crowdtrace.core.home import Home
 from tests.support import CROWDTRACE, cli, query
 
 
+@pytest.mark.slow
 def test_the_demo_fills_the_store_listens_on_loopback_and_stops_on_ctrl_c(home):
     command = [CROWDTRACE, "--home", home.path, "demo", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:

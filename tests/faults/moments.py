@@ -16,6 +16,7 @@ STEPS = {
     "audit": re.compile(r"audit"),
     "publish": re.compile(r"publish"),
 }
+_IMPORTERS = ("stage_posts", "_fill")
 _FILE_EVENTS = {"open", "os.rename", "os.remove", "os.utime", "shutil.rmtree", "sqlite3.connect"}
 _LIBRARY = str(Path(crowdtrace.__file__).parent)
 
@@ -60,6 +61,8 @@ class Watcher:
                 ours.append(frame)
             frame = frame.f_back
         names = [frame.f_code.co_name for frame in reversed(ours)]
+        # An import collects within its plan.
+        names = [name for name in names if name in _IMPORTERS] or names
         step = next(
             (step for name in names for step, own in self._steps.items() if own.fullmatch(name)), None
         )

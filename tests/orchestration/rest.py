@@ -3,14 +3,27 @@
 import time
 from collections import Counter
 
+_PRELOAD = """
+import gc, sys
+if "scheduler" in sys.argv:
+    import great_expectations, polars
+    gc.freeze()
+gc.set_threshold(100_000)
+"""
+
+
+def preload_tasks(home):
+    """Tasks are forked from the scheduler, so what it has imported costs them nothing."""
+    (home.folder("airflow", "config") / "airflow_local_settings.py").write_text(_PRELOAD)
+
 
 def wait_for(api, count, dag_id="~", **filters):
-    for _ in range(1200):
+    for _ in range(2400):
         listed = api.get(f"/api/v2/dags/{dag_id}/dagRuns", params={"limit": 100, **filters})
         states = [run["state"] for run in listed.raise_for_status().json()["dag_runs"]]
         if len(states) == count and set(states) <= {"success", "failed"}:
             return Counter(states)
-        time.sleep(1.5)
+        time.sleep(0.75)
     raise AssertionError(states)
 
 
@@ -25,8 +38,8 @@ def trigger(api, dag_id, run_id, **conf):
     return state
 
 
-def log_of(api, dag_id, run_id, task_id, map_index=-1):
-    path = f"/api/v2/dags/{dag_id}/dagRuns/{run_id}/taskInstances/{task_id}/logs/1"
+def log_of(api, dag_id, run_id, task_id, map_index=-1, attempt=1):
+    path = f"/api/v2/dags/{dag_id}/dagRuns/{run_id}/taskInstances/{task_id}/logs/{attempt}"
     return api.get(path, params={"map_index": map_index}).raise_for_status().text
 
 

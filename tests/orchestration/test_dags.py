@@ -1,5 +1,6 @@
 """The DAGs under a real scheduler. The tests share one Airflow, and each has a source of its own."""
 
+import json
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -20,11 +21,14 @@ from tests.features.evaluation.nights import record
 from tests.features.links.crawl.sites import Site, linking
 from tests.features.people.archives.warcs import page, write
 from tests.net.scripted import FakeClock
-from tests.orchestration.rest import log_of, trigger, wait_for
+from tests.orchestration.forms import TriggerForm, log_in
+from tests.orchestration.rest import log_of, preload_tasks, trigger, wait_for
 from tests.platforms.token_contract import decoded_files
 from tests.platforms.weibo import WeiboStandIn
 from tests.simulation import add_likes, add_post, calls, source_on, truth
-from tests.support import configure, query
+from tests.support import cli, configure, query
+
+pytestmark = pytest.mark.slow
 
 FIRST_DAY = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -42,8 +46,15 @@ def webhook():
 
 
 @pytest.fixture(scope="module")
-def api(home, webhook):
-    with running_airflow(home, 0) as airflow, airflow.api() as client:
+def airflow(home, webhook):
+    preload_tasks(home)
+    with running_airflow(home, 0) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def api(airflow):
+    with airflow.api() as client:
         yield client
 
 
@@ -66,7 +77,7 @@ def backfill(api, dag_id, days, hour=0, **conf):
         # The scheduler takes a while to note that the last backfill is over.
         if reply.status_code != 409:
             break
-        time.sleep(1.5)
+        time.sleep(0.5)
     reply.raise_for_status()
     return wait_for(api, days, dag_id, run_type="backfill")
 
@@ -293,3 +304,81 @@ def test_maintenance_makes_its_copies_even_when_a_source_is_stale(api, home, san
             home, "SELECT count(*) FROM posts"
         )
     assert list((home.path / "backups").glob("*.duckdb"))
+
+
+def test_clearing_a_released_batch_reports_it_and_a_failure_is_alerted_once(
+    api, home, sandbox, world, webhook
+):
+    faulty = world.person("released.test")
+    for number in range(20):
+        add_post(world, faulty).garbled = number < 8
+    alerts = [{"name": "failures", "url_env": "HOOK_URL", "regressions": False, "sources": ["released"]}]
+    configure(home, sources=[source_on(sandbox, faulty, name="released")], alerts=alerts)
+    assert trigger(api, "metadata_harvest", "released") == "failed"
+    assert trigger(api, "metadata_harvest", "again", source="nobody") == "failed"
+    [[failure]] = [payload["failures"] for payload in webhook.payloads if payload["failures"]]
+    assert (failure["dag_id"], failure["run_id"]) == ("metadata_harvest", "released")
+    assert "harvest.publish" in failure["tasks"]
+
+    [(batch_id,)] = query(home, "SELECT batch_id FROM batches WHERE source = 'released'")
+    cli(home, "batches", "release", batch_id)
+    clear = {"dry_run": False, "dag_run_id": "released", "only_failed": True}
+    api.post("/api/v2/dags/metadata_harvest/clearTaskInstances", json=clear).raise_for_status()
+    assert wait_for(api, 1, "metadata_harvest", run_id_pattern="released") == {"success": 1}
+    said = log_of(api, "metadata_harvest", "released", "harvest.publish", 0, attempt=2)
+    assert f"Batch {batch_id} is released" in said
+    events = api.get("/api/v2/assets/events", params={"source_run_id": "released"}).json()["asset_events"]
+    assert sorted(event["name"] for event in events) == ["crowdtrace.accounts", "crowdtrace.posts"]
+
+
+@pytest.fixture
+def form(browser, airflow):
+    with browser.new_context(
+        base_url=airflow.url, timezone_id="UTC", viewport={"width": 1300, "height": 2000}
+    ) as context:
+        page = context.new_page()
+        log_in(page, airflow)
+        yield TriggerForm(page)
+
+
+@pytest.fixture
+def two_sources(home, sandbox, world):
+    """The first is asked for, and has 40 posts with a like each."""
+    asked, other = (world.person(f"{name}{time.time_ns()}.test") for name in ("asked", "other"))
+    for minutes in range(40):
+        for account in (asked, other):
+            post = world.post(account, "Words", FIRST_DAY + timedelta(days=50, minutes=minutes))
+            add_likes(world, post, 1, post.created_at)
+    configure(
+        home, sources=[source_on(sandbox, asked, name="asked"), source_on(sandbox, other, name="other")]
+    )
+    return asked, other
+
+
+def test_what_is_typed_in_the_trigger_form_is_what_runs(api, home, sandbox, form, two_sources):
+    for dag_id in DAG_IDS:
+        assert "null" not in form.open(dag_id).shown()
+    form.open("ranked_crawl").type(source=" asked ", requests="2,000", audit_share="0.05", coverage="80")
+    form.submit("Trigger").expect_refusal("Coverage target: give a share from 0 to 1")
+    assert sandbox.calls == []
+    form.type(coverage="50%").submit("Trigger")
+    assert wait_for(api, 1, "ranked_crawl", run_id_pattern=form.started()["dag_run_id"]) == {"success": 1}
+    [(asked,)] = query(home, "SELECT parameters FROM batches WHERE (stage, source) = ('crawl', 'asked')")
+    assert json.loads(asked).items() >= {"requests": 2000, "audit_share": 0.05, "coverage": 0.5}.items()
+    assert [call for call in sandbox.calls if two_sources[1].handle in str(call)] == []
+    assert 20 <= calls(sandbox)["getLikes"] < 30
+
+
+def test_the_backfill_form_honours_what_is_typed_or_refuses(api, sandbox, form, two_sources):
+    runs = api.get("/api/v2/dags/ranked_crawl/dagRuns", params={"run_type": "backfill"}).json()[
+        "total_entries"
+    ]
+    form.open("ranked_crawl").choose_backfill(FIRST_DAY + timedelta(days=50)).type(
+        source="asked", requests="5"
+    )
+    form.submit("Run Backfill").expect_refusal("Tick “Override parameters on existing runs”")
+    assert sandbox.calls == []
+    form.tick("Override parameters on existing runs").submit("Run Backfill").started()
+    assert wait_for(api, runs + 1, "ranked_crawl", run_type="backfill") == {"success": runs + 1}
+    assert [call for call in sandbox.calls if two_sources[1].handle in str(call)] == []
+    assert len(sandbox.calls) == 5

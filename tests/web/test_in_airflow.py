@@ -16,9 +16,12 @@ from crowdtrace.web.app import create_app
 from crowdtrace.web.toolkit.navigation import PAGES
 from tests.features.links.link_graphs import bring_text
 from tests.features.people.stores import mention, store
+from tests.orchestration.forms import log_in
 from tests.support import NOON, post_row, query
 from tests.web.pages import FROM_OUR_PAGES, fate, hold, publish, through_gate
 from tests.web.watched import at, reply, verdict
+
+pytestmark = pytest.mark.slow
 
 MARKUP = '<script>top.ran = 1</script><img src="/nothing" onerror="top.ran = 1">'
 # Short enough to be a chart's label, in which Plotly would make it a link.
@@ -91,13 +94,6 @@ def page(browser, airflow):
         page.on("pageerror", lambda error: faults.append(error.stack))
         yield page
     assert faults == []
-
-
-def log_in(page, airflow, user="admin"):
-    with airflow.api(user) as api:
-        token = api.headers["Authorization"].removeprefix("Bearer ")
-    page.context.add_cookies([{"name": "_token", "value": token, "url": airflow.url}])
-    return page.frame_locator("iframe")
 
 
 def test_every_route_refuses_a_visitor_who_is_not_logged_in(airflow):

@@ -111,7 +111,8 @@ def audit(batch: Batch) -> Audit | None:
 
 def publish(batch: Batch) -> Outcome:
     """Publish an audited batch, or record it as held and raise, if it failed a blocking check."""
-    if (decided := _decided(batch)) and not batch.is_staged():
+    decided = _decided(batch)
+    if decided and not (decided.publishes and batch.is_staged()):
         return _outcome(batch, decided)
     with batch.working():
         was_audited = batch.was_audited()

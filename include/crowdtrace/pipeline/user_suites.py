@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from great_expectations.core.expectation_suite import ExpectationSuite
 from great_expectations.expectations import expectation as kinds
+from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.pipeline.batch import STAGED_TABLES, Batch, CheckResult
 from crowdtrace.pipeline.check import Expect
-from crowdtrace.pipeline.expectations import ExpectationError, Finding, RowPlace, context, slices, validate
+from crowdtrace.pipeline.expectations import ExpectationError, Finding, RowPlace, slices, validate
 from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, identifier, literal, scalar
 
@@ -56,13 +56,11 @@ def _read(file: Path) -> list[kinds.Expectation]:
         listed = None
     if not listed or not isinstance(listed, list):
         raise InputError("it has no list of `expectations`")
-    context()
     expectations = []
     for number, entry in enumerate(listed, 1):
         try:
-            expectations += ExpectationSuite(
-                name=file.stem, expectations=[{**entry, "id": None}]
-            ).expectations
+            # A suite would pass over an entry that it cannot read.
+            expectations.append(ExpectationConfiguration(**entry).to_domain_obj())
         except Exception as error:
             # The message may quote the user's values, which a shared report must not.
             log.warning("%s, expectation %d: %s", file, number, error)

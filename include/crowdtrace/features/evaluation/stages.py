@@ -84,6 +84,7 @@ class Evaluate(Stage[EvaluationOptions, "Night"]):
         with reading(batch.home) as con:
             regressions = list(find_regressions(con, batch.home.settings_of(EvaluationSettings).evaluation))
         lines = [f"{study}, night of {day}:", *seal.note.split("\n")]
+        lines += [] if state == "published" else [f"Batch {batch.id} is {state}."]
         lines += [
             f"Regressed for {r.subject}. {r.describe()}"
             for r in regressions

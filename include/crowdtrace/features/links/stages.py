@@ -87,7 +87,7 @@ class Rank(Stage[RankOptions, "RankJob"]):
             collect_ranking(batch, job)
 
     def describe(self, batch: Batch, seal: Seal, state: str) -> str:
-        return seal.note
+        return seal.note if state == "published" else f"{seal.note} Batch {batch.id} is {state}."
 
 
 STAGES = (WEB_CRAWL, RANK) = (WebCrawlStage(), Rank())
