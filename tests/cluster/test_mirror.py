@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crowdtrace.cluster.exchange import Exchange
-from crowdtrace.cluster.mirror import Mirror
+from crowdtrace.cluster.mirror import StagedMirror
 from crowdtrace.core.errors import StoreError
 from crowdtrace.core.files import write_atomically
+from crowdtrace.core.staging_area import StagingArea
 
 CHANGES = st.tuples(
     st.sampled_from(["append", "replace", "remove"]),
@@ -17,10 +17,10 @@ CHANGES = st.tuples(
 
 
 def machines(folder):
-    exchange = Exchange.at(str(folder / "exchange"))
+    staging = StagingArea.at(str(folder / "staging"))
     for name in "abc":
         (folder / name / "rows").mkdir(parents=True)
-        yield folder / name, Mirror(exchange, "batch", folder / name)
+        yield folder / name, StagedMirror(staging, "batch", folder / name)
 
 
 def contents(folder):
@@ -70,7 +70,7 @@ def test_a_damaged_copy_is_refused(tmp_path):
     (first, mirror), (second, other), _ = machines(tmp_path)
     (first / "journal.jsonl").write_bytes(b"one")
     mirror.push(held)
-    [piece] = (tmp_path / "exchange/batch/pieces").iterdir()
+    [piece] = (tmp_path / "staging/batch/pieces").iterdir()
     piece.write_bytes(b"o")
     with pytest.raises(StoreError, match="not whole"):
         other.pull()

@@ -10,7 +10,7 @@ from crowdtrace.maintenance.backups import back_up
 from crowdtrace.maintenance.restore import find_backup, restore
 from crowdtrace.orchestration.launcher import sole_user_of
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.command_runs import command_run
+from crowdtrace.pipeline.recovery import command_run
 from crowdtrace.search.index import update_index
 from crowdtrace.store.connection import writing
 from crowdtrace.store.ledger import Ledger

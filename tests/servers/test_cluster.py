@@ -8,7 +8,7 @@ import duckdb
 import psycopg
 import pytest
 
-from crowdtrace.core.cluster import MARKER_FILE
+from crowdtrace.core.deployment import MARKER_FILE
 from crowdtrace.core.home import Home
 from crowdtrace.orchestration.dag_list import DAG_IDS
 from tests.faults.servers import once

@@ -1,1 +1,1 @@
-"""Staging and the ledger across several machines."""
+"""`core.deployment` for several machines. Only `Home.deployment` imports this package."""

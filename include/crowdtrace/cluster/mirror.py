@@ -1,6 +1,6 @@
-"""A folder's copy in the exchange, which other machines take over and hand back.
+"""A folder's copy in the staging area, which machines pull and push.
 
-There, a file is a row of pieces that never change, so that a growing journal is sent only once. One index
+A copied file is a list of pieces that never change, so that a growing journal is sent only once. One index
 names them all and is replaced last, so the copy is always the folder as it was at some push.
 """
 
@@ -17,16 +17,17 @@ from uuid import uuid4
 
 from pydantic import AwareDatetime, BaseModel, TypeAdapter
 
-from crowdtrace.cluster.exchange import Exchange
-from crowdtrace.core.cluster import MIRRORED_FILE
+from crowdtrace.core.deployment import ConfirmLock, Mirror
 from crowdtrace.core.errors import StoreError
 from crowdtrace.core.files import write_atomically
-from crowdtrace.core.locks import Confirm
+from crowdtrace.core.staging_area import StagingArea
 from crowdtrace.core.time import utc_now
 
 log = logging.getLogger(__name__)
 
-# A lost machine takes with it what it fetched in its last so many seconds.
+# A folder has this file while the staging area has a copy of it.
+MIRRORED_FILE = ".mirrored"
+# Losing a machine loses at most this many seconds of what it fetched.
 PUSH_EVERY_SECONDS = 5.0
 _TAIL_BYTES = 4096
 
@@ -55,26 +56,21 @@ class _Matched(BaseModel):
 _STATE = TypeAdapter(dict[str, _Matched])
 
 
-class Mirror:
-    """Whoever changes it must hold the folder's lock."""
-
-    def __init__(self, exchange: Exchange, name: str, folder: Path, private: str = ".*") -> None:
-        """Files whose names match `private` stay on their machine."""
-        self._exchange, self._name, self._folder, self._private = exchange, name, folder, private
+class StagedMirror(Mirror):
+    def __init__(self, staging: StagingArea, name: str, folder: Path, private: str = ".*") -> None:
+        self._staging, self._name, self._folder, self._private = staging, name, folder, private
 
     def files(self) -> list[str]:
-        """What the copy has; nothing if there is no copy."""
         return list(index.files) if (index := self._index()) else []
 
     def pushed_at(self) -> datetime | None:
         return index.pushed_at if (index := self._index()) else None
 
     def pull(self) -> bool:
-        """Bring in what other machines have changed, and say whether there is a copy."""
         if (index := self._index()) is None:
             return False
         state = self._state()
-        # JSON files mark steps as done, so they follow what the steps wrote.
+        # JSON files mark steps as done, so they are downloaded last.
         for name in sorted(index.files, key=lambda name: name.endswith(".json")):
             copy, file = index.files[name], self._inside(name)
             if name not in state or state[name].last_piece != copy.pieces[-1]:
@@ -87,8 +83,7 @@ class Mirror:
         self._keep(state)
         return True
 
-    def push(self, confirm_lock: Confirm, only: Sequence[str] = ()) -> None:
-        """Send all changes or, while the folder is being written, what matches `only`, in that order."""
+    def push(self, confirm_lock: ConfirmLock, only: Sequence[str] = ()) -> None:
         before = index.files if (index := self._index()) else {}
         state = {name: matched for name, matched in self._state().items() if name in before}
         after = dict(before) if only else {}
@@ -102,17 +97,16 @@ class Mirror:
             return
         confirm_lock()
         index = _Index(files=after, pushed_at=utc_now())
-        self._exchange.write(f"{self._name}/index.json", index.model_dump_json().encode())
+        self._staging.write(f"{self._name}/index.json", index.model_dump_json().encode())
         self._keep({name: matched for name, matched in state.items() if name in after})
-        # Replaced pieces, and those of pushes that were cut off.
+        # Remove replaced pieces, and those of pushes that were cut off.
         if not only:
             wanted = {piece for copy in after.values() for piece in copy.pieces}
-            for piece in set(self._exchange.names(f"{self._name}/pieces")) - wanted:
-                self._exchange.remove_file(self._piece(piece))
+            for piece in set(self._staging.names(f"{self._name}/pieces")) - wanted:
+                self._staging.remove_file(self._piece(piece))
 
     @contextmanager
-    def pushing(self, confirm_lock: Confirm, growing: Sequence[str]) -> Iterator[None]:
-        """Keep sending the `growing` files during the block."""
+    def pushing(self, confirm_lock: ConfirmLock, growing: Sequence[str]) -> Iterator[None]:
         done = threading.Event()
 
         def keep_pushing() -> None:
@@ -131,9 +125,8 @@ class Mirror:
             pusher.join()
 
     def remove(self) -> None:
-        """Remove the copy. The folder stays."""
-        self._exchange.remove_file(f"{self._name}/index.json")
-        self._exchange.remove_folder(self._name)
+        self._staging.remove_file(f"{self._name}/index.json")
+        self._staging.remove_folder(self._name)
         (self._folder / MIRRORED_FILE).unlink(missing_ok=True)
 
     def _upload(self, file: BinaryIO, copy: _Copy | None, matched: _Matched | None) -> tuple[_Copy, _Matched]:
@@ -145,7 +138,7 @@ class Mirror:
                 kept = copy
         piece = uuid4().hex
         file.seek(kept.size)
-        sent = self._exchange.upload(file, now.st_size - kept.size, self._piece(piece))
+        sent = self._staging.upload(file, now.st_size - kept.size, self._piece(piece))
         copy = _Copy(pieces=[*kept.pieces, piece], size=kept.size + sent)
         return copy, _matched(file, now, copy)
 
@@ -153,12 +146,12 @@ class Mirror:
         file.parent.mkdir(parents=True, exist_ok=True)
         with write_atomically(file) as draft, draft.open("wb") as target:
             for piece in copy.pieces:
-                target.writelines(self._exchange.download(self._piece(piece)))
+                target.writelines(self._staging.download(self._piece(piece)))
             if target.tell() != copy.size:
                 raise StoreError(f"The staging area's copy of {self._name}/{file.name} is not whole.")
 
     def _index(self) -> _Index | None:
-        content = self._exchange.read(f"{self._name}/index.json")
+        content = self._staging.read(f"{self._name}/index.json")
         return None if content is None else _Index.model_validate_json(content)
 
     def _piece(self, piece: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from crowdtrace.core.cluster import LEDGER, Cluster
+from crowdtrace.core.deployment import LEDGER
 from crowdtrace.core.errors import InputError, StoreError
 
 try:
@@ -28,20 +28,20 @@ SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 10; SET tcp_keepaliv
 class Postgres:
     """It takes SQLite's numbered parameters, so that one statement serves both."""
 
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, url: str) -> None:
         try:
-            psycopg.conninfo.conninfo_to_dict(cluster.ledger)
+            psycopg.conninfo.conninfo_to_dict(url)
         except psycopg.ProgrammingError:
             # The error quotes the password.
             raise InputError(f"{LEDGER} must look like postgresql://user:password@host/database.") from None
-        with _explained():
+        with _as_store_error():
             self._connection = psycopg.connect(
-                cluster.ledger, autocommit=True, cursor_factory=psycopg.RawCursor, **_CLIENT
+                url, autocommit=True, cursor_factory=psycopg.RawCursor, **_CLIENT
             )
         self.execute(_SESSION)
 
     def execute(self, statement: str, values: Sequence[object] = (), /) -> psycopg.Cursor[Any]:
-        with _explained():
+        with _as_store_error():
             return self._connection.execute(statement.replace("?", "$"), values)
 
     def compact(self) -> None:
@@ -52,13 +52,13 @@ class Postgres:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Transactions take turns, as SQLite's do."""
-        with _explained(), self._connection.transaction():
+        """Transactions run one at a time, as SQLite's do."""
+        with _as_store_error(), self._connection.transaction():
             self.execute("SELECT pg_advisory_xact_lock(?1)", [_key("ledger")])
             yield
 
     def lock(self, name: str, wait: bool) -> bool:
-        """Take a lock that lasts as long as this connection, and say whether it was to be had."""
+        """Take a lock that lasts as long as this connection, and say whether it was free."""
         function = "pg_advisory_lock" if wait else "pg_try_advisory_lock"
         return self.execute(f"SELECT {function}(?1)", [_key(name)]).fetchone() != (False,)
 
@@ -71,7 +71,7 @@ def _key(name: str) -> int:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_store_error() -> Iterator[None]:
     try:
         yield
     except psycopg.Error as error:

@@ -1,4 +1,4 @@
-"""Writing a file so that a kill or a power cut leaves the old content or the new, never a part."""
+"""Files: writes that survive a kill or a power cut whole, lock files, and owner-only permissions."""
 
 import errno
 import os
@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
+
+from filelock import FileLock
 
 
 @contextmanager
@@ -47,6 +49,19 @@ def make_folder(path: Path) -> None:
         make_folder(path.parent)
         path.mkdir(0o700, exist_ok=True)
         flush(path.parent)
+
+
+@contextmanager
+def temporary_lock(file: Path, wait: bool = True) -> Iterator[None]:
+    """A lock whose file goes with it. Without `wait`, a taken lock raises filelock's `Timeout`.
+
+    Only the holder removes the file. filelock tries again if the file that it has locked was removed.
+    """
+    with FileLock(file, blocking=wait):
+        try:
+            yield
+        finally:
+            file.unlink(missing_ok=True)
 
 
 OWNER_ONLY_UMASK = 0o077

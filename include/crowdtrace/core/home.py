@@ -5,14 +5,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
+from filelock import Timeout
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from crowdtrace.core.cluster import LEDGER, MARKER_FILE, STAGING, Cluster
+from crowdtrace.core.deployment import LEDGER, MARKER_FILE, STAGING, Deployment
 from crowdtrace.core.errors import InputError, describe_invalid
 from crowdtrace.core.features import offered
-from crowdtrace.core.files import close_home, make_folder, write_atomically
+from crowdtrace.core.files import close_home, make_folder, temporary_lock, write_atomically
 from crowdtrace.core.settings import Settings, Source, with_sections
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -22,9 +23,6 @@ STORE_FILE = "crowdtrace.duckdb"
 
 class Home:
     """Settings are read once, so each command, task and page makes its own Home."""
-
-    # True of a task's folder on a worker.
-    is_borrowed = False
 
     def __init__(self, path: Path) -> None:
         self.path = path.expanduser().resolve()
@@ -44,15 +42,19 @@ class Home:
         return self.path / STORE_FILE
 
     @cached_property
-    def cluster(self) -> Cluster | None:
-        """The environment speaks only of the home that it names, so a demo's or a trial's stays local."""
-        found = Cluster.from_environment() if self.path == usual_path().expanduser().resolve() else None
-        if found is None and (self.path / MARKER_FILE).exists():
+    def deployment(self) -> Deployment:
+        """The environment applies only to the home that it names, so a demo's or a trial's stays local."""
+        is_named = self.path == usual_path().expanduser().resolve()
+        if is_named and any(os.environ.get(name, "").strip() for name in (STAGING, LEDGER)):
+            from crowdtrace.cluster.deployment import Cluster
+
+            return Cluster(self)
+        if (self.path / MARKER_FILE).exists():
             raise InputError(
                 f"{self.path} shares its budgets and batches with workers. Set CROWDTRACE_HOME to it, and "
                 f"{STAGING} and {LEDGER} as they do. If they are gone for good, delete {MARKER_FILE}."
             )
-        return found
+        return Deployment(self)
 
     def folder(self, *names: str) -> Path:
         path = self.path.joinpath(*names)
@@ -118,6 +120,18 @@ class Home:
         with write_atomically(file) as draft:
             yaml.dump(saved, draft)
         self.__dict__.pop("settings", None)
+
+
+def remove_free_locks(home: Home, *kinds: str) -> list[Path]:
+    """Remove the lock files that kills have left, one at a time. Return those that are held."""
+    held = []
+    for file in sorted(file for kind in kinds for file in home.path.glob(f"locks/{kind}/*")):
+        try:
+            with temporary_lock(file, wait=False):
+                pass
+        except Timeout:
+            held.append(file)
+    return held
 
 
 def usual_path() -> Path:

@@ -9,8 +9,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from crowdtrace.core.errors import DamagedBatchError
-from crowdtrace.core.home import Home
-from crowdtrace.core.locks import remove_free_locks
+from crowdtrace.core.home import Home, remove_free_locks
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.maintenance.settings import MaintenanceSettings

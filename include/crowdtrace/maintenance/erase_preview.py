@@ -63,7 +63,7 @@ def out_of_reach(home: Home, person: Person) -> Iterator[str]:
         yield f"What running or killed steps have in {home.path / 'tmp'}. Empty it while nothing runs."
     for file in sorted((home.path / BACKUPS).glob("*.damaged*")):
         yield f"{file}, which is too damaged to be cleaned."
-    if home.cluster:
+    if home.deployment.has_workers:
         yield "What killed workers have left on their own disks, and old versions that a bucket keeps."
     with reading(home) as con:
         for table in tables_of(con, scalar(con, "SELECT current_database()")):

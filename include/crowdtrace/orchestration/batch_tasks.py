@@ -26,9 +26,9 @@ _ANY_WORKER = conf.get("operators", "default_queue")
 
 @task
 def plan(stage: str) -> list[str]:
-    from crowdtrace.cluster.workers import hand_out
     from crowdtrace.pipeline import runner
     from crowdtrace.pipeline.stage import stage_named
+    from crowdtrace.pipeline.workers import hand_out
 
     with fail_without_retry():
         home = Home.find()
@@ -142,9 +142,9 @@ def _this_run() -> "Run[Any]":
 
 @contextmanager
 def _on_any_worker(batch_id: str) -> Iterator["Batch"]:
-    from crowdtrace.cluster.workers import borrowing
+    from crowdtrace.pipeline.workers import checkout
 
-    with fail_without_retry(), borrowing(Home.find(), batch_id) as batch:
+    with fail_without_retry(), checkout(Home.find(), batch_id) as batch:
         _label(batch_id, batch)
         if batch is None:
             raise AirflowSkipException(

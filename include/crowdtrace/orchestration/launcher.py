@@ -23,7 +23,7 @@ import httpx
 import psutil
 from filelock import FileLock, Timeout
 
-from crowdtrace.core.cluster import LEDGER, STAGING
+from crowdtrace.core.deployment import LEDGER, STAGING
 from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.files import OWNER_ONLY_UMASK, write_atomically
 from crowdtrace.core.home import Home
@@ -166,7 +166,9 @@ def _environment(home: Home, folder: Path, port: int) -> dict[str, str]:
         **{f"AIRFLOW__{name}": value for name, value in adjustable.items()},
         # The demo's home is not the one that workers share.
         **{
-            name: value for name, value in os.environ.items() if home.cluster or name not in (STAGING, LEDGER)
+            name: value
+            for name, value in os.environ.items()
+            if home.deployment.has_workers or name not in (STAGING, LEDGER)
         },
         **{f"AIRFLOW__{name}": value for name, value in fixed.items()},
         "AIRFLOW_HOME": str(folder),

@@ -14,7 +14,7 @@ from airflow.sdk import CronDataIntervalTimetable
 from airflow.sdk.exceptions import AirflowFailException
 from pydantic import ValidationError
 
-from crowdtrace.core.cluster import STAGING
+from crowdtrace.core.deployment import STAGING
 from crowdtrace.core.disk import naming_a_full_disk
 from crowdtrace.core.errors import CrowdtraceError, StoreError, describe_invalid
 from crowdtrace.core.files import OWNER_ONLY_UMASK

@@ -20,17 +20,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from filelock import Timeout
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ValidationError
 
-from crowdtrace.core.cluster import MIRRORED_FILE
 from crowdtrace.core.damaged import DAMAGED, set_aside
+from crowdtrace.core.deployment import Mirror
 from crowdtrace.core.errors import DamagedBatchError, InputError
 from crowdtrace.core.files import flush, make_folder, replace_durably, write_atomically
 from crowdtrace.core.home import Home
-from crowdtrace.core.locks import Confirm, holding
 from crowdtrace.core.settings import Severity
 from crowdtrace.core.time import utc_now
 from crowdtrace.core.version import code_version
@@ -39,9 +38,6 @@ from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, Parameters, literal, path_literal, scalar, scratch
 from crowdtrace.store.tables import REPORT_TABLES, TABLES
-
-if TYPE_CHECKING:
-    from crowdtrace.cluster.mirror import Mirror
 
 Bound = Literal["at most", "at least"]
 Unit = Literal["rows", "share", "hours"]
@@ -184,16 +180,16 @@ class Batch:
             yield
             return
         with ExitStack() as held:
-            confirm_lock = held.enter_context(holding(self.home, "batches", self.id, wait))
+            confirm_lock = held.enter_context(self.home.deployment.lock("batches", self.id, wait))
             self._is_held = True
             held.callback(setattr, self, "_is_held", False)
-            if self._is_shared() and self._mirror.pull():
-                # A mirror has only files.
+            if self._mirror.pull():
+                # A mirror holds no empty folders.
                 self._make_folders()
                 self._deliver()
-                held.callback(self._hand_back, confirm_lock)
-                if self.home.is_borrowed:
-                    # The journal names the files, so it is looked at first.
+                held.callback(lambda: self._mirror.push(confirm_lock))
+                if self.home.deployment.is_worker:
+                    # The journal names the files, so it is read first: no pushed line lacks its file.
                     growing = [self.journal_file.name, f"{_FOR_HOME}/**/*"]
                     held.enter_context(self._mirror.pushing(confirm_lock, growing))
             self.verify()
@@ -204,7 +200,7 @@ class Batch:
         if (file := self._find_damage()) is None:
             return
         problem = f"Batch {self.id} has a damaged or missing {file.relative_to(self.path)}"
-        if self.home.is_borrowed:
+        if self.home.deployment.is_worker:
             raise DamagedBatchError(f"{problem}. Its `publish` task sets it aside.")
         if not self._is_held:
             # It may have been changing as it was read, so only a second look under the lock counts.
@@ -215,8 +211,7 @@ class Batch:
             return
         with Ledger(self.home) as ledger:
             ledger.release_claims(self.id)
-        if self.home.cluster:
-            self._mirror.remove()
+        self._open_mirror().remove()
         outcome = "A later run does any work that the store lacks; an import or a backfill must be run again."
         said = set_aside(self.home, [self.path], problem, outcome)
         self.close()
@@ -234,18 +229,17 @@ class Batch:
                 self.__dict__.pop("manifest", None)
 
     def share(self) -> None:
-        """Copy the batch to where workers find it. From then on, `working` keeps the two alike."""
-        if not self._is_shared():
-            with holding(self.home, "batches", self.id) as confirm_lock:
-                self._mirror.push(confirm_lock)
+        """Copy the batch to where workers find it. From then on, `working` keeps both copies in step."""
+        if not self.home.deployment.is_mirrored(self.path):
+            with self.home.deployment.lock("batches", self.id) as confirm_lock:
+                self._open_mirror().push(confirm_lock)
 
     def stop_sharing(self) -> None:
-        if self._is_shared():
-            self._mirror.remove()
+        self._mirror.remove()
 
     def file_for_home(self, name: str) -> Path:
         """Where `collect` writes a file that is to lie at `name` in the home."""
-        file = (self.path / _FOR_HOME if self.home.is_borrowed else self.home.path) / name
+        file = (self.path / _FOR_HOME if self.home.deployment.is_worker else self.home.path) / name
         make_folder(file.parent)
         return file
 
@@ -348,14 +342,14 @@ class Batch:
         return self._open_marker.exists()
 
     def has_begun(self) -> bool:
-        elsewhere = self._mirror.files() if self._is_shared() else []
+        elsewhere = self._mirror.files()
         marks = (self.journal_file.name, _SEAL)
         return any(name in elsewhere or (self.path / name).exists() for name in marks)
 
     def last_active_at(self) -> datetime:
         files = (self.path, self.journal_file, self._open_marker)
         here = datetime.fromtimestamp(max((f.stat().st_mtime for f in files if f.exists()), default=0), UTC)
-        return max(here, self._mirror.pushed_at() or here) if self._is_shared() else here
+        return max(here, self._mirror.pushed_at() or here)
 
     def open(self) -> None:
         """List the batch as unfinished."""
@@ -374,27 +368,22 @@ class Batch:
         (self.path / _MANIFEST).unlink(missing_ok=True)
         shutil.rmtree(self.path, ignore_errors=True)
 
-    @cached_property
-    def _mirror(self) -> "Mirror":
-        from crowdtrace.cluster.exchange import Exchange
-        from crowdtrace.cluster.mirror import Mirror
+    @property
+    def _mirror(self) -> Mirror:
+        """One that does nothing, unless the batch is shared at this moment."""
+        return self._open_mirror() if self.home.deployment.is_mirrored(self.path) else Mirror()
 
-        return Mirror(Exchange.of(self.home), f"_batches/{self.id}", self.path)
-
-    def _is_shared(self) -> bool:
-        return self.home.is_borrowed or ((self.path / MIRRORED_FILE).exists() and bool(self.home.cluster))
+    def _open_mirror(self) -> Mirror:
+        return self.home.deployment.mirror(f"_batches/{self.id}", self.path)
 
     def _make_folders(self) -> None:
         for folder in ("plan", "rows"):
             (self.path / folder).mkdir(parents=True, exist_ok=True)
 
-    def _hand_back(self, confirm_lock: Confirm) -> None:
-        if self._is_shared():
-            self._mirror.push(confirm_lock)
-
     def _deliver(self) -> None:
+        """Move the files that a worker made for the home into their places."""
         sent = self.path / _FOR_HOME
-        if not self.home.is_borrowed:
+        if not self.home.deployment.is_worker:
             for file in [file for file in sent.rglob("*") if file.is_file()]:
                 replace_durably(file, self.file_for_home(file.relative_to(sent).as_posix()))
 

@@ -1,23 +1,24 @@
-"""Finding the batches that dead runs left staged."""
+"""Finding the batches that dead runs left staged. A command's run holds a lock for as long as it lives."""
 
+import secrets
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import timedelta
 
 from filelock import Timeout
 
 from crowdtrace.core.errors import DamagedBatchError
+from crowdtrace.core.files import temporary_lock
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.command_runs import is_command, taking_over
 from crowdtrace.pipeline.journal import Journal
 from crowdtrace.pipeline.repair import repair
 from crowdtrace.store.ledger import Ledger
 
 # Between a DAG run's tasks nobody holds its batch, so only time tells that the run has died.
 ABANDONED_AFTER = timedelta(hours=1)
-# One that has not begun may be waiting for a worker, behind a long backfill.
+# A batch that has not begun may be waiting for a worker, behind a long backfill.
 NEVER_BEGUN_AFTER = timedelta(days=7)
 
 
@@ -56,3 +57,35 @@ def _seal_or_discard(batch: Batch) -> bool:
             requests = ledger.spent_by_batch(batch.id)
         batch.finish_collecting("Its run was cut off. This is what it had collected.", requests)
     return True
+
+
+_COMMAND_PREFIX = "command-"
+
+
+@contextmanager
+def command_run(home: Home) -> Iterator[str]:
+    """Yield the id of a new run, which counts as alive until the block or the process ends."""
+    run_id = f"{_COMMAND_PREFIX}{utc_now():%Y%m%d-%H%M%S}-{secrets.token_hex(4)}"
+    with _lock(home, run_id):
+        yield run_id
+
+
+def is_command(run_id: str) -> bool:
+    return run_id.startswith(_COMMAND_PREFIX)
+
+
+@contextmanager
+def taking_over(home: Home, run_id: str) -> Iterator[bool]:
+    """Yield whether the run is dead. If so it is ours, and alive again, for the block."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(_lock(home, run_id, wait=False))
+        except Timeout:
+            dead = False
+        else:
+            dead = True
+        yield dead
+
+
+def _lock(home: Home, run_id: str, wait: bool = True) -> AbstractContextManager[None]:
+    return temporary_lock(home.folder("locks", "runs") / run_id, wait)

@@ -21,9 +21,8 @@ from crowdtrace.core.progress import show_progress
 from crowdtrace.pipeline.batch import Audit, Batch
 from crowdtrace.pipeline.check import describe
 from crowdtrace.pipeline.checks import all_checks, check_thresholds
-from crowdtrace.pipeline.command_runs import command_run, is_command, taking_over
 from crowdtrace.pipeline.publish import Decision, State, record, stored_decision
-from crowdtrace.pipeline.recovery import abandoned_batches
+from crowdtrace.pipeline.recovery import abandoned_batches, command_run, is_command, taking_over
 from crowdtrace.pipeline.stage import AnyStage, Options, Pace, Plan, Run, noting_failure, stage_named
 
 log = logging.getLogger(__name__)
@@ -171,7 +170,7 @@ def held_error(batch: Batch) -> BatchHeldError:
 
 def _decided(batch: Batch) -> Decision | None:
     """The batch's final state, if it has one. Only a closed batch can, so an open one needs no store."""
-    if batch.home.is_borrowed or batch.is_open():
+    if batch.home.deployment.is_worker or batch.is_open():
         return None
     decision = stored_decision(batch)
     return decision if decision and decision.state != "held" else None

@@ -98,6 +98,8 @@ class Stage(ABC, Generic[Options, Job]):
     recovers: ClassVar[Literal["own", "all", "none"]] = "own"
     # Whether rejecting a batch rules against its content, so that no run puts the same forward again.
     rejection_is_final: ClassVar[bool] = False
+    # Which part of its source's daily budget the stage spends, if any. A lost ledger is recounted by this.
+    budget: ClassVar[Literal["general", "reserved"] | None] = None
 
     @abstractmethod
     def job(self, batch: Batch) -> Job:

@@ -17,11 +17,11 @@ from crowdtrace.store.ledger_database import ALL_SOURCES, open_database
 
 # A released claim stays this long, for the runs that were planned before its batch was published.
 _KEEP_CLAIMS_SECONDS = 7 * 86400
-# The `watch_hour` of requests that are not the deletion watch's.
-_NOT_WATCH = -1
-# How long a host's turn is kept for the watch, beyond its pace.
+# The hour under which requests outside the reserved share are entered.
+_UNRESERVED = -1
+# How long a host's turn is kept for urgent requests, beyond its pace.
 _RIGHT_OF_WAY_SECONDS = 0.5
-# The client grants no host a longer pause than a day, so a later turn was noted under a fast clock.
+# The client grants no host a longer pause than a day, so a later turn must come from a clock that ran fast.
 _LONGEST_WAIT_SECONDS = 86400 + 600
 
 
@@ -31,7 +31,7 @@ class Spending(NamedTuple):
     batch_id: str
     source: str
     run_id: str
-    is_watch: bool
+    uses_reserve: bool
     ended_at: datetime
     requests: int
 
@@ -47,11 +47,10 @@ class Ledger(AbstractContextManager["Ledger"]):
     def spent_on(self, day: date, source: str) -> int:
         return self._sum("source = ?1 AND day = ?2", source.casefold(), day.isoformat())
 
-    def spent_watching(self, day: date, source: str, hour: int | None = None) -> int:
-        hours = f"!= {_NOT_WATCH}" if hour is None else f"= {hour:d}"
-        return self._sum(
-            f"source = ?1 AND day = ?2 AND watch_hour {hours}", source.casefold(), day.isoformat()
-        )
+    def spent_of_reserve(self, day: date, source: str, hour: int | None = None) -> int:
+        hours = f"!= {_UNRESERVED}" if hour is None else f"= {hour:d}"
+        condition = f"source = ?1 AND day = ?2 AND watch_hour {hours}"
+        return self._sum(condition, source.casefold(), day.isoformat())
 
     def budget_sources(self, source: str) -> list[str]:
         """The case-folded names of this source and of all that share its daily budget."""
@@ -59,11 +58,11 @@ class Ledger(AbstractContextManager["Ledger"]):
             source.casefold()
         ]
 
-    def spent_of_budget(self, day: date, source: str, only_watching: bool = False) -> int:
+    def spent_of_budget(self, day: date, source: str, only_reserved: bool = False) -> int:
         """By this source and by all that share its daily budget."""
         names = self.budget_sources(source)
         marks = ", ".join(f"?{number}" for number in range(2, len(names) + 2))
-        hours = f" AND watch_hour != {_NOT_WATCH}" if only_watching else ""
+        hours = f" AND watch_hour != {_UNRESERVED}" if only_reserved else ""
         return self._sum(f"day = ?1 AND source IN ({marks}){hours}", day.isoformat(), *names)
 
     def spent_by_run(self, run_id: str) -> int:
@@ -79,24 +78,18 @@ class Ledger(AbstractContextManager["Ledger"]):
         return [(date.fromisoformat(day), source, requests) for day, source, requests in rows]
 
     def charge(
-        self,
-        batch_id: str,
-        day: date,
-        source: str,
-        run_id: str,
-        watch_hour: int = _NOT_WATCH,
-        requests: int = 1,
+        self, batch_id: str, day: date, source: str, run_id: str, hour: int = _UNRESERVED, requests: int = 1
     ) -> None:
         self._db.execute(
             "INSERT INTO spending VALUES (?1, ?2, ?3, ?4, ?5, ?6) "
             "ON CONFLICT (batch_id, day, watch_hour) DO UPDATE SET requests = spending.requests + ?6",
-            [batch_id, day.isoformat(), source.casefold(), run_id, watch_hour, requests],
+            [batch_id, day.isoformat(), source.casefold(), run_id, hour, requests],
         )
 
     def top_up(self, day: date, spending: Spending) -> int:
         """Charge the batch's requests that the ledger lacks, and return how many those are."""
         if lacking := max(spending.requests - self.spent_by_batch(spending.batch_id), 0):
-            hour = spending.ended_at.hour if spending.is_watch else _NOT_WATCH
+            hour = spending.ended_at.hour if spending.uses_reserve else _UNRESERVED
             self.charge(spending.batch_id, day, spending.source, spending.run_id, hour, lacking)
         return lacking
 
@@ -193,7 +186,7 @@ class Ledger(AbstractContextManager["Ledger"]):
         self._db.execute("DELETE FROM claims WHERE released_at < ?1", [now - _KEEP_CLAIMS_SECONDS])
 
     def forget_claims(self, prefix: str) -> None:
-        """Remove the claims whose work begins so, and their bytes."""
+        """Remove the claims whose work has this prefix, and their bytes on disk."""
         self._db.execute("DELETE FROM claims WHERE substr(work, 1, length(?1)) = ?1", [prefix])
         self._db.compact()
 
@@ -203,6 +196,15 @@ class Ledger(AbstractContextManager["Ledger"]):
     def _sum(self, condition: str, *values: str) -> int:
         query = f"SELECT coalesce(sum(requests), 0) FROM spending WHERE {condition}"
         return int(self._db.execute(query, values).fetchone()[0])
+
+
+class Reserve(NamedTuple):
+    """A share of a source's daily budget that only one kind of work may spend."""
+
+    # Names that work in messages.
+    owner: str
+    requests_per_day: int | None
+    requests_per_hour: int | None
 
 
 @dataclass(frozen=True)
@@ -217,10 +219,9 @@ class Allowance:
     run_requests: int | None = None
     requests_per_day: int | None = None
     deadline: datetime | None = None
-    # The deletion watch goes first at the host, and has a part of the day's budget to itself.
-    is_watch: bool = False
-    watch_requests_per_day: int | None = None
-    watch_requests_per_hour: int | None = None
+    reserve: Reserve | None = None
+    # Whether these are the requests for which the reserve is kept. They also go first at a host.
+    uses_reserve: bool = False
 
     def left(self, now: float) -> float:
         """How many more requests may be sent today; infinity without a cap."""
@@ -234,12 +235,12 @@ class Allowance:
             left, cap = self._tightest_cap(now)
             if left <= 0:
                 raise StopCollectingError(f"{cap} is spent")
-            wait = self.ledger.take_turn(host, now, interval_seconds, self.is_watch)
+            wait = self.ledger.take_turn(host, now, interval_seconds, self.uses_reserve)
             if self.deadline and now + wait >= self.deadline.timestamp():
                 raise StopCollectingError("the deadline has come")
             if not wait:
                 moment = datetime.fromtimestamp(now, UTC)
-                hour = moment.hour if self.is_watch else _NOT_WATCH
+                hour = moment.hour if self.uses_reserve else _UNRESERVED
                 self.ledger.charge(self.batch_id, moment.date(), self.source, self.run_id, hour)
             return wait
 
@@ -251,7 +252,7 @@ class Allowance:
 
     def _tightest_cap(self, now: float) -> tuple[float, str]:
         moment = datetime.fromtimestamp(now, UTC)
-        day = moment.date()
+        day, reserve = moment.date(), self.reserve
         caps: list[tuple[float, str]] = [(float("inf"), "")]
         if self.requests_per_day is not None:
             if any(self.ledger.is_uncounted(day, name) for name in self.ledger.budget_sources(self.source)):
@@ -260,17 +261,17 @@ class Allowance:
                 )
             left = self.requests_per_day - self.ledger.spent_of_budget(day, self.source)
             caps.append((left, f"today's budget of {self.requests_per_day:,} requests"))
-            if self.watch_requests_per_day is not None:
-                kept = self.watch_requests_per_day - self.ledger.spent_of_budget(
-                    day, self.source, only_watching=True
-                )
-                if self.is_watch:
-                    caps.append((kept, "the watch's part of today's budget"))
+            if reserve and reserve.requests_per_day is not None:
+                spent = self.ledger.spent_of_budget(day, self.source, only_reserved=True)
+                kept = reserve.requests_per_day - spent
+                if self.uses_reserve:
+                    caps.append((kept, f"{reserve.owner}'s part of today's budget"))
                 else:
-                    caps.append((left - max(kept, 0), "the part of today's budget that is not the watch's"))
-        if self.is_watch and self.watch_requests_per_hour is not None:
-            left = self.watch_requests_per_hour - self.ledger.spent_watching(day, self.source, moment.hour)
-            caps.append((left, f"this hour's budget of {self.watch_requests_per_hour:,} requests"))
+                    others = f"the part of today's budget that is not {reserve.owner}'s"
+                    caps.append((left - max(kept, 0), others))
+        if self.uses_reserve and reserve and reserve.requests_per_hour is not None:
+            left = reserve.requests_per_hour - self.ledger.spent_of_reserve(day, self.source, moment.hour)
+            caps.append((left, f"this hour's budget of {reserve.requests_per_hour:,} requests"))
         if self.run_requests is not None:
             left = self.run_requests - self.ledger.spent_by_run(self.run_id)
             caps.append((left, f"the run's budget of {self.run_requests:,} requests"))

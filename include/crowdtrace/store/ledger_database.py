@@ -1,14 +1,10 @@
-"""Where the ledger lies: in a SQLite file of the home or, with workers on other machines, in Postgres."""
+"""The ledger's tables, and the SQLite file that holds them on one machine."""
 
-import secrets
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
-from typing import Any, Protocol
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 
-from crowdtrace.core.cluster import LEDGER, MARKER_FILE, Cluster
-from crowdtrace.core.errors import InputError
-from crowdtrace.core.files import write_atomically
+from crowdtrace.core.deployment import Database
 from crowdtrace.core.home import Home
 from crowdtrace.core.sqlite_file import SetAsideError, SqliteFile
 from crowdtrace.core.time import utc_now
@@ -17,6 +13,7 @@ from crowdtrace.core.time import utc_now
 ALL_SOURCES = ""
 # Waiting for the disk before each request would slow collecting. A power cut loses about this much instead.
 _FLUSH_EVERY_SECONDS = 1
+# `watch_hour` is the UTC hour of requests from the reserved share, and -1 for all others.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS spending (
     batch_id TEXT, day TEXT, source TEXT, run_id TEXT, watch_hour INTEGER, requests INTEGER,
@@ -32,17 +29,6 @@ CREATE TABLE IF NOT EXISTS claims (work TEXT PRIMARY KEY, batch_id TEXT, release
 CREATE INDEX IF NOT EXISTS claims_by_batch ON claims (batch_id);
 CREATE TABLE IF NOT EXISTS uncounted (day TEXT, source TEXT, PRIMARY KEY (day, source));
 """
-
-
-class Database(Protocol):
-    def execute(self, statement: str, values: Sequence[object] = (), /) -> Any: ...
-
-    def transaction(self) -> AbstractContextManager[None]: ...
-
-    def compact(self) -> None:
-        """Leave no bytes of deleted claims."""
-
-    def close(self) -> None: ...
 
 
 class _Sqlite(SqliteFile):
@@ -75,54 +61,15 @@ class _Sqlite(SqliteFile):
 
 
 def open_database(home: Home) -> Database:
-    return _open_postgres(home, home.cluster) if home.cluster else _open_sqlite(home)
+    return home.deployment.open_ledger(_SCHEMA, lambda: _open_sqlite(home))
 
 
 def check_ledger(home: Home) -> None:
     """Read all of the home's own ledger, and set it aside if it is damaged."""
-    if not home.cluster:
+    if not home.deployment.has_workers:
         with suppress(SetAsideError), closing(_open_sqlite(home)) as database:
             database.check()
 
 
 def _open_sqlite(home: Home) -> _Sqlite:
     return _Sqlite.open(home, isolation_level=None)
-
-
-def _open_postgres(home: Home, cluster: Cluster) -> Database:
-    from crowdtrace.cluster.postgres import Postgres
-
-    database = Postgres(cluster)
-    try:
-        with database.transaction():
-            if database.execute("SELECT to_regclass('crowdtrace.uncounted')").fetchone() == (None,):
-                database.execute(f"CREATE SCHEMA IF NOT EXISTS crowdtrace; {_SCHEMA}")
-                database.execute("CREATE TABLE IF NOT EXISTS home (id TEXT)")
-            if not home.is_borrowed:
-                _join(home, database)
-    except BaseException:
-        database.close()
-        raise
-    return database
-
-
-def _join(home: Home, database: Database) -> None:
-    """The first home to use a ledger is its only one. A second would split the data between two stores."""
-    marker = home.path / MARKER_FILE
-    if owner := database.execute("SELECT id FROM home").fetchone():
-        if not marker.exists() or marker.read_text().strip() != owner[0]:
-            raise InputError(
-                f"The ledger in {LEDGER} belongs to another home than {home.path}. Run this where the store "
-                f"is. If this is the store, and it has moved, write {owner[0]} into {marker}."
-            )
-        return
-    home_id = secrets.token_hex(8)
-    database.execute("INSERT INTO home VALUES (?1)", [home_id])
-    # What one machine has spent today still counts.
-    with closing(_open_sqlite(home)) as earlier:
-        for row in earlier.execute("SELECT * FROM spending"):
-            database.execute(
-                "INSERT INTO spending VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING", row
-            )
-    with write_atomically(marker) as draft:
-        draft.write_text(f"{home_id}\n")

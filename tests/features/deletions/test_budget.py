@@ -76,7 +76,7 @@ def test_a_crawl_cannot_spend_the_watchs_part_of_the_day_nor_the_watch_more(watc
 
 def test_the_watch_goes_before_a_crawl_at_the_host(home):
     with Ledger(home) as ledger:
-        crawling, watching = (Allowance(ledger, name, "s", name, is_watch=name == "w") for name in "cw")
+        crawling, watching = (Allowance(ledger, name, "s", name, uses_reserve=name == "w") for name in "cw")
         turns = ""
         for tick in range(160):
             for allowance in (crawling, watching) if 30 <= tick < 100 else (crawling,):

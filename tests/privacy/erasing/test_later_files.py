@@ -65,7 +65,7 @@ def test_an_image_that_a_later_round_saved_goes_with_its_row(home, world, sandbo
 
 
 def test_a_worker_knows_who_is_erased_without_the_homes_secret(home, tmp_path, monkeypatch, ada):
-    from crowdtrace.cluster.workers import _BorrowedHome
+    from crowdtrace.cluster.deployment import WorkerHome
     from crowdtrace.privacy.erasing.caches import ErasedPeople, tell_workers
 
     erase(home, ada.did)
@@ -73,7 +73,7 @@ def test_a_worker_knows_who_is_erased_without_the_homes_secret(home, tmp_path, m
     monkeypatch.setenv("CROWDTRACE_STAGING", str(tmp_path / "staging"))
     monkeypatch.setenv("CROWDTRACE_LEDGER", "postgresql://unused")
     tell_workers(Home(home.path))
-    erased = ErasedPeople(_BorrowedHome(Home(home.path), tmp_path / "task"))
+    erased = ErasedPeople(WorkerHome(Home(home.path), tmp_path / "task"))
     assert (erased.in_text(f"at://{ada.did}/post/1"), erased.in_text("at://did:plc:other/1")) == (True, False)
     [handed] = (file.read_text() for file in (tmp_path / "staging").iterdir())
     assert ada.did not in handed

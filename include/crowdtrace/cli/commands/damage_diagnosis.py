@@ -11,7 +11,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.clock_errors import find_clock_error
-from crowdtrace.pipeline.recount import recount, spent_today
+from crowdtrace.pipeline.repair import recount, spent_today
 from crowdtrace.store.connection import reading
 from crowdtrace.store.erasure_register import Register
 from crowdtrace.store.ledger import Ledger

@@ -10,7 +10,7 @@ from crowdtrace.features.deletions.checker import REQUESTS_PER_GROUP, REQUESTS_P
 from crowdtrace.features.deletions.schedule import ROUND_SECONDS
 from crowdtrace.features.posts.job import allowance_for
 from crowdtrace.features.posts.run import PlatformRun
-from crowdtrace.pipeline.command_runs import is_command
+from crowdtrace.pipeline.recovery import is_command
 from crowdtrace.platforms.registry import CONNECTORS
 from crowdtrace.store.ledger import Ledger
 
@@ -48,7 +48,9 @@ def budget_for(home: Home, run: PlatformRun, source: Source) -> Budget:
         limits = [allowance.left(now.timestamp())]
         if not limits[0]:
             log.warning("%s: %s is spent.", source.name, allowance.describe_cap(now.timestamp()))
-        this_hour, today = (ledger.spent_watching(now.date(), source.name, hour) for hour in (now.hour, None))
+        this_hour, today = (
+            ledger.spent_of_reserve(now.date(), source.name, hour) for hour in (now.hour, None)
+        )
     if not run.options.poll_all:
         # Nothing says when a command comes again, so it plans for an hour.
         lasts = 3600 if is_command(run.id) else ROUND_SECONDS

@@ -23,6 +23,7 @@ class Watch(PlatformStage[WatchOptions, "WatchJob"]):
     options = WatchOptions
     dag_id = "deletion_watch"
     checks = checks.WATCH
+    budget = "reserved"
     problem_tables = ("source_accounts", "watched_accounts")
 
     def job(self, batch: Batch) -> "WatchJob":

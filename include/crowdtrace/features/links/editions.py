@@ -9,7 +9,7 @@ from filelock import Timeout
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
-from crowdtrace.features.links.crawl.shared_folder import bring_home, crawl_lock, stop_sharing
+from crowdtrace.features.links.crawl.shared_folder import crawl_lock, download_crawl, stop_sharing
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import writing
 from crowdtrace.store.sql import Connection, records
@@ -62,7 +62,7 @@ def crawl_folder(home: Home, name: str) -> Path | None:
 
 def drop_graph(home: Home, name: str) -> str:
     """Remove every edition and ranking, and the crawl's folder. The reports of the batches stay."""
-    bring_home(home, name)
+    download_crawl(home, name)
     folder = crawl_folder(home, name)
     try:
         with crawl_lock(home, folder.name) if folder else nullcontext():

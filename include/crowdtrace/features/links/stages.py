@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from crowdtrace.core.home import Home
 from crowdtrace.core.progress import show_progress
 from crowdtrace.features.links import checks
-from crowdtrace.features.links.crawl.shared_folder import bring_home, take_back
+from crowdtrace.features.links.crawl.shared_folder import download_crawl, unshare_if_finished
 from crowdtrace.features.links.editions import drop_continued_editions, find_edition
 from crowdtrace.features.links.options import RankOptions, WebCrawlOptions
 from crowdtrace.pipeline.batch import Batch, Seal
@@ -49,7 +49,7 @@ class WebCrawlStage(EditionStage[WebCrawlOptions, "CrawlJob"]):
         collect_crawl(batch, job, pace.clock)
 
     def before_publishing(self, batch: Batch) -> None:
-        bring_home(batch.home, batch.manifest.source)
+        download_crawl(batch.home, batch.manifest.source)
 
     def before_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
         use_low_memory(con, batch.home)
@@ -62,7 +62,7 @@ class WebCrawlStage(EditionStage[WebCrawlOptions, "CrawlJob"]):
         return () if batch.seal and batch.seal.failure else super().follow_up(batch)
 
     def clean_up(self, batch: Batch) -> None:
-        take_back(batch.home, batch.manifest.source)
+        unshare_if_finished(batch.home, batch.manifest.source)
 
 
 class Rank(Stage[RankOptions, "RankJob"]):

@@ -25,7 +25,7 @@ from crowdtrace.pipeline.stage import Pace, Plan
 from crowdtrace.platforms.protocol import Connector
 from crowdtrace.platforms.records import Item, Page, Post
 from crowdtrace.platforms.registry import client_config_for, client_for, connector_for, server_of
-from crowdtrace.store.ledger import Allowance, Ledger
+from crowdtrace.store.ledger import Allowance, Ledger, Reserve
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +82,7 @@ def allowance_for(
     ledger: Ledger, run: PlatformRun, source: Source, batch_id: str = "", cap: int | None = None
 ) -> Allowance:
     watched = source.watch or any(other.watch for other in ledger.home.settings.sharing_budget(source.name))
+    reserved = source.watch_requests_per_day if watched or run.kind == "watch" else None
     return Allowance(
         ledger,
         batch_id,
@@ -91,9 +92,8 @@ def allowance_for(
         run.options.requests,
         source.requests_per_day,
         run.deadline,
-        is_watch=run.kind == "watch",
-        watch_requests_per_day=source.watch_requests_per_day if watched or run.kind == "watch" else None,
-        watch_requests_per_hour=source.watch_requests_per_hour,
+        Reserve("the watch", reserved, source.watch_requests_per_hour),
+        uses_reserve=run.kind == "watch",
     )
 
 

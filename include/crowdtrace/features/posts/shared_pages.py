@@ -9,21 +9,16 @@ import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 from filelock import Timeout
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from crowdtrace.core.damaged import set_aside
 from crowdtrace.core.home import Home
-from crowdtrace.core.locks import holding
 from crowdtrace.core.time import utc_now
 from crowdtrace.pipeline.clock_errors import TOLERANCE
 from crowdtrace.platforms.records import Page, Post
 from crowdtrace.privacy.erasing.caches import ErasedPeople
-
-if TYPE_CHECKING:
-    from crowdtrace.cluster.exchange import Exchange
 
 OLDEST_SHARED = timedelta(hours=6)
 _FOLDER = "_pages"
@@ -41,11 +36,11 @@ async def read_shared(
     not_before: datetime,
     fetch: Callable[[], Awaitable[Page[Post]]],
 ) -> SeenPage:
-    exchange, folder = _exchange(home), f"{_FOLDER}/{_digest(f'{feed} {cursor}')}"
+    staging, folder = home.deployment.staging, f"{_FOLDER}/{_digest(f'{feed} {cursor}')}"
     oldest = _file_name(max(not_before, utc_now() - OLDEST_SHARED))
-    async with _turn_at(home, feed):
+    async with _feed_lock(home, feed):
         # The oldest copy that will do: its cursor leads to the pages that were fetched along with it.
-        for name in exchange.names(folder):
+        for name in staging.names(folder):
             # One from the future was fetched under a fast clock, and may be of any age.
             if oldest <= name <= _file_name(utc_now() + TOLERANCE) and (
                 seen := _read(home, f"{folder}/{name}")
@@ -53,24 +48,24 @@ async def read_shared(
                 return seen
         seen = SeenPage(page=await fetch(), observed_at=utc_now())
         if fit := _without_erased(home, seen):
-            exchange.write(f"{folder}/{_file_name(seen.observed_at)}", fit.model_dump_json().encode())
+            staging.write(f"{folder}/{_file_name(seen.observed_at)}", fit.model_dump_json().encode())
         return seen
 
 
 def clear_expired(home: Home) -> None:
-    exchange, expired = _exchange(home), utc_now() - OLDEST_SHARED - timedelta(hours=1)
+    staging, expired = home.deployment.staging, utc_now() - OLDEST_SHARED - timedelta(hours=1)
     in_use = set()
-    for name, written_at in (files := exchange.written_at(_FOLDER)).items():
+    for name, written_at in (files := staging.written_at(_FOLDER)).items():
         if not expired <= written_at <= utc_now() + TOLERANCE:
-            exchange.remove_file(name)
+            staging.remove_file(name)
         else:
             in_use.add(name.rpartition("/")[0])
     for folder in {name.rpartition("/")[0] for name in files} - in_use:
-        exchange.remove_folder(folder)
+        staging.remove_folder(folder)
 
 
 def clear_all(home: Home) -> None:
-    _exchange(home).remove_folder(_FOLDER)
+    home.deployment.staging.remove_folder(_FOLDER)
 
 
 def _without_erased(home: Home, seen: SeenPage) -> SeenPage | None:
@@ -88,20 +83,20 @@ def _without_erased(home: Home, seen: SeenPage) -> SeenPage | None:
 
 
 @asynccontextmanager
-async def _turn_at(home: Home, feed: str) -> AsyncIterator[None]:
+async def _feed_lock(home: Home, feed: str) -> AsyncIterator[None]:
     """Other feeds are read while this one is waited for."""
     with ExitStack() as held:
         while True:
             with suppress(Timeout):
-                held.enter_context(holding(home, "feeds", _digest(feed), wait=False))
+                held.enter_context(home.deployment.lock("feeds", _digest(feed), wait=False))
                 break
             await asyncio.sleep(0.1)
         yield
 
 
 def _read(home: Home, name: str) -> SeenPage | None:
-    exchange = _exchange(home)
-    if (copy := exchange.read(name)) is None:
+    staging = home.deployment.staging
+    if (copy := staging.read(name)) is None:
         return None
     try:
         return SeenPage.model_validate_json(copy)
@@ -110,15 +105,8 @@ def _read(home: Home, name: str) -> SeenPage | None:
         kept = home.folder("tmp") / name.replace("/", "-")
         kept.write_bytes(copy)
         set_aside(home, [kept], f"The staged feed page {name} is damaged", "It is fetched again.")
-        exchange.remove_file(name)
+        staging.remove_file(name)
         return None
-
-
-def _exchange(home: Home) -> "Exchange":
-    # Loading Arrow's file systems takes a while.
-    from crowdtrace.cluster.exchange import Exchange
-
-    return Exchange.of(home)
 
 
 def _file_name(observed_at: datetime) -> str:

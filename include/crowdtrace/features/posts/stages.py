@@ -13,7 +13,7 @@ from crowdtrace.features.posts import checks, publishing
 from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
 from crowdtrace.features.posts.run import PlatformRun, RunOptions, sources_of
 from crowdtrace.pipeline.batch import Batch, Seal
-from crowdtrace.pipeline.command_runs import command_run, is_command, taking_over
+from crowdtrace.pipeline.recovery import command_run, is_command, taking_over
 from crowdtrace.pipeline.runner import run_stages
 from crowdtrace.pipeline.stage import Job, Options, Pace, Plan, Run, Stage
 from crowdtrace.privacy.opt_outs import settle_opt_outs
@@ -65,6 +65,7 @@ class Harvest(PlatformStage[HarvestOptions, "HarvestJob"]):
     options = HarvestOptions
     dag_id = "metadata_harvest"
     checks = checks.HARVEST
+    budget = "general"
     recovers = "all"
     problem_tables = ("source_accounts", "feed_walks")
 
@@ -90,8 +91,9 @@ class Crawl(PlatformStage[CrawlOptions, "CrawlJob"]):
     options = CrawlOptions
     dag_id = "ranked_crawl"
     checks = checks.CRAWL
+    budget = "general"
     problem_tables = ("listings",)
-    # The harvest before it has done so.
+    # The harvest before it has recovered every stage's batches.
     recovers = "none"
 
     def job(self, batch: Batch) -> "CrawlJob":

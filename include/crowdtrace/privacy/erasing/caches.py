@@ -12,10 +12,8 @@ _FOR_WORKERS = "_erased.json"
 
 def tell_workers(home: Home) -> None:
     """Workers have no register of their own, and fill caches too."""
-    if home.cluster and (register := Register(home)):
-        from crowdtrace.cluster.exchange import Exchange
-
-        Exchange.of(home).write(_FOR_WORKERS, register.to_json())
+    if home.deployment.has_workers and (register := Register(home)):
+        home.deployment.staging.write(_FOR_WORKERS, register.to_json())
 
 
 class ErasedPeople:
@@ -23,11 +21,8 @@ class ErasedPeople:
 
     def __init__(self, home: Home) -> None:
         self._register = Register(home)
-        if home.is_borrowed:
-            from crowdtrace.cluster.exchange import Exchange
-
-            if handed := Exchange.of(home).read(_FOR_WORKERS):
-                self._register.load_json(handed)
+        if home.deployment.is_worker and (handed := home.deployment.staging.read(_FOR_WORKERS)):
+            self._register.load_json(handed)
         self._recogniser = Recogniser(self._register)
 
     def __bool__(self) -> bool:

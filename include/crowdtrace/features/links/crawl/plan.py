@@ -11,7 +11,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.links.crawl.folder import Limit, Standing, latest_crawl, new_crawl_id
 from crowdtrace.features.links.crawl.html import selector, split_field
-from crowdtrace.features.links.crawl.shared_folder import bring_home, lend
+from crowdtrace.features.links.crawl.shared_folder import download_crawl, upload_crawl
 from crowdtrace.features.links.crawl.urls import typed
 from crowdtrace.features.links.crawl.warc import last_warc_name
 from crowdtrace.features.links.editions import find_edition
@@ -60,7 +60,7 @@ def _plan_crawl(plan: Plan[WebCrawlOptions], name: str) -> None:
     home, request = plan.home, plan.run.options
     if plan.has(name):
         return
-    bring_home(home, name)
+    download_crawl(home, name)
     latest = latest_crawl(home, name)
     if request.rebuild and not latest:
         raise InputError(f"There is no crawl named {name!r} to rebuild.")
@@ -102,7 +102,7 @@ def _plan_crawl(plan: Plan[WebCrawlOptions], name: str) -> None:
             )
             earlier = "SELECT url, found_on, outcome FROM web_pages WHERE graph = ?"
             batch.write_plan(con, "earlier_pages", earlier, [batch.manifest.source])
-    lend(home, name, job.crawl_id)
+    upload_crawl(home, name, job.crawl_id)
 
 
 def _is_interrupted(plan: Plan[WebCrawlOptions], latest: Standing) -> bool:

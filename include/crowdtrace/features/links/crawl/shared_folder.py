@@ -2,30 +2,23 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import TYPE_CHECKING
 
 from filelock import Timeout
 
+from crowdtrace.core.deployment import ConfirmLock, Mirror
 from crowdtrace.core.home import Home
-from crowdtrace.core.locks import Confirm, holding
 from crowdtrace.pipeline.batch import Batch
 
-if TYPE_CHECKING:
-    from crowdtrace.cluster.mirror import Mirror
 
-
-def crawl_lock(home: Home, name: str) -> AbstractContextManager[Confirm]:
-    """It raises `Timeout` instead of waiting."""
-    return holding(home, "crawls", name.casefold(), wait=False)
+def crawl_lock(home: Home, name: str) -> AbstractContextManager[ConfirmLock]:
+    """Raises `Timeout` instead of waiting."""
+    return home.deployment.lock("crawls", name.casefold(), wait=False)
 
 
 @contextmanager
 def crawling(home: Home, name: str, crawl_id: str) -> Iterator[None]:
     """Hold a crawl's folder, with all that any machine has fetched for it."""
     with crawl_lock(home, name) as confirm_lock:
-        if home.cluster is None:
-            yield
-            return
         mirror = _mirror(home, name, crawl_id)
         mirror.pull()
         try:
@@ -35,52 +28,45 @@ def crawling(home: Home, name: str, crawl_id: str) -> Iterator[None]:
             mirror.push(confirm_lock)
 
 
-def lend(home: Home, name: str, crawl_id: str) -> None:
-    """Let a worker go on with what the home has of a crawl. One that is under way is lent already."""
-    if home.cluster:
+def upload_crawl(home: Home, name: str, crawl_id: str) -> None:
+    """Let a worker go on with what the home has of a crawl. A running crawl is uploaded already."""
+    if home.deployment.has_workers:
         with suppress(Timeout), crawling(home, name, crawl_id):
             pass
 
 
-def bring_home(home: Home, name: str) -> None:
-    """Fetch what workers have crawled under this name. A run that is still at it brings its own."""
-    if lent := _lent(home, name):
+def download_crawl(home: Home, name: str) -> None:
+    """Fetch what workers have crawled under this name. A running crawl does so when it is published."""
+    if mirrors := _mirrors(home, name):
         with suppress(Timeout), crawl_lock(home, name):
-            for mirror in lent:
+            for mirror in mirrors:
                 mirror.pull()
 
 
-def take_back(home: Home, name: str) -> None:
-    """Clear the staging area of a crawl that no run needs any more."""
-    if home.cluster:
+def unshare_if_finished(home: Home, name: str) -> None:
+    """Move a crawl that no run needs any more from the staging area to the home."""
+    if _mirrors(home, name):
         with suppress(Timeout), crawl_lock(home, name):
             planned = {(b.manifest.stage, b.manifest.source.casefold()) for b in Batch.unfinished(home)}
             if ("webcrawl", name.casefold()) not in planned:
-                for mirror in _lent(home, name):
+                for mirror in _mirrors(home, name):
                     mirror.pull()
                     mirror.remove()
 
 
 def stop_sharing(home: Home, name: str) -> None:
-    for mirror in _lent(home, name):
+    for mirror in _mirrors(home, name):
         mirror.remove()
 
 
-def _lent(home: Home, name: str) -> list["Mirror"]:
-    if home.cluster is None:
+def _mirrors(home: Home, name: str) -> list[Mirror]:
+    # A name that a user typed becomes part of a path only if the staging area lists it.
+    if name.casefold() not in home.deployment.mirror_names("_crawls"):
         return []
-    from crowdtrace.cluster.exchange import Exchange
-
-    exchange = Exchange.of(home)
-    if name.casefold() not in exchange.names("_crawls"):
-        return []
-    return [_mirror(home, name, crawl_id) for crawl_id in exchange.names(f"_crawls/{name.casefold()}")]
+    return [_mirror(home, name, id_) for id_ in home.deployment.mirror_names(f"_crawls/{name.casefold()}")]
 
 
-def _mirror(home: Home, name: str, crawl_id: str) -> "Mirror":
-    from crowdtrace.cluster.exchange import Exchange
-    from crowdtrace.cluster.mirror import Mirror
-
+def _mirror(home: Home, name: str, crawl_id: str) -> Mirror:
     place = f"crawls/{name.casefold()}/{crawl_id}"
     # The frontier is rebuilt from the WARC files.
-    return Mirror(Exchange.of(home), f"_{place}", home.path / place, private=".frontier.*")
+    return home.deployment.mirror(f"_{place}", home.path / place, private=".frontier.*")

@@ -14,9 +14,8 @@ from msgspec import DecodeError, json
 
 from crowdtrace.core.damaged import set_aside
 from crowdtrace.core.errors import InputError, StopCollectingError
-from crowdtrace.core.files import write_atomically
+from crowdtrace.core.files import temporary_lock, write_atomically
 from crowdtrace.core.home import Home
-from crowdtrace.core.locks import temporary_lock
 from crowdtrace.core.progress import show_progress
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.people.archives.fetching import download

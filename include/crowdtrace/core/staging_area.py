@@ -1,6 +1,6 @@
 """The folder or S3 bucket through which machines hand each other files.
 
-Its names begin with an underscore, so that none is taken for a batch if it is the home's own staging folder.
+On one machine it is the home's `staging` folder. Names begin with an underscore, so none passes for a batch.
 """
 
 from collections.abc import Iterator
@@ -12,14 +12,13 @@ from uuid import uuid4
 
 from pyarrow import ArrowException, fs
 
-from crowdtrace.core.cluster import STAGING
+from crowdtrace.core.deployment import STAGING
 from crowdtrace.core.errors import InputError, StoreError
-from crowdtrace.core.home import Home
 
 _CHUNK_BYTES = 8 * 2**20
 
 
-class Exchange:
+class StagingArea:
     def __init__(self, system: fs.FileSystem, root: str) -> None:
         self._system, self._root = system, root.rstrip("/")
         self._is_folder = system.type_name == "local"
@@ -31,20 +30,15 @@ class Exchange:
         if location.startswith("/"):
             return cls(fs.LocalFileSystem(), location)
         try:
-            with _explained():
+            with _as_store_error():
                 return cls(*fs.FileSystem.from_uri(location))
         except ArrowException:
             # The error quotes the address, with any key that is in it.
             raise InputError(f"{STAGING} is not a valid S3 address.") from None
 
-    @classmethod
-    def of(cls, home: Home) -> Self:
-        """On one machine, that is the home's own staging folder."""
-        return cls.at(home.cluster.staging if home.cluster else str(home.folder("staging")))
-
     def read(self, name: str) -> bytes | None:
         with (
-            _explained(),
+            _as_store_error(),
             suppress(FileNotFoundError),
             self._system.open_input_file(self._path(name)) as file,
         ):
@@ -55,7 +49,7 @@ class Exchange:
         """Readers find the old content or the new, never a part."""
         # S3 shows an object only once it is whole.
         draft = str(PurePosixPath(name).with_name(f".{uuid4().hex}.draft")) if self._is_folder else name
-        with _explained():
+        with _as_store_error():
             with self._create(draft) as file:
                 file.write(content)
             if draft != name:
@@ -64,13 +58,13 @@ class Exchange:
     def upload(self, source: BinaryIO, size: int, name: str) -> int:
         """Copy up to `size` bytes from where `source` stands, and return how many there were."""
         left = size
-        with _explained(), self._create(name) as file:
+        with _as_store_error(), self._create(name) as file:
             while chunk := source.read(min(left, _CHUNK_BYTES)):
                 left -= file.write(chunk)
         return size - left
 
     def download(self, name: str) -> Iterator[bytes]:
-        with _explained(), self._system.open_input_file(self._path(name)) as file:
+        with _as_store_error(), self._system.open_input_file(self._path(name)) as file:
             while chunk := file.read(_CHUNK_BYTES):
                 yield chunk
 
@@ -78,7 +72,7 @@ class Exchange:
         return sorted(entry.base_name for entry in self._entries(folder, recursive=False))
 
     def written_at(self, folder: str) -> dict[str, datetime]:
-        """Every file below the folder, by its name in the exchange."""
+        """Every file below the folder, by its name in the staging area."""
         return {
             str(Path(entry.path).relative_to(self._root)): entry.mtime.astimezone(UTC)
             for entry in self._entries(folder, recursive=True)
@@ -86,18 +80,18 @@ class Exchange:
         }
 
     def remove_file(self, name: str) -> None:
-        with _explained(), suppress(FileNotFoundError):
+        with _as_store_error(), suppress(FileNotFoundError):
             self._system.delete_file(self._path(name))
 
     def remove_folder(self, name: str) -> None:
-        with _explained():
+        with _as_store_error():
             if self._system.get_file_info(self._path(name)).type == fs.FileType.Directory:
                 with suppress(FileNotFoundError):
                     self._system.delete_dir(self._path(name))
 
     def _entries(self, folder: str, recursive: bool) -> list[fs.FileInfo]:
         selector = fs.FileSelector(self._path(folder), allow_not_found=True, recursive=recursive)
-        with _explained():
+        with _as_store_error():
             return list(self._system.get_file_info(selector))
 
     def _create(self, name: str) -> BinaryIO:
@@ -112,7 +106,7 @@ class Exchange:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _as_store_error() -> Iterator[None]:
     try:
         yield
     except OSError as error:
