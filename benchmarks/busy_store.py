@@ -30,7 +30,7 @@ from crowdtrace.pipeline.runner import publish
 from crowdtrace.search.index import update_index
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import records, scalar
-from crowdtrace.web.toolkit.navigation import PAGES
+from crowdtrace.web.toolkit.navigation import all_pages
 
 READERS, EVERY_SECONDS, MOST_RATIO = 4, 10, 3
 # Half of a round's posts are new, and the others have new counts.
@@ -55,7 +55,7 @@ def addresses(home: Home) -> dict[str, str]:
         node = records(con, "SELECT graph, node FROM node_scores ORDER BY place LIMIT 1")[0]
     tabs = ("rates", "gaps", "events", "reposts", "edits")
     pages = {
-        **{page.slug: page.slug for page in PAGES},
+        **{page.slug: page.slug for page in all_pages()},
         **{f"deletions, {tab}": f"deletions/{tab}" for tab in tabs},
         "posts of an account": "posts?account=user7.sandbox.test&policy=comments",
         "posts of a source, uncrawled": f"posts?source={SOURCE}&state=uncrawled&page=3",

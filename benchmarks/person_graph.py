@@ -29,7 +29,7 @@ from crowdtrace.features.people.graph.query import GraphQuery
 from crowdtrace.store.connection import reading, writing
 from crowdtrace.store.sql import Connection, scalar
 from crowdtrace.web.app import create_app
-from crowdtrace.web.toolkit.access import Visitor
+from crowdtrace.web.toolkit.context import Visitor
 
 PEOPLE = 200_000
 RANKS = (1, 10, 1000, 100_000)

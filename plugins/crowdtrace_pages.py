@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from airflow.plugins_manager import AirflowPlugin
 from airflow.sdk import conf
 
-from crowdtrace.web.toolkit.navigation import PAGES
+from crowdtrace.web.toolkit.navigation import all_pages
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp, Receive, Scope, Send
@@ -58,7 +58,7 @@ _SIDE_BAR = [
         "icon": page.icon("#5b8bd0"),
         "icon_dark_mode": page.icon("#e4e4e7"),
     }
-    for page in PAGES
+    for page in all_pages()
 ]
 _TABS = [
     {

@@ -16,6 +16,8 @@ from crowdtrace.sandbox.world import World
 from crowdtrace.store import connection
 from crowdtrace.store.connection import reading
 
+pytest_plugins = ["tests.web.fixtures"]
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -5,7 +5,7 @@ import socket
 import uvicorn
 
 from crowdtrace.web.app import create_app
-from crowdtrace.web.toolkit.access import Visitor
+from crowdtrace.web.toolkit.context import Visitor
 
 if __name__ == "__main__":
     app = create_app(lambda: Visitor("reader", may_change=False), "/login")

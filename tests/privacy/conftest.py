@@ -1,4 +1,3 @@
 from tests.alerts.conftest import webhook
-from tests.web.conftest import client, pages_url
 
-__all__ = ["client", "pages_url", "webhook"]
+__all__ = ["webhook"]

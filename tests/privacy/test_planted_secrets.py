@@ -7,7 +7,7 @@ from zipfile import ZipFile
 import pytest
 
 from crowdtrace.core.home import Home
-from crowdtrace.web.toolkit.navigation import PAGES
+from crowdtrace.web.toolkit.navigation import all_pages
 from tests.alerts.receivers import Webhook
 from tests.exports.files import TABLE_FORMATS, all_text, command, export
 from tests.platforms.stage import TOKEN_VARIABLE
@@ -69,7 +69,7 @@ def test_the_store_holds_every_secret(study):
 def test_pages(study, client, reveal, allowed):
     with_raw_copies = "stage = 'verdicts' OR batch_id IN (SELECT batch_id FROM set_aside)"
     addresses = [
-        *(f"{page.slug}?" for page in PAGES),
+        *(f"{page.slug}?" for page in all_pages()),
         *(f"deletions/{tab}?" for tab in TABS),
         "deletions?show=all&q=zq",
         *(f"{page}/post?{key}" for key in post_keys(study) for page in ("posts", "deletions")),

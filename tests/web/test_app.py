@@ -1,15 +1,17 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import crowdtrace
 from crowdtrace.store.connection import writing
 from crowdtrace.web.toolkit.format import percent
-from crowdtrace.web.toolkit.navigation import PAGES
+from crowdtrace.web.toolkit.navigation import all_pages
 from tests.support import configure
 from tests.web.pages import text
 
-SLUGS = [page.slug for page in PAGES]
+SLUGS = [page.slug for page in all_pages()]
 
 
 @pytest.mark.parametrize("slug", SLUGS)
@@ -79,5 +81,12 @@ def test_rounding_never_claims_all_or_nothing():
 
 
 def test_the_list_of_pages_is_cheap_for_tasks_to_import():
-    script = "import sys, crowdtrace.web.toolkit.navigation; print({'duckdb', 'fastapi'} & set(sys.modules))"
+    script = "import sys; from crowdtrace.web.toolkit.navigation import all_pages; all_pages()\n"
+    script += "print({'duckdb', 'fastapi'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("folder", ["templates", "static"])
+def test_no_file_of_a_feature_hides_that_of_another(folder):
+    names = [file.name for file in Path(crowdtrace.__file__).parent.glob(f"**/{folder}/*")]
+    assert len(set(names)) == len(names) > 0

@@ -13,7 +13,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.orchestration.launcher import running_airflow
 from crowdtrace.sandbox.picture import picture
 from crowdtrace.web.app import create_app
-from crowdtrace.web.toolkit.navigation import PAGES
+from crowdtrace.web.toolkit.navigation import all_pages
 from tests.features.links.link_graphs import bring_text
 from tests.features.people.stores import mention, store
 from tests.orchestration.forms import log_in
@@ -142,7 +142,7 @@ def test_a_viewer_can_read_but_not_decide(airflow, home):
 def test_the_side_bar_opens_each_page_in_airflows_theme(page, airflow):
     frame = log_in(page, airflow)
     page.goto("/")
-    for entry in PAGES:
+    for entry in all_pages():
         page.locator(f'a[href$="/plugin/crowdtrace-{entry.slug}"]').click()
         expect(frame.locator("h1")).to_have_text(entry.title)
         expect(frame.locator(".chart:not(:has(.main-svg))")).to_have_count(0)

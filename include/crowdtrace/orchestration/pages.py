@@ -11,7 +11,7 @@ from fastapi import FastAPI, HTTPException
 
 from crowdtrace.orchestration.dag_list import DAG_IDS
 from crowdtrace.web.app import create_app
-from crowdtrace.web.toolkit.access import Visitor
+from crowdtrace.web.toolkit.context import Visitor
 
 
 def create_airflow_app(airflow_path: str) -> FastAPI:

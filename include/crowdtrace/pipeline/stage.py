@@ -89,6 +89,8 @@ class Pace:
 
 class Stage(ABC, Generic[Options, Job]):
     name: ClassVar[str]
+    # What pages call it, if not its name.
+    title: ClassVar[str | None] = None
     # What a user may ask of a run. Flags and trigger forms are made from it.
     options: type[Options]
     # The DAG whose trigger form those options are.

@@ -3,15 +3,17 @@
 from collections.abc import Awaitable, Callable
 from importlib import import_module
 from typing import Annotated
+from urllib.parse import urlencode
 
-from fastapi import Depends, FastAPI, HTTPException, Request, Response
-from fastapi.responses import RedirectResponse
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse, RedirectResponse
+from starlette.exceptions import HTTPException
 
-from crowdtrace.web.problems import explain_problems
-from crowdtrace.web.toolkit import assets
-from crowdtrace.web.toolkit.access import Visitor, check_change
-from crowdtrace.web.toolkit.navigation import PAGES
-from crowdtrace.web.toolkit.render import link
+from crowdtrace.core.errors import CrowdtraceError, StoreError
+from crowdtrace.web.toolkit.context import SettingsError, Visitor, check_change
+from crowdtrace.web.toolkit.navigation import all_pages
+from crowdtrace.web.toolkit.render import link, render, static_router
 
 # Scripts can read Airflow's login cookie, so one post that ran as HTML would hand over the account.
 _POLICY = (
@@ -44,14 +46,14 @@ def create_app(identify: Callable[..., Visitor], login_url: str) -> FastAPI:
 
     # A mount or the API docs would bypass the dependency, so there are none.
     app = FastAPI(dependencies=[Depends(admit)], openapi_url=None)
-    explain_problems(app, login_url)
-    app.include_router(assets.router)
-    for page in PAGES:
-        app.include_router(import_module(f"crowdtrace.{page.module}").router, prefix=f"/{page.slug}")
+    _explain_problems(app, login_url)
+    app.include_router(static_router)
+    for page in all_pages():
+        app.include_router(import_module(page.module).router, prefix=f"/{page.slug}")
 
     @app.get("/")
     def first_page(request: Request) -> Response:
-        return RedirectResponse(link(request, PAGES[0].slug))
+        return RedirectResponse(link(request, all_pages()[0].slug))
 
     @app.get("/{anything:path}")
     def unknown_page() -> None:
@@ -65,3 +67,54 @@ def create_app(identify: Callable[..., Visitor], login_url: str) -> FastAPI:
         return response
 
     return app
+
+
+_RETRY_SECONDS = 10
+_TITLES = {403: "Not allowed", 404: "Not found"}
+
+
+def _explain_problems(app: FastAPI, login_url: str) -> None:
+    """Turn what can go wrong into a page that says what to do."""
+
+    @app.exception_handler(HTTPException)
+    def refused(request: Request, error: HTTPException) -> Response:
+        if hasattr(request.state, "visitor"):
+            title = _TITLES.get(error.status_code, "That did not work")
+            return _page(request, error.status_code, title, error.detail)
+        opening_a_page = request.method == "GET" and request.headers.get("sec-fetch-mode") == "navigate"
+        if error.status_code == 401 and opening_a_page:
+            return RedirectResponse(f"{login_url}?{urlencode({'next': str(request.url)})}", 303)
+        # The style sheet is behind the login too.
+        return PlainTextResponse(error.detail, error.status_code)
+
+    @app.exception_handler(RequestValidationError)
+    def misaddressed(request: Request, error: RequestValidationError) -> Response:
+        problems = (
+            f"{problem['loc'][-1]}: {problem['msg'].removeprefix('Value error, ')}".removeprefix("query: ")
+            for problem in error.errors()
+        )
+        return _page(request, 400, "This address cannot be used", "\n".join(problems))
+
+    @app.exception_handler(SettingsError)
+    def misconfigured(request: Request, error: SettingsError) -> Response:
+        advice = "Correct the file, then load this page again. Runs fail until then."
+        return _page(request, 503, "The settings need fixing", str(error), advice)
+
+    @app.exception_handler(StoreError)
+    def busy(request: Request, error: StoreError) -> Response:
+        advice = (
+            f"This is usual while a large batch is published. The page tries again in {_RETRY_SECONDS} s."
+        )
+        if request.method != "GET":
+            return _page(request, 503, "The store is busy", str(error), "Go back, and try again shortly.")
+        response = _page(request, 503, "The store is busy", str(error), advice)
+        response.headers["Refresh"] = response.headers["Retry-After"] = str(_RETRY_SECONDS)
+        return response
+
+    @app.exception_handler(CrowdtraceError)
+    def failed(request: Request, error: CrowdtraceError) -> Response:
+        return _page(request, 400, "That did not work", str(error))
+
+
+def _page(request: Request, status: int, title: str, message: str, advice: str = "") -> Response:
+    return render(request, "problem.html", status, title=title, message=message, advice=advice)

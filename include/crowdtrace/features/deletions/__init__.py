@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from crowdtrace.features.deletions.commands import COMMANDS
     from crowdtrace.features.deletions.exports import DESCRIBERS
     from crowdtrace.features.deletions.options import ROUND_MINUTES, WatchOptions
+    from crowdtrace.features.deletions.pages import PAGES, ROUTINES
+    from crowdtrace.features.deletions.pages.panels import OVERVIEW_PANELS, REPORT_PANELS
     from crowdtrace.features.deletions.stages import STAGES, run_round
 else:
     __getattr__ = lazy_exports(__name__)

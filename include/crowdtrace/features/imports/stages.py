@@ -40,6 +40,7 @@ class ImportPosts(Stage[ImportOptions, None]):
 
 class ImportGraph(EditionStage[GraphOptions, None]):
     name = "graph"
+    title = "Graph import"
     options = GraphOptions
     checks = checks.GRAPH
     recovers = "all"

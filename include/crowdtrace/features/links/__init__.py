@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.links.commands import COMMANDS
     from crowdtrace.features.links.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.links.options import WebCrawlOptions
+    from crowdtrace.features.links.pages import PAGES
     from crowdtrace.features.links.settings import SETTINGS
     from crowdtrace.features.links.stages import STAGES, EditionStage, rank_if_unranked
 else:

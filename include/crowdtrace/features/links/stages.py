@@ -29,6 +29,7 @@ class EditionStage(Stage[Options, Job]):
 
 class WebCrawlStage(EditionStage[WebCrawlOptions, "CrawlJob"]):
     name = "webcrawl"
+    title = "Web crawl"
     options = WebCrawlOptions
     dag_id = "web_crawl"
     checks = checks.WEB_CRAWL

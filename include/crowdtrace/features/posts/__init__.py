@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.commands import COMMANDS
     from crowdtrace.features.posts.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
+    from crowdtrace.features.posts.pages import PAGES
+    from crowdtrace.features.posts.pages.overview import read_overview
     from crowdtrace.features.posts.publishing import mark_missing
     from crowdtrace.features.posts.run import PlatformRun, RunOptions
     from crowdtrace.features.posts.settings import SETTINGS

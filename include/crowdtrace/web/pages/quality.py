@@ -1,4 +1,8 @@
-"""The Quality page: every batch, its report, and an operator's say over those that are held."""
+"""The Quality page: every batch, its report, and the decision on one that is held.
+
+Each of a feature's REPORT_PANELS takes the request, the home and a batch's row. For a batch of that feature
+it may return a Panel, whose template extends report.html.
+"""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -10,21 +14,27 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import PositiveInt
 
 from crowdtrace.core.errors import BatchHeldError, InputError
+from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
+from crowdtrace.features.posts import PlatformStage
 from crowdtrace.pipeline import runner
 from crowdtrace.pipeline.batch import Batch, CheckResult
 from crowdtrace.pipeline.check import validation_json
+from crowdtrace.pipeline.stage import all_stages
 from crowdtrace.store.connection import reading
-from crowdtrace.web.pages.quality_charts import states_chart, trend_chart
-from crowdtrace.web.pages.quality_queries import BatchFilters, list_reports, read_batches
-from crowdtrace.web.pages.report_queries import Report, read_report
-from crowdtrace.web.pages.report_verdicts import read_verdicts
-from crowdtrace.web.toolkit.access import CurrentVisitor
-from crowdtrace.web.toolkit.context import CurrentHome, Parameters
+from crowdtrace.web.pages.batch_list import (
+    BatchFilters,
+    list_reports,
+    read_batches,
+    states_chart,
+    trend_chart,
+)
+from crowdtrace.web.pages.report import Report, read_report
+from crowdtrace.web.toolkit.context import CurrentHome, CurrentVisitor, Parameters
 from crowdtrace.web.toolkit.downloads import AskedDownload, asked_table
 from crowdtrace.web.toolkit.hiding import hide_records
-from crowdtrace.web.toolkit.render import link, render
+from crowdtrace.web.toolkit.render import Panel, link, render
 
 router = APIRouter()
 
@@ -34,7 +44,6 @@ _Table = Literal["batches", "quality_results", "dropped_records", "set_aside", "
 
 class ReportView(Parameters):
     rows_page: PositiveInt = 1
-    verdicts_page: PositiveInt = 1
     audited: bool = False
     reveal: bool = False
 
@@ -43,7 +52,7 @@ class ReportView(Parameters):
 def batches(request: Request, home: CurrentHome, filters: Annotated[BatchFilters, Query()]) -> Response:
     today = utc_now().date()
     first_day = today - timedelta(days=_DAYS_SHOWN - 1)
-    # Listed before the store is read, a batch that is published meanwhile is in one of the two.
+    # Staging is listed before the store is read, so a batch that is published meanwhile is not missed.
     staged = Batch.unfinished(home)
     with reading(home) as con:
         listed = read_batches(con, staged, filters, first_day)
@@ -52,6 +61,7 @@ def batches(request: Request, home: CurrentHome, filters: Annotated[BatchFilters
         "quality.html",
         listed=listed,
         filters=filters,
+        stages={name: stage.title or name.capitalize() for name, stage in all_stages().items()},
         days_shown=_DAYS_SHOWN,
         states_chart=states_chart(listed.per_day, first_day, today),
         trend_chart=trend_chart(listed.trend),
@@ -72,15 +82,10 @@ def report(
     found = _find(home, batch_id, view.rows_page)
     with reading(home) as con:
         hide_records(con, [*found.set_aside.rows, *found.failed_rows], view.reveal)
-    verdicts = read_verdicts(home, found.batch, view.verdicts_page, view.reveal)
-    return render(
-        request,
-        "report.html",
-        report=found,
-        verdicts=verdicts,
-        audited=view.audited,
-        platform=_platform(home, found),
-    )
+    panels = (read(request, home, found.batch) for read in offered("REPORT_PANELS"))
+    template, values = next(filter(None, panels), Panel("report.html", {}))
+    shown = {"report": found, "batch": found.batch, "platform": _platform(home, found)}
+    return render(request, template, audited=view.audited, **shown, **values)
 
 
 @router.get("/{batch_id}/validation.json")
@@ -118,7 +123,7 @@ def audit_again(request: Request, home: CurrentHome, batch_id: str) -> Response:
 
 
 def _platform(home: Home, found: Report) -> str | None:
-    if found.batch["stage"] not in ("harvest", "crawl", "watch", "verdicts"):
+    if not isinstance(all_stages().get(found.batch["stage"]), PlatformStage):
         return None
     return next((s.platform for s in home.settings.sources if s.name == found.batch["source"]), None)
 

@@ -4,12 +4,10 @@ Rows lose their text before they reach a template, so that no template can show 
 `withheld`, the rule's reason or None, and `hidden`, which also depends on whether the reader has asked.
 """
 
-import json
-from base64 import b64decode
 from collections.abc import Sequence
 
 from crowdtrace.privacy.raw import reasons_for_raw
-from crowdtrace.privacy.visibility import OPTED_OUT, OPTED_OUT_PEOPLE, REPLACED, is_hidden, reasons_for
+from crowdtrace.privacy.visibility import OPTED_OUT, OPTED_OUT_PEOPLE, is_hidden, reasons_for
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.paging import Row
 
@@ -19,7 +17,7 @@ _POST = "platform, account_id, post_id"
 def mark_posts(
     con: Connection, rows: list[Row], texts: Sequence[str] = ("text",), reveal: bool = False
 ) -> list[Row]:
-    """For posts, comments and their parts. Each also gets its standing `deletion`."""
+    """Hide the texts of posts, comments or their parts. Each row also gets its standing `deletion`."""
     standing = f"""SELECT {_POST}, cause, certainty FROM deletions
         WHERE restored_at IS NULL AND post_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY episode"""
     # A comment by a watched account can be one of its posts too.
@@ -27,16 +25,8 @@ def mark_posts(
     deletions = {(d["platform"], d["post_id"]): d for d in records(con, standing, [ids])}
     for row, own_id, reason in zip(rows, ids, reasons_for(con, rows), strict=True):
         row["deletion"] = deletions.get((row["platform"], own_id))
-        _hide(row, texts, reason, reveal)
+        hide(row, texts, reason, reveal)
     return rows
-
-
-def mark_edits(con: Connection, edits: list[Row], reveal: bool) -> list[Row]:
-    """An edit is marked for its new text, and has its old `text` as `before`."""
-    for edit in mark_posts(con, edits, ("new_text",), reveal):
-        edit["before"] = {"text": edit.pop("old_text")}
-        _hide(edit["before"], ("text",), edit["withheld"] or REPLACED, reveal)
-    return edits
 
 
 def hide_names(con: Connection, rows: list[Row], id_field: str, handle_field: str) -> list[Row]:
@@ -53,30 +43,10 @@ def hide_names(con: Connection, rows: list[Row], id_field: str, handle_field: st
 def hide_records(con: Connection, set_aside: list[Row], reveal: bool) -> None:
     copies = [(f"{row['location']} {row['record']}", None) for row in set_aside]
     for row, reason in zip(set_aside, reasons_for_raw(con, copies), strict=True):
-        _hide(row, ("record",), reason, reveal)
+        hide(row, ("record",), reason, reveal)
 
 
-def open_evidence(con: Connection, rows: list[Row], reveal: bool) -> list[Row]:
-    """Turn each row's `evidence` into a server's `replies`, and the `input_rows` of an import."""
-    for row in rows:
-        items = json.loads(row.pop("evidence") or "[]")
-        row["replies"] = [_reply(item) for item in items if "url" in item]
-        row["input_rows"] = [item for item in items if "url" not in item]
-    replies = [(reply, row["account_id"]) for row in rows for reply in row["replies"] if reply["body"]]
-    reasons = reasons_for_raw(con, [(reply["body"], account_id) for reply, account_id in replies])
-    for (reply, _), reason in zip(replies, reasons, strict=True):
-        _hide(reply, ("body",), reason, reveal)
-    return rows
-
-
-def _reply(item: Row) -> Row:
-    """A binary reply, such as a signed proof, may hold a post's words. Only its size is ever shown."""
-    encoded = item.pop("body_base64", None)
-    size = None if encoded is None else len(b64decode(encoded))
-    return {"body": "", **item, "binary_bytes": size, "hidden": False}
-
-
-def _hide(row: Row, texts: Sequence[str], reason: str | None, reveal: bool) -> None:
+def hide(row: Row, texts: Sequence[str], reason: str | None, reveal: bool) -> None:
     row.update(withheld=reason, hidden=is_hidden(reason, asked=reveal), may_reveal=reason != OPTED_OUT)
     if row["hidden"]:
         row.update(dict.fromkeys(texts))

@@ -1,12 +1,16 @@
-"""Showing a long list one page at a time."""
+"""Reading the rows of a page: filtering them, and showing a long list in parts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from crowdtrace.pipeline.checks import EMPTY_BATCHES
 from crowdtrace.store.sql import Connection, records, scalar
 
 Row = dict[str, Any]
+
+# SQL that is true of a batch which collected something and is in the store.
+SUCCEEDED = f"state IN ('published', 'released') AND batch_id NOT IN {EMPTY_BATCHES}"
 
 
 @dataclass
@@ -48,3 +52,9 @@ def matching(conditions: Mapping[str, str], given: Mapping[str, object]) -> tupl
     """The SQL condition and the parameters for the filters that were given. Each uses its own $name."""
     used = {name: given[name] for name in conditions if given[name] is not None}
     return " AND ".join(f"({conditions[name]})" for name in used) or "true", used
+
+
+def last_attempt(condition: str) -> str:
+    """SQL for the newest batch that meets the condition, and whether it `failed` to collect anything."""
+    fields = f"batch_id: batch_id, created_at: created_at, failed: batch_id IN {EMPTY_BATCHES}"
+    return f"arg_max({{{fields}}}, created_at) FILTER ({condition})"

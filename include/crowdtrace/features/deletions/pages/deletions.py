@@ -8,21 +8,30 @@ from fastapi.responses import FileResponse
 from crowdtrace.core.time import utc_now
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.deletions.images import IMAGE_TYPES
-from crowdtrace.features.deletions.pages.archive import ArchiveFilters, find_hits, list_archive, read_archive
-from crowdtrace.features.deletions.pages.charts import DAYS_SHOWN, FEW_POSTS, curve_chart, rates_chart
-from crowdtrace.features.deletions.pages.lists import (
+from crowdtrace.features.deletions.pages.archive import (
+    ArchiveFilters,
     ListFilters,
+    find_hits,
+    list_archive,
     list_records,
+    read_archive,
     read_edits,
     read_events,
     read_gaps,
     read_reposts,
 )
-from crowdtrace.features.deletions.pages.post_queries import ImageAddress, find_image, read_case
-from crowdtrace.features.deletions.pages.rates import RateFilters, read_rates
+from crowdtrace.features.deletions.pages.evidence import ImageAddress, find_image, read_case
+from crowdtrace.features.deletions.pages.rates import (
+    DAYS_SHOWN,
+    FEW_POSTS,
+    RateFilters,
+    curve_chart,
+    rates_chart,
+    read_rates,
+)
 from crowdtrace.features.deletions.pages.scope import choose, read_scope
 from crowdtrace.features.deletions.survival import LEAST_AT_RISK, time_to_deletion
-from crowdtrace.features.posts.pages.post_queries import PostKey
+from crowdtrace.features.posts.pages.queries import PostKey
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection
 from crowdtrace.web.toolkit.context import CurrentHome

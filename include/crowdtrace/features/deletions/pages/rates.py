@@ -1,14 +1,19 @@
-"""The share of posts that is deleted, per day of posting and per account."""
+"""The share of posts that is deleted, per day of posting and per account, and its charts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date, timedelta
 from typing import Literal
 
 from pydantic import PositiveInt
 
 from crowdtrace.features.deletions.pages.scope import ACCOUNT
+from crowdtrace.features.deletions.survival import Curve, Span
+from crowdtrace.features.posts.pages.selection import ACCOUNT_NAMES, Selection
 from crowdtrace.store.sql import Connection, records
+from crowdtrace.web.toolkit.charts import DAY_BAR_WIDTH_MS, Chart, Trace, chart, day_axis, trace
+from crowdtrace.web.toolkit.format import duration
 from crowdtrace.web.toolkit.paging import Paged, Row, page_of, read_page
-from crowdtrace.web.toolkit.selection import ACCOUNT_NAMES, Selection
 
 Among = Literal["watched", "stored"]
 
@@ -87,3 +92,115 @@ def read_rates(con: Connection, filters: RateFilters, any_watched: bool) -> Rate
             con, accounts, f"deleted DESC, posts DESC, {ACCOUNT}", {}, filters.accounts_page, 15
         ),
     )
+
+
+DAYS_SHOWN = 90
+# One deletion among a few posts makes a tall bar, which is drawn pale lest it look like a purge.
+FEW_POSTS = 30
+
+_LEAST_DAYS = 7
+_RATE_AXIS = {"tickformat": ".1~%", "rangemode": "tozero"}
+_KINDS = (
+    ("moderator", "Moderators, confirmed", "bad"),
+    ("moderator_presumed", "Moderators, presumed", "series-2"),
+    ("author", "Author", "series-1"),
+    ("unknown", "Unknown cause, presumed", "series-4"),
+)
+_CAUSES = (
+    ("moderator", "Moderators", "bad"),
+    ("author", "Author", "series-1"),
+    ("unknown", "Unknown", "series-4"),
+)
+
+
+def rates_chart(every_day: list[Row], watched_accounts: int, today: date) -> Chart | None:
+    # An imported post can be dated centuries ahead, or behind.
+    past = [row for row in every_day if row["day"].year > 1 and row["day"] <= today + timedelta(days=1)]
+    if not past:
+        return None
+    last = past[0]["day"]
+    days = [row for row in reversed(past) if (last - row["day"]).days < DAYS_SHOWN]
+    posted = [row for row in days if row["posts"]]
+    bars = [
+        trace(
+            "bar",
+            name,
+            [(row["day"], row[kind] / row["posts"]) for row in posted],
+            tone=tone,
+            width=DAY_BAR_WIDTH_MS,
+            marker={"opacity": [0.35 if row["posts"] < FEW_POSTS else 1 for row in posted]},
+            customdata=[[row[kind], row["posts"]] for row in posted],
+            hovertemplate="%{customdata[0]:,} of %{customdata[1]:,} posts",
+        )
+        for kind, name, tone in _KINDS
+    ]
+    shades = [
+        _shade(
+            f"{row['day'] - timedelta(days=1)}T12:00",
+            f"{row['day']}T12:00",
+            0.2 + 0.4 * min(row["gap_hours"] / (24 * watched_accounts), 1),
+        )
+        for row in days
+        if row["gap_hours"]
+    ]
+    return chart(
+        [*bars, *_key_to(shades, "Days with gaps")],
+        day_axis(min(days[0]["day"], last - timedelta(days=_LEAST_DAYS - 1)), last),
+        _RATE_AXIS if any(row["deleted"] for row in posted) else {**_RATE_AXIS, "range": [0, 0.1]},
+        barmode="stack",
+        hovermode="x unified",
+        shapes=shades,
+    )
+
+
+def curve_chart(curve: Curve) -> Chart | None:
+    """Spans are drawn equally wide, which makes the scale of ages about logarithmic."""
+    known = [place for place, span in enumerate(curve.spans) if span.has_data]
+    if not known:
+        return None
+    # One shaded span is enough to show where the data ends.
+    spans = curve.spans[: known[-1] + 2]
+    last = spans[-1]
+    lines = [_line(spans, "Any cause", lambda span: span.share, "text")]
+    for cause, name, tone in _CAUSES:
+        if last.deleted[cause]:
+            label = f"{name}, incl. presumed" if cause in curve.presumed else name
+            lines.append(_line(spans, label, lambda span, cause=cause: span.deleted[cause], tone))
+    shades = [_shade(place, place + 1, 0.25) for place, span in enumerate(spans) if not span.has_data]
+    ages = ["0", *(duration(span.to_seconds) for span in spans)]
+    axis = {
+        "tickvals": list(range(len(ages))),
+        "ticktext": ages,
+        "range": [0, len(spans)],
+        "title": {"text": "Age of the post"},
+        "showgrid": False,
+    }
+    return chart(
+        [*lines, *_key_to(shades, "Too little data")],
+        axis,
+        _RATE_AXIS if last.share else {**_RATE_AXIS, "range": [0, 0.1]},
+        hovermode="x unified",
+        shapes=shades,
+    )
+
+
+def _line(spans: list[Span], name: str, share: Callable[..., float], tone: str) -> Trace:
+    """The line breaks off at ages without data."""
+    points: dict[float, float | None] = {}
+    before: Span | None = None
+    for place, span in enumerate(spans):
+        if span.has_data:
+            points |= {place: share(before) if before else 0, place + 1: share(span)}
+        else:
+            points[place + 0.5] = None
+        before = span
+    return trace("scatter", name, points.items(), mode="lines", tone=tone)
+
+
+def _shade(start: object, end: object, opacity: float) -> dict[str, object]:
+    return {"x0": start, "x1": end, "opacity": opacity}
+
+
+def _key_to(shades: list[dict[str, object]], name: str) -> list[Trace]:
+    """An empty trace, which gives the shading its entry in the legend."""
+    return [trace("scatter", name, [], tone="neutral")] if shades else []

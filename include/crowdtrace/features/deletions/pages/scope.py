@@ -5,10 +5,7 @@ from dataclasses import dataclass
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.platforms.registry import unobservable_on
-from crowdtrace.store.sql import Connection, records, scalar
-from crowdtrace.web.toolkit.paging import Row, matching
-from crowdtrace.web.toolkit.selection import (
+from crowdtrace.features.posts.pages.selection import (
     ACCOUNT_NAMES,
     OF_ACCOUNT,
     OF_SOURCE,
@@ -16,6 +13,9 @@ from crowdtrace.web.toolkit.selection import (
     Selection,
     read_choices,
 )
+from crowdtrace.platforms.registry import unobservable_on
+from crowdtrace.store.sql import Connection, records, scalar
+from crowdtrace.web.toolkit.paging import Row, matching
 
 ACCOUNT = "platform, account_id"
 POST = f"{ACCOUNT}, post_id"

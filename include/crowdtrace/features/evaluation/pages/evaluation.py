@@ -3,7 +3,6 @@
 import re
 from base64 import b64encode
 from datetime import date
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -14,7 +13,7 @@ from crowdtrace.features.evaluation.metrics import METRICS
 from crowdtrace.features.evaluation.options import STUDIES
 from crowdtrace.features.evaluation.pages import paper, queries
 from crowdtrace.features.evaluation.pages.figures import KINDS, Figure, compare, read_figures
-from crowdtrace.features.evaluation.pages.tables import TABLES, filled_tables, last_night, list_table
+from crowdtrace.features.evaluation.pages.queries import TABLES, filled_tables, last_night, list_table
 from crowdtrace.features.evaluation.pages.trends import read_trends
 from crowdtrace.features.evaluation.regressions import BASELINE_NIGHTS, find_regressions
 from crowdtrace.features.evaluation.settings import EvaluationSettings
@@ -22,14 +21,11 @@ from crowdtrace.store.connection import reading
 from crowdtrace.web.toolkit.context import CurrentHome, Parameters
 from crowdtrace.web.toolkit.downloads import AskedDownload, attachment
 from crowdtrace.web.toolkit.paging import page_of
-from crowdtrace.web.toolkit.render import render
+from crowdtrace.web.toolkit.render import render, static_text
 
 router = APIRouter()
 
 _ACCOUNTS_PER_PAGE = 10
-_STYLE_SHEETS = [
-    Path(__file__).parents[3] / "web" / "static" / name for name in ("pages.css", "evaluation.css")
-]
 _SVG = "image/svg+xml"
 # Matplotlib styles an SVG inline.
 _FIGURE_POLICY = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
@@ -70,7 +66,7 @@ def report(request: Request, home: CurrentHome, view: Annotated[View, Query()]) 
     def embedded(figure: Figure) -> str:
         return f"data:{_SVG};base64,{b64encode(_draw(figure)).decode()}"
 
-    styles = "".join(sheet.read_text(encoding="utf-8") for sheet in _STYLE_SHEETS)
+    styles = static_text("pages.css") + static_text("evaluation.css")
     filled = render(request, "evaluation_report.html", embedded=embedded, styles=styles, **values)
     return _download(bytes(filled.body), "html", "evaluation", view.account, values["night"])
 

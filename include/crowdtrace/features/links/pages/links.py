@@ -15,6 +15,9 @@ from crowdtrace.features.links.pages.charts import (
 )
 from crowdtrace.features.links.pages.layout import MOST_DRAWN
 from crowdtrace.features.links.pages.queries import (
+    DownloadView,
+    NodeView,
+    View,
     count_unranked,
     read_correlations,
     read_errors,
@@ -22,7 +25,6 @@ from crowdtrace.features.links.pages.queries import (
     read_node,
     read_nodes,
 )
-from crowdtrace.features.links.pages.view import DownloadView, NodeView, View
 from crowdtrace.features.links.ranking.groups import COMMUNITY, list_attributes, require_grouping
 from crowdtrace.store.connection import reading
 from crowdtrace.web.toolkit.context import CurrentHome

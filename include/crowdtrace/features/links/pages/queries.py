@@ -1,18 +1,54 @@
-"""What the Links page lists: nodes, groups, crawl errors, and the links of one node."""
+"""The Links page's parameters and lists: nodes, groups, crawl errors, and the links of one node."""
 
 from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, PositiveInt
 
 from crowdtrace.features.links.graph import LinkGraph
-from crowdtrace.features.links.pages.view import NodeView, View
+from crowdtrace.features.links.options import MEASURES
 from crowdtrace.features.links.ranking.groups import WITHIN_SHARE, links_between
 from crowdtrace.store.sql import records, scalar
 from crowdtrace.web.toolkit.charts import MOST_SERIES
+from crowdtrace.web.toolkit.context import Parameters
 from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
 
 _ROWS_SHOWN = 15
 # A crawl looks for one at every WordPress blog, and most have none.
 _UNFOUND_FILE = "outcome = 'skipped' AND problem = 'no blogroll file'"
 _NAMED = "contains(lower(node), lower(trim($q))) OR contains(lower(label), lower(trim($q)))"
+
+
+def _measure(name: str) -> str:
+    if name not in MEASURES:
+        raise ValueError(f"give one of {', '.join(MEASURES)}")
+    return name
+
+
+class View(Parameters):
+    # By default, the graph that was crawled or imported last.
+    graph: str | None = None
+    # By default, as in the ranking.
+    group_by: str | None = None
+    q: str | None = None
+    sort: Annotated[str, AfterValidator(_measure)] = "urank"
+    show: Literal["ranked", "dead_ends", "unranked"] = "ranked"
+    problem: str | None = None
+    page: PositiveInt = 1
+    errors_page: PositiveInt = 1
+
+
+class NodeView(Parameters):
+    graph: str
+    node: str
+    incoming_page: PositiveInt = 1
+    outgoing_page: PositiveInt = 1
+    saved_page: PositiveInt = 1
+
+
+class DownloadView(Parameters):
+    graph: str
+    nodes: Literal["all", "ranked"] = "all"
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,7 @@ from crowdtrace.features.people.graph.entries import read_entries
 from crowdtrace.features.people.graph.evidence import gather_evidence, read_sentences
 from crowdtrace.features.people.graph.profile import read_profile
 from crowdtrace.features.people.graph.weights import build_graph
-from crowdtrace.features.people.pages.charts import profile_charts, temporal_charts
-from crowdtrace.features.people.pages.scene import compose_scene
+from crowdtrace.features.people.pages.scene import compose_scene, profile_charts, temporal_charts
 from crowdtrace.features.people.pages.view import EdgeView, Typed, View, address, look_up_absent, with_aliases
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection

@@ -5,15 +5,23 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from crowdtrace.core.home import Home
-from crowdtrace.features.posts.pages.list_queries import PostFilters, PostTable, list_ranked, read_ranked
-from crowdtrace.features.posts.pages.post_queries import PostAddress, PostKey, list_parts, read_post
+from crowdtrace.features.posts.pages.queries import (
+    PostAddress,
+    PostFilters,
+    PostKey,
+    PostTable,
+    list_parts,
+    list_ranked,
+    read_post,
+    read_ranked,
+)
+from crowdtrace.features.posts.pages.selection import read_choices
 from crowdtrace.store.connection import reading
 from crowdtrace.web.toolkit.charts import COUNT_AXIS, TIME_AXIS, Chart, chart, trace
 from crowdtrace.web.toolkit.context import CurrentHome
 from crowdtrace.web.toolkit.downloads import AskedDownload, asked_table
 from crowdtrace.web.toolkit.paging import Row
 from crowdtrace.web.toolkit.render import render
-from crowdtrace.web.toolkit.selection import read_choices
 
 router = APIRouter()
 

@@ -10,15 +10,8 @@ from pydantic import Field, PositiveInt
 
 from crowdtrace.core.time import BEGINNING, Instant, Window, utc_now
 from crowdtrace.exports.tables import ExportQuery
-from crowdtrace.features.posts.pages.list_queries import describe_posts
-from crowdtrace.features.posts.settings import TrendingSettings
-from crowdtrace.store.connection import reading
-from crowdtrace.store.sql import Connection, records, scalar
-from crowdtrace.web.toolkit.context import CurrentHome, Parameters
-from crowdtrace.web.toolkit.downloads import AskedDownload
-from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
-from crowdtrace.web.toolkit.render import render
-from crowdtrace.web.toolkit.selection import (
+from crowdtrace.features.posts.pages.queries import describe_posts
+from crowdtrace.features.posts.pages.selection import (
     ACCOUNT_NAMES,
     OF_SOURCE,
     POSTED_AT,
@@ -26,6 +19,13 @@ from crowdtrace.web.toolkit.selection import (
     accounts_chosen,
     read_choices,
 )
+from crowdtrace.features.posts.settings import TrendingSettings
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import Connection, records, scalar
+from crowdtrace.web.toolkit.context import CurrentHome, Parameters
+from crowdtrace.web.toolkit.downloads import AskedDownload
+from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
+from crowdtrace.web.toolkit.render import render
 
 _DAYS = {"24h": 1, "48h": 2, "week": 7, "2weeks": 14, "month": 30}
 _ORDER = "shares DESC, posted_at DESC, place"

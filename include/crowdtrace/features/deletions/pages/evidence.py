@@ -1,0 +1,101 @@
+"""One post's deletions, with the evidence, its edits and its saved images."""
+
+import json
+from base64 import b64decode
+from dataclasses import dataclass
+from pathlib import Path
+
+from crowdtrace.core.home import Home
+from crowdtrace.features.posts.pages.queries import THIS_POST, PostKey, describe_posts
+from crowdtrace.privacy.raw import reasons_for_raw
+from crowdtrace.privacy.visibility import REPLACED
+from crowdtrace.store.sql import Connection, records, scalar
+from crowdtrace.web.toolkit.hiding import hide, mark_posts
+from crowdtrace.web.toolkit.paging import Row
+
+
+class ImageAddress(PostKey):
+    position: int
+
+
+@dataclass(frozen=True)
+class Case:
+    post: Row
+    episodes: list[Row]
+    # Disappearances that have no verdict.
+    suspects: list[Row]
+    gaps: list[Row]
+    edits: list[Row]
+    media: list[Row]
+
+
+def read_case(con: Connection, address: PostKey) -> Case | None:
+    key = address.key
+    place = scalar(con, f"SELECT rowid FROM posts WHERE {THIS_POST}", key)
+    if place is None:
+        return None
+    post = describe_posts(con, [place], address.reveal)[0]
+    episodes = records(con, f"FROM deletions WHERE {THIS_POST} ORDER BY episode DESC", key)
+    edits = records(con, f"FROM post_edits WHERE {THIS_POST} ORDER BY edited_before DESC", key)
+    media = f"""SELECT $platform AS platform, $account AS account_id, $post AS post_id, position, kind,
+            alt_text, state, problem, saved.observed_at AS saved_at
+        FROM (FROM post_media WHERE {THIS_POST})
+        FULL JOIN (FROM saved_images WHERE {THIS_POST}) saved USING (position) ORDER BY position"""
+    return Case(
+        post=post,
+        episodes=open_evidence(con, episodes, address.reveal),
+        suspects=records(con, f"FROM suspects WHERE {THIS_POST} ORDER BY episode DESC", key),
+        gaps=records(
+            con,
+            f"""SELECT DISTINCT episode, started_at, ended_at, reason
+            FROM deletions JOIN watch_gaps USING (platform, account_id)
+            WHERE {THIS_POST} AND started_at < first_missing_at AND coalesce(ended_at > last_seen_at, true)
+            ORDER BY started_at""",
+            key,
+        ),
+        edits=mark_edits(con, edits, address.reveal),
+        media=[]
+        if post["hidden"]
+        else mark_posts(con, records(con, media, key), ("alt_text",), address.reveal),
+    )
+
+
+def find_image(con: Connection, home: Home, address: ImageAddress) -> Path | None:
+    saved = records(
+        con,
+        f"FROM saved_images WHERE {THIS_POST} AND position::VARCHAR = $position AND state = 'saved'",
+        {**address.key, "position": str(address.position)},
+    )
+    for image in mark_posts(con, saved, reveal=address.reveal):
+        file = (home.path / image["file"]).resolve()
+        if not image["hidden"] and file.is_relative_to((home.path / "images").resolve()) and file.is_file():
+            return Path(file)
+    return None
+
+
+def mark_edits(con: Connection, edits: list[Row], reveal: bool) -> list[Row]:
+    """An edit is marked for its new text, and has its old `text` as `before`."""
+    for edit in mark_posts(con, edits, ("new_text",), reveal):
+        edit["before"] = {"text": edit.pop("old_text")}
+        hide(edit["before"], ("text",), edit["withheld"] or REPLACED, reveal)
+    return edits
+
+
+def open_evidence(con: Connection, rows: list[Row], reveal: bool) -> list[Row]:
+    """Turn each row's `evidence` into a server's `replies`, and the `input_rows` of an import."""
+    for row in rows:
+        items = json.loads(row.pop("evidence") or "[]")
+        row["replies"] = [_reply(item) for item in items if "url" in item]
+        row["input_rows"] = [item for item in items if "url" not in item]
+    replies = [(reply, row["account_id"]) for row in rows for reply in row["replies"] if reply["body"]]
+    reasons = reasons_for_raw(con, [(reply["body"], account_id) for reply, account_id in replies])
+    for (reply, _), reason in zip(replies, reasons, strict=True):
+        hide(reply, ("body",), reason, reveal)
+    return rows
+
+
+def _reply(item: Row) -> Row:
+    """A binary reply, such as a signed proof, may hold a post's words. Only its size is ever shown."""
+    encoded = item.pop("body_base64", None)
+    size = None if encoded is None else len(b64decode(encoded))
+    return {"body": "", **item, "binary_bytes": size, "hidden": False}

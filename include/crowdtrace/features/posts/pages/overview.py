@@ -1,0 +1,227 @@
+"""What the Overview shows of sources and accounts: freshness, budget and coverage."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+
+from fastapi import Request
+from pydantic import PositiveInt
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
+from crowdtrace.core.settings import Source
+from crowdtrace.core.time import utc_now
+from crowdtrace.features.posts.pages.overview_queries import read_summary
+from crowdtrace.maintenance.freshness import harvest_age, last_harvest
+from crowdtrace.maintenance.settings import MaintenanceSettings
+from crowdtrace.platforms.accounts import accounts_of
+from crowdtrace.store.connection import reading
+from crowdtrace.store.ledger import Ledger
+from crowdtrace.store.sql import Connection
+from crowdtrace.web.toolkit.charts import (
+    COUNT_AXIS,
+    DAY_BAR_WIDTH_MS,
+    MOST_SERIES,
+    SHARE_AXIS,
+    Chart,
+    chart,
+    day_axis,
+    label,
+    trace,
+)
+from crowdtrace.web.toolkit.context import Parameters
+from crowdtrace.web.toolkit.paging import Row, page_of
+
+_DAYS_SHOWN = 14
+# The ledger's name for a source's image downloads, which are no part of its budget.
+_IMAGES = " (images)"
+
+
+class _PageNumbers(Parameters):
+    sources_page: PositiveInt = 1
+    accounts_page: PositiveInt = 1
+    problems_page: PositiveInt = 1
+
+
+@dataclass
+class SourceStatus:
+    """A source as the settings, the store and the ledger know it together."""
+
+    name: str
+    imported: bool = False
+    # None for an import, and for a source that has left the settings.
+    settings: Source | None = None
+    # Empty until the source's first batch.
+    stored: Row = field(default_factory=dict)
+    spent_today: int = 0
+    # The other sources that spend its daily budget, and what they and it have spent of that today.
+    shared_with: list[str] = field(default_factory=list)
+    budget_spent: int = 0
+    harvested_at: datetime | None = None
+    stale: bool = False
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.stored.get("simulated") or (self.settings and self.settings.simulated))
+
+    @property
+    def budget(self) -> int | None:
+        return self.settings.requests_per_day if self.settings else None
+
+    @property
+    def left_today(self) -> int | None:
+        return None if self.budget is None else max(self.budget - self.budget_spent, 0)
+
+    @property
+    def only_watched(self) -> bool:
+        return bool(self.settings and self.settings.watch and not self.settings.harvest)
+
+
+def read_overview(request: Request, home: Home) -> Row:
+    """The values of overview_posts.html."""
+    numbers, configured, today = _PageNumbers.from_request(request), home.settings.sources, utc_now().date()
+    first_day = today - timedelta(days=_DAYS_SHOWN - 1)
+    with Ledger(home) as ledger:
+        every_request = ledger.spent_by_day(first_day)
+    spending = [entry for entry in every_request if not entry[1].endswith(_IMAGES)]
+    images_today = sum(count for day, name, count in every_request if day == today and name.endswith(_IMAGES))
+    spent_today = {name: requests for day, name, requests in spending if day == today}
+    only_watched = [source.name for source in configured if source.watch and not source.crawl]
+    with reading(home) as con:
+        summary = read_summary(con, numbers.accounts_page, only_watched)
+        sources = _source_statuses(con, home, summary.sources, spent_today)
+    by_budget = {s.settings.budget_key: s for s in sources if s.settings and s.budget is not None}
+    return {
+        "summary": summary,
+        "platforms": sorted({source.platform for source in configured}),
+        "any_watched": any(source.watch for source in configured),
+        "sources": page_of(sources, numbers.sources_page, 10),
+        "simulated": [source.name for source in sources if source.simulated],
+        "capped": list(by_budget.values()),
+        "spent_today": sum(spent_today.values()),
+        "images_today": images_today,
+        "problems": page_of(_current_problems(home, summary.troubled_accounts), numbers.problems_page, 10),
+        "days_shown": _DAYS_SHOWN,
+        "coverage_chart": _coverage_chart(summary.largest_accounts),
+        "concentration_chart": _concentration_chart(sources, summary.curves),
+        "requests_chart": _requests_chart(sources, spending, first_day, today),
+    }
+
+
+def _source_statuses(
+    con: Connection, home: Home, stored: list[Row], spent_today: dict[str, int]
+) -> list[SourceStatus]:
+    """The configured sources in their order, then those that only the store knows."""
+    statuses = {(s.name.casefold(), False): SourceStatus(s.name, settings=s) for s in home.settings.sources}
+    for row in stored:
+        key = (row["name"].casefold(), row["imported"])
+        statuses.setdefault(key, SourceStatus(row["name"], row["imported"])).stored = row
+    for (name, imported), status in statuses.items():
+        status.spent_today = 0 if imported else spent_today.get(name, 0)
+        status.harvested_at = status.stored.get("harvested_at")
+        if source := status.settings:
+            sharing = home.settings.sharing_budget(name)
+            status.shared_with = [other.name for other in sharing if other is not source]
+            status.budget_spent = sum(spent_today.get(other.name.casefold(), 0) for other in sharing)
+            _note_freshness(con, home, source, status)
+    return list(statuses.values())
+
+
+def _note_freshness(con: Connection, home: Home, source: Source, status: SourceStatus) -> None:
+    try:
+        given = accounts_of(source, home)
+    except InputError:
+        # `_current_problems` reports the file.
+        given = []
+    status.harvested_at = last_harvest(con, source, given) or status.harvested_at
+    if given or status.stored:
+        age = harvest_age(con, home, source, status.harvested_at, utc_now())
+        status.stale = age is not None and age > timedelta(
+            hours=home.settings_of(MaintenanceSettings).maintenance.stale_after_hours
+        )
+
+
+def _current_problems(home: Home, troubled: list[Row]) -> list[Row]:
+    """The problems of accounts that the settings still name, so that correcting a typo clears its line."""
+    problems: list[Row] = []
+    for source in home.settings.sources:
+        about = {"source": source.name, "simulated": source.simulated}
+        try:
+            named = set(accounts_of(source, home))
+        except InputError as error:
+            fault = {"given_as": source.accounts_file, "state": "unreadable", "problem": str(error)}
+            problems.append({**about, **fault, "observed_at": utc_now()})
+            continue
+        own = (row for row in troubled if row["source"].casefold() == source.name.casefold())
+        problems += [{**row, **about} for row in own if row["given_as"] in named]
+    return problems
+
+
+def _coverage_chart(accounts: list[Row]) -> Chart | None:
+    # Bars go by position, as two accounts can have the same label.
+    bars = [
+        trace(
+            "bar",
+            name,
+            [(row[share], place) for place, row in enumerate(accounts)],
+            orientation="h",
+            tone=tone,
+        )
+        for name, share, tone in (
+            ("Interactions covered", "coverage", "series-1"),
+            ("Posts crawled", "crawled_share", "neutral"),
+        )
+    ]
+    names = [label(row["name"]) + ("<br>(simulated)" if row["simulated"] else "") for row in accounts]
+    places = {
+        "tickvals": list(range(len(names))),
+        "ticktext": names,
+        "autorange": "reversed",
+        "showgrid": False,
+    }
+    return chart(bars, SHARE_AXIS, places, bargap=0.35, hovermode="y unified")
+
+
+def _concentration_chart(sources: list[SourceStatus], curves: list[Row]) -> Chart | None:
+    points = defaultdict(list)
+    for row in curves:
+        points[row["source"], row["imported"]].append((row["post_share"], row["share"]))
+    drawn = [source for source in sources if source.stored.get("interactions")]
+    lines = [
+        trace(
+            "scatter",
+            label(source.name, source.simulated),
+            [(0, 0), *points[source.stored["source"], source.imported]],
+            mode="lines",
+            hovertemplate="The top %{x:.1%} of posts hold %{y:.1%}",
+        )
+        for source in sorted(drawn, key=lambda source: -source.stored["interactions"])[:MOST_SERIES]
+    ]
+    if not lines:
+        return None
+    even = {"mode": "lines", "tone": "neutral", "line": {"dash": "dot", "width": 1.5}, "hoverinfo": "skip"}
+    return chart(
+        [*lines, trace("scatter", "Posts at random", [(0, 0), (1, 1)], **even)],
+        {**SHARE_AXIS, "title": {"text": "Share of posts, best first"}},
+        SHARE_AXIS,
+    )
+
+
+def _requests_chart(
+    sources: list[SourceStatus], spending: list[tuple[date, str, int]], first: date, last: date
+) -> Chart | None:
+    labels = {s.name.casefold(): label(s.name, s.simulated) for s in sources if not s.imported}
+    totals: Counter[str] = Counter()
+    for _, name, requests in spending:
+        totals[name] += requests
+    largest = totals.most_common(MOST_SERIES if len(totals) <= MOST_SERIES else MOST_SERIES - 1)
+    series: dict[str | None, Counter[date]] = {name: Counter() for name, _ in largest}
+    for day, name, requests in spending:
+        series.setdefault(name if name in series else None, Counter())[day] += requests
+    bars = [
+        trace(
+            "bar", labels.get(name, label(name)) if name else "Others", days.items(), width=DAY_BAR_WIDTH_MS
+        )
+        for name, days in series.items()
+    ]
+    return chart(bars, day_axis(first, last), COUNT_AXIS, barmode="stack", hovermode="x unified")
