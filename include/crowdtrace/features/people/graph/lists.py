@@ -1,6 +1,5 @@
 """Reading a collection's aliases and stop list."""
 
-import csv
 import hashlib
 import re
 from collections.abc import Iterator
@@ -12,17 +11,13 @@ from crowdtrace.core.home import Home
 from crowdtrace.features.people.graph.query import tidy
 from crowdtrace.features.people.names.name_list import read_name_list
 from crowdtrace.features.people.settings import PeopleSettings
-from crowdtrace.tabular.text_file import read_text
+from crowdtrace.tabular.lists import ListKind, heading, read_list
 
 _ARROW = re.compile(r"\s*(?:=>|-+>|→|=)\s*")
-_SEPARATORS = "\t;,|，"
 _ALIAS_HEADER = re.compile(
     r"alias(es|names?)?|variants?|from|old(name)?|aka|alsoknownas|othernames?|synonyms?"
 )
 _NAME_HEADER = re.compile(r"(canonical|preferred|full|main|new|standard|person)(name)?|name|to|label")
-_REMARK = re.compile(r"\s*(#(?![,;|\t])|sep=.$)")
-_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060\xad\x1a]")
-_HEADER_WITHIN_LINES = 10
 _HOW = "Write `alias = name` on each line, or use two columns headed `alias` and `name`."
 
 # A line's number, an alias, and the name that it stands for.
@@ -61,7 +56,7 @@ def lists_of(home: Home, collection: str) -> NameLists:
 
 
 def read_stop_list(path: Path) -> frozenset[str]:
-    return frozenset(map(name_key, read_name_list(path) if any(_read_lines(path)) else ()))
+    return frozenset(map(name_key, read_name_list(path, may_be_empty=True)))
 
 
 def read_aliases(path: Path) -> dict[str, str]:
@@ -92,54 +87,30 @@ def _end_of_chain(path: Path, rules: dict[str, Rule], key: str) -> str:
     return key
 
 
-def _read_lines(path: Path) -> list[str]:
-    """Remarks become blank lines, which keeps the numbers of the others."""
-    text = read_text(path)
-    lines = _INVISIBLE.sub("", text).splitlines()
-    return ["" if _REMARK.match(line) or not line.strip() else line for line in lines]
-
-
 def _read_rules(path: Path) -> Iterator[Rule]:
-    lines = _read_lines(path)
-    for start, line in enumerate(lines[:_HEADER_WITHIN_LINES], 1):
-        separator = max(_SEPARATORS, key=line.count)
-        header = _headings(line.split(separator))
-        alias_columns = [at for at, cell in enumerate(header) if _ALIAS_HEADER.fullmatch(cell)]
-        name_columns = [at for at, cell in enumerate(header) if _NAME_HEADER.fullmatch(cell)]
-        if alias_columns and name_columns:
-            for number, cells in _rows(path, [""] * start + lines[start:], separator):
-                if _headings(cells) != header:
-                    cells += [""] * len(header)
-                    yield from _rules(
-                        path, number, [cells[at] for at in alias_columns], cells[name_columns[0]]
-                    )
-            return
-    lines = [line.partition(" # ")[0] for line in lines]
-    if 2 * sum(bool(_ARROW.search(line)) for line in lines) >= sum(map(bool, lines)):
-        lines = [_ARROW.sub("\t", line.strip()) for line in lines]
-    separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in lines))
-    for number, cells in _rows(path, lines, separator):
-        filled = list(filter(None, cells))
-        if len(filled) != 2:
-            raise InputError(f"{path}, line {number}: {lines[number - 1][:80]!r} is not two names. {_HOW}")
-        yield from _rules(path, number, filled[:1], filled[1])
+    kind = ListKind("the aliases", _alias_columns, separators="\t;,|，", rewrite=_arrows_as_tabs)
+    table = read_list(path, kind)
+    for row in table.rows:
+        cells = list(map(row.cell, table.columns)) if table.header else list(filter(None, row.cells))
+        if not table.header and len(cells) != 2:
+            table.refuse(row, f"{row.text[:80]!r} is not two names. {_HOW}")
+        *aliases, name = map(tidy, cells)
+        for alias in filter(None, map(tidy, re.split("[;|]", ";".join(aliases)))):
+            if not name or re.search("[;|]", name):
+                table.refuse(row, f"give one name for the alias {alias!r}. {_HOW}")
+            yield row.line, alias, name
 
 
-def _rules(path: Path, line: int, cells: list[str], name: str) -> Iterator[Rule]:
-    for alias in filter(None, map(tidy, re.split("[;|]", ";".join(cells)))):
-        if not name or re.search("[;|]", name):
-            raise InputError(f"{path}, line {line}: give one name for the alias {alias!r}. {_HOW}")
-        yield line, alias, name
+def _alias_columns(header: list[str]) -> list[int]:
+    """The columns of aliases, and last the column of the name."""
+    aliases, names = (
+        [at for at, cell in enumerate(header) if kind.fullmatch(re.sub(r"\d", "", heading(cell)))]
+        for kind in (_ALIAS_HEADER, _NAME_HEADER)
+    )
+    return aliases + names[:1] if aliases and names else []
 
 
-def _headings(cells: list[str]) -> list[str]:
-    return [re.sub(r"[\W\d_]", "", cell.lower()) for cell in cells]
-
-
-def _rows(path: Path, lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, list(map(tidy, row))) for row in reader]
-    except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Check its quotation marks.") from error
-    return [(line, cells) for line, cells in rows if any(cells)]
+def _arrows_as_tabs(lines: list[str]) -> list[str]:
+    if 2 * sum(bool(_ARROW.search(line)) for line in lines) < sum(bool(line.strip()) for line in lines):
+        return lines
+    return [_ARROW.sub("\t", line.strip()) for line in lines]

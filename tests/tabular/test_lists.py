@@ -1,0 +1,74 @@
+"""What all kinds of list share. Each kind's own layouts are tested beside its feature."""
+
+import subprocess
+import sys
+
+import pytest
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.features.people.names.name_list import read_name_list
+from crowdtrace.platforms.accounts import read_accounts_file
+from crowdtrace.platforms.registry import CONNECTORS
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8"):
+        (file := tmp_path / "list.csv").write_bytes(text.encode(encoding))
+        return file
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [
+        ("cp1252", ["José Peña", "Pat O’Brien"]),
+        ("mac-roman", ["François Mitterrand", "Ségolène Royal"]),
+        ("cp1250", ["Lech Wałęsa", "Václav Havel", "Miloš Zeman"]),
+        ("cp1251", ["Владимир Путин", "Борис"]),
+        ("big5", ["蔡英文", "馬英九"]),
+        ("cp949", ["문재인", "박근혜"]),
+    ],
+)
+def test_short_lists_as_excel_saves_them(saved, encoding, names):
+    assert read_name_list(saved("\n".join(names), encoding)) == names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "People\nName,Country\nHelmut Kohl,Germany",
+        "```csv\nname\nHelmut Kohl # chancellor\n```",
+        "ward,name\nWard # 4,Helmut Kohl\nward,name",
+    ],
+)
+def test_titles_fences_comments_and_repeated_headers_are_no_values(saved, text):
+    assert read_name_list(saved(text)) == ["Helmut Kohl"]
+
+
+def test_lines_above_a_lone_heading_get_a_warning(saved, caplog):
+    assert read_name_list(saved("Fannie Mae\nPeople\nFreddie Mac")) == ["Freddie Mac"]
+    assert "line 1: 'Fannie Mae' is taken for a heading" in caplog.text
+
+
+def test_where_any_word_is_an_account(saved):
+    def read(text):
+        return read_accounts_file(saved(text), CONNECTORS["facebook"])
+
+    assert read("Our panel\nname,page\nThe BBC,bbc") == ["bbc"]
+    assert read("bbc\npage\ncnn") == ["bbc", "page", "cnn"]
+    with pytest.raises(InputError, match="holds nothing"):
+        read("name,page,followers\n")
+    with pytest.raises(InputError, match="has several columns"):
+        read("bbc,news\ncnn,tv")
+
+
+def test_stray_quotes_cannot_swallow_rows(saved):
+    with pytest.raises(InputError, match=r"line 2: .*quotation marks"):
+        read_name_list(saved('name,note\nKohl,"open\nBlair,\nChirac,"another\n'))
+
+
+def test_the_reader_loads_no_dataframe_library():
+    code = "import sys, crowdtrace.tabular.lists; print({'pyarrow', 'polars', 'pandas'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
