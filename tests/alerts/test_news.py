@@ -2,8 +2,7 @@
 
 from datetime import timedelta
 
-from crowdtrace.alerts.message import MOST_IN_FIELDS, Medium, compose
-from crowdtrace.alerts.news import read_news
+from crowdtrace.alerts.news import MOST_IN_FIELDS, Medium, compose, read_news
 from crowdtrace.alerts.send import Outcome, send_alerts
 from crowdtrace.alerts.state import AlertState
 from crowdtrace.core.time import utc_now
@@ -59,7 +58,7 @@ def test_history_and_imports_are_not_sent(desk, webhook):
 
 def test_an_alert_that_comes_back_skips_its_absence_but_corrects_itself(desk, webhook, monkeypatch):
     with monkeypatch.context() as last_week:
-        for module in ("_state", "_news"):
+        for module in ("state", "send"):
             last_week.setattr(f"crowdtrace.alerts.{module}.utc_now", lambda: utc_now() - timedelta(days=7))
         delete(desk, {"told": ""}, "unknown", hours_ago=7 * 24)
         send_alerts(desk)

@@ -20,7 +20,7 @@ def hold(home, count, **batch):
         batch_id = _add_batch(con, state="held", count=count, **batch)
         con.execute(
             "INSERT INTO quality_results VALUES (?, 'verdicts', 'burst', 'blocking', false, 0.9, 'at most', "
-            "0.2, 'share', 'The share of posts lost at once', now())",
+            "0.2, 'share', 'The share of posts lost at once', now(), NULL)",
             [batch_id],
         )
     return batch_id

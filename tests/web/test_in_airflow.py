@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from crowdtrace import web
 from crowdtrace.core.home import Home
 from crowdtrace.orchestration.launcher import running_airflow
-from crowdtrace.sandbox.picture import picture
+from crowdtrace.sandbox.server import picture
 from crowdtrace.web.app import create_app
 from crowdtrace.web.toolkit.navigation import all_pages
 from tests.features.links.link_graphs import bring_text

@@ -1,4 +1,4 @@
-"""Telling users of deletions, regressions and failed runs."""
+"""Sending users the features' news, and word of failed runs."""
 
 import logging
 from collections.abc import Iterator

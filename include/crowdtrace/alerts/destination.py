@@ -10,7 +10,7 @@ from apprise import Apprise, AppriseAsset, AppriseResult, NotifyBase, NotifyForm
 from apprise.plugins.custom_json import NotifyJSON
 from apprise.plugins.email.base import NotifyEmail
 
-from crowdtrace.alerts.message import Medium, Message
+from crowdtrace.alerts.news import Medium, Message
 from crowdtrace.alerts.settings import Alert
 from crowdtrace.core.errors import CrowdtraceError
 
@@ -29,12 +29,12 @@ class Destination:
     """Making one finds and checks the URL, and sends nothing."""
 
     def __init__(self, alert: Alert, connection_url: ConnectionUrl | None = None) -> None:
-        # Both log the addresses that they contact, and Airflow keeps whatever reaches the root logger.
+        # These libraries log the URLs that they contact, and Airflow keeps what reaches the root logger.
         for library in ("apprise", "urllib3"):
             logging.getLogger(library).propagate = False
         self._timeout_seconds = alert.timeout_seconds
         self._service = _service(_find_url(alert, connection_url), place_of(alert))
-        # Apprise's deadline comes first and names the fault. These then end the call that it abandons.
+        # Apprise's own timeout fires first and names the fault. These then close the abandoned socket.
         self._service.socket_connect_timeout = self._service.socket_read_timeout = alert.timeout_seconds + 1
         # A chat would refuse an overlong message in every round. A webhook's fields must stay in one piece.
         if self._service.overflow_mode == OverflowMode.UPSTREAM and not isinstance(self._service, NotifyJSON):

@@ -1,186 +1,162 @@
-"""What the store holds that an alert's readers have not been told."""
+"""What an alert's readers have not been told, in words for a person and in fields for a program.
 
-import json
-import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from datetime import date, datetime, timedelta
+A feature offers its NEWS as topics. This module knows only of failed runs.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
 
 from crowdtrace.alerts.settings import Alert
 from crowdtrace.alerts.state import AlertState, Told
+from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
+from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.evaluation.regressions import Regression, find_regressions
-from crowdtrace.features.evaluation.settings import EvaluationSettings
-from crowdtrace.privacy.visibility import OPTED_OUT, is_hidden, reasons_for
-from crowdtrace.store.connection import reading
-from crowdtrace.store.sql import Connection, records
 
-# Each look starts this long before the last one that was delivered. That takes in the round before an alert
-# was first seen, and survives a clock that was set back.
-LOOK_BACK = timedelta(hours=1)
+MOST_IN_WORDS = 20
+MOST_IN_FIELDS = 500
 
-# A verdict changes with its own batch, and a restoration with the batch of its suspicion.
-_CHANGED = """
-WITH recent AS (SELECT batch_id FROM batches WHERE decided_at >= $since),
-changed AS (
-    SELECT platform, account_id, post_id, episode FROM internal.verdicts SEMI JOIN recent USING (batch_id)
-    UNION
-    SELECT platform, account_id, post_id, episode FROM internal.suspicions SEMI JOIN recent USING (batch_id)
-)
-SELECT decided_at, source, simulated, platform, account_id, handle, post_id, episode, cause, certainty, basis,
-    last_seen_at, first_missing_at, restored_at, url, text
-FROM changed
-JOIN deletions USING (platform, account_id, post_id, episode)
-JOIN batches USING (batch_id)
-LEFT JOIN posts USING (platform, account_id, post_id)
-LEFT JOIN accounts USING (platform, account_id)
-WHERE stage = 'verdicts'
-ORDER BY cause != 'moderator', cause != 'unknown', first_missing_at DESC, post_id, episode
-"""
-_HELD = """
-SELECT batch_id, source, simulated, coalesce(row_counts['verdicts'], 0) AS verdicts,
-    ARRAY(
-        SELECT coalesce(handle, account_id)
-        FROM (SELECT unnest((parameters->'accounts')::VARCHAR[]) AS account_id)
-        LEFT JOIN (FROM accounts WHERE platform = (parameters->>'platform')) USING (account_id)
-        ORDER BY 1
-    ) AS accounts,
-    ARRAY(
-        SELECT description FROM quality_results q
-        WHERE q.batch_id = batches.batch_id AND NOT passed AND severity = 'blocking' ORDER BY check_name
-    ) AS failed_checks
-FROM batches WHERE stage = 'verdicts' AND state = 'held' ORDER BY created_at, batch_id
-"""
-# A night that was asked for by date, as in a backfill, is no news.
-_LAST_NIGHTS = "SELECT study, max(night) FROM evaluations WHERE posts_before IS NULL GROUP BY study"
+_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
+# Chat services share no way to escape markup and mentions, but none acts on the full-width forms.
+_FULL_WIDTH = {ord(mark): ord(mark) + 0xFEE0 for mark in "@<>[]*_~`|\\"}
 
 
 @dataclass(frozen=True)
-class Deletion:
-    source: str
+class Message:
+    title: str
+    body: str
+    fields: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Medium:
+    """What a destination can show."""
+
+    most_characters: int
+    reads_markup: bool
+
+    def inert(self, collected: str) -> str:
+        """Collected text on one line, so that it cannot pose as an entry of its own."""
+        line = _BREAKS.sub(" ", collected).strip()
+        return line.translate(_FULL_WIDTH) if self.reads_markup else line
+
+
+class Entry(ABC):
+    """One thing to tell. Each kind is a frozen dataclass."""
+
+    # The name of its list in a webhook's payload.
+    key: ClassVar[str]
+    # What the default headline counts.
+    title: ClassVar[str]
+    # What a message calls those that it leaves out. A kind with no noun is never left out.
+    noun: ClassVar[str | None] = None
     simulated: bool
-    platform: str
-    account_id: str
-    handle: str | None
-    post_id: str
-    episode: int
-    cause: str
-    certainty: str
-    basis: str | None
-    last_seen_at: datetime | None
-    first_missing_at: datetime | None
-    restored_at: datetime | None
-    url: str | None
-    text: str | None
-    text_withheld: bool = False
-    withheld_because: str | None = None
-    # The cause that the readers were given before. Only a correction has one.
-    reported_cause: str | None = None
 
-    @property
-    def subject(self) -> str:
-        return json.dumps([self.platform, self.account_id, self.post_id, self.episode])
+    @classmethod
+    def headline(cls, entries: Sequence[Self]) -> str:
+        """Headlines become mail headers, so they hold nothing that was collected."""
+        return counted(len(entries), cls.title)
 
-    @property
-    def told(self) -> Told:
-        return Told(f"{self.cause} {self.certainty}", self.restored_at is not None)
+    @abstractmethod
+    def told(self) -> tuple[str, Told]:
+        """The subject and the state to record once it is delivered."""
 
-    def differs_from(self, told: Told) -> bool:
-        """A state that was stored without its certainty differs only by its cause."""
-        return told not in (self.told, replace(self.told, state=self.cause))
+    @abstractmethod
+    def in_words(self, medium: Medium) -> str: ...
+
+    def in_fields(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+class Topic(NamedTuple):
+    # The page that lists what a message leaves out.
+    page: str
+    # In the order of the message.
+    kinds: tuple[type[Entry], ...]
+    # Finds the entries that the alert has not sent.
+    read: Callable[[Home, AlertState, Alert], Iterable[Entry]]
 
 
 @dataclass(frozen=True)
-class HeldBatch:
-    batch_id: str
-    source: str
-    simulated: bool
-    verdicts: int
-    accounts: list[str]
-    failed_checks: list[str]
-
-
-@dataclass(frozen=True)
-class FailedRun:
+class FailedRun(Entry):
     """It has no error message, which could quote collected text."""
+
+    key, simulated = "failures", False
 
     dag_id: str
     run_id: str
     tasks: list[str]
     url: str
 
+    @classmethod
+    def headline(cls, entries: Sequence[Self]) -> str:
+        return ", ".join(f"{failure.dag_id} failed" for failure in entries)
 
-@dataclass(frozen=True)
-class News:
-    read_at: datetime
-    held: list[HeldBatch] = field(default_factory=list)
-    corrections: list[Deletion] = field(default_factory=list)
-    deletions: list[Deletion] = field(default_factory=list)
-    regressions: list[Regression] = field(default_factory=list)
-    failures: list[FailedRun] = field(default_factory=list)
+    def told(self) -> tuple[str, Told]:
+        return f"{self.dag_id} failed on {utc_now():%Y-%m-%d}", Told("failed")
 
-    def __len__(self) -> int:
-        return len(self.held) + len(self.corrections) + len(self.deletions) + len(self.regressions)
-
-    def told(self) -> Iterator[tuple[str, Told]]:
-        yield from ((batch.batch_id, Told("held")) for batch in self.held)
-        yield from ((deletion.subject, deletion.told) for deletion in self.corrections + self.deletions)
-        yield from ((_on_night(found, found.night), Told("regressed")) for found in self.regressions)
+    def in_words(self, medium: Medium) -> str:
+        return (
+            f"FAILED: the run {medium.inert(self.run_id)} of {self.dag_id}, in {', '.join(self.tasks)}.\n"
+            f"The task's log says why. Further failures of this DAG today are not sent.\n{self.url}"
+        )
 
 
-def read_news(home: Home, state: AlertState, alert: Alert) -> News:
-    progress = state.progress(alert)
-    new_since = max(progress.added_at, progress.caught_up_at) - LOOK_BACK
-    news = News(read_at=utc_now())
-    with reading(home) as con:
-        changed = records(con, _CHANGED, {"since": progress.caught_up_at - LOOK_BACK})
-        reasons = reasons_for(con, changed)
-        held = [HeldBatch(**row) for row in records(con, _HELD)]
-        regressions = _standing_regressions(con, home) if alert.regressions else []
-    # Once for as long as it lasts.
-    news.regressions.extend(
-        found
-        for found in regressions
-        if not any(state.told(alert, _on_night(found, night)) for night in found.nights)
-    )
-    news.held.extend(b for b in held if _follows(alert, b.source) and not state.told(alert, b.batch_id))
-    for row, reason in zip(changed, reasons, strict=True):
-        is_new = row.pop("decided_at") >= new_since
-        deletion = shown = Deletion(**row)
-        if is_hidden(reason, asked=alert.include_author_text):
-            shown = replace(deletion, text=None, text_withheld=True, withheld_because=reason)
-        if told := state.told(alert, deletion.subject):
-            # No filter applies: whoever was told of it may have published it.
-            if deletion.differs_from(told):
-                news.corrections.append(replace(shown, reported_cause=told.state.partition(" ")[0]))
-        # That a keyword matched would tell something of the words of someone who has opted out.
-        elif is_new and _wants(alert, shown if reason == OPTED_OUT else deletion):
-            news.deletions.append(shown)
-    return news
+def read_news(home: Home, state: AlertState, alert: Alert) -> list[Entry]:
+    return [entry for topic in offered("NEWS") for entry in topic.read(home, state, alert)]
 
 
-def _standing_regressions(con: Connection, home: Home) -> list[Regression]:
-    last = set(con.execute(_LAST_NIGHTS).fetchall())
-    found = find_regressions(con, home.settings_of(EvaluationSettings).evaluation)
-    return [regression for regression in found if (regression.study, regression.night) in last]
+def compose(alert: Alert, news: list[Entry], medium: Medium) -> Message:
+    kinds, simulated = _by_kind(news), [entry.simulated for entry in news]
+    label = "" if not any(simulated) else "[Simulated] " if all(simulated) else "[Partly simulated] "
+    headlines = ", ".join(kind.headline(entries) for kind, entries in kinds.items() if entries)
+    title = f"{label}Crowdtrace ({alert.name}): {headlines}"
+    for room in range(MOST_IN_WORDS, 0, -1):
+        body = _body(kinds, medium, room)
+        if len(title) + len(body) <= medium.most_characters:
+            break
+    return Message(title, body, _fields(alert, kinds, test=False))
 
 
-def _on_night(regression: Regression, night: date) -> str:
-    return json.dumps([regression.study, regression.subject, regression.metric, night.isoformat()])
+def compose_test(alert: Alert) -> Message:
+    body = "This is a test. Word of new deletions will arrive the same way."
+    return Message(f"Crowdtrace ({alert.name}): test message", body, _fields(alert, _by_kind([]), test=True))
 
 
-def _follows(alert: Alert, source: str) -> bool:
-    return not alert.sources or source.casefold() in map(str.casefold, alert.sources)
+_ByKind = dict[type[Entry], list[Entry]]
 
 
-def _wants(alert: Alert, deletion: Deletion) -> bool:
-    if not _follows(alert, deletion.source) or (alert.causes and deletion.cause not in alert.causes):
-        return False
-    text = _folded(deletion.text or "")
-    return not alert.keywords or any(_folded(keyword) in text for keyword in alert.keywords)
+def _by_kind(news: list[Entry]) -> _ByKind:
+    kinds = (FailedRun, *(kind for topic in offered("NEWS") for kind in topic.kinds))
+    return {kind: [entry for entry in news if type(entry) is kind] for kind in kinds}
 
 
-def _folded(text: str) -> str:
-    """Chinese posts often write Latin letters and digits at full width."""
-    return unicodedata.normalize("NFKC", text).casefold()
+def _body(kinds: _ByKind, medium: Medium, room: int) -> str:
+    """`room` is for the entries that may be left out. Earlier kinds take it first."""
+    paragraphs, left_out = [], {}
+    for kind, entries in kinds.items():
+        shown = entries[:room] if kind.noun else entries
+        room -= len(shown) if kind.noun else 0
+        paragraphs += [
+            ("[Simulated] " if entry.simulated else "") + entry.in_words(medium) for entry in shown
+        ]
+        if more := len(entries) - len(shown):
+            left_out[kind] = counted(more, f"more {kind.noun}")
+    for topic in offered("NEWS"):
+        if cut := " and ".join(left_out[kind] for kind in topic.kinds if kind in left_out):
+            paragraphs.append(f"Left out here: {cut}. The {topic.page} page lists them all.")
+    return "\n\n".join(paragraphs)
+
+
+def _fields(alert: Alert, kinds: _ByKind, *, test: bool) -> dict[str, Any]:
+    fields: dict[str, Any] = {"alert": alert.name, "test": test, "left_out": {}}
+    for kind, entries in kinds.items():
+        fields[kind.key] = [
+            entry.in_fields() for entry in (entries[:MOST_IN_FIELDS] if kind.noun else entries)
+        ]
+        if kind.noun:
+            fields["left_out"][kind.key] = len(entries) - len(fields[kind.key])
+    return fields

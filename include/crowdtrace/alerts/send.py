@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from filelock import FileLock, Timeout
 
 from crowdtrace.alerts.destination import ConnectionUrl, DeliveryError, Destination, NeedsAirflowError
-from crowdtrace.alerts.message import compose, compose_test
-from crowdtrace.alerts.news import FailedRun, News, read_news
+from crowdtrace.alerts.news import FailedRun, compose, compose_test, read_news
 from crowdtrace.alerts.settings import Alert, AlertSettings
-from crowdtrace.alerts.state import AlertState, Told
+from crowdtrace.alerts.state import AlertState
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
@@ -49,23 +48,21 @@ def send_alerts(home: Home, connection_url: ConnectionUrl | None = None) -> Outc
 
 def send_failure(home: Home, failure: FailedRun, connection_url: ConnectionUrl) -> list[str]:
     """Tell each alert, once per DAG and UTC day, that a run has failed. Return what could not be sent."""
-    subject, problems = f"{failure.dag_id} failed on {utc_now():%Y-%m-%d}", []
+    (subject, told), problems = failure.told(), []
     with AlertState(home) as state:
         for alert in home.settings_of(AlertSettings).alerts:
             if alert.failures and not state.told(alert, subject):
                 try:
                     destination = Destination(alert, connection_url)
-                    destination.deliver(
-                        compose(alert, News(utc_now(), failures=[failure]), destination.medium)
-                    )
-                    state.note_told(alert, [(subject, Told("failed"))])
+                    destination.deliver(compose(alert, [failure], destination.medium))
+                    state.note_told(alert, [(subject, told)])
                 except DeliveryError as error:
                     problems.append(f"The alert {alert.name} was not sent: {error}.")
     return problems
 
 
 def send_test(alert: Alert) -> None:
-    Destination(alert).deliver(compose_test(alert, News(utc_now())))
+    Destination(alert).deliver(compose_test(alert))
 
 
 def _send(home: Home, state: AlertState, alert: Alert, connection_url: ConnectionUrl | None) -> bool:
@@ -73,11 +70,11 @@ def _send(home: Home, state: AlertState, alert: Alert, connection_url: Connectio
     try:
         # An overlapping run waits its turn, as it may have news that the first one read too early to see.
         with lock.acquire(timeout=alert.timeout_seconds + _READING_SECONDS):
-            news = read_news(home, state, alert)
-            if news:
+            read_at = utc_now()
+            if news := read_news(home, state, alert):
                 destination = Destination(alert, connection_url)
                 destination.deliver(compose(alert, news, destination.medium))
-            state.catch_up(alert, news.read_at, news.told())
+            state.catch_up(alert, read_at, [entry.told() for entry in news])
     except Timeout:
         raise DeliveryError("another run is still sending it") from None
     return bool(news)

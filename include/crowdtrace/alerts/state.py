@@ -39,7 +39,7 @@ class _File(SqliteFile):
 
 @dataclass(frozen=True)
 class Told:
-    # A deletion's cause, "held" for a batch, "regressed" for a metric, or "failed" for a DAG.
+    # What the message said of its subject, such as "held" or "failed".
     state: str
     restored: bool = False
 
@@ -60,7 +60,7 @@ class AlertState(AbstractContextManager["AlertState"]):
         self._db.close()
 
     def enrol(self, alerts: list[Alert]) -> None:
-        """Note which alerts exist. One that comes back starts afresh, but still owes its corrections."""
+        """Note which alerts exist. One that is added again starts afresh, but still sends corrections."""
         names = [_name(alert) for alert in alerts]
         now = utc_now().isoformat()
         with self._db:
@@ -72,7 +72,7 @@ class AlertState(AbstractContextManager["AlertState"]):
                 "ON CONFLICT (alert) DO UPDATE SET added_at = ?2 WHERE added_at IS NULL",
                 [(name, now) for name in names],
             )
-            # A time that a fast clock wrote would hide all news until it had come.
+            # A future time, written by a fast clock, would hide all news until then.
             self._db.execute(
                 "UPDATE alerts SET added_at = min(added_at, ?1), caught_up_at = min(caught_up_at, ?1), "
                 "sent_at = min(sent_at, ?1)",
@@ -80,7 +80,7 @@ class AlertState(AbstractContextManager["AlertState"]):
             )
 
     def progress(self, alert: Alert) -> Progress:
-        # A run with other settings may have struck the alert off since it was enrolled.
+        # A run with other settings may have cleared `added_at` since `enrol`.
         added_at, caught_up_at, sent_at, problem = self._db.execute(
             "SELECT coalesce(added_at, caught_up_at), caught_up_at, sent_at, problem "
             "FROM alerts WHERE alert = ?",
@@ -101,15 +101,14 @@ class AlertState(AbstractContextManager["AlertState"]):
         with self._db:
             self._db.executemany("INSERT OR REPLACE INTO told VALUES (?, ?, ?, ?)", rows)
 
-    def catch_up(self, alert: Alert, read_at: datetime, told: Iterable[tuple[str, Told]]) -> None:
+    def catch_up(self, alert: Alert, read_at: datetime, told: list[tuple[str, Told]]) -> None:
         """Record that the readers know all that the store held at `read_at`."""
-        rows = list(told)
-        self.note_told(alert, rows)
+        self.note_told(alert, told)
         with self._db:
             self._db.execute(
                 "UPDATE alerts SET caught_up_at = ?, sent_at = coalesce(?, sent_at), problem = NULL "
                 "WHERE alert = ?",
-                [read_at.isoformat(), utc_now().isoformat() if rows else None, _name(alert)],
+                [read_at.isoformat(), utc_now().isoformat() if told else None, _name(alert)],
             )
 
     def note_problem(self, alert: Alert, problem: str) -> None:

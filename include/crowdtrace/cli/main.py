@@ -16,11 +16,9 @@ from crowdtrace.cli.commands.alerts import alerts
 from crowdtrace.cli.commands.batches import batches
 from crowdtrace.cli.commands.erase import erase
 from crowdtrace.cli.commands.export import export
-from crowdtrace.cli.commands.maintain import maintain, restore, snapshot
-from crowdtrace.cli.commands.search import search
+from crowdtrace.cli.commands.maintain import doctor, init, maintain, restore, snapshot
+from crowdtrace.cli.commands.query import search, sql
 from crowdtrace.cli.commands.serve import demo, up
-from crowdtrace.cli.commands.setup import doctor, init
-from crowdtrace.cli.commands.sql import sql
 from crowdtrace.core.disk import naming_a_full_disk
 from crowdtrace.core.errors import CrowdtraceError, describe_invalid
 from crowdtrace.core.features import offered

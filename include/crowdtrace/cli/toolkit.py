@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Literal
 
 import click
 from click.decorators import FC
@@ -27,6 +27,11 @@ TABLE_ROWS = 1000
 _FORMULA = re.compile(r"[\t\r]|\s*[=+@-](?![\d.]*$)")
 
 Row = Sequence[Any]
+# A line of `doctor`.
+Finding = tuple[Literal["ok", "note", "problem"], str]
+format_option = click.option(
+    "--format", "form", type=click.Choice(FORMATS, case_sensitive=False), default="table"
+)
 
 
 def print_rows(names: list[str], rows: Iterable[Row], form: str = "table") -> None:

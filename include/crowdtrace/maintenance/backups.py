@@ -56,16 +56,16 @@ def back_up(home: Home) -> Iterator[str]:
         new = new_backup_file(home, _NIGHTLY)
         _copy_store(home, new)
         yield f"Wrote and verified the backup {new} ({size_of(new)})."
-        # Each day's last, or a few runs by hand would push out all earlier days.
+        # Keep each day's last backup, or a few runs by hand would push out all earlier days.
         files = sorted(new.parent.glob(f"{_NIGHTLY}-*.duckdb"))
-        # One that a fast clock named waits for its day, and pushes out no other.
+        # A backup that a fast clock dated in the future is ignored until that date.
         past = [file for file in files if file <= new]
         kept = [new, *list({file.name.split("-")[1]: file for file in past}.values())[-keep:]]
         published = batches_in(new) or set()
         for file in past:
             if file in kept:
                 continue
-            # Or a store that was emptied by mistake would cost its backups too.
+            # Never delete a backup with batches that the store lacks: it may have been emptied.
             if lacking := len((batches_in(file) or set()) - published):
                 yield f"Kept {file.name}: the store lacks {lacking:,} of its batches. Remove it yourself."
             else:
@@ -94,7 +94,7 @@ def _copy_store(home: Home, file: Path) -> None:
     with changing_copies(home), draft_beside(file) as raw, show_progress(lambda: "Copying the store..."):
         with reading(home):
             _check_room(home, file.parent)
-            # Closing the store's file drops this process's lock on it, so its log goes first.
+            # Closing the store's file drops this process's lock on it, so the log is copied first.
             if log_of(home.store_file).exists():
                 shutil.copyfile(log_of(home.store_file), log_of(raw))
             shutil.copyfile(home.store_file, raw)

@@ -22,7 +22,7 @@ LARGEST_LOG_BYTES = 20_000_000
 
 
 def clear_batches(home: Home, now: datetime | None = None) -> str:
-    """The store keeps a batch's rows and its report. One that is held, or that the store lacks, stays."""
+    """The store keeps a batch's rows and its report. Held and unpublished batches keep their files."""
     now = now or utc_now()
     before = now - timedelta(days=home.settings_of(MaintenanceSettings).maintenance.staged_days)
     staged = Batch.readable(home)
@@ -42,7 +42,7 @@ def clear_batches(home: Home, now: datetime | None = None) -> str:
 
 
 def clear_logs(home: Home, task_logs: Path, dag_ids: Iterable[str], now: datetime | None = None) -> str:
-    """Of an Airflow that is not the home's own, only the logs of these DAGs' runs are ours to clear."""
+    """In a shared Airflow, only the task logs of these DAGs are cleared."""
     before = (now or utc_now()) - timedelta(days=home.settings_of(MaintenanceSettings).maintenance.log_days)
     runs = sum(_remove_older(task_logs.glob(f"dag_id={dag_id}/run_id=*"), before) for dag_id in dag_ids)
     own = own_logs(home)

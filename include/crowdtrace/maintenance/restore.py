@@ -85,14 +85,14 @@ def _nothing_running(home: Home) -> Iterator[None]:
 
 
 def _prepare(home: Home, draft: Path) -> tuple[datetime, dict[str, str]]:
-    """Make the draft a store of today. Return when it last changed, and the state of each batch."""
+    """Migrate the draft to the current format. Return when it last changed, and the state of each batch."""
     with connect(draft) as con:
         limit_memory(con, home)
         if not stored_version(con):
             raise InputError("That file is no backup of a Crowdtrace store.")
         migrate(con)
         last_decided_at = scalar(con, "SELECT max(decided_at) FROM batches") or BEGINNING
-        # Nobody could ever release or reject such a batch.
+        # A held batch whose files are gone could never be released or rejected.
         con.execute(
             """UPDATE batches SET state = 'rejected', decided_at = ?, decided_by = 'restore', reason = ?
             WHERE state = 'held' AND batch_id NOT IN (SELECT unnest(?::VARCHAR[]))""",

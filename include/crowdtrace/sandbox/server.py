@@ -1,8 +1,11 @@
 """Serving the sandbox over real HTTP on loopback, with a log of what it was asked."""
 
+import hashlib
 import json
+import struct
 import threading
 import time
+import zlib
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
@@ -13,7 +16,6 @@ from urllib.parse import parse_qs, urlsplit
 from crowdtrace.sandbox.appview import AppView, XrpcError
 from crowdtrace.sandbox.labeler import LABELER
 from crowdtrace.sandbox.pds import LABELER_PATH, Pds
-from crowdtrace.sandbox.picture import picture
 from crowdtrace.sandbox.world import World
 
 Service = Literal["appview", "pds", "directory", "labeler"]
@@ -127,3 +129,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_: Any) -> None:
         pass
+
+
+def picture(name: str) -> bytes:
+    """A simulated image: a PNG of one colour, which its name decides."""
+    width, height = 160, 90
+    row = b"\0" + hashlib.sha256(name.encode()).digest()[:3] * width
+    chunks = (
+        b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0),
+        b"IDAT" + zlib.compress(row * height),
+        b"IEND",
+    )
+    framed = (
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
+    )
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)

@@ -17,7 +17,7 @@ from crowdtrace.search.marker import Stamp, store_stamp
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, literal, path_literal, scalar, scratch
 
-# The most posts to copy in one turn at the store's lock.
+# The most posts to copy while the store's lock is held.
 PART_POSTS = 1_000_000
 _CHUNK_POSTS = 5_000
 _KEY = "platform, account_id, post_id"
@@ -97,7 +97,7 @@ class Changes:
 
 
 def find_changes(home: Home, seen: Path, now: Path, *, from_nothing: bool) -> Changes:
-    """Compare the lists, and copy out the first part of the posts in the same turn at the lock."""
+    """Compare the lists, and copy out the first part of the posts under the same lock."""
     with reading(home) as con:
         find_withdrawn(con)
         for name, query in _LISTS.items():

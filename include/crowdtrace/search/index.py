@@ -1,4 +1,4 @@
-"""Keeping the index level with the store. One process or thread at a time checks it or changes it."""
+"""Keeping the index up to date with the store. One process or thread at a time checks it or changes it."""
 
 import logging
 import shutil
@@ -92,20 +92,20 @@ def _catch_up(home: Home, folder: Path, index: Index, *, from_nothing: bool) -> 
         with _work_folder(folder) as work:
             changes = find_changes(home, folder, work, from_nothing=from_nothing)
             _apply(index, changes)
-            searcher, level = index.searcher(), changes.parts <= 1
+            searcher, is_current = index.searcher(), changes.parts <= 1
             # No batch removes a post, so this is what notices that one was erased.
-            if level and searcher.num_docs != changes.stored_posts:
+            if is_current and searcher.num_docs != changes.stored_posts:
                 raise OtherStoreError
             changes.keep_lists()
-            write_marker(folder, changes.stamp if level else None)
-        if level:
+            write_marker(folder, changes.stamp if is_current else None)
+        if is_current:
             return searcher
         from_nothing = False
 
 
 @contextmanager
 def _work_folder(folder: Path) -> Iterator[Path]:
-    """Always the same one, so that what a killed update leaves there goes with the next."""
+    """Always the same folder, so that the next update removes what a killed one left."""
     work = folder / "work"
     work.mkdir(exist_ok=True)
     try:
@@ -127,7 +127,7 @@ def _apply(index: Index, changes: Changes) -> None:
             writer = index.writer(_WRITER_BYTES, _WRITER_THREADS)
             try:
                 for outdated, new in chain([first], chunks):
-                    # The writer keeps each deletion in memory, so new posts must not cost one.
+                    # The writer keeps each delete in memory, so only replaced documents get one.
                     if outdated:
                         writer.delete_documents_by_query(with_keys(outdated))
                     for entry in new:

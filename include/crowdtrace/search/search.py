@@ -1,21 +1,33 @@
-"""Searching the posts."""
+"""Searching the posts, by their words, account, date and cause."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
+from urllib.parse import unquote
 
-from tantivy import Occur, Query
+from tantivy import Occur, Query, Searcher
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
+from crowdtrace.core.settings import Cause
 from crowdtrace.core.time import Window
 from crowdtrace.privacy.visibility import is_hidden
-from crowdtrace.search.accounts import of_account
-from crowdtrace.search.documents import ORDER_FIELD, containing, created_in, deleted_by, to_post
+from crowdtrace.search.documents import (
+    ORDER_FIELD,
+    containing,
+    created_in,
+    deleted_by,
+    of_account_ids,
+    of_account_named,
+    to_post,
+)
 from crowdtrace.search.index import current_searcher
-from crowdtrace.search.text import parse_terms
+from crowdtrace.search.text import check_unicode, parse_terms
+from crowdtrace.store.connection import reading
 
-CAUSES = ("author", "moderator", "unknown")
+CAUSES = get_args(Cause)
 FIELDS = (
     "platform",
     "account_id",
@@ -28,6 +40,11 @@ FIELDS = (
     "simulated",
 )
 _ALL_TIME = Window()
+_IN_ADDRESS = re.compile(r"(?:at://|(?:https?://)?[^/\s]+/profile/)([^/?#\s]+).*", re.IGNORECASE)
+_KNOWN_AS = """
+SELECT account_id FROM accounts WHERE lower($name) IN (lower(account_id), lower(ltrim(handle, '@')))
+UNION SELECT account_id FROM source_accounts WHERE lower($name) = lower(given_as) AND account_id IS NOT NULL
+"""
 
 
 @dataclass(frozen=True)
@@ -54,7 +71,7 @@ def search(
     """The posts that contain every word and quoted phrase of `text`, in any case, newest first.
 
     Blank text matches every post, `causes` implies `deleted`, and a limit of 0 means no limit. Call this
-    outside any `reading` or `writing` block: it may need a turn of its own at the store.
+    outside any `reading` or `writing` block: it may need the store's lock itself.
     """
     if limit < 0 or offset < 0:
         raise InputError("The limit and the offset cannot be negative.")
@@ -87,3 +104,27 @@ def search(
         else:
             del post["withheld"]
     return Results(found.count, posts)
+
+
+def of_account(home: Home, searcher: Searcher, typed: str) -> Query:
+    """`typed` is an id, a handle or an address. An unknown one is an error, lest it look like no hits."""
+    check_unicode(typed)
+    name = _bare(typed)
+    # An exact id comes first: on some platforms, ids differ only in case.
+    for query in (of_account_ids([typed, name]), of_account_named(name)):
+        if searcher.search(query, 1, count=False).hits:
+            return query
+    # It may have no posts, or have changed its handle since a source named it.
+    with reading(home) as con:
+        account_ids = [row[0] for row in con.execute(_KNOWN_AS, {"name": name}).fetchall()]
+    if not account_ids:
+        raise InputError(f"The store has no account with the id or handle {typed[:100]!r}.")
+    return of_account_ids(account_ids)
+
+
+def _bare(typed: str) -> str:
+    # Apps wrap handles in invisible direction marks, and they come along when copied.
+    name = "".join(c for c in typed if unicodedata.category(c) != "Cf").strip()
+    if in_address := _IN_ADDRESS.fullmatch(name):
+        name = unquote(in_address[1])
+    return name.removeprefix("@")

@@ -13,7 +13,7 @@ from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.features.deletions import WatchOptions, schedule
 from crowdtrace.features.deletions.stages import WATCH
 from crowdtrace.pipeline.journal import Journal
-from crowdtrace.sandbox.picture import picture
+from crowdtrace.sandbox.server import picture
 from crowdtrace.store.ledger import Allowance, Ledger
 from tests.alerts.receivers import Webhook
 from tests.simulation import add_post, crawl, harvest

@@ -3,7 +3,7 @@
 import click
 
 from crowdtrace.alerts.settings import Alert, AlertSettings
-from crowdtrace.cli.toolkit import FORMATS, current_home, print_rows
+from crowdtrace.cli.toolkit import current_home, format_option, print_rows
 from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
@@ -12,7 +12,7 @@ from crowdtrace.core.text import counted
 @click.command()
 @click.argument("name", required=False)
 @click.option("--test", is_flag=True, help="Send a test message, and leave what is pending as it is.")
-@click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), default="table")
+@format_option
 def alerts(name: str | None, test: bool, form: str) -> None:
     """List what each alert has yet to send and its last problem, or test the alerts."""
     home = current_home()

@@ -4,7 +4,7 @@ import getpass
 
 import click
 
-from crowdtrace.cli.toolkit import FORMATS, current_home, echo_lines, print_rows
+from crowdtrace.cli.toolkit import current_home, echo_lines, format_option, print_rows
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.terminal import printable
 from crowdtrace.pipeline import runner
@@ -27,7 +27,7 @@ def batches() -> None:
 
 @batches.command("list")
 @click.argument("batch_id", metavar="[ID]", required=False)
-@click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), default="table")
+@format_option
 def list_batches(batch_id: str | None, form: str) -> None:
     """List the batches: unfinished and held ones first, then the newest."""
     home = current_home()

@@ -1,35 +1,42 @@
-"""What `doctor` looks at."""
+"""What `doctor` looks at.
+
+Each of a feature's SOURCE_PROBES takes a source, its client and an account's id, and yields findings.
+"""
 
 import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Literal
 
 from crowdtrace.alerts.destination import DeliveryError, Destination, NeedsAirflowError, place_of
 from crowdtrace.alerts.settings import Alert, AlertSettings
-from crowdtrace.core.errors import CrowdtraceError, InputError, StopCollectingError
+from crowdtrace.alerts.state import AlertState
+from crowdtrace.cli.toolkit import Finding
+from crowdtrace.core.damaged import list_damaged
+from crowdtrace.core.errors import CrowdtraceError, InputError, StopCollectingError, StoreError
+from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
-from crowdtrace.features.deletions.diagnosis import try_calls
+from crowdtrace.core.time import utc_now
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.checks import check_thresholds
+from crowdtrace.pipeline.clock_errors import find_clock_error
+from crowdtrace.pipeline.repair import recount, spent_today
 from crowdtrace.platforms.accounts import accounts_of
 from crowdtrace.platforms.records import Profile
 from crowdtrace.platforms.registry import (
     CONNECTORS,
-    WITNESSES,
     client_config_for,
     client_for,
     connector_for,
     server_of,
 )
 from crowdtrace.store.connection import reading
+from crowdtrace.store.erasure_register import Register
 from crowdtrace.store.ledger import Allowance, Ledger
+from crowdtrace.store.ledger_database import check_ledger
 from crowdtrace.store.schema import FORMAT_VERSION
 from crowdtrace.store.sql import scalar
-
-Finding = tuple[Literal["ok", "note", "problem"], str]
 
 
 def diagnose(home: Home) -> Iterator[Finding]:
@@ -118,17 +125,56 @@ def _diagnose_source(home: Home, source: Source) -> Iterator[Finding]:
             "note",
             f"{source.name}: {accounts[0]} has opted out of anonymous readers, and is not collected.",
         )
-    yield from ((kind, f"{source.name}: For the watch, {finding}") for kind, finding in tried)
+    yield from ((kind, f"{source.name}: {finding}") for kind, finding in tried)
 
 
 async def _look_up(home: Home, source: Source, account: str) -> tuple[Profile, list[Finding]]:
-    manners = replace(client_config_for(source, home.settings), attempts=1, longest_wait_seconds=10)
+    config = replace(client_config_for(source, home.settings), attempts=1, longest_wait_seconds=10)
     with Ledger(home) as ledger:
         name = f"doctor {source.name}"
         allowance = Allowance(ledger, name, source.name, name, requests_per_day=source.requests_per_day)
-        async with client_for(source, allowance, manners) as client:
+        async with client_for(source, allowance, config) as client:
             profile = await connector_for(source, client).profile(account)
-            if not source.watch:
-                return profile, []
-            witness = WITNESSES[source.platform](client, server_of(source), source)
-            return profile, [finding async for finding in try_calls(witness, profile.account_id)]
+            probes = (probe(source, client, profile.account_id) for probe in offered("SOURCE_PROBES"))
+            return profile, [finding for probe in probes async for finding in probe]
+
+
+def diagnose_damage(home: Home) -> Iterator[Finding]:
+    try:
+        yield from _diagnose_files_and_clock(home)
+    except StoreError as error:
+        yield "problem", str(error)
+
+
+def _diagnose_files_and_clock(home: Home) -> Iterator[Finding]:
+    # Opening the ledger, the batches and the alerts' state sets aside those that are damaged.
+    check_ledger(home)
+    Batch.readable(home)
+    if home.settings_of(AlertSettings).alerts:
+        with AlertState(home):
+            pass
+    for folder, reason in list_damaged(home).items():
+        yield "note", f"Set aside in {folder}: {reason} Delete that folder once you have no use for it."
+    try:
+        Register(home)
+    except CrowdtraceError as error:
+        yield "problem", str(error)
+    try:
+        with reading(home, wait_seconds=10) as con:
+            clock_error, spent = find_clock_error(con), spent_today(con)
+    except StoreError:
+        # The check of the store reports it.
+        return
+    if clock_error:
+        remedy = "the next run" if clock_error.was_fast else "`crowdtrace maintain --trust-clock`"
+        yield "problem", f"{clock_error}. Check the clock. If it is right, {remedy} sets those dates back."
+    recount(home, spent)
+    with Ledger(home) as ledger:
+        capped = [source.name for source in home.settings.sources if source.requests_per_day is not None]
+        waiting = [name for name in capped if ledger.is_uncounted(utc_now().date(), name)]
+    for name in waiting:
+        yield (
+            "problem",
+            f"{name}: today's requests were lost with the ledger, so it sends none until 00:00 UTC. To go on "
+            "sooner, take out its `requests_per_day` for today.",
+        )

@@ -1,12 +1,15 @@
-"""`maintain`, `snapshot` and `restore`."""
+"""`init`, `doctor`, `maintain`, `snapshot` and `restore`."""
 
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 import click
 
 from crowdtrace.cli.toolkit import current_home, flags, print_rows
+from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.terminal import printable
+from crowdtrace.core.text import counted
 from crowdtrace.maintenance.settings import MaintenanceOptions
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -56,3 +59,28 @@ def restore(backup: Path | None, yes: bool) -> None:
     if not yes:
         click.confirm(f"Replace the store of {home.path} with {backup.name}?", abort=True, err=True)
     click.echo("\n".join(restore.restore(home, backup)))
+
+
+@click.command()
+def init() -> None:
+    """Write a commented crowdtrace.yaml."""
+    file = current_home().settings_file
+    if file.exists():
+        click.echo(f"{file} is already there, and was left as it is.", err=True)
+        return
+    file.write_bytes((Path(__file__).parent / "example.yaml").read_bytes())
+    click.echo(file)
+    click.echo("Name your accounts in it, then run `crowdtrace doctor`.", err=True)
+
+
+@click.command()
+def doctor() -> None:
+    """Check the settings, the store and each source. This costs one request per source."""
+    from crowdtrace.cli.commands.diagnosis import diagnose, diagnose_damage
+
+    home, problems = current_home(), 0
+    for verdict, text in chain(diagnose_damage(home), diagnose(home)):
+        click.echo(f"{verdict:<8} {printable(text)}")
+        problems += verdict == "problem"
+    if problems:
+        raise CrowdtraceError(f"Found {counted(problems, 'problem')}; see above.")

@@ -6,7 +6,9 @@ from crowdtrace.core.features import lazy_exports
 
 if TYPE_CHECKING:
     from crowdtrace.features.deletions.commands import COMMANDS
+    from crowdtrace.features.deletions.diagnosis import FRESHNESS, SOURCE_PROBES
     from crowdtrace.features.deletions.exports import DESCRIBERS
+    from crowdtrace.features.deletions.news import NEWS
     from crowdtrace.features.deletions.options import ROUND_MINUTES, WatchOptions
     from crowdtrace.features.deletions.pages import PAGES, ROUTINES
     from crowdtrace.features.deletions.pages.panels import OVERVIEW_PANELS, REPORT_PANELS

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.evaluation.exports import DESCRIBERS
     from crowdtrace.features.evaluation.options import STUDIES, EvaluationOptions
     from crowdtrace.features.evaluation.pages import PAGES
+    from crowdtrace.features.evaluation.regressions import NEWS
     from crowdtrace.features.evaluation.settings import SETTINGS
     from crowdtrace.features.evaluation.stages import STAGES, run_evaluation
 else:

@@ -106,7 +106,7 @@ class Account:
 
     @cached_property
     def requests(self) -> Integers:
-        """The fewest requests that crawl each post, as `posts._listing` counts them."""
+        """The fewest requests that crawl each post, as the crawl counts them."""
         connector = CONNECTORS.get(self.platform)
         likes_per_page = connector.likes_per_page if connector else ASSUMED_PAGE_SIZE
         per_page = connector.comments_per_page if connector else ASSUMED_PAGE_SIZE

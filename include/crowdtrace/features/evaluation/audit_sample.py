@@ -1,9 +1,13 @@
 """The `audit` study: what a complete crawl would hold, estimated from the crawl's random sample."""
 
+from dataclasses import dataclass
+
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
+from scipy.stats import gamma
 
 from crowdtrace.core.text import counted
-from crowdtrace.features.evaluation.audit_estimate import Total, estimate_total
 from crowdtrace.features.evaluation.study import Findings, Night
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.sql import Connection
@@ -45,6 +49,15 @@ FROM posts LEFT JOIN (SELECT platform, account_id, post_id, true AS sampled FROM
 WHERE created_at < $until GROUP BY ALL
 HAVING sum(like_count + comment_count) FILTER (sampled) < 0.9 * sum(like_count + comment_count) ORDER BY ALL
 """
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Total:
+    value: float
+    low: float
+    high: float
 
 
 def plan(con: Connection, batch: Batch, night: Night) -> None:
@@ -143,3 +156,31 @@ def _describe(shares: list[float], simulated: bool) -> str:
         f"{low if low == high else f'{low} to {high}'} of all likes, comments at every depth and likes on "
         "comments in the period sampled."
     )
+
+
+def estimate_total(found: Floats, advertised: Floats, probability: Floats, advertised_rest: float) -> Total:
+    """The drawn posts' own total, and for the rest their advertised comments times the sample's ratio.
+
+    Posts are drawn with unequal probabilities. At least two must have advertised comments and a probability
+    below 1.
+    """
+    # How many posts outside the sample each drawn one stands for.
+    others = 1 / probability - 1
+    represented = others @ advertised
+    ratio = float(others @ found / represented)
+    seen, rest = found.sum(), ratio * advertised_rest
+    # The jackknife's residuals, since a post that weighs much pulls the ratio towards itself.
+    leverage = others * advertised / represented
+    residuals = (found - ratio * advertised) / (1 - leverage) * advertised_rest / represented
+    variance = float((others * (others + 1)) @ residuals**2)
+    # Most samples miss the few posts with huge counts. Fay and Feuer's gamma interval (Statistics in Medicine
+    # 16:791, 1997) allows for one more like the weightiest draw. To hold 95% of the time with these tails, it
+    # takes two, and the 99th percentile. Where all draws agree, the weightiest held one interaction more.
+    missed = max(np.abs(others * residuals).max(), others[advertised > 0].mean())
+    low = _quantile(0.025, rest, variance)
+    high = _quantile(0.99, rest + 2 * missed, variance + 2 * missed**2)
+    return Total(seen + rest, seen + min(low, rest), seen + max(high, rest))
+
+
+def _quantile(level: float, mean: float, variance: float) -> float:
+    return float(gamma.ppf(level, mean**2 / variance, scale=variance / mean)) if mean and variance else mean

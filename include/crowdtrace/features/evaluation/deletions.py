@@ -1,13 +1,28 @@
 """The `deletions` study: the watch against a known truth, and whether its real verdicts still hold."""
 
+import asyncio
+from collections import Counter, deque
+from collections.abc import Iterator
+from dataclasses import replace
 from statistics import median
+from typing import Any, Literal
 
+from crowdtrace.core.errors import StopCollectingError
+from crowdtrace.core.settings import Source
+from crowdtrace.core.text import counted
+from crowdtrace.core.time import utc_now
 from crowdtrace.features.deletions.schedule import ROUND_SECONDS
-from crowdtrace.features.evaluation.counted_share import record_share
-from crowdtrace.features.evaluation.deletions_recheck import plan_rechecks, recheck
+from crowdtrace.features.deletions.suspicion import VERDICTS
 from crowdtrace.features.evaluation.deletions_trial import Trial, run_trial
+from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.features.evaluation.study import Findings, Night
+from crowdtrace.features.posts.job import allowance_for
+from crowdtrace.features.posts.run import PlatformRun, RunOptions
+from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
+from crowdtrace.platforms.lookup import HostWitness, Witness
+from crowdtrace.platforms.registry import WITNESSES, client_config_for, client_for, server_of
+from crowdtrace.store.ledger import Allowance, Ledger
 from crowdtrace.store.sql import Connection, records
 
 TRIAL = "simulated trial"
@@ -23,7 +38,7 @@ QUALIFY batch_id = max(batch_id) OVER ()
 
 def plan(con: Connection, batch: Batch, night: Night) -> None:
     batch.write_plan(con, "trial", _EARLIER_TRIAL, {"trial": TRIAL, "code": batch.manifest.code_version})
-    plan_rechecks(con, batch, night)
+    _plan_rechecks(con, batch, night)
 
 
 def collect(con: Connection, findings: Findings) -> str:
@@ -31,7 +46,7 @@ def collect(con: Connection, findings: Findings) -> str:
         findings.add("evaluation_metrics", earlier)
     else:
         score_trial(run_trial(findings.batch.home.folder("tmp")), findings)
-    return "\n".join([_describe_trial(findings), *recheck(con, findings)])
+    return "\n".join([_describe_trial(findings), *_recheck(con, findings)])
 
 
 def score_trial(trial: Trial, findings: Findings) -> None:
@@ -45,7 +60,7 @@ def score_trial(trial: Trial, findings: Findings) -> None:
         ("deletion_recall_of_all", len(found), len(removals)),
         ("deletion_cause_accuracy", right_cause, len(found)),
     ):
-        record_share(findings, TRIAL, metric, hits, trials, basis="simulated", simulated=True)
+        findings.share(TRIAL, metric, hits, trials, basis="simulated", simulated=True)
     if delays := [(verdicts[post].given_at - removals[post].removed_at).total_seconds() for post in found]:
         for metric, seconds in (
             ("median_delay_seconds", median(delays)),
@@ -65,3 +80,158 @@ def _describe_trial(findings: Findings) -> str:
         f"every account polled every {ROUND_SECONDS / 60:g} minutes, the median delay was "
         f"{figures['median_delay_seconds'] / 60:.1f} minutes."
     )
+
+
+Outcome = Literal["holds", "back", "other cause", "account away", "no answer"]
+Row = dict[str, Any]
+
+_LONGEST_MINUTES = 10
+# A watch that uses all of its budget makes up for this within a quarter of an hour.
+_SHARE_OF_THE_WATCH = 0.01
+# Imported deletions have no watched account, and no server to ask.
+_VERDICTS = """
+SELECT source, platform, account_id, post_id, episode, cause, v.conclusion, simulated,
+    coalesce(seen_again_at < $until, false) AS restored
+FROM internal.verdicts v
+JOIN internal.suspicions USING (platform, account_id, post_id, episode)
+JOIN (SELECT platform, account_id, source FROM watched_accounts) USING (platform, account_id)
+JOIN (SELECT batch_id, simulated FROM batches) b ON b.batch_id = v.batch_id
+WHERE v.original_id IS NULL AND confirmed_at < $until
+"""
+
+
+def _plan_rechecks(con: Connection, batch: Batch, night: Night) -> None:
+    batch.write_plan(
+        con,
+        "sources",
+        f"""SELECT source, bool_or(simulated) AS simulated, count(*) AS verdicts,
+            count(*) FILTER (restored) AS restored
+        FROM ({_VERDICTS}) GROUP BY source""",
+        {"until": night.until},
+    )
+    # In a random order, so that what a spent budget leaves is still a random sample.
+    batch.write_plan(
+        con,
+        "sample",
+        f"""SELECT *, row_number() OVER (PARTITION BY source ORDER BY md5($seed || post_id)) AS turn
+        FROM ({_VERDICTS}) WHERE NOT restored QUALIFY turn <= $size""",
+        {
+            "until": night.until,
+            "seed": str(night.day),
+            "size": batch.home.settings_of(EvaluationSettings).evaluation.verdict_sample,
+        },
+    )
+
+
+def _recheck(con: Connection, findings: Findings) -> Iterator[str]:
+    """Look up a random sample of the standing verdicts again. Yield a sentence or two for each source."""
+    sources = records(con, "FROM planned_sources ORDER BY source")
+    if not sources:
+        findings.missing(
+            "The watch has given no verdict that could be looked up again. Give a source `watch: true`. "
+            "Imported deletions cannot be looked up."
+        )
+    for row in sources:
+        name, simulated = row["source"], row["simulated"]
+        counts = row["restored"], row["verdicts"]
+        findings.share(name, "verdicts_restored", *counts, basis="all verdicts", simulated=simulated)
+        yield (
+            f"In {name}{' (simulated)' if simulated else ''}, the watch has seen {row['restored']:,} of "
+            f"{counted(row['verdicts'], 'deleted post')} come back."
+        )
+        sample = records(con, "FROM planned_sample WHERE source = ? ORDER BY turn", [name])
+        if source := _source_to_ask(findings, name, sample):
+            outcomes = Counter(_recheck_source(findings, source, sample))
+            holding = outcomes["holds"]
+            if decided := holding + outcomes["back"] + outcomes["other cause"]:
+                basis = "sampled verdicts"
+                findings.share(name, "verdicts_holding", holding, decided, basis=basis, simulated=simulated)
+                verdicts = counted(decided, "simulated standing verdict" if simulated else "standing verdict")
+                yield f"Of {verdicts} looked up again, {holding:,} still held."
+
+
+def _source_to_ask(findings: Findings, name: str, sample: list[Row]) -> Source | None:
+    watched = {source.name: source for source in findings.batch.home.settings.sources if source.watch}
+    if findings.night.dated:
+        why = "a night that is asked for by date sends no requests"
+    elif name not in watched:
+        why = "the source does not have `watch: true`"
+    elif not sample:
+        why = "none stands, or `verdict_sample` is 0"
+    else:
+        return watched[name]
+    findings.missing(f"No verdict was looked up again, as {why}.", name)
+    return None
+
+
+def _recheck_source(findings: Findings, source: Source, sample: list[Row]) -> list[Outcome]:
+    outcomes: dict[str, Outcome] = {}
+    problems = asyncio.run(_ask(findings.batch, source, sample, outcomes))
+    found = [outcomes.get(row["post_id"], "no answer") for row in sample]
+    columns = ("source", "platform", "account_id", "post_id", "episode", "cause")
+    findings.add(
+        "verdict_rechecks",
+        (
+            {**{name: row[name] for name in columns}, "outcome": outcome}
+            for row, outcome in zip(sample, found, strict=True)
+        ),
+    )
+    for outcome, why in (("no answer", problems and problems[-1]), ("account away", "the account is away")):
+        if count := Counter[str](found)[outcome]:
+            of_sample = f"{count:,} of {counted(len(sample), 'sampled verdict')}"
+            findings.missing(f"{of_sample} could not be checked, as {why}.", source.name)
+    return found
+
+
+async def _ask(batch: Batch, source: Source, sample: list[Row], outcomes: dict[str, Outcome]) -> list[str]:
+    """Fill in `outcomes`, and return what went wrong."""
+    problems, waiting = [], deque(sample)
+    config = replace(client_config_for(source, batch.home.settings), attempts=2, longest_wait_seconds=60)
+    with Ledger(batch.home) as ledger:
+        for allowance in _allowances(ledger, batch, source):
+            async with client_for(source, allowance, config) as client:
+                witness = WITNESSES[source.platform](client, server_of(source), source)
+                while waiting:
+                    try:
+                        outcomes[waiting[0]["post_id"]] = await _judge(witness, waiting[0])
+                    except FetchError as error:
+                        problems.append(f"a lookup failed: {error}")
+                    except StopCollectingError as stop:
+                        problems.append(str(stop))
+                        break
+                    waiting.popleft()
+    return problems
+
+
+def _allowances(ledger: Ledger, batch: Batch, source: Source) -> Iterator[Allowance]:
+    """What the day's crawl has left. As that is often nothing, then a sliver of the watch's part."""
+    options = RunOptions(minutes=_LONGEST_MINUTES)
+    run = PlatformRun(id=batch.manifest.run_id, kind="crawl", started_at=utc_now(), options=options)
+    yield allowance_for(ledger, run, source, batch.id)
+    if sliver := int((source.watch_requests_per_day or 0) * _SHARE_OF_THE_WATCH):
+        cap = ledger.spent_by_batch(batch.id) + sliver
+        yield allowance_for(ledger, run.model_copy(update={"kind": "watch"}), source, batch.id, cap)
+
+
+async def _judge(witness: Witness, verdict: Row) -> Outcome:
+    post, conclusion = verdict["post_id"], verdict["conclusion"]
+    answer = await witness.look_up([post], [])
+    shown = post in answer.post_ids
+    # After the lookup, so that an account which has just gone is not taken for its post.
+    if not shown and (await witness.standing(verdict["account_id"], [])).state != "active":
+        return "account away"
+    if not isinstance(witness, HostWitness):
+        if not shown:
+            await witness.prove_access(verdict["account_id"], [])
+        return "back" if shown else "holds" if answer.absence(post) == conclusion else "other cause"
+    mark = (await witness.takedowns([post], [], [post] if conclusion == "takedown" else [])).get(post)
+    if mark and mark.stands and mark.verified:
+        return "holds" if VERDICTS[conclusion].cause != "author" else "other cause"
+    # The platform may show a stale copy of what the author's host refuses.
+    at_host = conclusion in ("erased", "record not found", "withheld")
+    if at_host and not await witness.host_serves(post, []):
+        return "holds"
+    if shown:
+        return "back"
+    await witness.prove_access(verdict["account_id"], [])
+    return "holds" if conclusion == "hidden" else "other cause"

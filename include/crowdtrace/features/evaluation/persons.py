@@ -8,7 +8,6 @@ import polars as pl
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
-from crowdtrace.features.evaluation.counted_share import record_share
 from crowdtrace.features.evaluation.persons_labels import read_labelled
 from crowdtrace.features.evaluation.persons_scoring import (
     Labelled,
@@ -70,7 +69,7 @@ def collect(con: Connection, findings: Findings) -> str:
             )
             continue
         for ratio, of in (("precision", found.claimed), ("recall", found.true)):
-            record_share(findings, subject, f"{unit}_{ratio}", found.right, of, basis=basis, simulated=False)
+            findings.share(subject, f"{unit}_{ratio}", found.right, of, basis=basis, simulated=False)
         findings.metric(subject, f"{unit}_f1", found.f1, basis=basis, simulated=False)
         sentences.append(
             f"Of {counted(found.true, unit)}, {found.right:,} were found, along with "

@@ -1,16 +1,23 @@
 """Finding the metrics that are worse than on earlier nights. A regression is flagged, and holds back no data.
 
-It is worked out when it is asked for, so neither the order of backfills nor an old threshold matters.
+Regressions are worked out on demand, so neither the order of backfills nor an old threshold matters.
 """
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
-from typing import Any
+from typing import Any, Self
 
+from crowdtrace.alerts.news import Entry, Medium, Topic
+from crowdtrace.alerts.settings import Alert
+from crowdtrace.alerts.state import AlertState, Told
+from crowdtrace.core.home import Home
+from crowdtrace.core.text import counted
 from crowdtrace.features.evaluation.metrics import METRICS
-from crowdtrace.features.evaluation.settings import Evaluation
+from crowdtrace.features.evaluation.settings import Evaluation, EvaluationSettings
+from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records
 
 BASELINE_NIGHTS = 7
@@ -41,10 +48,14 @@ SELECT study, subject, metric, basis, simulated, night, value, usual, threshold,
 FROM compared WHERE (usual - value) * sign > threshold + 1e-9
 ORDER BY study, subject, metric, basis, simulated, night
 """
+# A night that was asked for by date, as in a backfill, is no news.
+_LAST_NIGHTS = "SELECT study, max(night) FROM evaluations WHERE posts_before IS NULL GROUP BY study"
 
 
 @dataclass(frozen=True)
-class Regression:
+class Regression(Entry):
+    key, noun = "regressions", "regression"
+
     study: str
     subject: str
     metric: str
@@ -65,6 +76,25 @@ class Regression:
             f"{metric.title}: {metric.show(self.value)} on the night of {self.night}, against "
             f"{metric.show(self.usual)} on earlier nights."
         )
+
+    @classmethod
+    def headline(cls, entries: Sequence[Self]) -> str:
+        return f"{counted(len(entries), 'metric')} regressed"
+
+    def on_night(self, night: date) -> str:
+        return json.dumps([self.study, self.subject, self.metric, night.isoformat()])
+
+    def told(self) -> tuple[str, Told]:
+        return self.on_night(self.night), Told("regressed")
+
+    def in_words(self, medium: Medium) -> str:
+        return (
+            f"REGRESSED: the {self.study} study of {medium.inert(self.subject)}\n"
+            f"{self.describe()}\nBasis: {self.basis}. No data is held back."
+        )
+
+    def in_fields(self) -> dict[str, Any]:
+        return {**vars(self), "night": str(self.night), "nights": list(map(str, self.nights))}
 
 
 def find_regressions(con: Connection, settings: Evaluation) -> Iterator[Regression]:
@@ -90,3 +120,19 @@ def find_regressions(con: Connection, settings: Evaluation) -> Iterator[Regressi
         for row in spell:
             nights += (row["night"],)
             yield Regression(**row, nights=nights)
+
+
+def _read_news(home: Home, state: AlertState, alert: Alert) -> list[Regression]:
+    """Those of each study's last night. A regression is told once for as long as it lasts."""
+    if not alert.regressions:
+        return []
+    with reading(home) as con:
+        last = set(con.execute(_LAST_NIGHTS).fetchall())
+        every = find_regressions(con, home.settings_of(EvaluationSettings).evaluation)
+        standing = [found for found in every if (found.study, found.night) in last]
+    return [
+        found for found in standing if not any(state.told(alert, found.on_night(n)) for n in found.nights)
+    ]
+
+
+NEWS = (Topic("Evaluation", (Regression,), _read_news),)

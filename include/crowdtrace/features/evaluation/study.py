@@ -64,6 +64,16 @@ class Findings:
         figure = {"subject": subject, "metric": metric, "value": float(value), "low": low, "high": high}
         self.add("evaluation_metrics", [{**figure, "basis": basis, "simulated": simulated}])
 
+    def share(
+        self, subject: str, metric: str, hits: int, trials: int, *, basis: str, simulated: bool
+    ) -> None:
+        """Record a share with Wilson's interval, which holds at 0 and 100%. No trials give no share."""
+        from scipy.stats import binomtest
+
+        if trials:
+            interval = binomtest(hits, trials).proportion_ci(method="wilson")
+            self.metric(subject, metric, hits / trials, basis=basis, simulated=simulated, interval=interval)
+
     def missing(self, what: str, subject: str = ALL) -> None:
         """Say in whole sentences what could not be measured, why, and what would let it."""
         if (subject, what) not in self._gaps:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from crowdtrace.cli.toolkit import FORMATS, current_home, echo_lines, flags, print_rows
+from crowdtrace.cli.toolkit import current_home, echo_lines, flags, format_option, print_rows
 from crowdtrace.core.text import counted
 from crowdtrace.features.links.editions import drop_graph, list_graphs
 from crowdtrace.features.links.options import RankOptions, RankSettings, WebCrawlOptions
@@ -47,7 +47,7 @@ _SHOWN = "place, node, urank, pagerank, in_degree, degree, betweenness, closenes
 @click.argument("graph")
 @flags(RankSettings)
 @click.option("--top", type=click.IntRange(0), default=10, show_default=True, help="How many nodes to print.")
-@click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), default="table")
+@format_option
 def rank(graph: str, top: int, form: str, **given: Any) -> None:
     """Rank the nodes of a crawl or an imported graph, and print the best."""
     from crowdtrace.features.links.graph import LinkGraph
@@ -79,7 +79,7 @@ def graphs() -> None:
 
 
 @graphs.command("list")
-@click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), default="table")
+@format_option
 def list_(form: str) -> None:
     """Show each graph's origin and size, and when it was ranked."""
     with reading(current_home()) as con:

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.checks import ACCOUNTS_READ, ANSWERS, DATES_PLAUSIBLE, OF_POSTS
     from crowdtrace.features.posts.commands import COMMANDS
     from crowdtrace.features.posts.exports import DESCRIBERS, GRAPHS
+    from crowdtrace.features.posts.freshness import FRESHNESS
     from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
     from crowdtrace.features.posts.pages import PAGES
     from crowdtrace.features.posts.pages.overview import read_overview

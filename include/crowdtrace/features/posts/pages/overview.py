@@ -11,8 +11,8 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import utc_now
+from crowdtrace.features.posts.freshness import harvest_age, last_harvest
 from crowdtrace.features.posts.pages.overview_queries import read_summary
-from crowdtrace.maintenance.freshness import harvest_age, last_harvest
 from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.platforms.accounts import accounts_of
 from crowdtrace.store.connection import reading

@@ -1,13 +1,20 @@
-"""`search`."""
+"""`search` and `sql`."""
 
+import pickle
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
+from tempfile import TemporaryFile
+from typing import IO
 
 import click
 
-from crowdtrace.cli.toolkit import FORMATS, current_home, print_rows
+from crowdtrace.cli.toolkit import Row, current_home, format_option, print_rows
+from crowdtrace.core.errors import InputError
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import Window, to_instant
+from crowdtrace.store.connection import reading
+from crowdtrace.store.read_only import require_select
 
 
 @click.command()
@@ -28,7 +35,7 @@ from crowdtrace.core.time import Window, to_instant
 @click.option(
     "--limit", type=click.IntRange(min=0), default=100, metavar="N", help="0 for all. [default: 100]"
 )
-@click.option("--format", "form", type=click.Choice(FORMATS, case_sensitive=False), default="table")
+@format_option
 @click.option("--reveal", is_flag=True, help="Also show text that was deleted or went missing.")
 @click.option("--rebuild", is_flag=True, help="Build the index again from the store first.")
 def search(
@@ -79,3 +86,31 @@ def search(
             f"Showing the newest {len(results.posts):,} of {results.total:,} posts. Use --limit 0 for all.",
             err=True,
         )
+
+
+@click.command()
+@click.argument("query")
+@format_option
+def sql(query: str, form: str) -> None:
+    """Run one read-only query on the store. Times are in UTC."""
+    home = current_home()
+    # The rows wait in a file, so that a slow reader of the output does not hold the store.
+    with TemporaryFile(dir=home.folder("tmp")) as spool:
+        with reading(home) as con:
+            require_select(con, query)
+            result = con.execute(query)
+            names = [column[0] for column in result.description]
+            if form == "json" and len(set(names)) < len(names):
+                raise InputError(
+                    "Two columns have the same name, so JSON would lose one. Rename one with AS."
+                )
+            while rows := result.fetchmany(10_000):
+                pickle.dump(rows, spool)
+        print_rows(names, _unspool(spool), form)
+
+
+def _unspool(spool: IO[bytes]) -> Iterator[Row]:
+    end = spool.tell()
+    spool.seek(0)
+    while spool.tell() < end:
+        yield from pickle.load(spool)
