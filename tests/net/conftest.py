@@ -29,11 +29,11 @@ def serve(clock):
 def fetch(ledger, clock):
     """Get the URLs through one new client, in turn or all at once, and return their JSON."""
 
-    def fetch(*urls, at_once=False, learned=False, caps=None, requests_per_second=1000, **manners):
+    def fetch(*urls, at_once=False, untrusted=False, caps=None, requests_per_second=1000, **config):
         async def run():
             allowance = Allowance(ledger, "batch", "source", "run", **(caps or {}))
-            async with HttpClient(allowance, ClientConfig(requests_per_second, **manners), clock) as client:
-                calls = (client.get(url, {}, Reply.json, learned=learned) for url in urls)
+            async with HttpClient(allowance, ClientConfig(requests_per_second, **config), clock) as client:
+                calls = (client.get(url, {}, Reply.json, untrusted=untrusted) for url in urls)
                 if at_once:
                     return await asyncio.gather(*calls, return_exceptions=True)
                 return [await call for call in calls]

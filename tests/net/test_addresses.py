@@ -35,7 +35,7 @@ def test_a_redirect_to_no_web_address_fails_plainly(serve, fetch, location):
 @pytest.mark.parametrize("url", ["", "no scheme", "http://[broken", "http://xn--/", "http://127.0.0.1:99999"])
 def test_an_invalid_learned_address_costs_nothing(fetch, ledger, url):
     with pytest.raises(FetchError, match="address"):
-        fetch(url, learned=True, allow_private_addresses=True)
+        fetch(url, untrusted=True, allow_private_addresses=True)
     assert ledger.spent_by_run("run") == 0
 
 
@@ -43,7 +43,7 @@ def test_an_invalid_learned_address_costs_nothing(fetch, ledger, url):
 def test_a_learned_private_address_gets_no_request(serve, fetch, ledger, name):
     server = serve()
     with pytest.raises(FetchError, match="private address; set allow_private_addresses"):
-        fetch(f"http://{name}:{server.server_port}", learned=True)
+        fetch(f"http://{name}:{server.server_port}", untrusted=True)
     assert server.seen == []
     assert ledger.spent_by_run("run") == 0
 
@@ -64,7 +64,7 @@ def test_the_address_that_was_checked_is_the_one_connected_to(serve, fetch, monk
     monkeypatch.setattr(client, "public_address", approve)
     server = serve()
     host = f"pds.invalid:{server.server_port}"
-    assert fetch(f"http://{host}", learned=True) == [OK]
+    assert fetch(f"http://{host}", untrusted=True) == [OK]
     assert server.seen[0].headers["Host"] == host
 
 

@@ -222,7 +222,7 @@ class ConnectorContract:
             read.comments(deleted)
         source = Source(**stage.source(author))
         for post_id, expected in ((kept, [kept]), (deleted, [])):
-            shown, evidence = read.witness(source, "look_up", [post_id])
+            shown, evidence = read.lookup(source, "look_up", [post_id])
             assert list(shown.post_ids) == post_ids([shown.page]) == expected
             assert evidence[0].keys() == {"url", "status", "body", "received_at"}
-        assert read.witness(source, "standing", author.id)[0].state == "active"
+        assert read.lookup(source, "standing", author.id)[0].state == "active"

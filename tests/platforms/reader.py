@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from crowdtrace.net.client import ClientConfig, HttpClient
 from crowdtrace.net.credential import Credential
 from crowdtrace.platforms.paging import CursorTrail
-from crowdtrace.platforms.registry import WITNESSES
+from crowdtrace.platforms.registry import LOOKUPS
 from crowdtrace.store.ledger import Allowance, Ledger
 from tests.net.scripted import FakeClock
 
@@ -30,10 +30,10 @@ class Reader:
         self._run = run
         self._client, self._url = client, url
 
-    def witness(self, source, question, subject):
-        """The witness's answer, and its evidence."""
-        witness, evidence = WITNESSES[source.platform](self._client, self._url, source), []
-        return self._run(getattr(witness, question)(subject, evidence)), evidence
+    def lookup(self, source, question, subject):
+        """The lookup's answer, and its evidence."""
+        lookup, evidence = LOOKUPS[source.platform](self._client, self._url, source), []
+        return self._run(getattr(lookup, question)(subject, evidence)), evidence
 
     def profile(self, name):
         return self._run(self._connector.profile(self._connector.parse_account(name)))

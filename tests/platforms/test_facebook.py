@@ -99,7 +99,7 @@ def test_no_other_refusal_passes_for_a_missing_post_or_page(stage, read, refusal
     answer_with(stage, *[refusal] * 8)
     for question, subject in (("look_up", [stage.post(author)]), ("standing", author.id)):
         with pytest.raises(raised):
-            read.witness(Source(**stage.source(author)), question, subject)
+            read.lookup(Source(**stage.source(author)), question, subject)
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def test_the_recorded_lookups_find_one_post_and_miss_the_other(home, recorded):
     (shown, evidence), _ = replay(
         home,
         [*recorded("get_status_default"), *recorded("status_missing_404")],
-        lambda read, url: read.witness(Source(name="a", platform="mastodon", base_url=url), "look_up", asked),
+        lambda read, url: read.lookup(Source(name="a", platform="mastodon", base_url=url), "look_up", asked),
     )
     assert [(post.post_id, post.like_count) for post in shown.page.items] == [(asked[0], 12)]
     assert (shown.absence(asked[1]), [said["status"] for said in evidence]) == ("not found", [200, 404])
@@ -156,7 +156,7 @@ def test_a_page_of_html_with_a_404_is_no_missing_post(stage, read):
     post = stage.post(author)
     stage.tamper = lambda _: (404, b"<html>Not found</html>")
     with pytest.raises(FetchError):
-        read.witness(Source(**stage.source(author)), "look_up", [post])
+        read.lookup(Source(**stage.source(author)), "look_up", [post])
 
 
 def test_a_capped_thread_leaves_its_post_partial_until_there_is_a_token(home, monkeypatch):

@@ -44,7 +44,7 @@ def always_answer(stage, reply):
 
 
 def look_up(stage, read, *post_ids):
-    return read.witness(Source(**stage.source(stage.account())), "look_up", list(post_ids))[0]
+    return read.lookup(Source(**stage.source(stage.account())), "look_up", list(post_ids))[0]
 
 
 class TestContract(ConnectorContract, TokenContract):

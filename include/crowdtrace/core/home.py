@@ -112,11 +112,11 @@ class Home:
     def saved_file(self, name: str) -> Path:
         return self.path / "sources" / f"{name.casefold()}.yaml"
 
-    def name_lender(self, name: str, lender: str) -> None:
+    def set_budget_owner(self, name: str, owner: str) -> None:
         """Set `budget_of` in a saved source's file, and keep the user's comments."""
         file, yaml = self.saved_file(name), YAML()
         saved = yaml.load(file.read_bytes())
-        saved["budget_of"] = lender
+        saved["budget_of"] = owner
         with write_atomically(file) as draft:
             yaml.dump(saved, draft)
         self.__dict__.pop("settings", None)

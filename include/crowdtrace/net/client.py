@@ -127,15 +127,15 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
     def __init__(
         self,
         meter: Meter,
-        manners: ClientConfig,
+        config: ClientConfig,
         clock: Clock | None = None,
         credential: Credential | None = None,
     ) -> None:
         self._credential = credential
         # After a refused token or a spent quota, nothing more is sent.
-        self._turned_away: HostTroubleError | None = None
+        self._refusal: HostTroubleError | None = None
         self._meter = meter
-        self._manners = manners
+        self._config = config
         self._clock = clock or Clock()
         self._tls = _tls_context()
         # A pool per host: one large pool is slower, and would mix up hosts that share an address.
@@ -158,12 +158,12 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         params: Mapping[str, Any],
         read: Callable[[Reply], T],
         *,
-        learned: bool = False,
-        wishes: RequestOptions | None = None,
+        untrusted: bool = False,
+        options: RequestOptions | None = None,
     ) -> T:
         """Fetch `url` and return `read(reply)`, trying again if either meets a TransientError.
 
-        `learned` says that the address came from fetched content and not from the user.
+        `untrusted` says that the address came from fetched content and not from the user.
         """
         target = _web_address(url).copy_merge_params(params) if params else _web_address(url)
         host = _host(target)
@@ -171,18 +171,18 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         while True:
             attempt += 1
             try:
-                result = self._read(read, await self._follow(target, learned, wishes or RequestOptions()))
+                result = self._read(read, await self._follow(target, untrusted, options or RequestOptions()))
             except TransientError as error:
-                if attempt >= self._manners.attempts:
+                if attempt >= self._config.attempts:
                     raise self._give_up(host, error) from error
                 await self._clock.sleep(2 ** (attempt - 1) * random.uniform(0.5, 1))
             else:
                 self._failures_in_a_row[host] = 0
                 return result
 
-    async def get_once(self, url: str, *, learned: bool, wishes: RequestOptions) -> Reply:
+    async def get_once(self, url: str, *, untrusted: bool, options: RequestOptions) -> Reply:
         """Send one request, for a caller that schedules its own retries and redirects."""
-        return await self._send(_web_address(url), learned, wishes)
+        return await self._send(_web_address(url), untrusted, options)
 
     def _read(self, read: Callable[[Reply], T], reply: Reply) -> T:
         try:
@@ -190,54 +190,54 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         except TokenError as error:
             place = self._credential and self._credential.place
             advice = f"Put a new token in {place}" if place else "Give the source a token, with `token_env`"
-            self._turned_away = TokenError(f"{error}. {advice}")
+            self._refusal = TokenError(f"{error}. {advice}")
         except QuotaError as error:
             advice = "Wait until it is renewed, and set `requests_per_day` to stay within it"
-            self._turned_away = QuotaError(f"{error}. {advice}")
-        raise self._turned_away
+            self._refusal = QuotaError(f"{error}. {advice}")
+        raise self._refusal
 
     def _give_up(self, host: str, error: TransientError) -> Exception:
         self._failures_in_a_row[host] += 1
-        message = f"{host} failed {self._manners.attempts} times: {error}"
-        hopeless = self._failures_in_a_row[host] >= self._manners.failures_before_giving_up
+        message = f"{host} failed {self._config.attempts} times: {error}"
+        hopeless = self._failures_in_a_row[host] >= self._config.failures_before_giving_up
         return (HostTroubleError if hopeless or isinstance(error, _ThrottledError) else FetchError)(message)
 
-    async def _follow(self, first: httpx.URL, learned: bool, wishes: RequestOptions) -> Reply:
+    async def _follow(self, first: httpx.URL, untrusted: bool, options: RequestOptions) -> Reply:
         url = first
-        for _ in range(self._manners.max_redirects + 1):
-            reply = await self._send(url, learned or _host(url) != _host(first), wishes)
+        for _ in range(self._config.max_redirects + 1):
+            reply = await self._send(url, untrusted or _host(url) != _host(first), options)
             redirected = reply.status in (301, 302, 303, 307, 308) and "location" in reply.headers
-            if not (redirected and wishes.follow_redirects):
+            if not (redirected and options.follow_redirects):
                 return reply
             url = _web_address(reply.headers["location"], url)
-        raise FetchError(f"there are more than {self._manners.max_redirects} redirects")
+        raise FetchError(f"there are more than {self._config.max_redirects} redirects")
 
-    async def _send(self, url: httpx.URL, learned: bool, wishes: RequestOptions) -> Reply:
+    async def _send(self, url: httpx.URL, untrusted: bool, options: RequestOptions) -> Reply:
         host = _host(url)
-        request = self._pool(host).build_request("GET", url, headers=wishes.headers)
+        request = self._pool(host).build_request("GET", url, headers=options.headers)
         if self._credential:
             self._credential.sign(request)
-        if learned and not self._manners.allow_private_addresses:
+        if untrusted and not self._config.allow_private_addresses:
             request.extensions["sni_hostname"] = url.raw_host.decode()
             request.url = url.copy_with(host=await public_address(url.raw_host.decode()))
         await self._wait_turn(host)
         self._in_flight[host] += 1
         try:
-            seconds, max_bytes = self._manners.timeout_seconds, self._manners.max_bytes
+            seconds, max_bytes = self._config.timeout_seconds, self._config.max_bytes
             async with asyncio.timeout(seconds) as timeout:
                 response = await self._pool(host).send(request, stream=True)
                 try:
-                    self._heed(host, response)
+                    self._apply_rate_limits(host, response)
                     body = b""
-                    if wishes.save_to:
-                        async for _ in save_body(response, max_bytes, wishes.save_to):
+                    if options.save_to:
+                        async for _ in save_body(response, max_bytes, options.save_to):
                             timeout.reschedule(asyncio.get_running_loop().time() + seconds)
-                    elif wishes.wanted(response.headers):
-                        body = await read_body(response, max_bytes, wishes.raw)
+                    elif options.wanted(response.headers):
+                        body = await read_body(response, max_bytes, options.raw)
                 finally:
                     await response.aclose()
         except TimeoutError as error:
-            raise TooSlowError(f"no whole reply in {self._manners.timeout_seconds:g} seconds") from error
+            raise TooSlowError(f"no whole reply in {self._config.timeout_seconds:g} seconds") from error
         except httpx.HTTPError as error:
             # The error can quote what the server sent.
             said = self._scrub(str(error).encode(errors="replace")).decode() or type(error).__name__
@@ -254,19 +254,19 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         return self._credential.scrub(text) if self._credential else text
 
     async def _wait_turn(self, host: str) -> None:
-        interval = _PACE_MARGIN / self._manners.requests_per_second
+        interval = _PACE_MARGIN / self._config.requests_per_second
         async with self._queues[host]:
-            while not self._turned_away and (wait := self._meter.admit(host, self._clock.now(), interval)):
-                if wait > max(self._manners.longest_wait_seconds, interval):
+            while not self._refusal and (wait := self._meter.admit(host, self._clock.now(), interval)):
+                if wait > max(self._config.longest_wait_seconds, interval):
                     until = datetime.fromtimestamp(self._clock.now() + wait, UTC)
                     raise HostTroubleError(f"{host} asks for no requests until {until:%Y-%m-%d %H:%M} UTC")
                 if wait > interval + 5:
                     log.info("Waiting %.0f seconds, as %s asks.", wait, host)
                 await self._clock.sleep(wait)
-        if self._turned_away:
-            raise self._turned_away
+        if self._refusal:
+            raise self._refusal
 
-    def _heed(self, host: str, response: httpx.Response) -> None:
+    def _apply_rate_limits(self, host: str, response: httpx.Response) -> None:
         now = self._clock.now()
         latest = now + _LONGEST_PAUSE_SECONDS
         status = response.status_code
@@ -280,9 +280,9 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             if remaining <= 0:
                 # A host may have two quotas, and a reply that speaks of the other must not end this wait.
                 self._meter.pause(host, min(quota[1], latest))
-        if status in self._manners.throttled_statuses:
+        if status in self._config.throttled_statuses:
             if not retry_at or retry_at <= now:
-                self._meter.pause(host, now + self._manners.throttled_seconds)
+                self._meter.pause(host, now + self._config.throttled_seconds)
             raise _ThrottledError(f"too many requests (HTTP {status})", status)
         if (status >= 500 and status != 501) or status == 408:
             raise StatusError(f"HTTP {status}", status)
@@ -300,7 +300,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         if host in self._pools:
             self._pools.move_to_end(host)
         else:
-            contact = f"; {self._manners.contact}" if self._manners.contact else ""
+            contact = f"; {self._config.contact}" if self._config.contact else ""
             headers = {
                 "User-Agent": f"Crowdtrace/{VERSION} (research crawler{contact})",
                 "Accept-Encoding": ACCEPTED_ENCODING,

@@ -1,6 +1,6 @@
 """What the deletion watch may ask a platform about a missing post.
 
-A witness answers only what a server has said outright. Anything else, a timeout, a 429 or a 5xx above all,
+A lookup answers only what a server has said outright. Anything else, a timeout, a 429 or a 5xx above all,
 raises FetchError. Each question adds the raw replies behind its answer to `evidence`.
 """
 
@@ -26,7 +26,7 @@ Evidence = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Shown:
+class LookupResult:
     # Those posts that are faulty or skipped in `page` are shown all the same.
     post_ids: set[str]
     page: Page[Post]
@@ -38,17 +38,17 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Standing:
+class AccountStatus:
     state: AccountState
     profile: Profile | None = None
 
     @classmethod
-    def of(cls, profile: Profile) -> "Standing":
+    def of(cls, profile: Profile) -> "AccountStatus":
         return cls("opted_out" if profile.opted_out else "active", profile)
 
 
 @dataclass(frozen=True)
-class Mark:
+class Takedown:
     """The moderators' newest word on a post: a takedown that `stands`, or its reversal or expiry."""
 
     stands: bool
@@ -83,7 +83,7 @@ class AccountGoneError(RefusedError):
     """The account's identity has been given up for good."""
 
 
-class Witness(Protocol):
+class DeletionLookup(Protocol):
     """With these questions alone, every verdict is a presumption, and takes two rounds that agree."""
 
     posts_per_lookup: ClassVar[int]
@@ -92,10 +92,10 @@ class Witness(Protocol):
 
     def __init__(self, client: HttpClient, base_url: str, source: Source) -> None: ...
 
-    async def look_up(self, post_ids: list[str], evidence: Evidence) -> Shown:
+    async def look_up(self, post_ids: list[str], evidence: Evidence) -> LookupResult:
         """Which of these posts and reposts the platform shows."""
 
-    async def standing(self, account_id: str, evidence: Evidence) -> Standing: ...
+    async def account_status(self, account_id: str, evidence: Evidence) -> AccountStatus: ...
 
     async def prove_access(self, account_id: str, evidence: Evidence) -> None:
         """Look up a post that the account lists now, and raise FetchError unless it is shown."""
@@ -104,15 +104,17 @@ class Witness(Protocol):
 
 
 @runtime_checkable
-class HostWitness(Witness, Protocol):
+class HostLookup(DeletionLookup, Protocol):
     """For a platform whose moderators' marks and authors' records are public, and so can prove a cause."""
 
-    async def standing(self, account_id: str, evidence: Evidence, last: str = "active") -> Standing:
+    async def account_status(
+        self, account_id: str, evidence: Evidence, last: str = "active"
+    ) -> AccountStatus:
         """One stale or empty reply does not undo the `last` state."""
 
     async def takedowns(
         self, post_ids: list[str], evidence: Evidence, known: Collection[str] = ()
-    ) -> dict[str, Mark]:
+    ) -> dict[str, Takedown]:
         """The marks of those that have one. The takedowns of the `known` posts were verified before."""
 
     async def host_serves(self, record_id: str, evidence: Evidence) -> bool:

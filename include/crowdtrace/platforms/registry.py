@@ -4,16 +4,16 @@ from crowdtrace.core.clock import Clock
 from crowdtrace.core.settings import Settings, Source
 from crowdtrace.net.client import ClientConfig, HttpClient, Meter
 from crowdtrace.platforms.bluesky.connector import Bluesky
-from crowdtrace.platforms.bluesky.lookup import BlueskyWitness
+from crowdtrace.platforms.bluesky.lookup import BlueskyLookup
 from crowdtrace.platforms.facebook.connector import Facebook
-from crowdtrace.platforms.facebook.lookup import FacebookWitness
-from crowdtrace.platforms.lookup import Witness
+from crowdtrace.platforms.facebook.lookup import FacebookLookup
+from crowdtrace.platforms.lookup import DeletionLookup
 from crowdtrace.platforms.mastodon.connector import Mastodon
-from crowdtrace.platforms.mastodon.lookup import MastodonWitness
+from crowdtrace.platforms.mastodon.lookup import MastodonLookup
 from crowdtrace.platforms.protocol import Connector
 from crowdtrace.platforms.tokens import credential_for
 from crowdtrace.platforms.weibo.connector import Weibo
-from crowdtrace.platforms.weibo.lookup import WeiboWitness
+from crowdtrace.platforms.weibo.lookup import WeiboLookup
 
 CONNECTORS: dict[str, type[Connector]] = {
     "bluesky": Bluesky,
@@ -21,11 +21,11 @@ CONNECTORS: dict[str, type[Connector]] = {
     "facebook": Facebook,
     "weibo": Weibo,
 }
-WITNESSES: dict[str, type[Witness]] = {
-    "bluesky": BlueskyWitness,
-    "mastodon": MastodonWitness,
-    "facebook": FacebookWitness,
-    "weibo": WeiboWitness,
+LOOKUPS: dict[str, type[DeletionLookup]] = {
+    "bluesky": BlueskyLookup,
+    "mastodon": MastodonLookup,
+    "facebook": FacebookLookup,
+    "weibo": WeiboLookup,
 }
 
 
@@ -41,10 +41,10 @@ def connector_for(source: Source, client: HttpClient) -> Connector:
     return CONNECTORS[source.platform](client, server_of(source))
 
 
-def client_for(source: Source, meter: Meter, manners: ClientConfig, clock: Clock | None = None) -> HttpClient:
+def client_for(source: Source, meter: Meter, config: ClientConfig, clock: Clock | None = None) -> HttpClient:
     """A client that carries the source's token to its server, and removes it from all that comes back."""
     credential = credential_for(source, CONNECTORS[source.platform], server_of(source))
-    return HttpClient(meter, manners, clock, credential)
+    return HttpClient(meter, config, clock, credential)
 
 
 def server_of(source: Source) -> str:

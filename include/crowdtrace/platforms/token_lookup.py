@@ -1,10 +1,10 @@
-"""The part of a witness that tells a post which is gone from a server, or a token, that shows none."""
+"""The part of a lookup that tells a post which is gone from a server, or a token, that shows none."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from crowdtrace.net.errors import FetchError
-from crowdtrace.platforms.lookup import Evidence, NoControlError, Probe, Shown
+from crowdtrace.platforms.lookup import Evidence, LookupResult, NoControlError, Probe
 from crowdtrace.platforms.records import Page, Post
 
 _CONTROL_MARK = "[left out: this is another post, which was looked up as a control]"
@@ -12,14 +12,14 @@ _CONTROL_MARK = "[left out: this is another post, which was looked up as a contr
 _MOST_CONTROLS = 5
 
 
-class ControlledWitness(ABC):
+class ControlledLookup(ABC):
     """Looks up a post that is known to be there, as a control."""
 
     posts_per_lookup: ClassVar[int]
     feed_is_whole: ClassVar[bool] = False
 
     @abstractmethod
-    async def look_up(self, post_ids: list[str], evidence: Evidence) -> Shown: ...
+    async def look_up(self, post_ids: list[str], evidence: Evidence) -> LookupResult: ...
 
     @abstractmethod
     async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:

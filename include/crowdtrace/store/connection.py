@@ -56,19 +56,19 @@ def writing(home: Home, wait_seconds: float | None = None) -> Iterator[Connectio
 def exclusively(home: Home) -> Iterator[None]:
     """Keep every other step out, with no connection open, so that the file itself can be replaced."""
     wait_seconds = home.settings.store_wait_seconds
-    with _turn(home, wait_seconds, read_only=False):
+    with _locked(home, wait_seconds, read_only=False):
         if home.store_file.exists():
             # A program that has the file open would go on with the old one.
             with suppress(_UnreadableError):
-                _connect_patiently(home, time.monotonic() + wait_seconds, read_only=False).close()
+                _connect_when_free(home, time.monotonic() + wait_seconds, read_only=False).close()
         yield
 
 
 def _upgrade(home: Home, wait_seconds: float | None) -> None:
     wait_seconds = home.settings.store_wait_seconds if wait_seconds is None else wait_seconds
     give_up_at = time.monotonic() + wait_seconds
-    with changing_copies(home), _turn(home, wait_seconds, read_only=False):
-        with _connect_patiently(home, give_up_at, read_only=False) as con:
+    with changing_copies(home), _locked(home, wait_seconds, read_only=False):
+        with _connect_when_free(home, give_up_at, read_only=False) as con:
             version = stored_version(con)
         if version == FORMAT_VERSION:
             return
@@ -79,13 +79,13 @@ def _upgrade(home: Home, wait_seconds: float | None) -> None:
             write_copy(home, home.store_file, backup)
         except (StoreError, OSError) as error:
             raise StoreError(f"The store was not upgraded, as it could not be backed up. {error}") from error
-        with _connect_patiently(home, give_up_at, read_only=False) as con:
+        with _connect_when_free(home, give_up_at, read_only=False) as con:
             limit_memory(con, home)
             migrate(con)
 
 
 @contextmanager
-def _turn(home: Home, wait_seconds: float, *, read_only: bool) -> Iterator[None]:
+def _locked(home: Home, wait_seconds: float, *, read_only: bool) -> Iterator[None]:
     locks = home.folder("locks")
     with ExitStack() as held:
         try:
@@ -105,12 +105,12 @@ def _turn(home: Home, wait_seconds: float, *, read_only: bool) -> Iterator[None]
 def _open(home: Home, wait_seconds: float | None, *, read_only: bool) -> Iterator[Connection]:
     wait_seconds = home.settings.store_wait_seconds if wait_seconds is None else wait_seconds
     give_up_at = time.monotonic() + wait_seconds
-    with _turn(home, wait_seconds, read_only=read_only), ExitStack() as held:
+    with _locked(home, wait_seconds, read_only=read_only), ExitStack() as held:
         if not home.store_file.exists():
             # DuckDB cannot open a file that was killed before its header was written.
             with write_atomically(home.store_file) as draft:
                 _create(draft)
-        con = held.enter_context(_connect_patiently(home, give_up_at, read_only=read_only))
+        con = held.enter_context(_connect_when_free(home, give_up_at, read_only=read_only))
         limit_memory(con, home)
         yield con
 
@@ -119,7 +119,7 @@ def _create(file: Path) -> None:
     connect(file).close()
 
 
-def _connect_patiently(home: Home, give_up_at: float, *, read_only: bool) -> Connection:
+def _connect_when_free(home: Home, give_up_at: float, *, read_only: bool) -> Connection:
     """Wait out a program that opened the file without our lock, such as a notebook or an SQL client."""
     warned = False
     while True:

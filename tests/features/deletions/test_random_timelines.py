@@ -44,10 +44,10 @@ class Chaos:
             account.active = rng.random() > 0.05
             for post in list(account.posts):
                 post.unlisted = rng.random() < 0.1
-                if rng.random() < 0.04 and not self.standing(post.uri):
+                if rng.random() < 0.04 and not self.account_status(post.uri):
                     self.remove(post, rng.choice(list(VERDICTS)))
         for uri in self.removals:
-            if self.standing(uri) and rng.random() < 0.1:
+            if self.account_status(uri) and rng.random() < 0.1:
                 self.bring_back(uri)
         self.watch.sandbox.outages = {name for name in ("appview", "pds", "directory") if rng.random() < 0.12}
 
@@ -68,7 +68,7 @@ class Chaos:
             self.world.restore(self.world.deleted[uri])
         self.world.posts[uri].taken_down = self.world.posts[uri].hidden = False
 
-    def standing(self, uri):
+    def account_status(self, uri):
         return uri in self.removals and self.removals[uri][-1][2]
 
     def misbehave(self, call, answer):
@@ -107,6 +107,6 @@ def test_no_deletion_is_false_and_none_is_missed(tmp_path_factory, seed):
                 assert verdict in true, (uri, verdict)
 
         seen = {row[0] for row in query(watch.home, "SELECT post_id FROM posts")}
-        observable = {uri for uri in seen if chaos.standing(uri)}
+        observable = {uri for uri in seen if chaos.account_status(uri)}
         assert set(watch.deletions()) == observable != set()
         assert watch.suspects() == {}

@@ -1,4 +1,4 @@
-"""One watched account during a round: its standing, its gaps, and the posts that it is missing."""
+"""One watched account during a round: its status, its gaps, and the posts that it is missing."""
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
@@ -6,7 +6,7 @@ from typing import Any
 
 from crowdtrace.features.deletions.suspicion import Suspicion
 from crowdtrace.pipeline.journal import Entry
-from crowdtrace.platforms.lookup import Evidence, Standing
+from crowdtrace.platforms.lookup import AccountStatus, Evidence
 
 # A poll is overdue after twice its planned interval and this.
 _GRACE = timedelta(hours=1)
@@ -96,14 +96,14 @@ class WatchedAccount:
             suspicion.postpone(now)
             self.save(entry, suspicion, now)
 
-    def note_standing(self, entry: Entry, standing: Standing, evidence: Evidence, now: datetime) -> None:
-        """A change of standing is one event, however many posts it hides."""
-        if standing.profile:
-            kept = standing.profile.model_dump(include={"opted_out"} if standing.profile.opted_out else None)
+    def note_status(self, entry: Entry, status: AccountStatus, evidence: Evidence, now: datetime) -> None:
+        """A change of status is one event, however many posts it hides."""
+        if status.profile:
+            kept = status.profile.model_dump(include={"opted_out"} if status.profile.opted_out else None)
             entry.add("accounts", {**kept, **self.key, "observed_at": now})
-        if standing.state == self.state:
+        if status.state == self.state:
             return
-        self.state, self._events = standing.state, self._events + 1
+        self.state, self._events = status.state, self._events + 1
         event = {"number": self._events, "kind": "restored" if self.state == "active" else self.state}
         seen = {"last_seen_at": self.polled_at, "evidence": evidence, "observed_at": now}
         entry.add("account_events", {**self.key, **event, **seen})

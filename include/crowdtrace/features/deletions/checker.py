@@ -9,7 +9,7 @@ from crowdtrace.features.deletions.suspicion import Finding, Suspicion
 from crowdtrace.features.posts.job import Collecting, add_post, entry_for
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.journal import Entry
-from crowdtrace.platforms.lookup import Evidence, Shown, Standing, Witness
+from crowdtrace.platforms.lookup import AccountStatus, DeletionLookup, Evidence, LookupResult
 from crowdtrace.platforms.records import Post
 
 # One author's host in trouble must not stop the round.
@@ -22,13 +22,13 @@ REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT = 4, 2
 _GROUP_SIZE = 25
 
 
-class Inquiry:
+class MissingPostChecker:
     """Where all there is to go on is how the platform answers for each post, and for its account."""
 
-    def __init__(self, collecting: Collecting, witness: Witness, requests: float) -> None:
+    def __init__(self, collecting: Collecting, lookup: DeletionLookup, requests: float) -> None:
         self._collecting = collecting
-        self._witness = witness
-        self.feed_is_whole = witness.feed_is_whole
+        self._lookup = lookup
+        self.feed_is_whole = lookup.feed_is_whole
         self._now = collecting.clock.moment
         self._save = collecting.journal.append
         # What is left for suspects. A group takes its part first, as one that is cut short settles nothing.
@@ -38,8 +38,8 @@ class Inquiry:
     async def check_account(self, account: WatchedAccount, evidence: Evidence) -> bool:
         """Whether the account is there to be watched."""
         replies: Evidence = []
-        standing, entry = await self._standing(account, replies), Entry()
-        account.note_standing(entry, standing, replies, self._now())
+        status, entry = await self._status(account, replies), Entry()
+        account.note_status(entry, status, replies, self._now())
         self._save(entry)
         evidence += replies
         return account.state == "active"
@@ -90,8 +90,8 @@ class Inquiry:
     def _may_ask(self, account: WatchedAccount) -> bool:
         return account.state == "active" and self._failures[account.id] < _FAILURES_PER_ACCOUNT
 
-    async def _standing(self, account: WatchedAccount, evidence: Evidence) -> Standing:
-        return await self._witness.standing(account.id, evidence)
+    async def _status(self, account: WatchedAccount, evidence: Evidence) -> AccountStatus:
+        return await self._lookup.account_status(account.id, evidence)
 
     async def _examine(self, account: WatchedAccount, group: list[Suspicion]) -> None:
         waiting = {case.post_id: case for case in group}
@@ -106,7 +106,7 @@ class Inquiry:
                     self._requests += REQUESTS_PER_SUSPECT - 1
             if not waiting or await self._is_away(account, list(waiting.values()), about_account):
                 return
-            await self._witness.prove_access(account.id, about_account)
+            await self._lookup.prove_access(account.id, about_account)
         except UNANSWERED as error:
             for post_id, case in waiting.items():
                 self._keep_refusal(account, case, str(error), evidence[post_id] + about_account)
@@ -137,10 +137,12 @@ class Inquiry:
         self._save(entry)
         return True
 
-    async def _look_up(self, post_ids: list[str], evidence: Evidence, keep: set[str] | None = None) -> Shown:
+    async def _look_up(
+        self, post_ids: list[str], evidence: Evidence, keep: set[str] | None = None
+    ) -> LookupResult:
         """The posts that the platform shows are stored, or those in `keep`."""
         asked_at = self._now()
-        shown = await self._witness.look_up(post_ids, evidence)
+        shown = await self._lookup.look_up(post_ids, evidence)
         entry = entry_for(shown.page, "posts", "a lookup")
         for post in shown.page.items:
             if post.post_id in (post_ids if keep is None else keep):

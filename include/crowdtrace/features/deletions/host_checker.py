@@ -6,11 +6,18 @@ from typing import Any
 
 from crowdtrace.core.time import BEGINNING
 from crowdtrace.features.deletions.account import WatchedAccount
-from crowdtrace.features.deletions.checker import REQUESTS_PER_SUSPECT, UNANSWERED, Inquiry
+from crowdtrace.features.deletions.checker import REQUESTS_PER_SUSPECT, UNANSWERED, MissingPostChecker
 from crowdtrace.features.deletions.suspicion import Finding, Suspicion
 from crowdtrace.features.posts.job import Collecting
 from crowdtrace.pipeline.journal import Entry
-from crowdtrace.platforms.lookup import AccountGoneError, Evidence, HostWitness, Mark, Standing, Witness
+from crowdtrace.platforms.lookup import (
+    AccountGoneError,
+    AccountStatus,
+    DeletionLookup,
+    Evidence,
+    HostLookup,
+    Takedown,
+)
 from crowdtrace.platforms.records import Post
 
 REVIEWS_PER_REQUEST = 25
@@ -19,12 +26,14 @@ _NEED_A_CONTROL = ("hidden", "original gone")
 _UNSIGNED = "the platform shows a takedown label, but its moderators' own server has given no signed one"
 
 
-def inquiry_for(collecting: Collecting, witness: Witness, requests: float) -> Inquiry:
-    return (HostInquiry if isinstance(witness, HostWitness) else Inquiry)(collecting, witness, requests)
+def checker_for(collecting: Collecting, lookup: DeletionLookup, requests: float) -> MissingPostChecker:
+    return (HostChecker if isinstance(lookup, HostLookup) else MissingPostChecker)(
+        collecting, lookup, requests
+    )
 
 
-class HostInquiry(Inquiry):
-    _witness: HostWitness
+class HostChecker(MissingPostChecker):
+    _lookup: HostLookup
 
     async def sample(self, account: WatchedAccount, post: Mapping[str, Any]) -> None:
         """Ask the host for a post that is not missing, as its operator's takedown shows nowhere else."""
@@ -35,7 +44,7 @@ class HostInquiry(Inquiry):
         sighting = {**account.key, "post_id": post_id, "observed_at": asked_at}
         replies: Evidence = []
         try:
-            served = await self._witness.host_serves(post_id, replies)
+            served = await self._lookup.host_serves(post_id, replies)
         except AccountGoneError:
             self._note_gone(account, [], replies)
         except UNANSWERED as error:
@@ -55,7 +64,7 @@ class HostInquiry(Inquiry):
         """Ask for the labels of confirmed verdicts again. Those that no longer fit become due."""
         known = {case.post_id for _, case in cases if case.conclusion == "takedown"}
         try:
-            marks = await self._witness.takedowns([case.post_id for _, case in cases], [], known)
+            marks = await self._lookup.takedowns([case.post_id for _, case in cases], [], known)
         except UNANSWERED as error:
             self._collecting.report(f"a review of earlier verdicts: {error}")
             return
@@ -71,13 +80,13 @@ class HostInquiry(Inquiry):
 
     async def confirms_text(self, post: Post) -> bool:
         try:
-            proof = await self._witness.proof(post.post_id, [])
+            proof = await self._lookup.proof(post.post_id, [])
         except UNANSWERED:
             return False
         return bool(proof and proof.record and proof.record.get("text") == post.text)
 
-    async def _standing(self, account: WatchedAccount, evidence: Evidence) -> Standing:
-        return await self._witness.standing(account.id, evidence, account.state)
+    async def _status(self, account: WatchedAccount, evidence: Evidence) -> AccountStatus:
+        return await self._lookup.account_status(account.id, evidence, account.state)
 
     async def _examine(self, account: WatchedAccount, group: list[Suspicion]) -> None:
         evidence: Evidence = []
@@ -88,7 +97,7 @@ class HostInquiry(Inquiry):
                 return
             posts = [case.post_id for case in unsettled if not case.original_id]
             known = {case.post_id for case in unsettled if case.conclusion == "takedown"}
-            marks = await self._witness.takedowns(posts, evidence, known) if posts else {}
+            marks = await self._lookup.takedowns(posts, evidence, known) if posts else {}
         except UNANSWERED as error:
             self._note_unanswered(account, [case for case in group if not case.seen_again_at], error)
             return
@@ -124,7 +133,7 @@ class HostInquiry(Inquiry):
         account: WatchedAccount,
         case: Suspicion,
         shown: bool,
-        mark: Mark | None,
+        mark: Takedown | None,
         evidence: Evidence,
         control: Evidence,
     ) -> None:
@@ -141,14 +150,14 @@ class HostInquiry(Inquiry):
         finding = "present" if is_back else await self._ask_host(case, shown, evidence)
         if finding in _NEED_A_CONTROL:
             if not control:
-                await self._witness.prove_access(account.id, replies := Evidence())
+                await self._lookup.prove_access(account.id, replies := Evidence())
                 control += replies
             evidence += control
         # The first proof is evidence even if the finding is as before.
         self._note(account, case, finding, evidence, lifted, bool(case.proved_absent_at) and not had_proof)
 
     async def _ask_host(self, case: Suspicion, shown: bool, evidence: Evidence) -> Finding:
-        served = await self._witness.host_serves(case.post_id, evidence)
+        served = await self._lookup.host_serves(case.post_id, evidence)
         # Only a newer proof undoes a proof.
         kept = served if served and not case.proved_absent_at else await self._is_kept(case, evidence)
         if kept and served:
@@ -170,10 +179,10 @@ class HostInquiry(Inquiry):
 
     async def _is_kept(self, case: Suspicion, evidence: Evidence) -> bool | None:
         """Whether the author's signed records have the post. None without a valid and recent proof."""
-        proof = await self._witness.proof(case.post_id, evidence)
+        proof = await self._lookup.proof(case.post_id, evidence)
         if proof is None:
             return None
-        if (kept := case.take_proof(proof, self._witness.made_at(case.post_id))) is None:
+        if (kept := case.take_proof(proof, self._lookup.made_at(case.post_id))) is None:
             evidence[-1]["checked"] += " That is too long ago to say anything of it now."
         return kept
 
@@ -196,6 +205,6 @@ class HostInquiry(Inquiry):
 
     def _note_gone(self, account: WatchedAccount, cases: list[Suspicion], evidence: Evidence) -> None:
         entry = Entry()
-        account.note_standing(entry, Standing("deleted"), evidence, self._now())
+        account.note_status(entry, AccountStatus("deleted"), evidence, self._now())
         account.postpone(entry, cases, self._now())
         self._save(entry)

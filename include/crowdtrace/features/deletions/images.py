@@ -45,11 +45,11 @@ class ImageQueue:
         name = f"{collecting.batch.id} images"
         allowance = Allowance(collecting.ledger, name, f"{self._source.name} (images)", name)
         allowance = replace(allowance, deadline=collecting.job.run.deadline)
-        manners = replace(collecting.job.manners, max_bytes=int(self._source.max_image_mb * 2**20))
-        async with HttpClient(allowance, manners, collecting.clock) as client:
+        config = replace(collecting.job.client_config, max_bytes=int(self._source.max_image_mb * 2**20))
+        async with HttpClient(allowance, config, collecting.clock) as client:
             for image in list(images.values())[:IMAGES_PER_ROUND]:
                 try:
-                    outcome = await client.get(image["url"], {}, self._keep, learned=True)
+                    outcome = await client.get(image["url"], {}, self._keep, untrusted=True)
                 except (TooLargeError, RefusedError) as error:
                     outcome = {"state": "skipped", "problem": str(error)}
                 except FetchError as error:

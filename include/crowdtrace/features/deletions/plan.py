@@ -22,7 +22,7 @@ from crowdtrace.features.posts.run import PlatformRun, sources_of
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.stage import Plan
 from crowdtrace.platforms.accounts import accounts_of
-from crowdtrace.platforms.registry import WITNESSES, client_config_for
+from crowdtrace.platforms.registry import LOOKUPS, client_config_for
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection
 
@@ -107,7 +107,9 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source, taken: list[
         job = WatchJob(
             run=run,
             source=source,
-            manners=replace(client_config_for(source, home.settings), attempts=2, longest_wait_seconds=60),
+            client_config=replace(
+                client_config_for(source, home.settings), attempts=2, longest_wait_seconds=60
+            ),
             suspect_requests=for_suspects,
             recheck_requests=0 if everything else int(for_rechecks) + for_reviews,
         )
@@ -127,13 +129,13 @@ def _dither(now: datetime) -> float:
 
 def _rechecks(source: Source, requests: float, now: datetime, thorough: bool) -> queries.Rechecks:
     dither = _dither(now)
-    witness = WITNESSES[source.platform]
-    sampled = _SAMPLED if hasattr(witness, "host_serves") else 0
+    lookup = LOOKUPS[source.platform]
+    sampled = _SAMPLED if hasattr(lookup, "host_serves") else 0
     lookups = int(requests * (1 - sampled) + dither)
     samples = int(requests * sampled / _REQUESTS_PER_SAMPLE + dither)
     if thorough and source.recheck_share:
         lookups, samples = map(max, (lookups, samples), _THOROUGH)
-    posts = lookups * witness.posts_per_lookup
+    posts = lookups * lookup.posts_per_lookup
     return queries.Rechecks(posts, samples if sampled else 0, END if thorough else now - _RECHECK_AFTER)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from crowdtrace.core.time import BEGINNING
 from crowdtrace.features.deletions.account import WatchedAccount
-from crowdtrace.features.deletions.checker import Inquiry
+from crowdtrace.features.deletions.checker import MissingPostChecker
 from crowdtrace.features.deletions.images import ImageQueue
 from crowdtrace.features.deletions.timeline import Timeline
 from crowdtrace.features.posts.job import Collecting, add_post, entry_for
@@ -30,7 +30,7 @@ _EMPTY_FEED = "its feed is empty, and no lookup has shown that its posts are gon
 class Poller:
     collecting: Collecting
     connector: Connector
-    inquiry: Inquiry
+    checker: MissingPostChecker
     images: ImageQueue
     # The SHA-256 of the current text of each post that has been edited.
     edited: Mapping[str, str]
@@ -76,7 +76,7 @@ class Poller:
 
     async def _has_lost_all(self, account: WatchedAccount, gone: list[str], name: str) -> bool:
         """An empty feed is an outage, unless lookups agree that all of its posts are gone."""
-        await self.inquiry.examine(account)
+        await self.checker.examine(account)
         cases = [account.suspicions.get(post_id) for post_id in gone]
         if account.state == "active" and all(case and case.is_explained for case in cases):
             return True
@@ -94,17 +94,17 @@ class Poller:
         self, account: WatchedAccount, last: Timeline | None, needs_profile: bool
     ) -> Timeline | None:
         """None if the account is away."""
-        if (needs_profile or account.state != "active") and not await self.inquiry.check_account(account, []):
+        if (needs_profile or account.state != "active") and not await self.checker.check_account(account, []):
             return None
         try:
             timeline = await self._read_feed(account, last)
         except UnavailableError:
-            if await self.inquiry.check_account(account, []):
+            if await self.checker.check_account(account, []):
                 raise
             return None
         # Some platforms answer for an account that is away with an empty list.
         emptied = last and last.entries and not timeline.entries
-        if emptied and not await self.inquiry.check_account(account, []):
+        if emptied and not await self.checker.check_account(account, []):
             return None
         return timeline
 
@@ -120,7 +120,7 @@ class Poller:
             if page.skipped[OPTED_OUT]:
                 raise UnavailableError(OPTED_OUT)
             entry = entry_for(page, "posts", f"the feed of {account.id}")
-            timeline.extend(page, before, self.inquiry.feed_is_whole)
+            timeline.extend(page, before, self.checker.feed_is_whole)
             for post in page.items:
                 add_post(entry, source.platform, account.id, post, asked_at)
                 self.posts += 1
@@ -142,7 +142,7 @@ class Poller:
         """An edited post with yet another text may be a stale copy of an earlier one."""
         if hashlib.sha256((post.text or "").encode()).hexdigest() == self.edited[post.post_id]:
             return
-        if await self.inquiry.confirms_text(post):
+        if await self.checker.confirms_text(post):
             row = {"post_id": post.post_id, "text": post.text, "observed_at": self.collecting.clock.moment()}
             entry.add("texts", {**account.key, **row, "confirmed": True})
         else:

@@ -12,8 +12,8 @@ from crowdtrace.core.progress import show_progress
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.deletions.account import WatchedAccount
-from crowdtrace.features.deletions.checker import Inquiry
-from crowdtrace.features.deletions.host_checker import REVIEWS_PER_REQUEST, HostInquiry, inquiry_for
+from crowdtrace.features.deletions.checker import MissingPostChecker
+from crowdtrace.features.deletions.host_checker import REVIEWS_PER_REQUEST, HostChecker, checker_for
 from crowdtrace.features.deletions.images import ImageQueue
 from crowdtrace.features.deletions.plan import UNDER_WAY_FOR, WatchJob
 from crowdtrace.features.deletions.poll import Poller
@@ -25,9 +25,9 @@ from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.pipeline.stage import Pace
-from crowdtrace.platforms.lookup import Standing
+from crowdtrace.platforms.lookup import AccountStatus
 from crowdtrace.platforms.protocol import UnavailableError
-from crowdtrace.platforms.registry import WITNESSES, client_for, connector_for, server_of
+from crowdtrace.platforms.registry import LOOKUPS, client_for, connector_for, server_of
 from crowdtrace.store.sql import records
 
 T = TypeVar("T")
@@ -91,11 +91,11 @@ class _Round:
         left = collecting.allowance(None).left(collecting.clock.now())
         async with self._connected(None if left == math.inf else int(left) - job.recheck_requests) as (
             client,
-            inquiry,
+            checker,
         ):
             connector = connector_for(job.source, client)
             edited = {row["post_id"]: row["sha256"] for row in self._plan["edited"]}
-            poller = Poller(collecting, connector, inquiry, images, edited)
+            poller = Poller(collecting, connector, checker, images, edited)
             polls = [row for row in self._plan["accounts"] if row["turn"]]
             polled = {row["account_id"] for row in polls}
 
@@ -106,13 +106,13 @@ class _Round:
                 )
 
             with show_progress(lambda: f"{job.source.name}: {describe()}"):
-                await self._examine_all(inquiry)
+                await self._examine_all(checker)
                 await self._for_each(polls, lambda row: self._poll(poller, row))
         self._note_unread(polled)
         if not isinstance(collecting.stopped, HostTroubleError):
             stopped, collecting.stopped = collecting.stopped, None
-            async with self._connected(None) as (_, inquiry):
-                await self._recheck(inquiry)
+            async with self._connected(None) as (_, checker):
+                await self._recheck(checker)
             collecting.stopped = collecting.stopped or stopped
         with collecting.until_stopped():
             await images.save()
@@ -122,13 +122,13 @@ class _Round:
         collecting.seal(describe(), got_anything=bool(answered))
 
     @asynccontextmanager
-    async def _connected(self, cap: int | None) -> AsyncIterator[tuple[HttpClient, Inquiry]]:
+    async def _connected(self, cap: int | None) -> AsyncIterator[tuple[HttpClient, MissingPostChecker]]:
         collecting, source = self._collecting, self._job.source
         allowance = collecting.allowance(cap)
         for_suspects = min(self._job.suspect_requests or math.inf, allowance.left(collecting.clock.now()))
-        async with client_for(source, allowance, collecting.job.manners, collecting.clock) as client:
-            witness = WITNESSES[source.platform](client, server_of(source), source)
-            yield client, inquiry_for(collecting, witness, for_suspects)
+        async with client_for(source, allowance, collecting.job.client_config, collecting.clock) as client:
+            lookup = LOOKUPS[source.platform](client, server_of(source), source)
+            yield client, checker_for(collecting, lookup, for_suspects)
 
     async def _poll(self, poller: Poller, planned: Row) -> None:
         account = self._accounts.get(planned["account_id"])
@@ -139,7 +139,7 @@ class _Round:
             await poller.poll(
                 account, planned, Timeline.from_row(row) if row else None, self._unlisted[account.id]
             )
-            await poller.inquiry.examine(account)
+            await poller.checker.examine(account)
 
     def _note_unread(self, polled: set[str | None]) -> None:
         collecting, entry = self._collecting, Entry()
@@ -165,27 +165,27 @@ class _Round:
             if profile.account_id not in self._watched_ids:
                 self._watched_ids.add(profile.account_id)
                 account = self._watched({**planned, "account_id": profile.account_id})
-                account.note_standing(entry, Standing.of(profile), [], self._collecting.clock.moment())
+                account.note_status(entry, AccountStatus.of(profile), [], self._collecting.clock.moment())
         entry.add("source_accounts", {**named, "observed_at": self._collecting.clock.moment()})
         self._collecting.journal.append(entry)
         return account
 
-    async def _recheck(self, inquiry: Inquiry) -> None:
+    async def _recheck(self, checker: MissingPostChecker) -> None:
         def is_there(row: Row) -> bool:
             return self._accounts[row["account_id"]].state == "active"
 
         posts, size = (
             list(filter(is_there, self._plan["rechecks"])),
-            WITNESSES[self._job.source.platform].posts_per_lookup,
+            LOOKUPS[self._job.source.platform].posts_per_lookup,
         )
-        if isinstance(inquiry, HostInquiry):
-            await self._for_each(_in_groups(self._to_review(), REVIEWS_PER_REQUEST), inquiry.review)
-        await self._for_each(_in_groups(posts, size), lambda group: inquiry.recheck(group, self._accounts))
-        if isinstance(inquiry, HostInquiry):
+        if isinstance(checker, HostChecker):
+            await self._for_each(_in_groups(self._to_review(), REVIEWS_PER_REQUEST), checker.review)
+        await self._for_each(_in_groups(posts, size), lambda group: checker.recheck(group, self._accounts))
+        if isinstance(checker, HostChecker):
             await self._for_each(
-                self._plan["samples"], lambda row: inquiry.sample(self._accounts[row["account_id"]], row)
+                self._plan["samples"], lambda row: checker.sample(self._accounts[row["account_id"]], row)
             )
-        await self._examine_all(inquiry)
+        await self._examine_all(checker)
 
     def _to_review(self) -> list[tuple[WatchedAccount, Suspicion]]:
         """The planned reviews, but for the posts that this round has already taken up."""
@@ -196,10 +196,10 @@ class _Round:
             if account.state == "active" and post_id not in account.examined and post_id not in account.due
         ]
 
-    async def _examine_all(self, inquiry: Inquiry) -> None:
+    async def _examine_all(self, checker: MissingPostChecker) -> None:
         owed = [account for account in self._accounts.values() if account.due]
         owed.sort(key=lambda account: min(case.turn for case in account.due.values()))
-        await self._for_each(owed, inquiry.examine)
+        await self._for_each(owed, checker.examine)
 
     async def _for_each(self, items: Iterable[T], handle: Callable[[T], Awaitable[None]]) -> None:
         waiting = iter(items)

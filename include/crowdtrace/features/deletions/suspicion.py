@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import AwareDatetime, BaseModel
 
 from crowdtrace.core.time import BEGINNING
-from crowdtrace.platforms.lookup import Absence, Mark, Proof
+from crowdtrace.platforms.lookup import Absence, Proof, Takedown
 
 Finding = Literal[
     "present",
@@ -143,11 +143,11 @@ class Suspicion(BaseModel):
         """Sorts the undecided before verdicts that are asked about again, and then by the longest wait."""
         return bool(self.conclusion), self.checked_at or BEGINNING
 
-    def is_taken_down_by(self, mark: Mark | None) -> bool:
+    def is_taken_down_by(self, mark: Takedown | None) -> bool:
         """A stale reply may bring back a label that has been reversed."""
         return mark is not None and mark.stands and mark.made_at > (self.reversed_at or BEGINNING)
 
-    def take_reversal(self, mark: Mark | None) -> bool:
+    def take_reversal(self, mark: Takedown | None) -> bool:
         """Whether the moderators have said outright that their takedown is over."""
         if mark and not mark.stands:
             self.reversed_at = max(mark.made_at, self.reversed_at or BEGINNING)

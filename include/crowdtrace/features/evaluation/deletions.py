@@ -20,8 +20,8 @@ from crowdtrace.features.posts.job import allowance_for
 from crowdtrace.features.posts.run import PlatformRun, RunOptions
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.platforms.lookup import HostWitness, Witness
-from crowdtrace.platforms.registry import WITNESSES, client_config_for, client_for, server_of
+from crowdtrace.platforms.lookup import DeletionLookup, HostLookup
+from crowdtrace.platforms.registry import LOOKUPS, client_config_for, client_for, server_of
 from crowdtrace.store.ledger import Allowance, Ledger
 from crowdtrace.store.sql import Connection, records
 
@@ -190,10 +190,10 @@ async def _ask(batch: Batch, source: Source, sample: list[Row], outcomes: dict[s
     with Ledger(batch.home) as ledger:
         for allowance in _allowances(ledger, batch, source):
             async with client_for(source, allowance, config) as client:
-                witness = WITNESSES[source.platform](client, server_of(source), source)
+                lookup = LOOKUPS[source.platform](client, server_of(source), source)
                 while waiting:
                     try:
-                        outcomes[waiting[0]["post_id"]] = await _judge(witness, waiting[0])
+                        outcomes[waiting[0]["post_id"]] = await _judge(lookup, waiting[0])
                     except FetchError as error:
                         problems.append(f"a lookup failed: {error}")
                     except StopCollectingError as stop:
@@ -213,25 +213,25 @@ def _allowances(ledger: Ledger, batch: Batch, source: Source) -> Iterator[Allowa
         yield allowance_for(ledger, run.model_copy(update={"kind": "watch"}), source, batch.id, cap)
 
 
-async def _judge(witness: Witness, verdict: Row) -> Outcome:
+async def _judge(lookup: DeletionLookup, verdict: Row) -> Outcome:
     post, conclusion = verdict["post_id"], verdict["conclusion"]
-    answer = await witness.look_up([post], [])
+    answer = await lookup.look_up([post], [])
     shown = post in answer.post_ids
     # After the lookup, so that an account which has just gone is not taken for its post.
-    if not shown and (await witness.standing(verdict["account_id"], [])).state != "active":
+    if not shown and (await lookup.account_status(verdict["account_id"], [])).state != "active":
         return "account away"
-    if not isinstance(witness, HostWitness):
+    if not isinstance(lookup, HostLookup):
         if not shown:
-            await witness.prove_access(verdict["account_id"], [])
+            await lookup.prove_access(verdict["account_id"], [])
         return "back" if shown else "holds" if answer.absence(post) == conclusion else "other cause"
-    mark = (await witness.takedowns([post], [], [post] if conclusion == "takedown" else [])).get(post)
+    mark = (await lookup.takedowns([post], [], [post] if conclusion == "takedown" else [])).get(post)
     if mark and mark.stands and mark.verified:
         return "holds" if VERDICTS[conclusion].cause != "author" else "other cause"
     # The platform may show a stale copy of what the author's host refuses.
     at_host = conclusion in ("erased", "record not found", "withheld")
-    if at_host and not await witness.host_serves(post, []):
+    if at_host and not await lookup.host_serves(post, []):
         return "holds"
     if shown:
         return "back"
-    await witness.prove_access(verdict["account_id"], [])
+    await lookup.prove_access(verdict["account_id"], [])
     return "holds" if conclusion == "hidden" else "other cause"

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 class Job:
     def __init__(self, con: Connection, batch: Batch, options: ImportOptions, timezone: str) -> None:
         self.con, self.options, self.timezone = con, options, timezone
-        self.sorter = RowValidator(con)
+        self.validator = RowValidator(con)
         self.observed_at = f"TIMESTAMPTZ {literal(str(options.observed_at or batch.manifest.created_at))}"
         self.rows_read = 0
         self.remarks: list[str] = []

@@ -52,7 +52,7 @@ def plan_import(plan: Plan[ImportOptions]) -> None:
         job = Job(con, batch, options, timezone)
         with show_progress(lambda: job.progress):
             stage(job)
-            dropped = job.sorter.write(batch)
+            dropped = job.validator.write(batch)
         log.info("Times without a zone are read as %s, and all times are stored in UTC.", timezone)
         posts, comments, accounts, deletions = (
             scalar(con, f"SELECT count(*) FROM {batch.rows(table)}")

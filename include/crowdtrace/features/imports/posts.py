@@ -56,8 +56,8 @@ def stage_posts(job: Job, file: Path) -> None:
     if scalar(con, "SELECT 1 FROM parsed WHERE problem = 'unreadable date' LIMIT 1"):
         for column in dates:
             refuse_unknown_zone(con, table, column)
-    job.sorter.sift("parsed", table, "'posts'", POST_KEY, order="observed_at DESC, position")
-    kept = job.sorter.kept("parsed")
+    job.validator.sift("parsed", table, "'posts'", POST_KEY, order="observed_at DESC, position")
+    kept = job.validator.kept("parsed")
     job.write("posts", f"SELECT * EXCLUDE (position, problem, handle), position AS input_row FROM {kept}")
     job.write(
         "accounts",

@@ -56,18 +56,18 @@ def stage_stackexchange(job: Job, files: list[Path], site: str) -> None:
     _parse_posts(job, posts, post_columns)
     _parse_comments(job, comments, comment_columns)
 
-    sorter = job.sorter
-    sorter.sift("entries", posts, f"if(type = {_ANSWER}, 'comments', 'posts')", ["id"])
-    sorter.sift("remarks", comments, "'comments'", ["id"])
-    entries, remarks = sorter.kept("entries"), sorter.kept("remarks")
+    validator = job.validator
+    validator.sift("entries", posts, f"if(type = {_ANSWER}, 'comments', 'posts')", ["id"])
+    validator.sift("remarks", comments, "'comments'", ["id"])
+    entries, remarks = validator.kept("entries"), validator.kept("remarks")
     questions = f"(FROM {entries} WHERE type = {_QUESTION})"
-    sorter.drop("entries", "neither a question nor an answer", f"type NOT IN ({_QUESTION}, {_ANSWER})")
-    sorter.drop(
+    validator.drop("entries", "neither a question nor an answer", f"type NOT IN ({_QUESTION}, {_ANSWER})")
+    validator.drop(
         "entries",
         "answer to a question that is not in the dump",
         f"type = {_ANSWER} AND coalesce(parent, '') NOT IN (SELECT id FROM {questions})",
     )
-    sorter.drop(
+    validator.drop(
         "remarks",
         "comment on no question or answer in the dump",
         f"coalesce(parent, '') NOT IN (SELECT id FROM {entries})",

@@ -60,9 +60,9 @@ def stage_weiboscope(job: Job, file: Path) -> None:
         "WHERE problem IS NULL AND NOT marked AND post_id IN (SELECT post_id FROM parsed WHERE doubtful)"
     )
     # A mid names one post on all of Weibo, whatever the uid beside it.
-    job.sorter.sift("parsed", table, "'posts'", ["post_id"])
+    job.validator.sift("parsed", table, "'posts'", ["post_id"])
 
-    kept, shared = job.sorter.kept("parsed"), f"'weibo' AS platform, {job.observed_at} AS observed_at"
+    kept, shared = job.validator.kept("parsed"), f"'weibo' AS platform, {job.observed_at} AS observed_at"
     job.write(
         "posts",
         f"SELECT {shared}, account_id, post_id, account_id AS author_id, created_at, text, "

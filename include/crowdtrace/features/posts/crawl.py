@@ -14,7 +14,7 @@ from crowdtrace.features.posts.crawl_plan import CrawlJob
 from crowdtrace.features.posts.crawl_post import PostCrawl
 from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, collect_with
 from crowdtrace.features.posts.listing import ASK_AGAIN, PostWork
-from crowdtrace.features.posts.presence import Presence
+from crowdtrace.features.posts.presence import PresenceCheck
 from crowdtrace.features.posts.queue import CrawlQueue, coverage_of, describe_unlisted
 from crowdtrace.features.posts.ranking import Backlog
 from crowdtrace.net.errors import HostTroubleError
@@ -52,7 +52,7 @@ class _Crawl:
         # Those whose comments the platform cut short, which the audit sample cannot use.
         self._cut: set[tuple[str, str]] = set()
         self._reasons_for_cuts: set[str] = set()
-        self._presence = Presence(collecting)
+        self._presence = PresenceCheck(collecting)
         self._ranking_allowance = before_audit(
             collecting.allowance(job.requests), job.audit_requests, job.source.audit_share
         )
@@ -94,7 +94,7 @@ class _Crawl:
         cap = spent + int(audit_requests(job.audit_requests, job.source.audit_share, spent))
         ranking_is_done = not collecting.stopped
         queue = CrawlQueue()
-        queue.add([self._backlog.audit_lane(collecting.journal)], self._coverage)
+        queue.add([self._backlog.audit_posts(collecting.journal)], self._coverage)
         await self._drain(queue, collecting.allowance(_least(cap, job.requests)), single_run=0)
         if not ranking_is_done and not collecting.stopped:
             # The ranking gets what the audit did not need.
@@ -104,7 +104,7 @@ class _Crawl:
 
     def _ranked_queue(self, recrawl: bool) -> CrawlQueue:
         queue = CrawlQueue()
-        queue.add(self._backlog.lanes(recrawl, self._collecting.journal), self._coverage)
+        queue.add(self._backlog.ranked_posts(recrawl, self._collecting.journal), self._coverage)
         return queue
 
     def _made_progress(self) -> bool:
@@ -164,7 +164,7 @@ class _Crawl:
                     if not pages:
                         self._note(work, _PASSED_OVER)
                         continue
-                    queue.credit(work, work.interactions - work.excused, work.excused)
+                    queue.credit(work, work.interactions - work.credited_unlisted, work.credited_unlisted)
                     if not self._claim(work):
                         self._claimed_elsewhere += work.credited - work.interactions_covered
                         self._note(work, "left to another run or to a held batch")
@@ -185,7 +185,9 @@ class _Crawl:
                     or work.post.key in self._failed
                 ):
                     continue
-                work.credited, work.excused = self._credits.get(work.post.key, (work.credited, work.excused))
+                work.credited, work.credited_unlisted = self._credits.get(
+                    work.post.key, (work.credited, work.credited_unlisted)
+                )
             if work and not work.todo:
                 # An earlier try of this batch finished it.
                 self._settle(work, queue)

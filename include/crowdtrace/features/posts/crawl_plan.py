@@ -40,30 +40,30 @@ def plan_crawl(plan: Plan[Any], run: PlatformRun) -> None:
     """One batch per source that has something to crawl and something to spend."""
     home, planned_at = plan.home, utc_now()
     sources = [source for source in sources_of(home, run) if not plan.has(source.name)]
-    prospects = []
-    for prospect in _prospects(home, run, sources):
-        if prospect.backlog.posts.is_empty():
-            source = prospect.backlog.source
+    budgets = []
+    for budget in _budgets(home, run, sources):
+        if budget.backlog.posts.is_empty():
+            source = budget.backlog.source
             log.info("%s: no post older than %g hours is left to crawl.", source.name, source.min_age_hours)
-        elif prospect.recrawl_requests < 1 and prospect.backlog.posts["recrawl"].all():
-            name = prospect.backlog.source.name
+        elif budget.recrawl_requests < 1 and budget.backlog.posts["recrawl"].all():
+            name = budget.backlog.source.name
             log.info(
                 "%s: only recrawls are left, and `recrawl_share` of this budget is no whole request.", name
             )
-        elif prospect.requests:
-            prospects.append(prospect)
-    parts = _split_budget(prospects, _run_requests_left(home, run))
-    for name, part in _split_daily_budgets(prospects).items():
+        elif budget.requests:
+            budgets.append(budget)
+    parts = _split_budget(budgets, _run_requests_left(home, run))
+    for name, part in _split_daily_budgets(budgets).items():
         parts[name] = min(part, parts.get(name, part))
-    for prospect in prospects:
-        backlog = prospect.backlog
+    for budget in budgets:
+        backlog = budget.backlog
         job = CrawlJob(
             **Job.fields_for(home, run, backlog.source),
             planned_at=planned_at,
             requests=parts.get(backlog.source.name),
-            single_run_requests=_finite(prospect.requests - (prospect.audit_requests or 0)),
-            audit_requests=prospect.audit_requests,
-            recrawl_requests=_finite(prospect.recrawl_requests),
+            single_run_requests=_finite(budget.requests - (budget.audit_requests or 0)),
+            audit_requests=budget.audit_requests,
+            recrawl_requests=_finite(budget.recrawl_requests),
         )
         with job.planning(plan) as batch:
             backlog.save(batch)
@@ -72,29 +72,29 @@ def plan_crawl(plan: Plan[Any], run: PlatformRun) -> None:
 def dry_run(home: Home, run: PlatformRun) -> str:
     """What the crawl would cost and reach, from the counts in the store. It sends no request."""
     sources = sources_of(home, run)
-    prospects = _prospects(home, run, sources)
-    parts = _split_daily_budgets(prospects)
+    budgets = _budgets(home, run, sources)
+    parts = _split_daily_budgets(budgets)
 
-    def within_limits(prospect: CrawlBudget) -> CrawlBudget:
-        source = prospect.backlog.source
+    def within_limits(budget: CrawlBudget) -> CrawlBudget:
+        source = budget.backlog.source
         part = parts.get(source.name, math.inf)
-        return replace(prospect, requests=min(prospect.requests, part, _in_time(home, run, source)))
+        return replace(budget, requests=min(budget.requests, part, _in_time(home, run, source)))
 
-    prospects = list(map(within_limits, prospects))
-    estimates = estimate(prospects, _run_requests_left(home, run))
+    budgets = list(map(within_limits, budgets))
+    estimates = estimate(budgets, _run_requests_left(home, run))
     lines = ["Dry run: no request was sent."]
-    for prospect in prospects:
-        source = prospect.backlog.source
-        if prospect.backlog.accounts.is_empty():
+    for budget in budgets:
+        source = budget.backlog.source
+        if budget.backlog.accounts.is_empty():
             lines.append(f"{source.name} has no harvested account, so its cost is unknown. Harvest it first.")
             continue
         per_run = min(
             _in_time(home, run, source), math.inf if run.options.requests is None else run.options.requests
         )
-        per_run = min(per_run, _part_of_a_day(home, source, prospects))
+        per_run = min(per_run, _part_of_a_day(home, source, budgets))
         pace = client_config_for(source, home.settings).requests_per_second
         lines += [
-            describe_dry_run(prospect, estimates[source.name], per_run, pace),
+            describe_dry_run(budget, estimates[source.name], per_run, pace),
             *_caveats(home, run, source),
         ]
     return "\n".join(lines)
@@ -124,8 +124,8 @@ def _in_time(home: Home, run: PlatformRun, source: Source) -> float:
     )
 
 
-def _prospects(home: Home, run: PlatformRun, sources: list[Source]) -> list[CrawlBudget]:
-    prospects = []
+def _budgets(home: Home, run: PlatformRun, sources: list[Source]) -> list[CrawlBudget]:
+    budgets = []
     for source in sources:
         given = accounts_of(source, home)
         with reading(home) as con:
@@ -137,38 +137,36 @@ def _prospects(home: Home, run: PlatformRun, sources: list[Source]) -> list[Craw
         )
         recrawls = source.recrawl_share * own_part if source.recrawl_share else 0
         audit = _finite(round(source.audit_share * own_part, 6)) if source.audit_share else 0
-        prospects.append(CrawlBudget(backlog, requests, recrawls, audit, per_comment))
-    return prospects
+        budgets.append(CrawlBudget(backlog, requests, recrawls, audit, per_comment))
+    return budgets
 
 
-def _split_budget(prospects: list[CrawlBudget], run_requests: float) -> dict[str, int]:
+def _split_budget(budgets: list[CrawlBudget], run_requests: float) -> dict[str, int]:
     """Give each source what an even rise of all accounts needs. Any surplus is open to all."""
-    if len(prospects) < 2 or run_requests == math.inf:
+    if len(budgets) < 2 or run_requests == math.inf:
         return {}
-    estimates = estimate(prospects, run_requests)
+    estimates = estimate(budgets, run_requests)
     surplus = run_requests - sum(part.requests for part in estimates.values())
     return {name: math.ceil(part.requests + surplus) for name, part in estimates.items()}
 
 
-def _split_daily_budgets(prospects: list[CrawlBudget]) -> dict[str, int]:
+def _split_daily_budgets(budgets: list[CrawlBudget]) -> dict[str, int]:
     """Sources that spend one daily budget split what is left of it, so that the first does not take all."""
     groups = defaultdict(list)
-    for prospect in prospects:
-        groups[prospect.backlog.source.budget_key].append(prospect)
+    for budget in budgets:
+        groups[budget.backlog.source.budget_key].append(budget)
     parts: dict[str, int] = {}
     for group in groups.values():
-        parts |= _split_budget(group, min(prospect.requests for prospect in group))
+        parts |= _split_budget(group, min(budget.requests for budget in group))
     return parts
 
 
-def _part_of_a_day(home: Home, source: Source, prospects: list[CrawlBudget]) -> float:
+def _part_of_a_day(home: Home, source: Source, budgets: list[CrawlBudget]) -> float:
     """The source's even part of a daily budget, among the run's sources that have posts to crawl with it."""
     if source.requests_per_day is None:
         return math.inf
     watched = any(other.watch for other in home.settings.sharing_budget(source.name))
-    busy = [
-        p for p in prospects if p.backlog.source.budget_key == source.budget_key and p.backlog.posts.height
-    ]
+    busy = [p for p in budgets if p.backlog.source.budget_key == source.budget_key and p.backlog.posts.height]
     return (source.requests_per_day - (source.watch_requests_per_day or 0) * watched) / max(len(busy), 1)
 
 

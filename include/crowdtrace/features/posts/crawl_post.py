@@ -5,7 +5,7 @@ from typing import Any
 
 from crowdtrace.core.time import BEGINNING, END, utc_now
 from crowdtrace.features.posts.job import add_opt_outs, entry_for
-from crowdtrace.features.posts.listing import CUT_SHORT, CUT_WITHOUT_TOKEN, Listing, PostWork
+from crowdtrace.features.posts.listing import CUT_SHORT, CUT_WITHOUT_TOKEN, PagedFetch, PostWork
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.paging import CursorTrail, PagingError
@@ -53,7 +53,7 @@ class PostCrawl:
     def save_open_listings(self) -> None:
         self._save(Entry(), self._unsaved.pop())
 
-    async def _fetch_page(self, listing: Listing, trail: CursorTrail) -> None:
+    async def _fetch_page(self, listing: PagedFetch, trail: CursorTrail) -> None:
         asked, sent_at = listing.cursor, utc_now()
         fetch = self._connector.comments if listing.kind == "comments" else self._connector.likes
         take = self._take_comments if listing.kind == "comments" else self._take_likes
@@ -80,7 +80,7 @@ class PostCrawl:
         if listing.state == "open":
             trail.check(asked, page)
 
-    def _take_comments(self, listing: Listing, page: Page[Comment]) -> Entry:
+    def _take_comments(self, listing: PagedFetch, page: Page[Comment]) -> Entry:
         entry, now = entry_for(page, "comments", f"the comments below {listing.subject_id}"), utc_now()
         nested = self._connector.capabilities.counts_nested_comments
         counted = [comment.comment_id for comment in page.items if nested or comment.depth == 1]
@@ -100,7 +100,7 @@ class PostCrawl:
         self._unsaved += filter(None, opened)
         return entry
 
-    def _take_likes(self, listing: Listing, page: Page[Like]) -> Entry:
+    def _take_likes(self, listing: PagedFetch, page: Page[Like]) -> Entry:
         entry, now = entry_for(page, "likes", f"the likes of {listing.subject_id}"), utc_now()
         comment_id = None if listing.subject_id == self._work.post.post_id else listing.subject_id
         for like in page.items:
@@ -118,7 +118,7 @@ class PostCrawl:
             self._late_likes += sum(at is not None and at > (self._work.post.counted_at or END) for at in new)
         return entry
 
-    def _has_caught_up(self, listing: Listing, page: Page[Item]) -> bool:
+    def _has_caught_up(self, listing: PagedFetch, page: Page[Item]) -> bool:
         """Whether a recrawl has reached the known likes, and the new ones explain the count.
 
         With fewer, some are lacking. With more, some old ones were taken back. Either way it reads on.
@@ -127,7 +127,7 @@ class PostCrawl:
             return False
         return 0 <= listing.accounted - (listing.advertised or 0) <= self._late_likes
 
-    def _note_failure(self, listing: Listing, error: FetchError) -> None:
+    def _note_failure(self, listing: PagedFetch, error: FetchError) -> None:
         entry = Entry()
         if isinstance(error, OptedOutError):
             add_opt_outs(entry, [id_digest(error.user_id)])
@@ -141,7 +141,7 @@ class PostCrawl:
                 listing.rewind()
         self._save(entry, listing)
 
-    def _save(self, entry: Entry, listing: Listing) -> None:
+    def _save(self, entry: Entry, listing: PagedFetch) -> None:
         now = utc_now()
         for changed in (*self._unsaved, listing):
             entry.add("listings", {**self._key, **changed.model_dump(), "observed_at": now})

@@ -49,25 +49,25 @@ def requests_per_comment(con: Connection, source: str) -> float:
     return (measured[0] or 0) if measured else ASSUMED_REQUESTS_PER_COMMENT
 
 
-def estimate(prospects: list[CrawlBudget], run_requests: float) -> dict[str, Estimate]:
-    by_name = {prospect.backlog.source.name: prospect for prospect in prospects}
-    estimates = {name: Estimate(coverage_of(prospect.backlog)) for name, prospect in by_name.items()}
+def estimate(budgets: list[CrawlBudget], run_requests: float) -> dict[str, Estimate]:
+    by_name = {budget.backlog.source.name: budget for budget in budgets}
+    estimates = {name: Estimate(coverage_of(budget.backlog)) for name, budget in by_name.items()}
     kept = {
         name: min(p.audit_requests or 0, drawing_order(p.backlog.audit).height) for name, p in by_name.items()
     }
     for phase in ("recrawl", "ranked", "audit"):
         queue, caps = CrawlQueue(), {}
-        for name, prospect in by_name.items():
-            backlog, spent = prospect.backlog, estimates[name]
+        for name, budget in by_name.items():
+            backlog, spent = budget.backlog, estimates[name]
             if phase == "audit":
-                queue.add([backlog.audit_lane()], spent.coverage)
-                part = audit_requests(prospect.audit_requests, backlog.source.audit_share, spent.requests)
-                caps[name] = min(spent.requests + part, prospect.requests)
+                queue.add([backlog.audit_posts()], spent.coverage)
+                part = audit_requests(budget.audit_requests, backlog.source.audit_share, spent.requests)
+                caps[name] = min(spent.requests + part, budget.requests)
             else:
-                queue.add(backlog.lanes(phase == "recrawl"), spent.coverage)
-                caps[name] = prospect.requests - kept[name]
+                queue.add(backlog.ranked_posts(phase == "recrawl"), spent.coverage)
+                caps[name] = budget.requests - kept[name]
                 if phase == "recrawl":
-                    caps[name] = min(caps[name], prospect.recrawl_requests)
+                    caps[name] = min(caps[name], budget.recrawl_requests)
         reserve = 0 if phase == "audit" else sum(kept.values())
         while run_requests - reserve >= 1 and (work := queue.next()):
             name = work.source.name
@@ -82,10 +82,10 @@ def estimate(prospects: list[CrawlBudget], run_requests: float) -> dict[str, Est
                 0 if work.audit else by_name[name].requests_per_comment * work.unseen_comments
             )
             taken = min(expected, granted, left)
-            rest = work.interactions - work.credited - work.excused
+            rest = work.interactions - work.credited - work.credited_unlisted
             rest = min(rest, work.post.comment_count or 0) if work.audit else rest
             gain = rest * (min(taken / work.cost, 1) if work.cost else 1)
-            queue.credit(work, work.credited + gain, work.excused)
+            queue.credit(work, work.credited + gain, work.credited_unlisted)
             spent.requests += taken
             spent.by_phase[phase] += taken
             spent.fewest_requests += min(work.cost, taken)
@@ -94,10 +94,10 @@ def estimate(prospects: list[CrawlBudget], run_requests: float) -> dict[str, Est
     return estimates
 
 
-def describe_dry_run(prospect: CrawlBudget, this_run: Estimate, requests_per_run: float, pace: float) -> str:
-    backlog, source = prospect.backlog, prospect.backlog.source
+def describe_dry_run(budget: CrawlBudget, this_run: Estimate, requests_per_run: float, pace: float) -> str:
+    backlog, source = budget.backlog, budget.backlog.source
     unlimited = CrawlBudget(
-        backlog, math.inf, math.inf if source.recrawl_share else 0, None, prospect.requests_per_comment
+        backlog, math.inf, math.inf if source.recrawl_share else 0, None, budget.requests_per_comment
     )
     whole = estimate([unlimited], math.inf)[source.name]
     audit = this_run.by_phase["audit"]

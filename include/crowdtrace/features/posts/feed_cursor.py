@@ -9,7 +9,7 @@ from crowdtrace.core.text import counted
 from crowdtrace.core.time import BEGINNING, END, Window
 from crowdtrace.features.posts.rereads import MOST_READS, is_settled
 from crowdtrace.platforms.records import WHOLE_ENOUGH, Page, Post
-from crowdtrace.platforms.registry import CONNECTORS, WITNESSES
+from crowdtrace.platforms.registry import CONNECTORS, LOOKUPS
 
 # A post can reach the feed a while after the time that it is filed under.
 _LEAST_OVERLAP = timedelta(hours=1)
@@ -112,7 +112,7 @@ class Walk(BaseModel):
             self.problem = f"its feed ended after {counted(self.listed, 'post')}{count}"
         if self.state == "whole":
             self.reached = BEGINNING if at_end else self.reached
-            self.proves_absence = WITNESSES[platform].feed_is_whole and not self.has_faulty
+            self.proves_absence = LOOKUPS[platform].feed_is_whole and not self.has_faulty
 
     def _is_well_short(self, baseline: Baseline, platform: str) -> bool:
         """Whether replies and reposts cannot explain what the feed lacks."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from crowdtrace.core.clock import Clock
 from crowdtrace.core.errors import StopCollectingError
@@ -35,15 +35,18 @@ _LIMITS = {"requests_per_day", "watch", "watch_share", "watch_requests_per_hour"
 
 
 class Job(BaseModel):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     run: PlatformRun
     source: Source
-    manners: ClientConfig
+    # Staged batches store it under this older key.
+    client_config: ClientConfig = Field(validation_alias="manners", serialization_alias="manners")
     # This batch's part of a run's budget that several sources share.
     requests: int | None = None
 
     @classmethod
     def fields_for(cls, home: Home, run: PlatformRun, source: Source) -> dict[str, Any]:
-        return {"run": run, "source": source, "manners": client_config_for(source, home.settings)}
+        return {"run": run, "source": source, "client_config": client_config_for(source, home.settings)}
 
     def as_of_now(self, home: Home, time_share: float) -> "Job":
         """With the limits that the settings have now, and this share of the time that the run has left."""
@@ -53,7 +56,10 @@ class Job(BaseModel):
                 pace = client_config_for(source, home.settings).requests_per_second
                 limited = self.source.model_copy(update=source.model_dump(include=_LIMITS))
                 job = job.model_copy(
-                    update={"source": limited, "manners": replace(self.manners, requests_per_second=pace)}
+                    update={
+                        "source": limited,
+                        "client_config": replace(self.client_config, requests_per_second=pace),
+                    }
                 )
         if run.deadline and time_share < 1:
             ends_at = run.deadline - max(run.deadline - utc_now(), timedelta()) * (1 - time_share)
@@ -126,7 +132,7 @@ class Collecting:
 
     @asynccontextmanager
     async def connected(self, allowance: Allowance) -> AsyncIterator[Connector]:
-        async with client_for(self.job.source, allowance, self.job.manners, self.clock) as client:
+        async with client_for(self.job.source, allowance, self.job.client_config, self.clock) as client:
             yield connector_for(self.job.source, client)
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""Finding the lender of a source that `--save-as` wrote before saved files named one."""
+"""Finding the owner of a source that `--save-as` wrote before saved files named one."""
 
 import json
 import logging
@@ -17,15 +17,15 @@ HAVING NOT bool_or(json_exists(parameters, '$.settings.budget_of'))
 """
 
 
-def record_lenders(home: Home) -> None:
-    """The report of a source's first batch names its lender. A source whose cap was edited keeps its own."""
+def record_budget_owners(home: Home) -> None:
+    """The report of a source's first batch names its owner. A source whose cap was edited keeps its own."""
     names = {source.name.casefold(): source.name for source in home.settings.sources}
     for source in home.settings.sources:
         if source.budget_of or not home.saved_file(source.name).exists():
             continue
         with reading(home) as con:
             first_run = json.loads(scalar(con, _SAVED_WITH, [source.name]) or "{}")
-        lender = names.get(first_run.get("source", "").casefold(), source.name)
-        if lender != source.name and first_run["settings"].get("requests_per_day") == source.requests_per_day:
-            home.name_lender(source.name, lender)
-            log.info("%s was saved from %s, and shares its daily budget from now on.", source.name, lender)
+        owner = names.get(first_run.get("source", "").casefold(), source.name)
+        if owner != source.name and first_run["settings"].get("requests_per_day") == source.requests_per_day:
+            home.set_budget_owner(source.name, owner)
+            log.info("%s was saved from %s, and shares its daily budget from now on.", source.name, owner)

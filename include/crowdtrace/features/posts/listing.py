@@ -25,7 +25,7 @@ ASK_AGAIN = "(ask again)"
 IS_CUT = f"coalesce(cursor IN ('{CUT_SHORT}', '{CUT_WITHOUT_TOKEN}'), false)"
 
 
-class Listing(BaseModel):
+class PagedFetch(BaseModel):
     """One paged list. The store keeps its progress, so any later run can go on with it."""
 
     kind: Kind
@@ -154,7 +154,9 @@ class Candidate:
 
 
 class PostWork:
-    def __init__(self, post: Candidate, listings: list[Listing], source: Source, audit: bool = False) -> None:
+    def __init__(
+        self, post: Candidate, listings: list[PagedFetch], source: Source, audit: bool = False
+    ) -> None:
         self.post = post
         self.source = source
         self.audit = audit
@@ -168,9 +170,9 @@ class PostWork:
         for listing in unfinished:
             listing.audit &= audit
         # The queue's own notes: where the post came from, and what it counts as covered and as unlisted.
-        self.lane = 0
+        self.queue_index = 0
         self.credited: float = post.interactions_covered
-        self.excused = post.interactions_unlisted
+        self.credited_unlisted = post.interactions_unlisted
         # What the `network` policy waits for, and learns from.
         self.under_way = False
         self.commenters: set[str] = set()
@@ -181,7 +183,7 @@ class PostWork:
             self.want("comments", post.post_id, post.comment_count)
             self.want("likes", post.post_id, post.like_count)
 
-    def want(self, kind: Kind, subject_id: str, count: int | None, depth: int = 0) -> Listing | None:
+    def want(self, kind: Kind, subject_id: str, count: int | None, depth: int = 0) -> PagedFetch | None:
         """Open a listing, unless its count shows that there is nothing new in it."""
         on_comment = subject_id != self.post.post_id
         if kind == "likes" and not (
@@ -199,8 +201,8 @@ class PostWork:
             changed = (grown or fell) and last.state != "open"
         return self.open(kind, subject_id, count, depth) if changed else None
 
-    def open(self, kind: Kind, subject_id: str, count: int | None, depth: int = 0) -> Listing:
-        listing = Listing(
+    def open(self, kind: Kind, subject_id: str, count: int | None, depth: int = 0) -> PagedFetch:
+        listing = PagedFetch(
             kind=kind,
             subject_id=subject_id,
             depth=depth,
@@ -222,7 +224,7 @@ class PostWork:
         return listing
 
     @property
-    def open_listings(self) -> list[Listing]:
+    def open_listings(self) -> list[PagedFetch]:
         return [
             listing
             for listing in self.listings.values()
@@ -264,7 +266,7 @@ class PostWork:
                 unlisted += min(lacking, listing.unlisted)
         return unlisted
 
-    def full_thread(self) -> Listing | None:
+    def full_thread(self) -> PagedFetch | None:
         """The post's listing of comments, if it and all the branches that it led to were read in full."""
         root = self.listings.get(("comments", self.post.post_id))
         if not (root and root.is_full and root.started_at):
@@ -275,12 +277,12 @@ class PostWork:
                 return None
         return root
 
-    def _count_for(self, listing: Listing) -> int:
+    def _count_for(self, listing: PagedFetch) -> int:
         return (self.post.like_count if listing.kind == "likes" else self.post.comment_count) or 0
 
-    def _is_wanted(self, listing: Listing) -> bool:
+    def _is_wanted(self, listing: PagedFetch) -> bool:
         return listing.kind == "comments" or not self.audit
 
-    def _own_listings(self) -> list[Listing]:
+    def _own_listings(self) -> list[PagedFetch]:
         found = (self.listings.get((kind, self.post.post_id)) for kind in _KINDS)
         return [listing for listing in found if listing]

@@ -31,7 +31,7 @@ NETWORK_POSTS = f"""
 """
 
 
-def network_lane(
+def in_network_order(
     posts: pl.DataFrame, waiting: dict[tuple[str, str], Candidate], work_on: Callable[[Candidate], PostWork]
 ) -> Iterator[PostWork | None]:
     """Yield the waiting posts best first, and None while the choice depends on a post under way.

@@ -15,7 +15,7 @@ from crowdtrace.platforms.registry import CONNECTORS
 _WORTH_THE_LAST_REQUEST = timedelta(hours=1)
 
 
-class Presence:
+class PresenceCheck:
     """A thread shows that its post is there, and so does this run's own harvest. The rest are looked up."""
 
     def __init__(self, collecting: Collecting) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from crowdtrace.features.posts.listing import PostWork
-from crowdtrace.features.posts.ranking import Backlog, Lane
+from crowdtrace.features.posts.ranking import Backlog, RankedPosts
 
 
 @dataclass
@@ -55,7 +55,7 @@ def describe_unlisted(unlisted: int) -> str:
 
 
 @dataclass
-class _Lane:
+class AccountQueue:
     accounts: dict[str, Coverage]
     posts: Iterator[PostWork | None]
     returned: list[PostWork] = field(default_factory=list)
@@ -91,25 +91,27 @@ class CrawlQueue:
     """Serves the best post of whichever account has the lowest coverage, so that all rise together."""
 
     def __init__(self) -> None:
-        self._lanes: list[_Lane] = []
+        self._queues: list[AccountQueue] = []
         self._open: set[int] = set()
-        # An entry counts only while its share is still the lane's; a change pushes a new one.
+        # An entry counts only while its share is still the queue's; a change pushes a new one.
         self._heap: list[tuple[float, int]] = []
 
-    def add(self, lanes: list[Lane], coverage: dict[str, Coverage]) -> None:
-        for account_ids, posts in lanes:
-            self._lanes.append(_Lane({account_id: coverage[account_id] for account_id in account_ids}, posts))
-            self._offer(len(self._lanes) - 1)
+    def add(self, ranked: list[RankedPosts], coverage: dict[str, Coverage]) -> None:
+        for account_ids, posts in ranked:
+            self._queues.append(
+                AccountQueue({account_id: coverage[account_id] for account_id in account_ids}, posts)
+            )
+            self._offer(len(self._queues) - 1)
 
     def next(self) -> PostWork | None:
         """None if there is no post to take now. One that is under way may change that when it ends."""
         while self._heap:
             share, index = self._heap[0]
-            if share == self._lanes[index].share:
-                if work := self._lanes[index].next():
-                    work.lane = index
+            if share == self._queues[index].share:
+                if work := self._queues[index].next():
+                    work.queue_index = index
                     return work
-                if self._lanes[index].waiting:
+                if self._queues[index].waiting:
                     break
                 self._open.discard(index)
             heapq.heappop(self._heap)
@@ -125,28 +127,28 @@ class CrawlQueue:
 
     def credit(self, work: PostWork, interactions: float, unlisted: int = 0) -> None:
         """Count so many of the post's interactions as covered and unlisted, in place of earlier figures."""
-        lane, gain = self._lanes[work.lane], interactions - work.credited
-        excused = unlisted - work.excused
-        work.credited, work.excused = interactions, unlisted
-        lane.accounts[work.post.account_id].unlisted += excused
-        lane.covered += gain
-        lane.accounts[work.post.account_id].covered += gain
-        if gain or excused:
-            self._offer(work.lane)
+        queue, gain = self._queues[work.queue_index], interactions - work.credited
+        more_unlisted = unlisted - work.credited_unlisted
+        work.credited, work.credited_unlisted = interactions, unlisted
+        queue.accounts[work.post.account_id].unlisted += more_unlisted
+        queue.covered += gain
+        queue.accounts[work.post.account_id].covered += gain
+        if gain or more_unlisted:
+            self._offer(work.queue_index)
 
     def forget(self, work: PostWork) -> None:
         """Leave out of the coverage a post that can no longer be crawled."""
         self.credit(work, 0)
-        lane = self._lanes[work.lane]
-        lane.interactions -= work.interactions
-        lane.accounts[work.post.account_id].interactions -= work.interactions
-        self._offer(work.lane)
+        queue = self._queues[work.queue_index]
+        queue.interactions -= work.interactions
+        queue.accounts[work.post.account_id].interactions -= work.interactions
+        self._offer(work.queue_index)
 
     def put_back(self, work: PostWork) -> None:
         work.partial = True
-        self._lanes[work.lane].returned.append(work)
-        self._offer(work.lane)
+        self._queues[work.queue_index].returned.append(work)
+        self._offer(work.queue_index)
 
     def _offer(self, index: int) -> None:
         self._open.add(index)
-        heapq.heappush(self._heap, (self._lanes[index].share, index))
+        heapq.heappush(self._heap, (self._queues[index].share, index))

@@ -13,15 +13,15 @@ from crowdtrace.core.settings import PolicyName, Source
 from crowdtrace.core.time import Window, utc_now
 from crowdtrace.features.posts.audit_sample import AUDIT_FRAME, drawing_order
 from crowdtrace.features.posts.coverage_sql import CRAWLABLE_COVERAGE, OUTSTANDING, PROGRESS, REMOVED
-from crowdtrace.features.posts.listing import IS_CUT, Candidate, Listing, PostWork
-from crowdtrace.features.posts.network_lane import NETWORK_POSTS, network_lane
+from crowdtrace.features.posts.listing import IS_CUT, Candidate, PagedFetch, PostWork
+from crowdtrace.features.posts.network_lane import NETWORK_POSTS, in_network_order
 from crowdtrace.features.posts.network_policy import FIRST_ORDER
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Journal
 from crowdtrace.store.sql import Connection
 
 # Some accounts, and their posts in order. None says that the next depends on a post that is under way.
-Lane = tuple[list[str], Iterator[PostWork | None]]
+RankedPosts = tuple[list[str], Iterator[PostWork | None]]
 
 _FRAMES = ("accounts", "posts", "listings", "network", "audit")
 _ORDER: dict[PolicyName, str] = {
@@ -62,8 +62,8 @@ class Backlog:
     def load(cls, batch: Batch, source: Source) -> Self:
         return cls(source, *(pl.read_parquet(batch.plan_file(name).read_bytes()) for name in _FRAMES))
 
-    def lanes(self, recrawl: bool, journal: Journal | None = None) -> list[Lane]:
-        """The posts in rank order: a lane per account, or one for all. The journal holds newer progress."""
+    def ranked_posts(self, recrawl: bool, journal: Journal | None = None) -> list[RankedPosts]:
+        """The posts in rank order: a list per account, or one for all. The journal holds newer progress."""
         work_on = self._work_maker(journal)
         begun = set(self.listings.select("account_id", "post_id").iter_rows())
 
@@ -73,7 +73,7 @@ class Backlog:
                 if is_begun or network.is_empty():
                     yield from map(work_on, group)
                 else:
-                    yield from network_lane(network, {post.key: post for post in group}, work_on)
+                    yield from in_network_order(network, {post.key: post for post in group}, work_on)
 
         posts = self.posts.filter(recrawl=recrawl).drop("recrawl")
         if self.source.pool_accounts:
@@ -84,16 +84,16 @@ class Backlog:
             for key, part in posts.partition_by("account_id", as_dict=True).items()
         ]
 
-    def audit_lane(self, journal: Journal | None = None) -> Lane:
+    def audit_posts(self, journal: Journal | None = None) -> RankedPosts:
         posts = drawing_order(self.audit).join(self.posts, ["account_id", "post_id"], maintain_order="left")
         candidates = (Candidate(*row) for row in posts.drop("recrawl").iter_rows())
         works = map(self._work_maker(journal, audit=True), candidates) if posts.height else iter(())
         return self.accounts["account_id"].to_list(), works
 
     def _work_maker(self, journal: Journal | None, audit: bool = False) -> Callable[[Candidate], PostWork]:
-        listings: dict[tuple[str, str], list[Listing]] = defaultdict(list)
+        listings: dict[tuple[str, str], list[PagedFetch]] = defaultdict(list)
         for row in chain(self.listings.iter_rows(named=True), journal.saved("listings") if journal else ()):
-            listings[row["account_id"], row["post_id"]].append(Listing.from_row(row))
+            listings[row["account_id"], row["post_id"]].append(PagedFetch.from_row(row))
         commenters: dict[tuple[str, str], set[str]] = defaultdict(set)
         for row in journal.saved("comments") if journal and self.network.height else ():
             if row["author_id"]:

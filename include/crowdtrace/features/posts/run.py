@@ -10,7 +10,7 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import Window
-from crowdtrace.features.posts.lenders import record_lenders
+from crowdtrace.features.posts.lenders import record_budget_owners
 from crowdtrace.features.posts.options import CrawlOptions, RunKind
 from crowdtrace.pipeline.stage import Run
 
@@ -56,7 +56,7 @@ class PlatformRun(BaseModel):
 
 def sources_of(home: Home, run: PlatformRun) -> list[Source]:
     """The run's sources, with its options in place of their settings."""
-    record_lenders(home)
+    record_budget_owners(home)
     options = run.options
     if any(account.strip() for account in options.accounts):
         chosen = [_typed_source(home, options)]
@@ -86,7 +86,7 @@ def _typed_source(home: Home, options: RunOptions) -> Source:
     model = home.source(options.source) if options.source else Source(name=name)
     source = model.model_copy(update={"accounts": options.accounts, "accounts_file": None})
     if options.save_as and not options.dry_run:
-        lender = (model.budget_of or model.name) if options.source else None
-        own = {"name": name, "budget_of": lender, "harvest": True, "crawl": True, "watch": False}
+        owner = (model.budget_of or model.name) if options.source else None
+        own = {"name": name, "budget_of": owner, "harvest": True, "crawl": True, "watch": False}
         return home.save_source(source.model_copy(update=own))
     return source

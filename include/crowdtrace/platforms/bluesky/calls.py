@@ -44,7 +44,7 @@ class Calls:
             url = f"{self.directory}/{quote(did, safe=':')}"
             if web:
                 url = f"https://{unquote(did.removeprefix('did:web:'))}/.well-known/did.json"
-            found = await self.get(url, {}, read, replies, learned=web)
+            found = await self.get(url, {}, read, replies, untrusted=web)
             if isinstance(found, RefusedError):
                 evidence += replies
                 raise found
@@ -68,11 +68,16 @@ class Calls:
             params,
             lambda reply: read_reply(reply, method, from_json(parse), answers),
             evidence,
-            learned=host is not None,
+            untrusted=host is not None,
         )
 
     async def get(
-        self, url: str, params: dict[str, Any], read: Callable[[Reply], T], evidence: Evidence, learned: bool
+        self,
+        url: str,
+        params: dict[str, Any],
+        read: Callable[[Reply], T],
+        evidence: Evidence,
+        untrusted: bool,
     ) -> T:
         def read_and_keep(reply: Reply) -> T:
             answer = read(reply)
@@ -85,4 +90,4 @@ class Calls:
             evidence.append({**kept, "received_at": reply.received_at})
             return answer
 
-        return await self._client.get(url, params, read_and_keep, learned=learned)
+        return await self._client.get(url, params, read_and_keep, untrusted=untrusted)

@@ -11,7 +11,7 @@ from crowdtrace.core.time import END, to_instant
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.platforms.bluesky.calls import Calls, UnregisteredError
 from crowdtrace.platforms.bluesky.identity import Identity
-from crowdtrace.platforms.lookup import AccountGoneError, Evidence, Mark
+from crowdtrace.platforms.lookup import AccountGoneError, Evidence, Takedown
 from crowdtrace.platforms.protocol import RefusedError
 
 PUBLIC_LABELER = "did:plc:ar7c4by46qjdydhdevvrndac"
@@ -39,7 +39,7 @@ class Labels:
 
     async def marks(
         self, subjects: list[str], evidence: Evidence, known: Collection[str] = ()
-    ) -> dict[tuple[str, str], Mark]:
+    ) -> dict[tuple[str, str], Takedown]:
         """The newest takedown and suspension label of each subject, by subject and value.
 
         The AppView's word is taken where it is no news: no label, or that of a subject `known` to be taken
@@ -112,7 +112,7 @@ class Labels:
 
 def _checked(
     labels: list[_Label], labeler: Identity | None, known: Collection[str]
-) -> dict[tuple[str, str], Mark]:
+) -> dict[tuple[str, str], Takedown]:
     """A signed label outranks any that is not. A labeler without a key signs none."""
     if labeler is None or _KEY not in labeler.keys:
         return _newest(labels)
@@ -136,6 +136,8 @@ def _label(label: dict[str, Any]) -> _Label:
     return _Label(label["uri"], label["val"], made_at, ends_at, not label.get("neg"), fields, signature)
 
 
-def _newest(labels: list[_Label], verified: bool = True) -> dict[tuple[str, str], Mark]:
+def _newest(labels: list[_Label], verified: bool = True) -> dict[tuple[str, str], Takedown]:
     ordered = sorted(labels, key=lambda label: (label.made_at, not label.stands))
-    return {(label.subject, label.value): Mark(label.stands, label.made_at, verified) for label in ordered}
+    return {
+        (label.subject, label.value): Takedown(label.stands, label.made_at, verified) for label in ordered
+    }

@@ -19,16 +19,16 @@ from crowdtrace.platforms.bluesky.xrpc import NO_SUCH_ACCOUNT, read_reply
 from crowdtrace.platforms.lookup import (
     AccountGoneError,
     AccountState,
+    AccountStatus,
     Evidence,
-    Mark,
+    LookupResult,
     Probe,
     Proof,
-    Shown,
-    Standing,
+    Takedown,
 )
 from crowdtrace.platforms.protocol import RefusedError
 from crowdtrace.platforms.records import Page, Post
-from crowdtrace.platforms.token_lookup import ControlledWitness
+from crowdtrace.platforms.token_lookup import ControlledLookup
 
 _REPO_STATES: dict[str, AccountState] = {
     "deleted": "deleted",
@@ -40,7 +40,7 @@ _REPO_STATES: dict[str, AccountState] = {
 _KEPT_OF_AN_INVALID_PROOF = 4096
 
 
-class BlueskyWitness(ControlledWitness):
+class BlueskyLookup(ControlledLookup):
     posts_per_lookup: ClassVar[int] = 25
     feed_is_whole: ClassVar[bool] = True
 
@@ -49,14 +49,14 @@ class BlueskyWitness(ControlledWitness):
         self._calls = Calls(client, base_url, source.plc_url or PUBLIC_DIRECTORY)
         self._labels = Labels(self._calls, source.labeler or PUBLIC_LABELER)
 
-    async def look_up(self, post_ids: list[str], evidence: Evidence) -> Shown:
+    async def look_up(self, post_ids: list[str], evidence: Evidence) -> LookupResult:
         method = "app.bsky.feed.getPosts"
 
-        def read(reply: Reply) -> Shown:
+        def read(reply: Reply) -> LookupResult:
             return read_reply(reply, method, lambda reply: shown_posts(reply.json_text()))
 
         url = f"{self._calls.appview}/xrpc/{method}"
-        return await self._calls.get(url, {"uris": post_ids}, read, evidence, learned=False)
+        return await self._calls.get(url, {"uris": post_ids}, read, evidence, untrusted=False)
 
     async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:
         return await self._bluesky.feed(account_id, None, with_replies=True)
@@ -65,31 +65,33 @@ class BlueskyWitness(ControlledWitness):
         """A repost cannot be looked up, but its original can."""
         return [post.post_id for post in page.items] + [repost.original_id for repost in page.reposts]
 
-    async def standing(self, account_id: str, evidence: Evidence, last: str = "active") -> Standing:
-        def seen(body: Any) -> Standing:
-            return Standing.of(views.profile(body))
+    async def account_status(
+        self, account_id: str, evidence: Evidence, last: str = "active"
+    ) -> AccountStatus:
+        def seen(body: Any) -> AccountStatus:
+            return AccountStatus.of(views.profile(body))
 
         answers = {
-            "AccountDeactivated": Standing("deactivated"),
-            "AccountTakedown": Standing("taken_down"),
-            NO_SUCH_ACCOUNT: Standing("deleted"),
+            "AccountDeactivated": AccountStatus("deactivated"),
+            "AccountTakedown": AccountStatus("taken_down"),
+            NO_SUCH_ACCOUNT: AccountStatus("deleted"),
         }
         method = "app.bsky.actor.getProfile"
-        standing = await self._calls.call(None, method, seen, evidence, answers, actor=account_id)
-        if standing.state == "taken_down":
+        status = await self._calls.call(None, method, seen, evidence, answers, actor=account_id)
+        if status.state == "taken_down":
             return await self._kind_of_ban(account_id, evidence, last)
         # The AppView says "not found" of an account that it has merely lost, and may go on showing one that
         # is deleted. So the PDS must agree, both ways.
-        if "deleted" in (standing.state, last):
+        if "deleted" in (status.state, last):
             if state := await self._state_at_host(account_id, evidence):
-                return Standing(state)
-            if standing.state == "deleted":
+                return AccountStatus(state)
+            if status.state == "deleted":
                 raise FetchError("the AppView does not find the account, though its PDS has it")
-        return standing
+        return status
 
     async def takedowns(
         self, post_ids: list[str], evidence: Evidence, known: Collection[str] = ()
-    ) -> dict[str, Mark]:
+    ) -> dict[str, Takedown]:
         marks = await self._labels.marks(post_ids, evidence, known)
         return {subject: mark for (subject, value), mark in marks.items() if value == TAKEDOWN}
 
@@ -116,7 +118,7 @@ class BlueskyWitness(ControlledWitness):
 
         url = f"{await self._pds(did, evidence)}/xrpc/com.atproto.sync.getRecord"
         identity = await self._calls.identity(did, evidence)
-        reply = await self._calls.get(url, {"did": did, **record}, read, evidence, learned=True)
+        reply = await self._calls.get(url, {"did": did, **record}, read, evidence, untrusted=True)
         kept = evidence[-1]
         try:
             proof = verify_proof(reply.body, identity, "/".join(record.values()))
@@ -159,14 +161,14 @@ class BlueskyWitness(ControlledWitness):
             Probe("a signed proof from the account's PDS", prove),
         ]
 
-    async def _kind_of_ban(self, did: str, evidence: Evidence, last: str) -> Standing:
+    async def _kind_of_ban(self, did: str, evidence: Evidence, last: str) -> AccountStatus:
         marks = await self._labels.marks([did], evidence, known=[did])
-        standing = {value for (_, value), mark in marks.items() if mark.stands}
+        in_force = {value for (_, value), mark in marks.items() if mark.stands}
         # A reply with no label at all does not turn a suspension into a takedown.
-        suspended = TAKEDOWN not in standing and (
-            SUSPENSION in standing or (last == "suspended" and not marks)
+        suspended = TAKEDOWN not in in_force and (
+            SUSPENSION in in_force or (last == "suspended" and not marks)
         )
-        return Standing("suspended" if suspended else "taken_down")
+        return AccountStatus("suspended" if suspended else "taken_down")
 
     async def _state_at_host(self, did: str, evidence: Evidence) -> AccountState | None:
         """None if the account is there."""

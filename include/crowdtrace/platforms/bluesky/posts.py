@@ -13,7 +13,7 @@ from msgspec.json import Decoder
 
 from crowdtrace.core.time import to_instant
 from crowdtrace.platforms.bluesky.views import MALFORMED, OPT_OUT_LABEL, fault
-from crowdtrace.platforms.lookup import Shown
+from crowdtrace.platforms.lookup import LookupResult
 from crowdtrace.platforms.records import (
     MOST_COUNT,
     MOST_ID_CHARACTERS,
@@ -141,8 +141,8 @@ def feed(body: str, account_id: str, with_replies: bool, known: Container[int] =
     return page
 
 
-def shown_posts(body: str) -> Shown:
-    shown = Shown(set(), Page[Post]())
+def shown_posts(body: str) -> LookupResult:
+    shown = LookupResult(set(), Page[Post]())
     for raw in _LOOKUP.decode(body).posts:
         # An entry without an id fails the whole reply: it could be any of the posts that seem to be missing.
         outline = _OUTLINE.decode(raw)

@@ -18,7 +18,7 @@ from crowdtrace.platforms.json_api import (
     setting_aside,
     split_cursor,
 )
-from crowdtrace.platforms.lookup import Shown
+from crowdtrace.platforms.lookup import LookupResult
 from crowdtrace.platforms.records import Comment, Media, Page, Post, Profile
 
 PROFILE_FIELDS = "id,name,username,followers_count"
@@ -54,10 +54,10 @@ def feed(body: Json, now: datetime, cursor: str | None, known: Container[int]) -
     return page
 
 
-def shown_post(body: Json, now: datetime, post_id: str) -> Shown:
+def shown_post(body: Json, now: datetime, post_id: str) -> LookupResult:
     if not body["id"]:
         raise KeyError("id")
-    shown = Shown({post_id}, Page[Post]())
+    shown = LookupResult({post_id}, Page[Post]())
     with setting_aside(shown.page, body):
         shown.page.items.append(_post(body, now))
     return shown

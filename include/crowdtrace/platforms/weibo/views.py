@@ -17,7 +17,7 @@ from crowdtrace.platforms.json_api import (
     setting_aside,
     split_cursor,
 )
-from crowdtrace.platforms.lookup import Absence, Shown
+from crowdtrace.platforms.lookup import Absence, LookupResult
 from crowdtrace.platforms.protocol import UnavailableError
 from crowdtrace.platforms.records import Comment, Like, Media, Page, Post, Profile, Repost
 from crowdtrace.platforms.weibo.api import NO_SUCH_ACCOUNT
@@ -79,8 +79,8 @@ def feed(
     return page
 
 
-def shown_posts(body: Json, now: datetime) -> Shown:
-    shown = Shown(set(), Page[Post]())
+def shown_posts(body: Json, now: datetime) -> LookupResult:
+    shown = LookupResult(set(), Page[Post]())
     for status in as_list(body["statuses"]):
         # An entry without an id fails the whole reply: it could be any of the posts that seem to be missing.
         post_id = _id(status)

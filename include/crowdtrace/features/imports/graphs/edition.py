@@ -31,7 +31,7 @@ def build_edition(job: Job, rows: GraphRows, directed: bool | None) -> Edition:
     """Unless told, a graph is directed if any link is. Its undirected links then go both ways."""
     con = job.con
     _parse_links(job, *rows.links)
-    kept = job.sorter.kept("links")
+    kept = job.validator.kept("links")
     if directed is None:
         directed = scalar(con, f"SELECT coalesce(bool_or(NOT mutual), true) FROM {kept}")
     else:
@@ -39,7 +39,7 @@ def build_edition(job: Job, rows: GraphRows, directed: bool | None) -> Edition:
     con.execute(f"CREATE TABLE ends AS SELECT DISTINCT unnest([source, target]) AS id FROM {kept}")
     _name_nodes(job, rows.nodes)
 
-    job.sorter.drop("links", SELF_LINK, "source = target")
+    job.validator.drop("links", SELF_LINK, "source = target")
     if directed:
         arcs = f"""SELECT position, source, target, weight FROM {kept}
             UNION ALL SELECT position, target, source, weight FROM {kept} WHERE mutual"""
@@ -52,7 +52,7 @@ def build_edition(job: Job, rows: GraphRows, directed: bool | None) -> Edition:
         f"""CREATE TABLE merged AS SELECT source, target, sum(weight) AS weight, min(position) AS first
         FROM ({arcs}) GROUP BY source, target"""
     )
-    job.sorter.drop("links", REPEATED_LINK, "position NOT IN (SELECT first FROM merged)")
+    job.validator.drop("links", REPEATED_LINK, "position NOT IN (SELECT first FROM merged)")
     return Edition(
         directed,
         "SELECT node, label, 'imported' AS state, true AS ranked, attributes FROM named",
@@ -71,8 +71,8 @@ def _parse_links(job: Job, table: TextTable, links: str) -> None:
                 WHEN number IS NULL THEN 'the weight is not a number' END AS problem
         FROM (SELECT *, {weight_sql(job.con, table, links)} AS number FROM ({links}))"""
     )
-    job.sorter.sift("links", table, "'links'", ["position"])
-    job.sorter.drop("links", REPEATED_HEADER, "is_header")
+    job.validator.sift("links", table, "'links'", ["position"])
+    job.validator.drop("links", REPEATED_HEADER, "is_header")
 
 
 def _name_nodes(job: Job, nodes: tuple[TextTable, str] | None) -> None:
@@ -82,8 +82,8 @@ def _name_nodes(job: Job, nodes: tuple[TextTable, str] | None) -> None:
             f"""CREATE TABLE nodes AS FROM ({nodes[1]})
             SELECT * REPLACE (coalesce(problem, if(id IS NULL, 'no id', NULL)) AS problem)"""
         )
-        job.sorter.sift("nodes", nodes[0], "'nodes'", ["id"])
-        listed = job.sorter.kept("nodes")
+        job.validator.sift("nodes", nodes[0], "'nodes'", ["id"])
+        listed = job.validator.kept("nodes")
         if unlisted := scalar(con, f"SELECT count(*) FROM ends ANTI JOIN {listed} USING (id)"):
             job.remark(f"Added {counted(unlisted, 'node')} that only the links name, with no attributes.")
     # The communities that a ranking finds have this name.

@@ -89,7 +89,7 @@ def _fill(job: Job, batch: Batch, asked: GraphOptions) -> str:
         {job.observed_at} AS observed_at"""
     job.write("edition_nodes", f"SELECT {identity}, * FROM ({edition.nodes}) ORDER BY node")
     job.write("edition_links", f"SELECT {identity}, * FROM ({edition.links}) ORDER BY source, target")
-    dropped = job.sorter.write(batch)
+    dropped = job.validator.write(batch)
     nodes, links = (
         scalar(job.con, f"SELECT count(*) FROM ({sql})") for sql in (edition.nodes, edition.links)
     )

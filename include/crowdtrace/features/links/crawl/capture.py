@@ -21,7 +21,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Trouble:
+class Failure:
     outcome: Literal["skipped", "failed"]
     # One of a few fixed phrases, with the particulars in `detail`.
     problem: str
@@ -40,7 +40,7 @@ class Capture:
     status: int | None = None
     headers: list[tuple[str, str]] = field(default_factory=list)
     body: bytes = b""
-    trouble: Trouble | None = None
+    failure: Failure | None = None
 
     def header(self, name: str) -> str:
         return ", ".join(value for key, value in self.headers if key.lower() == name)

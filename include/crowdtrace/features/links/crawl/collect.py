@@ -13,7 +13,7 @@ from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.links.crawl.crawl import Ending, Run
 from crowdtrace.features.links.crawl.edition import Edition
-from crowdtrace.features.links.crawl.folder import Limit, Standing, latest_crawl
+from crowdtrace.features.links.crawl.folder import CrawlState, Limit, latest_crawl
 from crowdtrace.features.links.crawl.history import History, opened
 from crowdtrace.features.links.crawl.plan import CrawlJob
 from crowdtrace.features.links.crawl.shared_folder import crawling
@@ -37,14 +37,12 @@ def collect_crawl(batch: Batch, job: CrawlJob, clock: Clock) -> None:
 def _collect(batch: Batch, job: CrawlJob, clock: Clock) -> tuple[str, int, str | None]:
     """Crawl and stage, and return the note, the requests and the failure for the seal."""
     home, crawl = batch.home, WebCrawl(**batch.manifest.parameters)
-    standing = Standing(
-        crawl_id=job.crawl_id, settings=crawl, run_id=batch.manifest.run_id, batch_id=batch.id
-    )
+    state = CrawlState(crawl_id=job.crawl_id, settings=crawl, run_id=batch.manifest.run_id, batch_id=batch.id)
     if job.rebuild and (latest := latest_crawl(home, crawl.name)):
         # A rebuild takes a crawl no further, and no further back.
-        standing = latest.model_copy(update={"crawl_id": job.crawl_id, "settings": crawl})
-    standing.save(home)
-    folder = standing.folder(home)
+        state = latest.model_copy(update={"crawl_id": job.crawl_id, "settings": crawl})
+    state.save(home)
+    folder = state.folder(home)
     # A rebuild cannot fetch damaged pages again, so it stops at them.
     with opened(folder, crawl, job.rebuild, None if job.rebuild else home) as history, Ledger(home) as ledger:
         history.begin_run(job.retry)
@@ -56,15 +54,15 @@ def _collect(batch: Batch, job: CrawlJob, clock: Clock) -> tuple[str, int, str |
                 lambda: f"{crawl.name}: {history.asked_in_all:,} of at most {crawl.max_pages:,} pages"
             ):
                 ending = asyncio.run(Run(crawl, history, ledger, clock).go(folder, home.settings))
-            standing.finished, standing.stopped_by = not ending.out_of_time, _limits_met(crawl, history)
-            standing.left_hosts, standing.paused = list(ending.left_hosts), ending.paused
+            state.finished, state.stopped_by = not ending.out_of_time, _limits_met(crawl, history)
+            state.left_hosts, state.paused = list(ending.left_hosts), ending.paused
         edition = Edition(batch, crawl, history, _observed_at(job, history, earlier))
         counts = edition.stage_graph(folder.relative_to(home.path).as_posix(), earlier)
-        edition.stage_unreached(standing.left_hosts)
+        edition.stage_unreached(state.left_hosts)
         stop = "It was rebuilt from its WARC files." if job.rebuild else _why_stopped(crawl, history, ending)
     note = f"{_describe(crawl, counts)} {stop}"
     edition.stage_summary(job.crawl_id, note)
-    standing.save(home)
+    state.save(home)
     failure = None
     if not counts["nodes"]:
         cause = (

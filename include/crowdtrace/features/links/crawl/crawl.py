@@ -11,7 +11,7 @@ from crowdtrace.core.settings import Settings
 from crowdtrace.features.links.crawl.capture import Entry
 from crowdtrace.features.links.crawl.frontier import BLOGROLL_FILE, REDIRECTED
 from crowdtrace.features.links.crawl.history import History
-from crowdtrace.features.links.crawl.host_scheduler import Turns
+from crowdtrace.features.links.crawl.host_scheduler import HostScheduler
 from crowdtrace.features.links.crawl.hosts import Hosts
 from crowdtrace.features.links.crawl.reading import MOST_HOPS
 from crowdtrace.features.links.crawl.urls import site_of
@@ -42,15 +42,15 @@ class Run:
         self._crawl, self._history, self._clock = crawl, history, clock
         self._frontier = history.frontier
         self._hosts = Hosts(ledger, crawl.delay_seconds, clock)
-        self._turns = Turns(self._frontier.heads(), away=self._hosts.resting)
-        self._frontier.on_offer = self._turns.offer
+        self._scheduler = HostScheduler(self._frontier.heads(), away=self._hosts.resting)
+        self._frontier.on_offer = self._scheduler.offer
         self._ending = Ending()
         self._deadline = clock.now() + 60 * (crawl.minutes or math.inf)
         for host in self._hosts.resting:
             self._give_back(host)
 
     async def go(self, folder: Path, settings: Settings) -> Ending:
-        manners = ClientConfig(
+        config = ClientConfig(
             math.inf,
             settings.contact,
             settings.allow_private_addresses,
@@ -58,7 +58,7 @@ class Run:
             max_bytes=MAX_BYTES,
         )
         recorder = Recorder(folder, self._crawl)
-        async with HttpClient(self._hosts, manners, self._clock) as client:
+        async with HttpClient(self._hosts, config, self._clock) as client:
             visits = Visits(self._crawl, self._history, recorder, self._hosts, client, self._clock)
             tasks: dict[asyncio.Task[None], tuple[str, Entry]] = {}
             try:
@@ -80,12 +80,12 @@ class Run:
                 BLOGROLL_FILE if self._history.asked_in_all + pages_under_way >= crawl.max_pages else 0
             )
             has_room = len(tasks) < crawl.connections and now < self._deadline
-            if has_room and (host := self._turns.take(now, least_score)):
+            if has_room and (host := self._scheduler.take(now, least_score)):
                 if entry := self._next_at(host):
                     tasks[asyncio.create_task(visits.visit(entry))] = host, entry
                     pages_under_way += not entry.is_blogroll_file
                 continue
-            waking = self._turns.next_waking()
+            waking = self._scheduler.next_waking()
             wait = max(min(waking, self._deadline) - now, 0) if waking is not None else None
             if tasks:
                 done, _ = await asyncio.wait(
@@ -98,10 +98,10 @@ class Run:
                     self._give_back(host)
                 self._history.db.commit()
             elif now >= self._deadline:
-                more = self._turns.take(math.inf, least_score)
+                more = self._scheduler.take(math.inf, least_score)
                 self._ending.out_of_time = more is not None
                 return
-            elif wait is not None and self._turns.is_worth_waiting(least_score):
+            elif wait is not None and self._scheduler.is_worth_waiting(least_score):
                 await self._clock.sleep(wait)
             else:
                 return
@@ -126,4 +126,4 @@ class Run:
             self._ending.paused |= not self._hosts.is_failing(host)
             log.warning("%s %s, so it is left for the next run.", host, why)
         else:
-            self._turns.give_back(host, best[1] if best else None, self._hosts.free_at(host))
+            self._scheduler.give_back(host, best[1] if best else None, self._hosts.free_at(host))

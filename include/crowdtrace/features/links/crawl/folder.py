@@ -16,7 +16,7 @@ _FILE = ".crawl.json"
 Limit = Literal["max_pages", "max_depth", "max_pages_per_site"]
 
 
-class Standing(BaseModel):
+class CrawlState(BaseModel):
     format: int = 1
     crawl_id: str
     settings: WebCrawl
@@ -39,7 +39,7 @@ class Standing(BaseModel):
             draft.write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
 
-def new_crawl_id(now: datetime, latest: Standing | None) -> str:
+def new_crawl_id(now: datetime, latest: CrawlState | None) -> str:
     """Ids sort by age, even after one that a fast clock gave."""
     crawl_id = f"{now:%Y%m%d-%H%M%S-%f}"
     if latest and latest.crawl_id >= crawl_id:
@@ -47,10 +47,10 @@ def new_crawl_id(now: datetime, latest: Standing | None) -> str:
     return crawl_id
 
 
-def latest_crawl(home: Home, name: str) -> Standing | None:
+def latest_crawl(home: Home, name: str) -> CrawlState | None:
     for file in sorted((home.path / "crawls" / name.casefold()).glob(f"*/{_FILE}"))[-1:]:
         try:
-            return Standing.model_validate_json(file.read_bytes())
+            return CrawlState.model_validate_json(file.read_bytes())
         except ValidationError:
             set_aside(home, [file], f"{file} is damaged", "That crawl is begun anew; its WARC files stay.")
             # An older crawl lends its settings, and is not continued.

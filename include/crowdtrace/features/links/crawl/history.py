@@ -52,17 +52,17 @@ class History:
         self.asked_in_all = 0
 
     def record(self, capture: Capture, saved: Saved) -> Finding:
-        url, trouble = capture.entry.url, capture.trouble
+        url, failure = capture.entry.url, capture.failure
         finding = read(capture, self._crawl)
         if finding.redirects_to and self._leads_back(url, finding.redirects_to):
             finding = Finding("failed", "redirect loop", redirects_to=finding.redirects_to)
-        counts = not capture.entry.is_blogroll_file and (trouble is None or trouble.asked)
+        counts = not capture.entry.is_blogroll_file and (failure is None or failure.asked)
         row = (
             *(url, capture.status, finding.outcome, finding.problem, finding.detail, finding.redirects_to),
             *(finding.title, media_type(capture.header("content-type")) or None),
-            *(None if trouble else len(capture.body), finding.wordpress, finding.blog),
+            *(None if failure else len(capture.body), finding.wordpress, finding.blog),
             *(capture.fetched_at.isoformat(), saved.file, saved.record_id, counts),
-            bool(trouble and trouble.passing),
+            bool(failure and failure.passing),
             json.dumps(+finding.dropped),
             None if finding.fields is None else json.dumps(finding.fields, ensure_ascii=False),
             *(

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 Place = tuple[int, int, int]
 
 
-class Turns:
+class HostScheduler:
     def __init__(self, heads: dict[str, Place], away: Iterable[str]) -> None:
         self._heads = heads
         self._resting: list[tuple[float, str]] = []

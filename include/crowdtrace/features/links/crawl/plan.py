@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.links.crawl.folder import Limit, Standing, latest_crawl, new_crawl_id
+from crowdtrace.features.links.crawl.folder import CrawlState, Limit, latest_crawl, new_crawl_id
 from crowdtrace.features.links.crawl.html import selector, split_field
 from crowdtrace.features.links.crawl.shared_folder import download_crawl, upload_crawl
 from crowdtrace.features.links.crawl.urls import typed
@@ -105,7 +105,7 @@ def _plan_crawl(plan: Plan[WebCrawlOptions], name: str) -> None:
     upload_crawl(home, name, job.crawl_id)
 
 
-def _is_interrupted(plan: Plan[WebCrawlOptions], latest: Standing) -> bool:
+def _is_interrupted(plan: Plan[WebCrawlOptions], latest: CrawlState) -> bool:
     """Whether the crawl's last run never got to its end, or is the run that is now tried again."""
     unpublished = latest.batch_id and (
         latest.batch_id in plan.interrupted or Batch(plan.home, latest.batch_id).is_open()
@@ -113,7 +113,7 @@ def _is_interrupted(plan: Plan[WebCrawlOptions], latest: Standing) -> bool:
     return bool(not latest.finished or unpublished or latest.run_id == plan.run.id)
 
 
-def _has_more_to_do(latest: Standing, crawl: WebCrawl) -> bool:
+def _has_more_to_do(latest: CrawlState, crawl: WebCrawl) -> bool:
     """Whether going on with a finished crawl could change its graph. If not, the web is asked anew."""
     before = latest.settings
     limits = get_args(Limit) if latest.stopped_by is None else latest.stopped_by
@@ -130,7 +130,7 @@ def _limit(crawl: WebCrawl, name: str) -> float:
     return math.inf if value is None else value
 
 
-def _settings(home: Home, name: str, request: WebCrawlOptions, latest: Standing | None) -> WebCrawl:
+def _settings(home: Home, name: str, request: WebCrawlOptions, latest: CrawlState | None) -> WebCrawl:
     """What is given overrides crowdtrace.yaml or, for a crawl that is not there, its last run."""
     asked = request.model_dump(exclude={"name", "again", "retry", "rebuild"}, exclude_unset=True)
     given = WebCrawl(name=name, **asked)

@@ -19,7 +19,7 @@ _MOST_LINKS = 20_000
 _MOST_BLOGROLL_FILES = 5
 _REFRESH = re.compile(r"""(?is)\s*(\d{1,4})[\d.]*[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""")
 # In X-Robots-Tag, the rules after a crawler's name are for it alone. Other rules have a value after a colon.
-_WISH = re.compile(r"(?:max-[\w-]+|unavailable_after)\s*:[^,]*|([\w-]+)\s*:|([\w-]+)")
+_DIRECTIVE = re.compile(r"(?:max-[\w-]+|unavailable_after)\s*:[^,]*|([\w-]+)\s*:|([\w-]+)")
 # A page that waits longer before it moves on is meant to be read.
 _LONGEST_REFRESH_SECONDS = 5
 # A site repeats its menus on every page.
@@ -28,8 +28,8 @@ _cached_canonical = lru_cache(2**15)(canonical)
 
 def read(capture: Capture, crawl: WebCrawl) -> Finding:
     entry, status, content_type = capture.entry, capture.status or 0, capture.header("content-type")
-    if trouble := capture.trouble:
-        return Finding(trouble.outcome, trouble.problem, trouble.detail)
+    if failure := capture.failure:
+        return Finding(failure.outcome, failure.problem, failure.detail)
     guessed = entry.is_blogroll_file and entry.url.endswith(blogs.WORDPRESS_OPML)
     if status in REDIRECTS:
         finding = _redirect(capture, capture.location, entry.url)
@@ -73,11 +73,11 @@ def _page(capture: Capture, root: Element, crawl: WebCrawl) -> Finding:
     if len(base) > max(LONGEST_ADDRESS, len(url)):
         detail = f"its base address has over {LONGEST_ADDRESS:,} characters"
         return Finding("failed", "too tangled to read", detail)
-    wishes = [value for name, value in capture.headers if name.lower() == "x-robots-tag"]
+    directives = [value for name, value in capture.headers if name.lower() == "x-robots-tag"]
     for meta in root.iter("meta"):
         content = meta.get("content", "")
         if meta.get("name", "").lower() in ("robots", "crowdtrace"):
-            wishes.append(content)
+            directives.append(content)
         refresh = meta.get("http-equiv", "").lower() == "refresh" and _REFRESH.match(content)
         # One in <noscript> only sends browsers without scripts to an apology.
         if (
@@ -94,7 +94,7 @@ def _page(capture: Capture, root: Element, crawl: WebCrawl) -> Finding:
         title=text_of(title)[:500] or None if title is not None else None,
         wordpress=blogs.wordpress_sign(root, url, capture.header("link")),
     )
-    if any(map(_forbids_following, wishes)):
+    if any(map(_forbids_following, directives)):
         finding.follow, finding.detail = False, "The page asks that its links not be followed."
     if crawl.fields:
         finding.fields = {}
@@ -112,11 +112,11 @@ def _page(capture: Capture, root: Element, crawl: WebCrawl) -> Finding:
     return finding
 
 
-def _forbids_following(wishes: str) -> bool:
+def _forbids_following(directives: str) -> bool:
     agent = "crowdtrace"
-    for named, wish in _WISH.findall(wishes[:1000].lower()):
+    for named, directive in _DIRECTIVE.findall(directives[:1000].lower()):
         agent = named or agent
-        if agent == "crowdtrace" and wish in ("nofollow", "none"):
+        if agent == "crowdtrace" and directive in ("nofollow", "none"):
             return True
     return False
 

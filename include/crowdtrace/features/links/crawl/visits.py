@@ -9,7 +9,7 @@ from urllib.parse import quote
 import httpx
 
 from crowdtrace.core.clock import Clock
-from crowdtrace.features.links.crawl.capture import Capture, Entry, Trouble, may_be_html
+from crowdtrace.features.links.crawl.capture import Capture, Entry, Failure, may_be_html
 from crowdtrace.features.links.crawl.history import History
 from crowdtrace.features.links.crawl.hosts import HostLeftError, Hosts
 from crowdtrace.features.links.crawl.reading import REDIRECTS
@@ -58,7 +58,7 @@ class Visits:
         self._given_hosts = {_host_and_port(url) for url in self._given}
         self._robots: OrderedDict[str, tuple[Robots, float]] = OrderedDict()
         # Sites whose robots.txt could not be had in this run.
-        self._closed: dict[str, Trouble] = {}
+        self._closed: dict[str, Failure] = {}
         self._tries: Counter[str] = Counter()
         history.db.execute(
             "CREATE TABLE IF NOT EXISTS robots (origin TEXT PRIMARY KEY, content BLOB, at REAL)"
@@ -71,17 +71,17 @@ class Visits:
         url, origin = entry.url, origin_of(entry.url)
         calendar = self._is_calendar(url)
         if url not in self._given and not entry.is_blogroll_file and (reason := why_not(url)):
-            return self._keep(self._unasked(entry, Trouble("skipped", reason)))
+            return self._keep(self._unasked(entry, Failure("skipped", reason)))
         if calendar and self._calendar_pages[site_of(url)] >= (most := self._crawl.max_calendar_pages):
-            trouble = Trouble("skipped", "a calendar", f"past its site's max_calendar_pages, which is {most}")
-            return self._keep(self._unasked(entry, trouble))
+            failure = Failure("skipped", "a calendar", f"past its site's max_calendar_pages, which is {most}")
+            return self._keep(self._unasked(entry, failure))
         if origin in self._closed:
             return self._keep(self._unasked(entry, self._closed[origin]))
         if not (robots := self._known_robots(origin)):
             return await self._learn_robots(origin)
         self._hosts.slow_down(host_of(url), robots.delay_seconds)
         if not robots.allows(url):
-            return self._keep(self._unasked(entry, Trouble("skipped", "refused by robots.txt")))
+            return self._keep(self._unasked(entry, Failure("skipped", "refused by robots.txt")))
         capture = await self._fetch(entry, _ANY_FILE if entry.is_blogroll_file else _PAGE)
         if not self._will_retry(url, capture):
             self._calendar_pages[site_of(url)] += calendar
@@ -91,8 +91,8 @@ class Visits:
     def _is_calendar(self, url: str) -> bool:
         return url not in self._given and is_calendar(url, self._clock.moment().year)
 
-    def _unasked(self, entry: Entry, trouble: Trouble) -> Capture:
-        return Capture(entry, self._clock.moment(), trouble=trouble)
+    def _unasked(self, entry: Entry, failure: Failure) -> Capture:
+        return Capture(entry, self._clock.moment(), failure=failure)
 
     def _keep(self, capture: Capture) -> None:
         finding = self._history.record(capture, self._recorder.save(capture))
@@ -102,26 +102,26 @@ class Visits:
                 "%s %.300s: %s%s", finding.outcome.capitalize(), capture.entry.url, finding.problem, detail
             )
 
-    async def _fetch(self, entry: Entry, wishes: RequestOptions) -> Capture:
-        learned = _host_and_port(entry.url) not in self._given_hosts
+    async def _fetch(self, entry: Entry, options: RequestOptions) -> Capture:
+        untrusted = _host_and_port(entry.url) not in self._given_hosts
         try:
             async with self._hosts.turn(host_of(entry.url)):
-                reply = await self._client.get_once(entry.url, learned=learned, wishes=wishes)
+                reply = await self._client.get_once(entry.url, untrusted=untrusted, options=options)
         except HostLeftError:
             return self._unasked(
-                entry, Trouble("failed", "no reply", "The host asks for a long pause.", passing=True)
+                entry, Failure("failed", "no reply", "The host asks for a long pause.", passing=True)
             )
         except FetchError as error:
             status = error.status if isinstance(error, StatusError) else None
-            return Capture(entry, self._clock.moment(), status, trouble=_trouble(error))
+            return Capture(entry, self._clock.moment(), status, failure=_failure_of(error))
         return Capture(entry, reply.received_at, reply.status, _as_ascii(reply.headers), reply.body)
 
     def _will_retry(self, url: str, capture: Capture) -> bool:
-        host, trouble = host_of(url), capture.trouble
-        failed = bool(trouble and trouble.passing)
+        host, failure = host_of(url), capture.failure
+        failed = bool(failure and failure.passing)
         self._hosts.note_result(host, failed, refused=capture.status == 403)
         self._tries[url] += 1
-        slow = trouble and trouble.problem == "too slow"
+        slow = failure and failure.problem == "too slow"
         if failed and self._tries[url] < (1 if slow else 5 if capture.status == 429 else 3):
             # With delays off, the site is the user's own.
             self._hosts.pause(
@@ -153,14 +153,14 @@ class Visits:
             url = onward
         if self._will_retry(first, capture):
             return
-        if trouble := capture.trouble:
-            problem = _PRIVATE if trouble.problem == _PRIVATE else "robots.txt could not be read"
-            self._closed[origin] = replace(trouble, problem=problem, asked=False, passing=True)
+        if failure := capture.failure:
+            problem = _PRIVATE if failure.problem == _PRIVATE else "robots.txt could not be read"
+            self._closed[origin] = replace(failure, problem=problem, asked=False, passing=True)
             return
         # A file that is missing, forbidden or behind too many redirects allows everything.
         status = capture.status or 0
         if status >= 500:
-            self._closed[origin] = Trouble(
+            self._closed[origin] = Failure(
                 "failed", "robots.txt could not be read", f"HTTP {status}", passing=True
             )
             return
@@ -177,14 +177,14 @@ def _host_and_port(url: str) -> str:
     return origin_of(url).partition("//")[2]
 
 
-def _trouble(error: FetchError) -> Trouble:
+def _failure_of(error: FetchError) -> Failure:
     if isinstance(error, PrivateAddressError):
-        return Trouble("skipped", _PRIVATE, str(error))
+        return Failure("skipped", _PRIVATE, str(error))
     kinds = ((TooLargeError, "too large"), (TooSlowError, "too slow"), (StatusError, "HTTP error"))
     passing = isinstance(error, TransientError)
     other = "no reply" if passing else "unusable reply"
     problem = next((problem for kind, problem in kinds if isinstance(error, kind)), other)
-    return Trouble("failed", problem, str(error)[:500], asked=True, passing=passing)
+    return Failure("failed", problem, str(error)[:500], asked=True, passing=passing)
 
 
 def _as_ascii(headers: httpx.Headers) -> list[tuple[str, str]]:

@@ -22,7 +22,7 @@ from crowdtrace.core.damaged import set_aside
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.version import VERSION
-from crowdtrace.features.links.crawl.capture import Capture, Entry, Trouble
+from crowdtrace.features.links.crawl.capture import Capture, Entry, Failure
 from crowdtrace.features.links.settings import WebCrawl
 
 _FILE_BYTES = 10**9
@@ -56,8 +56,8 @@ class Recorder:
         }
         if in_frontier:
             own[_PLACE] = json.dumps([entry.depth, entry.is_blogroll_file, entry.hops])
-        if capture.trouble:
-            note = json.dumps({"status": capture.status, **asdict(capture.trouble)}).encode()
+        if capture.failure:
+            note = json.dumps({"status": capture.status, **asdict(capture.failure)}).encode()
             record = _pack(entry.url, "metadata", note, own, warc_content_type="application/json")
         else:
             if not capture.body and capture.header("content-length") not in ("", "0"):
@@ -106,7 +106,7 @@ def replay(file: Path, offset: int, may_be_torn: bool, home: Home | None) -> Ite
             capture = Capture(entry, at, int(http.get_statuscode()), http.headers, body)
         else:
             note = json.loads(body)
-            capture = Capture(entry, at, note.pop("status"), trouble=Trouble(**note))
+            capture = Capture(entry, at, note.pop("status"), failure=Failure(**note))
         yield capture, Saved(file.name, own["WARC-Record-ID"], length)
 
 

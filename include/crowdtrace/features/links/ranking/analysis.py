@@ -12,7 +12,7 @@ from crowdtrace.features.links.options import MEASURES, RankSettings
 from crowdtrace.features.links.pages.layout import place_nodes
 from crowdtrace.features.links.ranking.communities import find_communities, modularity
 from crowdtrace.features.links.ranking.matrix import LinkMatrix
-from crowdtrace.features.links.ranking.pagerank import Walk, eigenvector, pagerank, urank
+from crowdtrace.features.links.ranking.pagerank import PowerIteration, eigenvector, pagerank, urank
 from crowdtrace.features.links.ranking.paths import follow_paths
 
 # Sums in another order differ in their last digits, which must not break a tie.
@@ -71,8 +71,8 @@ def analyse(graph: LinkMatrix, options: RankSettings) -> Analysis:
     return Analysis(summary, scores, iterations, _correlations(scores))
 
 
-def _iterations(measure: str, walk: Walk) -> pl.DataFrame:
-    steps = pl.DataFrame({"change": np.array(walk.changes), "total": np.array(walk.totals)})
+def _iterations(measure: str, result: PowerIteration) -> pl.DataFrame:
+    steps = pl.DataFrame({"change": np.array(result.changes), "total": np.array(result.totals)})
     return steps.with_row_index("iteration", 1).with_columns(measure=pl.lit(measure))
 
 

@@ -15,28 +15,30 @@ _EIGENVECTOR_DECIMALS = 10
 
 
 @dataclass(frozen=True)
-class Walk:
+class PowerIteration:
     scores: Scores
     # For each iteration, the summed absolute change and the sum of the scores.
     changes: list[float]
     totals: list[float]
 
 
-def urank(graph: LinkMatrix, damping: float, tolerance: float, iterations: int | None = None) -> Walk:
+def urank(
+    graph: LinkMatrix, damping: float, tolerance: float, iterations: int | None = None
+) -> PowerIteration:
     """The ranking of Udacity's CS101, in which a node that links to nothing passes its rank to nobody."""
-    return _walk(graph, damping, tolerance, iterations, shares_dead_ends=False)
+    return _iterate(graph, damping, tolerance, iterations, shares_dead_ends=False)
 
 
-def pagerank(graph: LinkMatrix, damping: float, tolerance: float) -> Walk:
+def pagerank(graph: LinkMatrix, damping: float, tolerance: float) -> PowerIteration:
     """Page et al. 1999. A node that links to nothing passes its rank to everybody."""
-    return _walk(graph, damping, tolerance, None, shares_dead_ends=True)
+    return _iterate(graph, damping, tolerance, None, shares_dead_ends=True)
 
 
-def _walk(
+def _iterate(
     graph: LinkMatrix, damping: float, tolerance: float, iterations: int | None, shares_dead_ends: bool
-) -> Walk:
+) -> PowerIteration:
     if not graph.size:
-        return Walk(np.zeros(0), [], [])
+        return PowerIteration(np.zeros(0), [], [])
     outgoing = graph.weights.sum(axis=1)
     passed_on = np.divide(damping, outgoing, out=np.zeros(graph.size), where=outgoing > 0)
     shared = np.flatnonzero((outgoing == 0) & shares_dead_ends)
@@ -50,7 +52,7 @@ def _walk(
         totals.append(float(scores.sum()))
         if iterations is None and changes[-1] <= tolerance:
             break
-    return Walk(scores, changes, totals)
+    return PowerIteration(scores, changes, totals)
 
 
 def eigenvector(graph: LinkMatrix) -> tuple[Scores | None, str | None]:

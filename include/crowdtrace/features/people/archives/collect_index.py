@@ -82,11 +82,11 @@ class _Query:
         batch, job = self._batch, self._job
         self._journal.append(collection_entry(job, batch.manifest.created_at))
         index_pace, content_pace = self._index.paces
-        manners = {"throttled_statuses": _SLOW_DOWN if self._index.files else (429,)}
+        overrides = {"throttled_statuses": _SLOW_DOWN if self._index.files else (429,)}
         problem = None
         async with (
-            archive_client(batch, job, index_pace, max_bytes=_LARGEST_LISTING_BYTES, **manners) as lister,
-            archive_client(batch, job, content_pace, max_bytes=MAX_RECORD_BYTES, **manners) as fetcher,
+            archive_client(batch, job, index_pace, max_bytes=_LARGEST_LISTING_BYTES, **overrides) as lister,
+            archive_client(batch, job, content_pace, max_bytes=MAX_RECORD_BYTES, **overrides) as fetcher,
         ):
             try:
                 async for rows in self._index.pages(lister, self._pattern, job.window):
@@ -156,10 +156,10 @@ class _Query:
     async def _from_file(self, client: HttpClient, listed: _Listed) -> None:
         offset, length = int(listed.row["offset"]), int(listed.row["length"])
         url = f"{self._index.files}/{quote(str(listed.row['filename']))}"
-        wishes = RequestOptions(
+        options = RequestOptions(
             {"Range": f"bytes={offset}-{offset + length - 1}", "Accept-Encoding": "identity"}, raw=True
         )
-        reply = await client.get(url, {}, _as_it_is, wishes=wishes)
+        reply = await client.get(url, {}, _as_it_is, options=options)
         if reply.status != 206 or not reply.body:
             raise FetchError(f"the server answered HTTP {reply.status} to a request for a range")
         size = len(reply.body)
@@ -170,7 +170,7 @@ class _Query:
 
     async def _from_replay(self, client: HttpClient, listed: _Listed) -> None:
         url = self._index.replay_url(f"{listed.captured_at:%Y%m%d%H%M%S}", listed.url)
-        reply = await client.get(url, {}, _as_it_is, wishes=RequestOptions(raw=True, follow_redirects=False))
+        reply = await client.get(url, {}, _as_it_is, options=RequestOptions(raw=True, follow_redirects=False))
         served_at = http_date(reply.headers.get("memento-datetime", ""))
         # An error with a date is the one that was archived. Without one, it is the archive's own.
         if reply.status >= 400 and not served_at:

@@ -17,9 +17,9 @@ _LARGEST_DOWNLOAD_BYTES = 2**36
 
 
 @asynccontextmanager
-async def archive_client(batch: Batch, job: Job, pace: float, **manners: Any) -> AsyncIterator[HttpClient]:
+async def archive_client(batch: Batch, job: Job, pace: float, **overrides: Any) -> AsyncIterator[HttpClient]:
     settings, manifest = batch.home.settings, batch.manifest
-    polite = ClientConfig(
+    config = ClientConfig(
         job.collection.requests_per_second or pace,
         settings.contact,
         settings.allow_private_addresses,
@@ -27,20 +27,20 @@ async def archive_client(batch: Batch, job: Job, pace: float, **manners: Any) ->
         timeout_seconds=120,
         # The Wayback Machine shuts out a client that goes on sooner.
         throttled_seconds=60,
-        **manners,
+        **overrides,
     )
     with Ledger(batch.home) as ledger:
         # A source of the same name must not pay for these requests from its daily budget.
         meter = Allowance(ledger, batch.id, f"collection:{manifest.source}", manifest.run_id)
-        async with HttpClient(meter, polite) as client:
+        async with HttpClient(meter, config) as client:
             yield client
 
 
 def download(batch: Batch, job: Job, url: str, file: Path) -> None:
     async def fetch(draft: Path) -> int:
         async with archive_client(batch, job, 1, max_bytes=_LARGEST_DOWNLOAD_BYTES) as client:
-            wishes = RequestOptions({"Accept-Encoding": "identity"}, save_to=draft)
-            return await client.get(url, {}, lambda reply: reply.status, wishes=wishes)
+            options = RequestOptions({"Accept-Encoding": "identity"}, save_to=draft)
+            return await client.get(url, {}, lambda reply: reply.status, options=options)
 
     with write_atomically(file) as draft:
         if (status := asyncio.run(fetch(draft))) != 200:

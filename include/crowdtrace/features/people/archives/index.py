@@ -81,7 +81,7 @@ class Index:
             crawls = await client.get(self.address, {}, lambda reply: _crawls(reply, window))
             listings = [_by_number(client, address, query, self._is_elsewhere(address)) for address in crawls]
         else:
-            listings = [_by_number(client, self.address, query, learned=False)]
+            listings = [_by_number(client, self.address, query, untrusted=False)]
         for listing in listings:
             async for rows in listing:
                 yield rows
@@ -109,12 +109,12 @@ async def _by_resume_key(client: HttpClient, address: str, query: dict[str, str]
 
 
 async def _by_number(
-    client: HttpClient, address: str, query: dict[str, str], learned: bool
+    client: HttpClient, address: str, query: dict[str, str], untrusted: bool
 ) -> AsyncIterator[list[Row]]:
-    first = await client.get(address, {**query, "showNumPages": "true"}, _line_rows, learned=learned)
+    first = await client.get(address, {**query, "showNumPages": "true"}, _line_rows, untrusted=untrusted)
     if len(first) == 1 and isinstance(first[0].get("pages"), int):
         for page in range(first[0]["pages"]):
-            yield await client.get(address, {**query, "page": page}, _line_rows, learned=learned)
+            yield await client.get(address, {**query, "page": page}, _line_rows, untrusted=untrusted)
         return
     # pywb with a plain index ignores all paging, and has sent the rows at once.
     yield first

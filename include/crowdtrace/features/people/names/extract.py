@@ -20,8 +20,8 @@ from crowdtrace.features.people.names.letters import SURROGATE
 from crowdtrace.features.people.names.lexicon import MODEL_FOLDER, Lexicon, load_lexicon
 from crowdtrace.features.people.names.listed import ListedNames
 from crowdtrace.features.people.names.mentions import MentionReader
-from crowdtrace.features.people.names.name_context import find_witnesses
-from crowdtrace.features.people.names.resolver import Cast, Mention
+from crowdtrace.features.people.names.name_context import find_context
+from crowdtrace.features.people.names.resolver import Mention, NameResolver
 from crowdtrace.features.people.names.sentences import split_sentences
 from crowdtrace.features.people.names.spans import Finder, Span
 from crowdtrace.features.people.names.transformer import DEFAULT_MODEL, TransformerFinder, require_extra
@@ -70,7 +70,7 @@ class Extraction:
 
 class Candidates(NamedTuple):
     sentences: list[list[Mention]]  # The mentions in each sentence that passed the filter.
-    cast: Cast
+    resolver: NameResolver
 
 
 class Extractor:
@@ -97,14 +97,14 @@ class Extractor:
     def extract(self, text: str) -> Extraction:
         """`text` is one document, with a line break between paragraphs."""
         result = Extraction()
-        sentences, cast = self.read_candidates(text, result.dropped)
+        sentences, resolver = self.read_candidates(text, result.dropped)
         for mentions in sentences:
-            self._add_pairs(mentions, cast, result)
+            self._add_pairs(mentions, resolver, result)
         return result
 
     def read_candidates(self, text: str, dropped: Counter[str]) -> Candidates:
         paragraphs = text.splitlines()
-        lines = self._lexicon.telling_lines(list(dict.fromkeys(paragraphs)))
+        lines = self._lexicon.lines_with_name_words(list(dict.fromkeys(paragraphs)))
         pair_filter = PairFilter(self._lexicon, self._listed, self.options.max_pattern_words, text)
         candidates = []
         for sentence in pair_filter.sentences(paragraphs, lines):
@@ -115,10 +115,10 @@ class Extractor:
         read = self._reader.read(list(dict.fromkeys(candidates)))
         read = {sentence: mentions for sentence, mentions in read.items() if mentions}
         unclaimed = {each: self._reader.unclaimed(each, mentions) for each, mentions in read.items()}
-        witnesses = self._reader.read(find_witnesses(lines, read, unclaimed, self._lexicon))
-        cast = Cast([*read.values(), *witnesses.values()], self._lexicon)
+        context = self._reader.read(find_context(lines, read, unclaimed, self._lexicon))
+        resolver = NameResolver([*read.values(), *context.values()], self._lexicon)
         return Candidates(
-            [cast.complete(read[each], unclaimed[each]) for each in candidates if each in read], cast
+            [resolver.complete(read[each], unclaimed[each]) for each in candidates if each in read], resolver
         )
 
     def find_persons(self, texts: Sequence[str]) -> list[list[Span]]:
@@ -131,8 +131,10 @@ class Extractor:
         read |= self._reader.read(
             [each for each in read if self._listed or may_hold_name(each, self._lexicon)]
         )
-        cast = Cast(read.values(), self._lexicon)
-        found = (cast.complete(read[each], self._reader.unclaimed(each, read[each])) for each in sentences)
+        resolver = NameResolver(read.values(), self._lexicon)
+        found = (
+            resolver.complete(read[each], self._reader.unclaimed(each, read[each])) for each in sentences
+        )
         return [
             [
                 (offset + mention.span[0], offset + mention.span[1])
@@ -157,11 +159,11 @@ class Extractor:
             finder = TransformerFinder(self.options.model) if self.options.accurate else CrfFinder()
         return MentionReader(finder, self._listed, self._lexicon)
 
-    def _add_pairs(self, mentions: list[Mention], cast: Cast, result: Extraction) -> None:
+    def _add_pairs(self, mentions: list[Mention], resolver: NameResolver, result: Extraction) -> None:
         if len(mentions) < 2:
             return
         sentence = mentions[0].sentence
-        names = [cast.resolve(mention) for mention in mentions]
+        names = [resolver.resolve(mention) for mention in mentions]
         persons, pairs = set(names), []
         for (name1, first), (name2, second) in pairwise(zip(names, mentions, strict=True)):
             pattern = " ".join(sentence[first.span[1] : second.span[0]].split())

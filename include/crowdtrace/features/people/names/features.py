@@ -54,7 +54,7 @@ def _worth_labelling(run: str, lexicon: Lexicon) -> bool:
     # The model never saw Greek, Cyrillic and the alphabets after them.
     if run in lexicon.ordinary or "\u0370" <= run[0] < "\u1e00":
         return False
-    if lexicon.telling_words(run):
+    if lexicon.name_words(run):
         return True
     first, _, rest = run.partition(" ")
     return bool(rest) and first.rstrip(".") in SHORT_TITLES

@@ -42,7 +42,7 @@ class PairFilter:
                 continue
             sentences = [line[start:end].strip() for start, end in split_sentences(line)]
             for sentence in sentences:
-                if len(sentences) == 1 or self._passes(sentence, self._lexicon.telling_words(sentence)):
+                if len(sentences) == 1 or self._passes(sentence, self._lexicon.name_words(sentence)):
                     yield sentence
 
     def _passes(self, text: str, words: list[str]) -> bool:

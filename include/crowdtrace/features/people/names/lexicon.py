@@ -54,17 +54,17 @@ class Lexicon:
         # Normalising takes quadratic time over a pile of accents.
         return self.entries.get(plain_form(word[:_LONGEST_WORD_CHARACTERS]), UNKNOWN)
 
-    def telling_words(self, text: str) -> list[str]:
+    def name_words(self, text: str) -> list[str]:
         """The capitalised words that may belong to a name, and so are worth a model's time."""
-        return self._telling(CAPITALISED_WORD.findall(text))
+        return self._name_words(CAPITALISED_WORD.findall(text))
 
-    def telling_lines(self, lines: list[str]) -> dict[str, list[str]]:
+    def lines_with_name_words(self, lines: list[str]) -> dict[str, list[str]]:
         """The lines that have telling words, with those words. One pass is far quicker than one a line."""
-        words = self._telling(_WORD_OR_BREAK.findall("\n".join(lines)))
+        words = self._name_words(_WORD_OR_BREAK.findall("\n".join(lines)))
         found = zip(lines, " ".join(words).split("\n"), strict=False)
         return {line: spaced.split() for line, spaced in found if len(spaced) > 1}
 
-    def _telling(self, words: list[str]) -> list[str]:
+    def _name_words(self, words: list[str]) -> list[str]:
         return [
             word
             for word in filterfalse(self.ordinary.__contains__, words)

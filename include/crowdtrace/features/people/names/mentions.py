@@ -35,7 +35,7 @@ class MentionReader:
                 continue
             start, end = without_titles(sentence, *run.span())
             name = sentence[start:end]
-            if sentence.endswith(_BEFORE_THINGS, 0, start) or not self._lexicon.telling_words(name):
+            if sentence.endswith(_BEFORE_THINGS, 0, start) or not self._lexicon.name_words(name):
                 continue
             # Any word is capitalised at the start of a sentence.
             is_telling = start > 1 or self._lexicon.look_up(name).lower == UNKNOWN.lower

@@ -12,7 +12,7 @@ from crowdtrace.features.people.names.vocabulary import FEMALE_TITLES
 _MARGIN_CHARACTERS = 40
 
 
-def find_witnesses(
+def find_context(
     lines: dict[str, list[str]],
     read: dict[str, list[Mention]],
     unclaimed: dict[str, list[Mention]],

@@ -51,8 +51,8 @@ def spelling(text: str) -> str:
     return name.title() if name.isupper() and len(name) > 3 else name
 
 
-class Cast:
-    """The people whom one document names in full."""
+class NameResolver:
+    """Resolves short names to the people whom one document names in full."""
 
     def __init__(self, sentences: Iterable[list[Mention]], lexicon: Lexicon) -> None:
         self._lexicon = lexicon
@@ -69,7 +69,7 @@ class Cast:
             self._note_shared_surname(mention)
 
     def complete(self, mentions: list[Mention], unclaimed: list[Mention]) -> list[Mention]:
-        """Add those of a sentence's other capitalised words that name one of the cast."""
+        """Add those of a sentence's other capitalised words that name someone whom the document names in full."""
         known = [
             each
             for each in unclaimed
