@@ -19,8 +19,7 @@ from scipy import sparse
 
 from benchmarks.support.process import CROWDTRACE, REFERENCE_DATA, run_process
 from crowdtrace.core.home import Home
-from crowdtrace.features.posts.commenter_network import read_network
-from crowdtrace.features.posts.projection import Commenters, Integers
+from crowdtrace.features.posts.projection import Commenters, Integers, read_network
 from crowdtrace.store.connection import reading
 
 LEAST_SPEEDUP = 10

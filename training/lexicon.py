@@ -15,7 +15,7 @@ from pathlib import Path
 
 import polars as pl
 
-from crowdtrace.features.people.names.letters import LETTERS
+from crowdtrace.features.people.names.language import LETTERS, SURNAME_TITLES, TITLES, Span
 from crowdtrace.features.people.names.lexicon import (
     FEMALE,
     MALE,
@@ -26,8 +26,6 @@ from crowdtrace.features.people.names.lexicon import (
     Entry,
     plain_form,
 )
-from crowdtrace.features.people.names.spans import Span
-from crowdtrace.features.people.names.vocabulary import SURNAME_TITLES, TITLES
 
 Labelled = tuple[str, list[Span]]
 

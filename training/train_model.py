@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pycrfsuite
 
-from crowdtrace.features.people.names.crf import BEGINS, CRF_FILE, ENDS, INSIDE, OUTSIDE, SINGLE
-from crowdtrace.features.people.names.features import chains
+from crowdtrace.features.people.names.crf import BEGINS, CRF_FILE, ENDS, INSIDE, OUTSIDE, SINGLE, chains
+from crowdtrace.features.people.names.language import Span
 from crowdtrace.features.people.names.lexicon import LEXICON_FILE, ORDINARY, UNKNOWN, Lexicon
-from crowdtrace.features.people.names.spans import Span
 from crowdtrace.features.people.names.tidy import tidy
 from training.corpus import event_sentences, read_rows, white_house_sentences
 from training.lexicon import Knowledge, Labelled, gather_knowledge, make_entries, write_entries

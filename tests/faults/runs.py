@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 
 from crowdtrace.cli.main import main
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.home import Home
+from crowdtrace.core.time import Clock
 from crowdtrace.pipeline import recovery, runner
 from tests.faults.dag_runs import run_tasks
 from tests.faults.moments import STEPS, Moment, Watcher

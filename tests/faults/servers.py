@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from urllib.parse import parse_qsl, urlsplit
 
-from crowdtrace.core.clock import Clock
+from crowdtrace.core.time import Clock
 from tests.net import scripted
 from tests.net.scripted import ScriptedServer, reply
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from crowdtrace.core.clock import Clock
+from crowdtrace.core.time import Clock
 from tests.support import NOON
 
 START = NOON.timestamp()

@@ -14,9 +14,9 @@ import polars as pl
 import pytest
 
 from crowdtrace.cli.commands.diagnosis import diagnose
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
+from crowdtrace.core.time import Clock
 from crowdtrace.net.credential import HIDDEN
 from tests.alerts.receivers import Webhook
 from tests.net.scripted import FakeClock, ScriptedServer, hang_up, reply

@@ -19,8 +19,7 @@ from crowdtrace.cli.commands.export import export
 from crowdtrace.cli.commands.maintain import doctor, init, maintain, restore, snapshot
 from crowdtrace.cli.commands.query import search, sql
 from crowdtrace.cli.commands.serve import demo, up
-from crowdtrace.core.disk import naming_a_full_disk
-from crowdtrace.core.errors import CrowdtraceError, describe_invalid
+from crowdtrace.core.errors import CrowdtraceError, describe_invalid, naming_a_full_disk
 from crowdtrace.core.features import offered
 from crowdtrace.core.files import owner_only_files
 from crowdtrace.core.home import usual_path

@@ -1,9 +1,17 @@
 """Failures whose message is written for the user, and is shown without a traceback."""
 
-from collections.abc import Mapping
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from traceback import format_exception
 from typing import Any
 
 from pydantic import ValidationError
+
+_FULL_DISK = re.compile("No space left on device|Disk quota exceeded|database or disk is full")
+_LEAST_FREE_BYTES = 2**20
 
 
 class CrowdtraceError(Exception):
@@ -43,3 +51,23 @@ def describe_invalid(error: ValidationError, titles: Mapping[Any, str] | None = 
             message = "there is no such setting"
         problems.append(f"{place}: {message}" if place else message)
     return "; ".join(problems)
+
+
+@contextmanager
+def naming_a_full_disk(home: Path) -> Iterator[None]:
+    """Each library reports a full disk in its own way, or not at all."""
+    try:
+        yield
+    except Exception as error:
+        # What was being written is removed by now, so the disk may have some room again.
+        if not (_FULL_DISK.search("".join(format_exception(error))) or _is_full(home)):
+            raise
+        raise StoreError(
+            f"The disk is full. Make room and run again: nothing stored or staged is lost. The cause: {error}"
+        ) from error
+
+
+def _is_full(folder: Path) -> bool:
+    with suppress(OSError):
+        return shutil.disk_usage(folder).free < _LEAST_FREE_BYTES
+    return False

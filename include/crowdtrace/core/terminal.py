@@ -1,15 +1,20 @@
-"""Escaping the characters by which collected text could move the cursor, recolour or reorder a terminal."""
+"""Terminal output: progress lines, and escaping what could move the cursor, recolour or reorder text."""
 
 import json
 import logging
 import re
 import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TextIO, cast
 
 # Controls, overrides of the writing direction, and surrogates, which a stream may write as raw bytes.
 _UNSAFE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff"
 _IN_LINES = re.compile(f"[{_UNSAFE}]")
 _IN_ONE_LINE = re.compile(rf"[\t\n{_UNSAFE}]")
+
+log = logging.getLogger(__name__)
 
 
 def printable(text: str) -> str:
@@ -68,3 +73,23 @@ class _EscapingStream:
 
 def _escape(found: re.Match[str]) -> str:
     return found[0].encode("unicode_escape").decode()
+
+
+@contextmanager
+def show_progress(describe: Callable[[], str], every_seconds: float = 3) -> Iterator[None]:
+    """Log `describe()` for as long as the block runs, less often as time goes on."""
+    finished = threading.Event()
+
+    def report() -> None:
+        pause = every_seconds
+        while not finished.wait(pause):
+            log.info("%s", describe())
+            pause = min(pause * 1.2, 60)
+
+    reporter = threading.Thread(target=report, daemon=True)
+    reporter.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        reporter.join()

@@ -1,5 +1,7 @@
-"""Instants and windows. All times are in UTC, and all windows are half-open."""
+"""Instants, windows and the clock. All times are in UTC, and all windows are half-open."""
 
+import asyncio
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated
@@ -46,3 +48,16 @@ class Window:
 
     def covers(self, other: "Window") -> bool:
         return self.since <= other.since and other.until <= self.until
+
+
+class Clock:
+    """The time as collecting sees it. The sandbox replaces it with a faster one."""
+
+    def now(self) -> float:
+        return time.time()
+
+    def moment(self) -> datetime:
+        return datetime.fromtimestamp(self.now(), UTC)
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)

@@ -9,7 +9,7 @@ import duckdb
 from crowdtrace.core.errors import InputError, StoreError
 from crowdtrace.core.files import follow_users_umask
 from crowdtrace.core.home import Home
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.store.connection import reading
 from crowdtrace.store.copies import (

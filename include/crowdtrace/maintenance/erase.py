@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from crowdtrace.core.damaged import remove_damaged
 from crowdtrace.core.errors import DamagedBatchError, StoreError
 from crowdtrace.core.home import Home
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.people.archives.readings import forget_readings

@@ -16,11 +16,9 @@ from typing import Any, Protocol, TypeVar
 
 import httpx
 
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.text import without_half_characters
+from crowdtrace.core.time import Clock
 from crowdtrace.core.version import VERSION
-from crowdtrace.net import rate_headers
-from crowdtrace.net.body import ACCEPTED_ENCODING, read_body, save_body
 from crowdtrace.net.credential import Credential
 from crowdtrace.net.errors import (
     FetchError,
@@ -32,6 +30,7 @@ from crowdtrace.net.errors import (
     TransientError,
 )
 from crowdtrace.net.guard import public_address
+from crowdtrace.net.replies import ACCEPTED_ENCODING, read_body, read_quota, read_retry_at, save_body
 
 log = logging.getLogger(__name__)
 # httpx would log every URL, query included, and httpcore every reply's headers. Either can hold a token.
@@ -270,10 +269,10 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         now = self._clock.now()
         latest = now + _LONGEST_PAUSE_SECONDS
         status = response.status_code
-        retry_at = rate_headers.retry_at(response.headers, now) if status >= 400 else None
+        retry_at = read_retry_at(response.headers, now) if status >= 400 else None
         if retry_at:
             self._meter.pause(host, min(retry_at, latest))
-        if quota := rate_headers.quota(response.headers, now):
+        if quota := read_quota(response.headers, now):
             # The host has not counted the other requests that are on their way to it.
             remaining = quota[0] - (self._in_flight[host] - 1)
             self._meter.note_quota(host, remaining, min(quota[1], latest), now)

@@ -12,7 +12,7 @@ from ruamel.yaml import YAML
 
 from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.home import Home
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.deletions import WatchOptions
 from crowdtrace.features.deletions.stages import run_round

@@ -27,7 +27,7 @@ from crowdtrace.core.deployment import LEDGER, STAGING
 from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.files import OWNER_ONLY_UMASK, write_atomically
 from crowdtrace.core.home import Home
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.orchestration.dag_list import DAG_IDS
 
 log = logging.getLogger(__name__)

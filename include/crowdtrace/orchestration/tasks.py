@@ -15,8 +15,7 @@ from airflow.sdk.exceptions import AirflowFailException
 from pydantic import ValidationError
 
 from crowdtrace.core.deployment import STAGING
-from crowdtrace.core.disk import naming_a_full_disk
-from crowdtrace.core.errors import CrowdtraceError, StoreError, describe_invalid
+from crowdtrace.core.errors import CrowdtraceError, StoreError, describe_invalid, naming_a_full_disk
 from crowdtrace.core.files import OWNER_ONLY_UMASK
 from crowdtrace.core.home import usual_path
 from crowdtrace.core.terminal import escape_log_records, printable_lines

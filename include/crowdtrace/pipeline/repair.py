@@ -11,8 +11,7 @@ from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.clock_errors import correct_clock_error, find_clock_error
 from crowdtrace.pipeline.stage import all_stages
 from crowdtrace.store.connection import reading, writing
-from crowdtrace.store.ledger import Ledger, Spending
-from crowdtrace.store.ledger_database import ALL_SOURCES, check_ledger
+from crowdtrace.store.ledger import ALL_SOURCES, Ledger, Spending, check_ledger
 from crowdtrace.store.sql import Connection
 from crowdtrace.store.tables import REPORT_TABLES
 

@@ -14,10 +14,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.errors import BatchHeldError, CrowdtraceError, DamagedBatchError, InputError
 from crowdtrace.core.home import Home
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
+from crowdtrace.core.time import Clock
 from crowdtrace.pipeline.batch import Audit, Batch
 from crowdtrace.pipeline.check import describe
 from crowdtrace.pipeline.checks import all_checks, check_thresholds

@@ -14,11 +14,10 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel
 
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.errors import CrowdtraceError, InputError, StoreError
 from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
-from crowdtrace.core.time import Window, utc_now
+from crowdtrace.core.time import Clock, Window, utc_now
 from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.check import Check
 from crowdtrace.store.connection import reading

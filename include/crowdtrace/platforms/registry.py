@@ -1,7 +1,7 @@
 """Which connector serves a source."""
 
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.settings import Settings, Source
+from crowdtrace.core.time import Clock
 from crowdtrace.net.client import ClientConfig, HttpClient, Meter
 from crowdtrace.platforms.bluesky.connector import Bluesky
 from crowdtrace.platforms.bluesky.lookup import BlueskyLookup

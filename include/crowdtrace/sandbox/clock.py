@@ -4,7 +4,7 @@ import asyncio
 import time
 from datetime import datetime, timedelta
 
-from crowdtrace.core.clock import Clock
+from crowdtrace.core.time import Clock
 
 
 class FastClock(Clock):

@@ -12,7 +12,7 @@ from tantivy import Index, Searcher
 
 from crowdtrace.core.errors import StoreError
 from crowdtrace.core.home import Home
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.search.changes import Changes, OtherStoreError, find_changes
 from crowdtrace.search.documents import DIGEST_FIELD, Entry, key_of, open_index, to_document, with_keys
 from crowdtrace.search.marker import read_marker, remove_marker, store_stamp, write_marker

@@ -12,7 +12,7 @@ from filelock import FileLock
 from crowdtrace.core.errors import StoreError
 from crowdtrace.core.files import flush, replace_durably
 from crowdtrace.core.home import Home
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.time import utc_now
 from crowdtrace.store.sql import Connection, literal, scalar, scratch
 

@@ -8,10 +8,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
-from crowdtrace.core.time import END, utc_now
+from crowdtrace.core.time import END, Clock, utc_now
 from crowdtrace.features.deletions import WatchOptions
 from crowdtrace.features.deletions.stages import run_round
 from crowdtrace.sandbox.signing import Repository

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import kendalltau
 
 from crowdtrace.core.errors import CrowdtraceError, InputError
-from crowdtrace.features.links.crawl.shared_folder import crawl_lock
+from crowdtrace.features.links.crawl.folder import crawl_lock
 from crowdtrace.features.links.editions import drop_graph
 from crowdtrace.features.links.ranking import analysis
 from crowdtrace.features.links.ranking.pagerank import pagerank

@@ -10,7 +10,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.deletions import WatchOptions
 from crowdtrace.features.deletions.stages import run_round
-from crowdtrace.features.posts.commenter_network import read_network
+from crowdtrace.features.posts.projection import read_network
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.runner import publish
 from crowdtrace.store.connection import reading

@@ -6,9 +6,8 @@ from contextlib import suppress
 
 import pytest
 
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.errors import CrowdtraceError
-from crowdtrace.core.time import utc_now
+from crowdtrace.core.time import Clock, utc_now
 from tests.simulation import add_post, crawl, harvest, source_on, truth
 from tests.support import configure, query
 from tests.unreliable import Unreliable

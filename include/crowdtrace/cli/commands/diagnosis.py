@@ -33,8 +33,7 @@ from crowdtrace.platforms.registry import (
 )
 from crowdtrace.store.connection import reading
 from crowdtrace.store.erasure_register import Register
-from crowdtrace.store.ledger import Allowance, Ledger
-from crowdtrace.store.ledger_database import check_ledger
+from crowdtrace.store.ledger import Allowance, Ledger, check_ledger
 from crowdtrace.store.schema import FORMAT_VERSION
 from crowdtrace.store.sql import scalar
 

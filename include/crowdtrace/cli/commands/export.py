@@ -7,8 +7,7 @@ import click
 
 from crowdtrace.cli.toolkit import current_home
 from crowdtrace.core.errors import InputError
-from crowdtrace.core.progress import show_progress
-from crowdtrace.core.terminal import printable
+from crowdtrace.core.terminal import printable, show_progress
 from crowdtrace.core.text import counted
 
 

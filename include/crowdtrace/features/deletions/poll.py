@@ -3,27 +3,97 @@
 import hashlib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from crowdtrace.core.time import BEGINNING
 from crowdtrace.features.deletions.account import WatchedAccount
 from crowdtrace.features.deletions.checker import MissingPostChecker
 from crowdtrace.features.deletions.images import ImageQueue
-from crowdtrace.features.deletions.timeline import Timeline
 from crowdtrace.features.posts.job import Collecting, add_post, entry_for
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.paging import CursorTrail
 from crowdtrace.platforms.protocol import Connector, UnavailableError
-from crowdtrace.platforms.records import OPTED_OUT, Post
+from crowdtrace.platforms.records import OPTED_OUT, Page, Post
+
+# Beyond the years 1 to 9999. JSON has no infinity.
+_BEFORE_ALL, _AFTER_ALL = -1e12, 1e12
+
+
+# Where the feed files an entry, in Unix seconds; its fingerprint, so that only a change
+# is stored again; and, for a repost, its original's id.
+Listed = tuple[float, int, str | None]
 
 # Hidden entries make pages a little short. A window that is this full is not worth another request.
 _FULL_ENOUGH = 0.9
 # A poll costs a bounded number of requests, however short the pages are.
 _LEAST_PAGE_SIZE = 10
 _EMPTY_FEED = "its feed is empty, and no lookup has shown that its posts are gone"
+
+
+@dataclass
+class Timeline:
+    # When the poll began, so all that it lists existed then or later.
+    observed_at: datetime
+    entries: dict[str, Listed] = field(default_factory=dict)
+    # The poll speaks only for the posts that are filed after this.
+    covered_after: float = _AFTER_ALL
+    # Whether the feed listed nothing at all, not even what we do not keep.
+    is_empty: bool = True
+
+    @classmethod
+    def from_row(cls, row: dict[str, Any]) -> "Timeline":
+        listed = zip(row["places"], row["fingerprints"], row["original_ids"], strict=True)
+        return cls(row["observed_at"], dict(zip(row["post_ids"], listed, strict=True)), row["covered_after"])
+
+    def to_row(self) -> dict[str, Any]:
+        places, fingerprints, original_ids = (
+            zip(*self.entries.values(), strict=True) if self.entries else ((),) * 3
+        )
+        return {
+            "observed_at": self.observed_at,
+            "covered_after": self.covered_after,
+            "post_ids": list(self.entries),
+            "places": places,
+            "fingerprints": fingerprints,
+            "original_ids": original_ids,
+        }
+
+    @cached_property
+    def by_fingerprint(self) -> dict[int, str]:
+        return {listed[1]: post_id for post_id, listed in self.entries.items() if not listed[2]}
+
+    def extend(self, page: Page[Post], last: "Timeline", whole: bool = True) -> None:
+        """Add a page that was read with the `last` poll's fingerprints as known.
+
+        Only the end of a `whole` feed says that there are no older posts.
+        """
+        self.is_empty &= not page.counted
+        known, changed, post_id = last.by_fingerprint, iter(page.items), None
+        for fingerprint in page.fingerprints:
+            if post_id := known.get(fingerprint):
+                self.entries[post_id] = last.entries[post_id]
+            else:
+                post = next(changed)
+                self.entries[post_id := post.post_id] = (post.listed_at.timestamp(), fingerprint, None)
+        for repost in page.reposts:
+            self.entries[repost.repost_id] = (repost.listed_at.timestamp(), 0, repost.original_id)
+        if page.cursor is None and whole:
+            self.covered_after = _BEFORE_ALL
+        elif post_id:
+            # The last of the account's own posts. Pins stand first and out of order, and reposts are dated
+            # by other rules, so neither may stretch the range.
+            self.covered_after = self.entries[post_id][0]
+
+    def read_again(self, post_id: str) -> None:
+        """Have the next poll store the post even if it has not changed."""
+        self.entries[post_id] = (self.entries[post_id][0], 0, None)
+
+    def should_list(self, place: float) -> bool:
+        return place > self.covered_after
 
 
 @dataclass

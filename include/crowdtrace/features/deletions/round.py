@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.deletions.account import WatchedAccount
@@ -16,9 +16,8 @@ from crowdtrace.features.deletions.checker import MissingPostChecker
 from crowdtrace.features.deletions.host_checker import REVIEWS_PER_REQUEST, HostChecker, checker_for
 from crowdtrace.features.deletions.images import ImageQueue
 from crowdtrace.features.deletions.plan import UNDER_WAY_FOR, WatchJob
-from crowdtrace.features.deletions.poll import Poller
+from crowdtrace.features.deletions.poll import Poller, Timeline
 from crowdtrace.features.deletions.suspicion import Suspicion
-from crowdtrace.features.deletions.timeline import Timeline
 from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, collect_with
 from crowdtrace.net.client import HttpClient
 from crowdtrace.net.errors import FetchError, HostTroubleError

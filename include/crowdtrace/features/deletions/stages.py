@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from crowdtrace.alerts import alerting_afterwards
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.home import Home
-from crowdtrace.core.time import utc_now
+from crowdtrace.core.time import Clock, utc_now
 from crowdtrace.features.deletions import checks
 from crowdtrace.features.deletions.options import ROUND_MINUTES, WatchOptions
 from crowdtrace.features.posts import PlatformRun, PlatformStage, RunOptions

@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from crowdtrace.features.people.names.extract import Extractor
-from crowdtrace.features.people.names.spans import Span
+from crowdtrace.features.people.names.language import Span
 
 Pair = tuple[Span, Span]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 from crowdtrace.alerts import alerting_afterwards
 from crowdtrace.core.errors import CrowdtraceError, StoreError
 from crowdtrace.core.home import Home
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.evaluation import checks
 from crowdtrace.features.evaluation.options import STUDIES, EvaluationOptions

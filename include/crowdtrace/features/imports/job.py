@@ -1,20 +1,110 @@
-"""What every importer works with while it fills a batch."""
+"""What every importer works with: reading files, accounting for each row, and recognising a repeat."""
 
+import hashlib
+import json
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
 from crowdtrace.features.imports.options import ImportOptions
-from crowdtrace.features.imports.sorting import REMEDIES, RowValidator
 from crowdtrace.features.imports.values import define_value_macros
 from crowdtrace.pipeline.batch import Batch
+from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, literal, scalar
+from crowdtrace.tabular.delimited import STRAY_QUOTE, WRONG_WIDTH
 from crowdtrace.tabular.read import read_table
 from crowdtrace.tabular.table import UNDECODABLE, Reading, TextTable
+from crowdtrace.tabular.unpack import check_size
 
 log = logging.getLogger(__name__)
+
+REPEATED = "repeated id"
+
+_LONGEST_RECORD_CHARACTERS = 10_000
+REMEDIES = {
+    UNDECODABLE: "If the file is not UTF-8, name its --encoding, such as cp1252.",
+    WRONG_WIDTH: "A cell that holds the separator must be in quotes.",
+    STRAY_QUOTE: "A quote inside a quoted cell must be doubled.",
+}
+
+
+class RowValidator:
+    """Works on tables that have each row's `position` in its file, and its `problem`, if any."""
+
+    def __init__(self, con: Connection) -> None:
+        self._con = con
+        self._sources: dict[str, TextTable] = {}
+        con.execute(
+            "CREATE TABLE dropped (parsed VARCHAR, position BIGINT, table_name VARCHAR, reason VARCHAR, "
+            "faulty BOOLEAN, kept_aside BOOLEAN)"
+        )
+
+    def sift(
+        self, parsed: str, source: TextTable, table_name: str, key: Sequence[str], order: str = "position"
+    ) -> None:
+        """Set aside the faulty rows, and of the sound rows with one key all but the first in `order`."""
+        self._sources[parsed] = source
+        keys = ", ".join(key)
+        self._con.execute(
+            f"""
+            INSERT INTO dropped
+            SELECT '{parsed}', position, {table_name}, problem, true, true FROM {parsed}
+            WHERE problem IS NOT NULL;
+
+            -- Grouping hashes first keeps the ids themselves out of memory.
+            INSERT INTO dropped
+            SELECT '{parsed}', position, {table_name}, '{REPEATED}', false, true FROM {parsed}
+            WHERE problem IS NULL
+                AND hash({keys}) IN (SELECT hash({keys}) FROM {parsed} GROUP BY 1 HAVING count(*) > 1)
+            QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY {order}) > 1;
+            """
+        )
+
+    def drop(self, parsed: str, reason: str, condition: str) -> None:
+        """Count, but do not keep, rows that such a file normally has and that we have no use for."""
+        self._con.execute(
+            f"INSERT INTO dropped SELECT '{parsed}', position, NULL, {literal(reason)}, false, false "
+            f"FROM {self.kept(parsed)} WHERE {condition}"
+        )
+
+    def kept(self, parsed: str) -> str:
+        dropped = f"(SELECT position FROM dropped WHERE parsed = '{parsed}')"
+        return f"(FROM {parsed} ANTI JOIN {dropped} USING (position))"
+
+    def write(self, batch: Batch) -> dict[str, int]:
+        """Stage the report of what was dropped, and return the number of rows for each reason."""
+        con = self._con
+        located = " UNION ALL ".join(
+            f"""
+            SELECT parsed, table_name, reason, faulty, line,
+                {literal(f"{source.file.name}, {source.unit} ")} || line AS location,
+                left({source.record}, {_LONGEST_RECORD_CHARACTERS}) AS record
+            FROM {source.rows} JOIN (FROM dropped WHERE parsed = '{parsed}' AND kept_aside) USING (position)
+            """
+            for parsed, source in self._sources.items()
+        )
+        con.execute(f"CREATE TABLE aside AS {located}")
+        batch.write_rows(con, "set_aside", "SELECT * EXCLUDE (parsed, line) FROM aside ORDER BY parsed, line")
+        reasons = (
+            "SELECT if(faulty, 'set aside: ', '') || reason AS reason, count(*) AS records "
+            "FROM dropped GROUP BY 1 ORDER BY 2 DESC, 1"
+        )
+        batch.write_rows(con, "dropped_records", reasons)
+        faults = con.execute(
+            "SELECT parsed, reason, count(*), min(line), arg_min(left(record, 200), line) FROM aside "
+            "WHERE faulty GROUP BY ALL ORDER BY 1, 4"
+        )
+        for parsed, reason, rows, line, record in faults.fetchall():
+            others = f" (and {rows - 1:,} more)" if rows > 1 else ""
+            place = self._sources[parsed].place(line)
+            log.warning(
+                "Set aside %s%s: %s. %s\n  %r", place, others, reason, REMEDIES.get(reason, ""), record
+            )
+        return dict(con.execute(reasons).fetchall())
 
 
 class Job:
@@ -80,3 +170,28 @@ class Job:
     def record(self, **decisions: object) -> None:
         """Keep what was decided about the file among the batch's parameters."""
         self._batch.manifest.parameters.update(decisions)
+
+
+def fingerprint(file: Path) -> dict[str, Any]:
+    check_size(file, file.stat().st_size)
+    with file.open("rb") as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
+    return {"name": file.name, "bytes": file.stat().st_size, "sha256": digest}
+
+
+def find_same_import(
+    home: Home, kind: str, source: str, inputs: list[dict[str, Any]], options: dict[str, Any]
+) -> str | None:
+    """The batch that last published these files, if it had the same options. Other options correct it."""
+    with reading(home) as con:
+        latest = con.execute(
+            """
+            SELECT batch_id, parameters FROM batches
+            WHERE stage = 'import' AND state IN ('published', 'released') AND source = ?
+                AND json_extract_string(parameters, 'kind') = ?
+                AND json_extract_string(inputs, '$[*].sha256') = ?
+            ORDER BY created_at DESC LIMIT 1
+            """,
+            [source, kind, [file["sha256"] for file in inputs]],
+        ).fetchone()
+    return latest[0] if latest and json.loads(latest[1])["options"] == options else None

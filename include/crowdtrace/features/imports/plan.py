@@ -8,13 +8,12 @@ from importlib import import_module
 from pathlib import Path
 
 from crowdtrace.core.errors import CrowdtraceError, InputError
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
 from crowdtrace.features.imports.dates import check_timezone
-from crowdtrace.features.imports.job import Job
+from crowdtrace.features.imports.job import Job, find_same_import, fingerprint
 from crowdtrace.features.imports.options import ImportOptions
 from crowdtrace.features.imports.posts import stage_posts
-from crowdtrace.features.imports.repeats import find_same_import, fingerprint
 from crowdtrace.features.imports.stackexchange import dump_files, stage_stackexchange
 from crowdtrace.features.imports.weiboscope import CHINA_STANDARD_TIME, stage_weiboscope
 from crowdtrace.pipeline.stage import Plan

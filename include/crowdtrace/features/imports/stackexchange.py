@@ -1,14 +1,16 @@
 """A Stack Exchange dump as one account. A question is a post; its answers and all comments are comments."""
 
+import html
 from pathlib import Path
+
+from duckdb.sqltypes import VARCHAR
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.features.imports.columns import Vocabulary, check_fields, missing_column
 from crowdtrace.features.imports.dates import decide_order, define_date_macros
-from crowdtrace.features.imports.html import define_html_macro
 from crowdtrace.features.imports.job import Job
 from crowdtrace.features.imports.values import UNREADABLE, count_sql, refuse_mangled_ids
-from crowdtrace.store.sql import literal
+from crowdtrace.store.sql import Connection, literal
 from crowdtrace.tabular.table import TextTable
 from crowdtrace.tabular.unpack import ending, stem
 
@@ -24,6 +26,20 @@ _REQUIRED = ("Id", "PostTypeId", "PostId", "CreationDate")
 _ENDINGS = (".xml", ".csv", ".tsv", ".parquet", ".jsonl", ".xlsx")
 
 Cells = dict[str, str]
+
+# Patterns suffice, as the site writes this HTML itself: it quotes attributes and escapes any other < or >.
+_REWRITES = (
+    # A link or an image keeps its address, unless its words are that address.
+    (r"<a\s[^>]*>(https?://[^<…]*)</a>", r"\1"),
+    (r'<img\s[^>]*?\bsrc="([^"]*)"[^>]*>', r"[image: \1]"),
+    (r'<a\s[^>]*?\bhref="([^"]*)"[^>]*>(.*?)</a>', r"\2 (\1)"),
+    (r"<li\b[^>]*>\s*(?:<p>)?", "- "),
+    (r"(?:<br\b[^>]*>|</li>|\s*</tr>)\s*", "\n"),
+    (r"</t[dh]>\s*", " "),
+    (r"</(?:p|div|h\d|pre|blockquote|[oud]l|table)>\s*|<hr\b[^>]*>", "\n\n"),
+    (r"<!--.*?-->|</?[a-z][a-z\d]*(?:\s[^<>]*)?/?>", ""),
+    (r"\n\s*\n", "\n\n"),
+)
 
 
 def dump_files(path: Path) -> list[Path]:
@@ -172,4 +188,17 @@ def _parse(job: Job, into: str, table: TextTable, cell: Cells, fields: str, faul
             FROM {table.rows}
         )
         """
+    )
+
+
+def define_html_macro(con: Connection) -> None:
+    """`words_of` gives null for markup that has no words."""
+    con.create_function("unescaped", lambda text: html.unescape(text), [VARCHAR], VARCHAR)
+    stripped = "markup"
+    for pattern, replacement in _REWRITES:
+        stripped = f"regexp_replace({stripped}, {literal(pattern)}, {literal(replacement)}, 'gis')"
+    # Entities come last, so that a tag which the author quoted stays.
+    con.execute(
+        f"CREATE MACRO words_of(markup) AS list_transform([{stripped}], lambda words: "
+        "bare(CASE WHEN contains(words, '&') THEN unescaped(words) ELSE words END))[1]"
     )

@@ -9,7 +9,7 @@ from filelock import Timeout
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
-from crowdtrace.features.links.crawl.shared_folder import crawl_lock, download_crawl, stop_sharing
+from crowdtrace.features.links.crawl.folder import crawl_lock, download_crawl, stop_sharing
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import writing
 from crowdtrace.store.sql import Connection, records

@@ -10,9 +10,8 @@ from crowdtrace.exports.content import Export, Graph, spool
 from crowdtrace.exports.description import Describer, describe
 from crowdtrace.exports.scope import Scope
 from crowdtrace.exports.tables import GraphKind
-from crowdtrace.features.links.graph import LinkGraph
+from crowdtrace.features.links.graph import LinkGraph, hash_inputs, read_origin
 from crowdtrace.features.links.options import MEASURES
-from crowdtrace.features.links.provenance import hash_inputs, read_origin
 from crowdtrace.store.sql import Connection, identifier, literal
 
 _OWN = ("state", "ranked", "place", *MEASURES, "out_degree", "community")

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from crowdtrace.core.home import Home
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.features.links import checks
-from crowdtrace.features.links.crawl.shared_folder import download_crawl, unshare_if_finished
+from crowdtrace.features.links.crawl.folder import download_crawl, unshare_if_finished
 from crowdtrace.features.links.editions import drop_continued_editions, find_edition
 from crowdtrace.features.links.options import RankOptions, WebCrawlOptions
 from crowdtrace.pipeline.batch import Batch, Seal

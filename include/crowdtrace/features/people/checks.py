@@ -1,6 +1,6 @@
 """The checks of an extraction."""
 
-from crowdtrace.features.people.archive_counts import ALREADY_STORED, OUTSIDE_THE_DATES
+from crowdtrace.features.people.collections import ALREADY_STORED, OUTSIDE_THE_DATES
 from crowdtrace.pipeline.check import Check, expect
 from crowdtrace.pipeline.checks import (
     ALWAYS,

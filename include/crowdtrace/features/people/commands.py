@@ -19,7 +19,7 @@ def extract(paths: tuple[str, ...], **given: Any) -> None:
 
     Without arguments, it reads the collections of crowdtrace.yaml.
     """
-    from crowdtrace.features.people.archives.inputs import is_url
+    from crowdtrace.features.people.archives.job import is_url
     from crowdtrace.features.people.stages import STAGES
     from crowdtrace.pipeline.runner import run_command
 
@@ -46,7 +46,7 @@ def collections() -> None:
 @click.option("--format", "form", type=click.Choice(FORMATS), default="table", show_default=True)
 def list_(form: str) -> None:
     """Show each collection's size and dates."""
-    from crowdtrace.features.people.archives.summary import list_collections
+    from crowdtrace.features.people.collections import list_collections
 
     rows = list_collections(current_home())
     if rows or form == "json":
@@ -84,8 +84,8 @@ def persons(file: Path, accurate: bool, model: str | None, names: Path | None, n
     Positions count characters from 0, and the end is exclusive. Lines with the same "doc" are one document.
     """
     from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
+    from crowdtrace.features.people.names.language import Span
     from crowdtrace.features.people.names.name_list import read_name_list
-    from crowdtrace.features.people.names.spans import Span
     from crowdtrace.features.people.names.texts import read_texts
     from crowdtrace.features.people.names.transformer import DEFAULT_MODEL
 

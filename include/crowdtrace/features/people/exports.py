@@ -11,13 +11,11 @@ from crowdtrace.exports.content import Export, Graph, Rows
 from crowdtrace.exports.description import Describer, describe
 from crowdtrace.exports.scope import Scope
 from crowdtrace.exports.tables import GraphKind
-from crowdtrace.features.people.archive_counts import ALREADY_STORED, OUTSIDE_THE_DATES
 from crowdtrace.features.people.checks import WITHIN_A_PAGE
-from crowdtrace.features.people.graph.completion import complete, recognise
-from crowdtrace.features.people.graph.corpus import Corpus
+from crowdtrace.features.people.collections import ALREADY_STORED, OUTSIDE_THE_DATES
+from crowdtrace.features.people.graph.corpus import Corpus, complete, recognise
 from crowdtrace.features.people.graph.drawing import communities
-from crowdtrace.features.people.graph.entries import read_entries
-from crowdtrace.features.people.graph.provenance import describe_origin
+from crowdtrace.features.people.graph.entries import describe_origin, read_entries
 from crowdtrace.features.people.graph.query import GraphQuery
 from crowdtrace.features.people.graph.weights import PAIR, PersonGraph, build_graph
 from crowdtrace.store.sql import Connection

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from crowdtrace.core.home import Home
 from crowdtrace.features.people import checks
-from crowdtrace.features.people.archive_counts import drop_repeated_counts
-from crowdtrace.features.people.collections import count_revisits, fits_collection
+from crowdtrace.features.people.collections import count_revisits, drop_repeated_counts, fits_collection
 from crowdtrace.features.people.options import ArchiveOptions
 from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.stage import Pace, Plan, Stage
@@ -64,8 +63,8 @@ class Extract(Stage[ArchiveOptions, "Job"]):
 
     def conclude(self, home: Home, notes: dict[str, Any], problems: list[str]) -> Iterator[str]:
         """Replace what is to be replaced, and say what each collection holds."""
-        from crowdtrace.features.people.archives.replacing import take_over
-        from crowdtrace.features.people.archives.summary import summarise
+        from crowdtrace.features.people.archives.plan import take_over
+        from crowdtrace.features.people.collections import summarise
 
         for name, noted in list(notes.items()):
             if noted["successor"] and (

@@ -1,7 +1,13 @@
 """SQL for how far each list has been read, and for which lists a crawl reads again."""
 
-from crowdtrace.features.posts.listing import ASK_AGAIN, CUT_WITHOUT_TOKEN, IS_CUT
-from crowdtrace.features.posts.rereads import MOST_READS, READS_OF_A_SHORT_LIST, due_for_last_read
+from crowdtrace.features.posts.listing import (
+    ASK_AGAIN,
+    CUT_WITHOUT_TOKEN,
+    IS_CUT,
+    MOST_READS,
+    READS_OF_A_SHORT_LIST,
+    due_for_last_read,
+)
 from crowdtrace.platforms.registry import CONNECTORS
 
 _POST = "platform, account_id, post_id"

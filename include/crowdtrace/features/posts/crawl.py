@@ -6,15 +6,14 @@ from collections import Counter
 from dataclasses import replace
 
 from crowdtrace.core.errors import StopCollectingError
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.posts.audit_sample import audit_requests, before_audit, stage_sample
 from crowdtrace.features.posts.crawl_plan import CrawlJob
-from crowdtrace.features.posts.crawl_post import PostCrawl
+from crowdtrace.features.posts.crawl_post import PostCrawl, PresenceCheck
 from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, collect_with
 from crowdtrace.features.posts.listing import ASK_AGAIN, PostWork
-from crowdtrace.features.posts.presence import PresenceCheck
 from crowdtrace.features.posts.queue import CrawlQueue, coverage_of, describe_unlisted
 from crowdtrace.features.posts.ranking import Backlog
 from crowdtrace.net.errors import HostTroubleError

@@ -11,7 +11,7 @@ from crowdtrace.exports.content import Export, Graph, Rows
 from crowdtrace.exports.description import Describer, describe
 from crowdtrace.exports.scope import Scope
 from crowdtrace.exports.tables import GraphKind
-from crowdtrace.features.posts.commenter_network import read_network
+from crowdtrace.features.posts.projection import read_network
 from crowdtrace.privacy.opted_out import without_opted_out
 from crowdtrace.store.sql import Connection
 

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, BaseModel
 
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import BEGINNING, END, Window
-from crowdtrace.features.posts.rereads import MOST_READS, is_settled
+from crowdtrace.features.posts.listing import MOST_READS, is_settled
 from crowdtrace.platforms.records import WHOLE_ENOUGH, Page, Post
 from crowdtrace.platforms.registry import CONNECTORS, LOOKUPS
 

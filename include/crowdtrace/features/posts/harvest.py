@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import BEGINNING, utc_now
 from crowdtrace.features.posts.feed_cursor import Baseline, Walk

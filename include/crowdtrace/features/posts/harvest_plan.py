@@ -20,7 +20,7 @@ from crowdtrace.features.posts.feed_cursor import (
     walks_to_make,
 )
 from crowdtrace.features.posts.job import Job, requests_left
-from crowdtrace.features.posts.rereads import due_for_last_read
+from crowdtrace.features.posts.listing import due_for_last_read
 from crowdtrace.features.posts.run import PlatformRun, sources_of
 from crowdtrace.features.posts.shared_pages import clear_expired
 from crowdtrace.pipeline.stage import Plan

@@ -10,12 +10,11 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.errors import StopCollectingError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.text import counted, first_few
-from crowdtrace.core.time import utc_now
+from crowdtrace.core.time import Clock, utc_now
 from crowdtrace.features.posts.run import PlatformRun
 from crowdtrace.net.client import ClientConfig
 from crowdtrace.net.errors import HostTroubleError

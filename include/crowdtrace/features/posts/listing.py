@@ -11,10 +11,15 @@ from pydantic import AwareDatetime, BaseModel, PrivateAttr
 
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import BEGINNING
-from crowdtrace.features.posts.rereads import is_settled
 from crowdtrace.platforms.protocol import Connector
 from crowdtrace.platforms.records import WHOLE_ENOUGH, Item, Page
 from crowdtrace.platforms.registry import CONNECTORS
+
+# A list that is well short is read this often before its length is believed.
+READS_OF_A_SHORT_LIST = 3
+# Reads that never agree end here. A list that stayed short is read once more, after a pause.
+MOST_READS = 5
+LAST_READ_AFTER_DAYS = 7
 
 Kind = Literal["likes", "comments"]
 _KINDS: tuple[Kind, ...] = ("likes", "comments")
@@ -23,6 +28,17 @@ CUT_SHORT, CUT_WITHOUT_TOKEN = "(cut short)", "(cut short without a token)"
 # The cursor of a listing that ended short of its count. The next run reads it again.
 ASK_AGAIN = "(ask again)"
 IS_CUT = f"coalesce(cursor IN ('{CUT_SHORT}', '{CUT_WITHOUT_TOKEN}'), false)"
+
+
+def is_settled(reads: int, repeated: bool, well_short: bool) -> bool:
+    """Whether to stop asking. A read is `repeated` if it found as much as the best before it, and no more."""
+    return reads >= MOST_READS or (repeated and (reads >= READS_OF_A_SHORT_LIST or not well_short))
+
+
+def due_for_last_read(now: str) -> str:
+    """SQL for a row of `feed_walks` or `listings`."""
+    waited = f"observed_at < {now} - INTERVAL {LAST_READ_AFTER_DAYS} DAY"
+    return f"(state = 'short' AND reads <= {MOST_READS} AND {waited})"
 
 
 class PagedFetch(BaseModel):

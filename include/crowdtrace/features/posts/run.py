@@ -1,5 +1,6 @@
 """What a user asked of one run, from the command line or the trigger form, and the sources it covers."""
 
+import json
 import logging
 from datetime import datetime, timedelta
 from typing import Any, Self
@@ -10,13 +11,22 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import Window
-from crowdtrace.features.posts.lenders import record_budget_owners
 from crowdtrace.features.posts.options import CrawlOptions, RunKind
 from crowdtrace.pipeline.stage import Run
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import scalar
 
 log = logging.getLogger(__name__)
 
 UNNAMED_SOURCE = "unnamed"
+
+
+# A source that has once run with `budget_of`, and lacks it now, was given a budget of its own by the user.
+_SAVED_WITH = """
+SELECT arg_min(parameters, created_at) FILTER (json_exists(parameters, 'save_as')) FROM batches
+WHERE lower(source) = lower(?) AND stage IN ('harvest', 'crawl')
+HAVING NOT bool_or(json_exists(parameters, '$.settings.budget_of'))
+"""
 
 
 class RunOptions(CrawlOptions):
@@ -90,3 +100,17 @@ def _typed_source(home: Home, options: RunOptions) -> Source:
         own = {"name": name, "budget_of": owner, "harvest": True, "crawl": True, "watch": False}
         return home.save_source(source.model_copy(update=own))
     return source
+
+
+def record_budget_owners(home: Home) -> None:
+    """The report of a source's first batch names its owner. A source whose cap was edited keeps its own."""
+    names = {source.name.casefold(): source.name for source in home.settings.sources}
+    for source in home.settings.sources:
+        if source.budget_of or not home.saved_file(source.name).exists():
+            continue
+        with reading(home) as con:
+            first_run = json.loads(scalar(con, _SAVED_WITH, [source.name]) or "{}")
+        owner = names.get(first_run.get("source", "").casefold(), source.name)
+        if owner != source.name and first_run["settings"].get("requests_per_day") == source.requests_per_day:
+            home.set_budget_owner(source.name, owner)
+            log.info("%s was saved from %s, and shares its daily budget from now on.", source.name, owner)

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from crowdtrace.features.links.crawl.robots import Robots
 from crowdtrace.features.links.crawl.urls import absolute, canonical
+from crowdtrace.features.links.crawl.visits import Robots
 
 STRING = r'"(?:[^"\\]|\\.)*"'
 

@@ -4,7 +4,7 @@ import pytest
 
 from crowdtrace.features.links.crawl.capture import Capture, Entry
 from crowdtrace.features.links.crawl.reading import read
-from crowdtrace.features.links.crawl.robots import Robots
+from crowdtrace.features.links.crawl.visits import Robots
 from crowdtrace.features.links.settings import WebCrawl
 from tests.support import NOON
 

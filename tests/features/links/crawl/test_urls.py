@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.features.links.crawl.traps import is_calendar, why_not
+from crowdtrace.features.links.crawl.scope import is_calendar, why_not
 from crowdtrace.features.links.crawl.urls import canonical, site_of, typed, without_default_page
 
 

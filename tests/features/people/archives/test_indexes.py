@@ -9,7 +9,7 @@ import brotlicffi
 import pytest
 
 from crowdtrace.core.errors import CrowdtraceError
-from crowdtrace.features.people.archives import fetching, rows
+from crowdtrace.features.people.archives import index, rows
 from crowdtrace.features.people.archives.index import Index
 from crowdtrace.net.client import HttpClient
 from tests.features.people.archives.warcs import (
@@ -32,7 +32,7 @@ HEADER = ["urlkey", "timestamp", "original", "mimetype", "statuscode", "digest",
 @pytest.fixture
 def serve(monkeypatch):
     clock = FakeClock()
-    monkeypatch.setattr(fetching, "HttpClient", partial(HttpClient, clock=clock))
+    monkeypatch.setattr(index, "HttpClient", partial(HttpClient, clock=clock))
 
     def server(answer):
         def step(handler):

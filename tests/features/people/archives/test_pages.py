@@ -7,7 +7,7 @@ from io import BytesIO
 import brotlicffi
 import pytest
 
-from crowdtrace.features.people.archives import text
+from crowdtrace.features.people.archives import pages
 from crowdtrace.features.people.archives.pages import PageTooLargeError, open_record, read_text
 from crowdtrace.features.people.archives.records import MAX_RECORD_BYTES, read_records
 from crowdtrace.features.people.archives.stream import DamagedError, Stream
@@ -98,7 +98,7 @@ def test_one_bad_byte_does_not_spoil_a_utf8_page(stray):
 
 
 def test_an_encoding_that_passes_for_utf8_is_noticed():
-    assert text.is_garbled(text_of("<p>小泉純一郎と安倍晋三</p>".encode("iso2022_jp"))[0])
+    assert pages.is_garbled(text_of("<p>小泉純一郎と安倍晋三</p>".encode("iso2022_jp"))[0])
 
 
 PAGE = """<!doctype html><title>Title</title><style>p {}</style><script>if (a<b) x("<p>")</script><!--<p>-->
@@ -108,7 +108,7 @@ line &amp; 1 < 2<table><tr><td>Cell</td><td>Next</td></table><img alt="Alt">"""
 
 @pytest.mark.parametrize("padding", ["", "<i></i>" * 3000])
 def test_text_is_a_paragraph_to_a_line_on_small_and_large_pages(padding):
-    lines = [line.strip() for line in text.visible_text(PAGE + padding).splitlines() if line.strip()]
+    lines = [line.strip() for line in pages.visible_text(PAGE + padding).splitlines() if line.strip()]
     assert lines == ["One bold line & 1 < 2", "Cell", "Next"]
 
 
@@ -133,11 +133,11 @@ def test_text_is_a_paragraph_to_a_line_on_small_and_large_pages(padding):
 )
 def test_the_parser_never_sees_what_would_take_it_quadratic_time(hostile, monkeypatch):
     parsed = []
-    parse = text.extract_plain_text
+    parse = pages.extract_plain_text
     monkeypatch.setattr(
-        text, "extract_plain_text", lambda text, **how: parsed.append(text) or parse(text, **how)
+        pages, "extract_plain_text", lambda text, **how: parsed.append(text) or parse(text, **how)
     )
-    assert text.visible_text(f"{hostile}<p>{SENTENCE}").endswith(SENTENCE)
+    assert pages.visible_text(f"{hostile}<p>{SENTENCE}").endswith(SENTENCE)
     assert "<" not in parsed[0].replace("<br>", "")
 
 

@@ -13,7 +13,7 @@ from crowdtrace.features.people.names.extract import (
     ExtractOptions,
     Extractor,
 )
-from crowdtrace.features.people.names.filter import count_words
+from crowdtrace.features.people.names.sentences import count_words
 
 DEFAULT = Extractor(ExtractOptions())
 

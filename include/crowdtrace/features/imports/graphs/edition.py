@@ -6,10 +6,9 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.text import counted
 from crowdtrace.features.imports.graphs.records import GraphRows
 from crowdtrace.features.imports.graphs.tables import REPEATED_HEADER
-from crowdtrace.features.imports.graphs.weights import weight_sql
 from crowdtrace.features.imports.job import Job
 from crowdtrace.features.links.ranking.groups import COMMUNITY
-from crowdtrace.store.sql import scalar
+from crowdtrace.store.sql import Connection, scalar
 from crowdtrace.tabular.table import TextTable
 
 SELF_LINK = "link from a node to itself"
@@ -17,6 +16,14 @@ REPEATED_LINK = "repeated link, merged with the first"
 
 _UNDIRECTED = "(?i)undirected|mutual|false|no|0"
 _NO_NODES = "SELECT NULL::VARCHAR AS id, NULL::VARCHAR AS label, MAP {}::MAP(VARCHAR, VARCHAR) AS attributes"
+
+# Where a mark stands thus, it cannot be one between thousands.
+_DECIMAL = (
+    r"[-+]?(\d*{0}(\d\d?|\d{{4,}}|\d+[eE].*)|(0?|\d{{4,}}){0}\d+"
+    r"|\d+({1}\d{{3}})+{0}\d+|\d+({1}\d{{3}}){{2,}})"
+)
+_GROUPED = r"[-+]?[1-9]\d{{0,2}}({0}\d{{3}})+({1}\d+)?"
+_POINT, _COMMA = r"\.", ","
 
 
 @dataclass(frozen=True)
@@ -134,3 +141,31 @@ def _prefer_labels(job: Job) -> None:
     )
     if scalar(con, "SELECT count(DISTINCT node) = count(*) FROM labelled"):
         con.execute("DROP TABLE named; ALTER TABLE labelled RENAME TO named")
+
+
+def weight_sql(con: Connection, table: TextTable, links: str) -> str:
+    """SQL that reads the `weight` of these links. It gives 1 for an absent one, and null for no number."""
+
+    def first(pattern: str) -> tuple[int, str] | None:
+        found: tuple[int, str] | None = scalar(
+            con,
+            f"""SELECT (line, trim(weight)) FROM ({links}) JOIN {table.rows} USING (position)
+            WHERE regexp_matches(weight, '[.,]') AND regexp_full_match(trim(weight), '{pattern}')
+            ORDER BY line LIMIT 1""",
+        )
+        return found
+
+    comma, point = first(_DECIMAL.format(_COMMA, _POINT)), first(_DECIMAL.format(_POINT, _COMMA))
+    if bool(comma) == bool(point) and (unclear := first(r"[-+]?[1-9]\d{0,2},\d{3}")):
+        line, weight = unclear
+        table.refuse(
+            line,
+            f"the weight {weight} could be {weight.replace(',', '.')} or {weight.replace(',', '')}. "
+            "Save the weights with a decimal point, and no mark between thousands.",
+        )
+    thousands, decimal = (_POINT, _COMMA) if comma and not point else (_COMMA, _POINT)
+    between = rf"[{thousands}\pZ''’]"
+    number = f"""CASE WHEN regexp_full_match(bare(weight), '{_GROUPED.format(between, decimal)}')
+        THEN regexp_replace(bare(weight), '{between}', '', 'g') ELSE bare(weight) END"""
+    return f"""CASE WHEN weight IS NULL OR is_absent(weight) THEN 1 ELSE
+        list_filter([try_cast(replace({number}, ',', '.') AS DOUBLE)], lambda it: abs(it) < 1e100)[1] END"""

@@ -6,17 +6,15 @@ from typing import Any
 
 from filelock import Timeout
 
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.errors import CrowdtraceError
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
-from crowdtrace.core.time import utc_now
+from crowdtrace.core.time import Clock, utc_now
 from crowdtrace.features.links.crawl.crawl import Ending, Run
 from crowdtrace.features.links.crawl.edition import Edition
-from crowdtrace.features.links.crawl.folder import CrawlState, Limit, latest_crawl
+from crowdtrace.features.links.crawl.folder import CrawlState, Limit, crawling, latest_crawl
 from crowdtrace.features.links.crawl.history import History, opened
 from crowdtrace.features.links.crawl.plan import CrawlJob
-from crowdtrace.features.links.crawl.shared_folder import crawling
 from crowdtrace.features.links.crawl.warc import last_warc_name
 from crowdtrace.features.links.settings import WebCrawl
 from crowdtrace.pipeline.batch import Batch

@@ -6,13 +6,12 @@ import math
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crowdtrace.core.clock import Clock
 from crowdtrace.core.settings import Settings
+from crowdtrace.core.time import Clock
 from crowdtrace.features.links.crawl.capture import Entry
 from crowdtrace.features.links.crawl.frontier import BLOGROLL_FILE, REDIRECTED
 from crowdtrace.features.links.crawl.history import History
-from crowdtrace.features.links.crawl.host_scheduler import HostScheduler
-from crowdtrace.features.links.crawl.hosts import Hosts
+from crowdtrace.features.links.crawl.hosts import Hosts, HostScheduler
 from crowdtrace.features.links.crawl.reading import MOST_HOPS
 from crowdtrace.features.links.crawl.urls import site_of
 from crowdtrace.features.links.crawl.visits import Visits

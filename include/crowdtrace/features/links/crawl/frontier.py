@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable
 
 from crowdtrace.features.links.crawl.capture import Entry
-from crowdtrace.features.links.crawl.host_scheduler import Place
+from crowdtrace.features.links.crawl.hosts import Place
 from crowdtrace.features.links.crawl.urls import host_of, site_of
 from crowdtrace.features.links.settings import WebCrawl
 

@@ -9,9 +9,15 @@ from pydantic import AwareDatetime, BaseModel
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.links.crawl.folder import CrawlState, Limit, latest_crawl, new_crawl_id
+from crowdtrace.features.links.crawl.folder import (
+    CrawlState,
+    Limit,
+    download_crawl,
+    latest_crawl,
+    new_crawl_id,
+    upload_crawl,
+)
 from crowdtrace.features.links.crawl.html import selector, split_field
-from crowdtrace.features.links.crawl.shared_folder import download_crawl, upload_crawl
 from crowdtrace.features.links.crawl.urls import typed
 from crowdtrace.features.links.crawl.warc import last_warc_name
 from crowdtrace.features.links.editions import find_edition

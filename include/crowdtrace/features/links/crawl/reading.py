@@ -7,7 +7,7 @@ from functools import lru_cache
 from crowdtrace.features.links.crawl import blogs
 from crowdtrace.features.links.crawl.capture import Capture, Finding, may_be_html, media_type
 from crowdtrace.features.links.crawl.html import Element, TooTangledError, parse, pick, text_of
-from crowdtrace.features.links.crawl.traps import LONGEST_ADDRESS
+from crowdtrace.features.links.crawl.scope import LONGEST_ADDRESS
 from crowdtrace.features.links.crawl.urls import absolute, canonical, origin_of
 from crowdtrace.features.links.settings import WebCrawl
 from crowdtrace.net.charset import decode

@@ -1,20 +1,21 @@
 """One turn at a host: its robots.txt if that is not known, else its best address."""
 
 import logging
+import re
 import string
 from collections import Counter, OrderedDict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from urllib.parse import quote
 
 import httpx
+from protego import Protego
 
-from crowdtrace.core.clock import Clock
+from crowdtrace.core.time import Clock
 from crowdtrace.features.links.crawl.capture import Capture, Entry, Failure, may_be_html
 from crowdtrace.features.links.crawl.history import History
 from crowdtrace.features.links.crawl.hosts import HostLeftError, Hosts
 from crowdtrace.features.links.crawl.reading import REDIRECTS
-from crowdtrace.features.links.crawl.robots import Robots
-from crowdtrace.features.links.crawl.traps import is_calendar, why_not
+from crowdtrace.features.links.crawl.scope import is_calendar, why_not
 from crowdtrace.features.links.crawl.urls import canonical, host_of, origin_of, site_of
 from crowdtrace.features.links.crawl.warc import Recorder
 from crowdtrace.features.links.settings import WebCrawl
@@ -28,6 +29,12 @@ from crowdtrace.net.errors import (
     TransientError,
 )
 
+AGENT = "Crowdtrace"
+# The RFC asks that at least 500 KiB be read.
+_MOST_BYTES = 2**20
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_AGENT_LINE = re.compile(r"(?im)^[ \t]*user[ -]?agent[ \t]*[: \t][ \t]*(\*?[a-z_-]*).*")
+
 log = logging.getLogger(__name__)
 
 _ROBOTS_SECONDS = 86400
@@ -40,6 +47,34 @@ _PAGE = RequestOptions(
     wanted=lambda headers: may_be_html(headers.get("content-type", "")),
 )
 _PRIVATE = "private address"
+
+
+@dataclass(frozen=True)
+class Robots:
+    rules: Protego
+
+    @classmethod
+    def parse(cls, content: bytes, agent: str = AGENT) -> "Robots":
+        # A mark that is cut short would hide the first line as well as a whole one.
+        text = content[:_MOST_BYTES].lstrip(_BYTE_ORDER_MARK).decode("utf-8", "replace")
+
+        def renamed(line: re.Match[str]) -> str:
+            """Protego would take `Crowd` for us but not `Crowdtrace/1.0`, and copy each rule to each name."""
+            name = line[1].lower()
+            ours = name.lstrip("*") == agent.lower() != ""
+            return f"User-agent: {AGENT if ours else '*' if name == '*' else 'other'}"
+
+        return cls(Protego.parse(_AGENT_LINE.sub(renamed, "\n".join(text.splitlines()))))
+
+    def allows(self, url: str) -> bool:
+        return self.rules.can_fetch(url, AGENT)
+
+    @property
+    def delay_seconds(self) -> float:
+        rate = self.rules.request_rate(AGENT)
+        return max(
+            self.rules.crawl_delay(AGENT) or 0, min(rate.seconds, 10**9) / rate.requests if rate else 0
+        )
 
 
 class Visits:

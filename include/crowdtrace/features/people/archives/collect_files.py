@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec import json
 
-from crowdtrace.features.people.archive_counts import OUTSIDE_THE_DATES, WHOLE_FILE_COUNTS
 from crowdtrace.features.people.archives.job import Input, Job
 from crowdtrace.features.people.archives.pieces import lines_of
 from crowdtrace.features.people.archives.readings import (
@@ -14,8 +13,8 @@ from crowdtrace.features.people.archives.readings import (
     holding_folders,
     read_files,
 )
-from crowdtrace.features.people.archives.rows import REPEATED, Tally, collection_entry, file_entry
-from crowdtrace.features.people.archives.seal import seal
+from crowdtrace.features.people.archives.rows import REPEATED, Tally, collection_entry, file_entry, seal
+from crowdtrace.features.people.collections import OUTSIDE_THE_DATES, WHOLE_FILE_COUNTS
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry, Journal
 from crowdtrace.privacy.erasing.caches import ErasedPeople

@@ -8,12 +8,10 @@ from io import BytesIO
 from urllib.parse import quote
 
 from crowdtrace.core.errors import StopCollectingError
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import to_instant
-from crowdtrace.features.people.archive_counts import ALREADY_STORED
-from crowdtrace.features.people.archives.fetching import archive_client
-from crowdtrace.features.people.archives.index import Index, Row, capture_time
+from crowdtrace.features.people.archives.index import Index, Row, archive_client, capture_time
 from crowdtrace.features.people.archives.job import Input, Job
 from crowdtrace.features.people.archives.pages import (
     NOT_TEXT,
@@ -32,10 +30,11 @@ from crowdtrace.features.people.archives.rows import (
     RowMaker,
     collection_entry,
     file_entry,
+    seal,
     set_aside,
 )
-from crowdtrace.features.people.archives.seal import seal
 from crowdtrace.features.people.archives.stream import GZIP_MAGIC, Place, Stream
+from crowdtrace.features.people.collections import ALREADY_STORED
 from crowdtrace.net.client import HttpClient, Reply, RequestOptions
 from crowdtrace.net.errors import FetchError, TooLargeError
 from crowdtrace.pipeline.batch import Batch

@@ -1,18 +1,24 @@
-"""Listing captures from a CDX index: the Wayback Machine's, Common Crawl's or pywb's."""
+"""Archives on the web: listing captures from a CDX index (Wayback, Common Crawl, pywb), and downloading."""
 
+import asyncio
 import json
 import re
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
 from crowdtrace.core.errors import InputError
+from crowdtrace.core.files import write_atomically
 from crowdtrace.core.time import BEGINNING, END, Window, to_instant
-from crowdtrace.features.people.archives.inputs import is_url, refuse_password
-from crowdtrace.net.client import HttpClient, Reply
+from crowdtrace.features.people.archives.job import Job, is_url, refuse_password
+from crowdtrace.net.client import ClientConfig, HttpClient, Reply, RequestOptions
 from crowdtrace.net.errors import FetchError, TransientError
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.store.ledger import Allowance, Ledger
 
 _WAYBACK_PATH = "/cdx/search/cdx"
 _CRAWL_LIST = "/collinfo.json"
@@ -27,6 +33,8 @@ _ROWS_PER_PAGE = 5000
 _PYWB_MOST_ROWS = 100_000
 
 Row = dict[str, Any]
+
+_LARGEST_DOWNLOAD_BYTES = 2**36
 
 
 @dataclass(frozen=True)
@@ -173,3 +181,34 @@ def _check_status(reply: Reply) -> None:
         raise FetchError("the archive blocks this site, at its owner's wish or for its robots.txt")
     if reply.status != 200:
         raise FetchError(f"the index answered HTTP {reply.status}")
+
+
+@asynccontextmanager
+async def archive_client(batch: Batch, job: Job, pace: float, **overrides: Any) -> AsyncIterator[HttpClient]:
+    settings, manifest = batch.home.settings, batch.manifest
+    config = ClientConfig(
+        job.collection.requests_per_second or pace,
+        settings.contact,
+        settings.allow_private_addresses,
+        # An index can take long over a wide pattern.
+        timeout_seconds=120,
+        # The Wayback Machine shuts out a client that goes on sooner.
+        throttled_seconds=60,
+        **overrides,
+    )
+    with Ledger(batch.home) as ledger:
+        # A source of the same name must not pay for these requests from its daily budget.
+        meter = Allowance(ledger, batch.id, f"collection:{manifest.source}", manifest.run_id)
+        async with HttpClient(meter, config) as client:
+            yield client
+
+
+def download(batch: Batch, job: Job, url: str, file: Path) -> None:
+    async def fetch(draft: Path) -> int:
+        async with archive_client(batch, job, 1, max_bytes=_LARGEST_DOWNLOAD_BYTES) as client:
+            options = RequestOptions({"Accept-Encoding": "identity"}, save_to=draft)
+            return await client.get(url, {}, lambda reply: reply.status, options=options)
+
+    with write_atomically(file) as draft:
+        if (status := asyncio.run(fetch(draft))) != 200:
+            raise FetchError(f"the server answered HTTP {status}")

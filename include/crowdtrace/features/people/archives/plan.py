@@ -13,21 +13,19 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import Window
 from crowdtrace.features.people.archives.index import Index
-from crowdtrace.features.people.archives.inputs import find_inputs, name_for, safe_name
-from crowdtrace.features.people.archives.job import Input, Job, short_hash
+from crowdtrace.features.people.archives.job import Input, Job, find_inputs, name_for, safe_name, short_hash
+from crowdtrace.features.people.archives.pages import TEXT_VERSION
 from crowdtrace.features.people.archives.parts import why_no_archive
 from crowdtrace.features.people.archives.readings import forget_old_readings
-from crowdtrace.features.people.archives.replacing import interim_name
 from crowdtrace.features.people.archives.rows import collection_entry, extractor_for
-from crowdtrace.features.people.archives.text import TEXT_VERSION
-from crowdtrace.features.people.collections import stored_name
+from crowdtrace.features.people.collections import remove_collection, rename_collection, stored_name
 from crowdtrace.features.people.names.extract import ExtractOptions
 from crowdtrace.features.people.names.name_list import read_name_list
 from crowdtrace.features.people.options import ArchiveOptions
 from crowdtrace.features.people.settings import Collection, PeopleSettings
 from crowdtrace.pipeline.stage import Plan, Run, noting_failure
-from crowdtrace.store.connection import reading
-from crowdtrace.store.sql import Connection, records
+from crowdtrace.store.connection import reading, writing
+from crowdtrace.store.sql import Connection, records, scalar
 
 log = logging.getLogger(__name__)
 
@@ -274,3 +272,49 @@ def _stage(plan: Plan[ArchiveOptions], job: Job) -> None:
                     "AND captured_at >= ? AND captured_at < ?",
                     [collection.name, job.window.since, job.window.until],
                 )
+
+
+def interim_name(con: Connection, job: Job) -> str | None:
+    """The same request always gets the same name, so that repeating it resumes, and no other mixes in."""
+    collection = job.collection
+    inputs = sorted((given.location, given.version) for given in job.inputs)
+    asked = short_hash(job.fingerprint, job.selection, collection.simulated, collection.cdx, inputs)
+    interim = _prefix(collection.name) + asked[:8]
+    return interim if stored_name(con, collection.name) or stored_name(con, interim) else None
+
+
+def take_over(home: Home, name: str, interim: str, locations: list[str]) -> str | None:
+    """Put the interim collection in the place of the old one, or return why not."""
+    with writing(home) as con:
+        old, new = stored_name(con, name), stored_name(con, interim)
+        if new is None:
+            return f"{name} stays as it is: no successor was published, or it has taken over already."
+        if old and (lack := _lack(con, new, locations)):
+            return (
+                f"{old} was not replaced, and is as it was: {lack}. What was read is in the collection "
+                f"{new}. Run the same again to go on. To accept it as it is, drop {old} first."
+            )
+        given_up = con.execute(
+            "SELECT name FROM collections WHERE starts_with(lower(name), lower(?)) AND name != ?",
+            [_prefix(name), new],
+        ).fetchall()
+        for other in [name, *(row[0] for row in given_up)]:
+            remove_collection(con, stored_name(con, other) or other)
+        rename_collection(con, new, name)
+    return None
+
+
+def _lack(con: Connection, interim: str, locations: list[str]) -> str | None:
+    read = con.execute(
+        "SELECT location FROM archive_files WHERE collection = ? AND problem IS NULL", [interim]
+    ).fetchall()
+    if unread := set(locations) - {location for (location,) in read}:
+        return f"{len(unread):,} of {len(locations):,} archives are not published in full"
+    if not scalar(con, "SELECT count(*) FROM captures WHERE collection = ?", [interim]):
+        return "no capture was kept"
+    return None
+
+
+def _prefix(name: str) -> str:
+    # A name has 64 characters at most, and the hash tells long ones apart.
+    return f"{name.casefold()[:36]}.replacing-{short_hash(name.casefold())[:6]}"

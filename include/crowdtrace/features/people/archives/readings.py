@@ -16,13 +16,12 @@ from crowdtrace.core.damaged import set_aside
 from crowdtrace.core.errors import InputError, StopCollectingError
 from crowdtrace.core.files import temporary_lock, write_atomically
 from crowdtrace.core.home import Home
-from crowdtrace.core.progress import show_progress
+from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.people.archives.fetching import download
+from crowdtrace.features.people.archives.index import download
 from crowdtrace.features.people.archives.job import Input, Job, short_hash
 from crowdtrace.features.people.archives.parts import find_parts
-from crowdtrace.features.people.archives.pieces import Piece, PieceRead, cut, is_sound, joined
-from crowdtrace.features.people.archives.processes import piece_reader
+from crowdtrace.features.people.archives.pieces import Piece, PieceRead, cut, is_sound, joined, piece_reader
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
 

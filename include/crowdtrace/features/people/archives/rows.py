@@ -1,33 +1,42 @@
 """From records to the rows of a batch. Each record becomes a capture, or is counted with a reason."""
 
 import hashlib
+import logging
 import re
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 
+from crowdtrace.core.text import counted, first_few
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.people.archive_counts import OUTSIDE_THE_DATES
 from crowdtrace.features.people.archives.job import Input, Job, short_hash
 from crowdtrace.features.people.archives.pages import (
     Capture,
     PageTooLargeError,
     UnusedError,
     check_is_page,
+    is_garbled,
     moment_name,
     open_record,
     read_text,
 )
 from crowdtrace.features.people.archives.records import MAX_RECORD_BYTES, Damage, Record
 from crowdtrace.features.people.archives.stream import DamagedError, Place
-from crowdtrace.features.people.archives.text import is_garbled
 from crowdtrace.features.people.checks import WITHIN_A_PAGE
+from crowdtrace.features.people.collections import OUTSIDE_THE_DATES
 from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
+from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry
+from crowdtrace.store.ledger import Ledger
+from crowdtrace.store.sql import records, scalar
 
 OUTSIDE_THE_FILTER = "URL outside the filter"
 REPEATED = "the same capture again"
+
+log = logging.getLogger(__name__)
+
+_MOST_SHOWN = 20
 
 
 @dataclass
@@ -51,8 +60,8 @@ class Tally:
         self.damaged += other.damaged
         self.saw(other.first_capture_at)
         self.saw(other.last_capture_at)
-        for reason, records in other.unused.items():
-            self.leave(reason, records)
+        for reason, count in other.unused.items():
+            self.leave(reason, count)
 
 
 @lru_cache(maxsize=1)
@@ -163,3 +172,37 @@ def file_entry(job: Job, given: Input, tally: Tally, **facts: object) -> Entry:
 def _sentence_hash(sentence: str) -> int:
     # A page that is laid out anew still has the same sentences.
     return int.from_bytes(hashlib.blake2b(" ".join(sentence.split()).encode(), digest_size=8).digest())
+
+
+def seal(batch: Batch) -> None:
+    with batch.connect() as con:
+        captures, pairs = (
+            scalar(con, f"SELECT count(*) FROM {table}") for table in ("captures", "co_mentions")
+        )
+        unused = con.execute(
+            "SELECT reason, records FROM dropped_records WHERE NOT starts_with(reason, ?) ORDER BY 2 DESC, 1",
+            [WITHIN_A_PAGE],
+        ).fetchall()
+        aside = scalar(con, "SELECT count(*) FROM set_aside")
+        for row in records(con, f"FROM set_aside LIMIT {_MOST_SHOWN}"):
+            log.warning("%s: %s. %s", _shown(row["location"]), row["reason"], _shown(row["record"]))
+        unread = records(con, "SELECT location, problem FROM archive_files WHERE problem IS NOT NULL")
+    if aside > _MOST_SHOWN:
+        log.warning("And %s more. The table set_aside lists them all.", f"{aside - _MOST_SHOWN:,}")
+    total = captures + sum(count for _, count in unused)
+    note = f"Found {counted(pairs, 'co-mention')} in {counted(captures, 'capture')}"
+    note += f", of {counted(total, 'record')}"
+    if unused:
+        note += "; not used: " + ", ".join(f"{count:,} ({reason})" for reason, count in unused)
+    note += "."
+    failure = None
+    if unread and not captures:
+        failure = first_few([_shown(f"{row['location']}: {row['problem']}") for row in unread])
+        note += f" Not read: {failure}."
+    with Ledger(batch.home) as ledger:
+        batch.finish_collecting(note, ledger.spent_by_batch(batch.id), failure)
+
+
+def _shown(text: str) -> str:
+    """An archive's own text must not steer the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text[:1000])

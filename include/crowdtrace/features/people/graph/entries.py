@@ -1,14 +1,19 @@
 """Selecting the entries that match a query. An entry is one <person1><pattern><person2> in one sentence."""
 
+import hashlib
+import json
 import re
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import polars as pl
 
 from crowdtrace.core.time import to_instant
+from crowdtrace.core.version import code_version
 from crowdtrace.features.people.graph.corpus import Corpus, read_frame
-from crowdtrace.features.people.graph.query import GraphQuery, tidy
+from crowdtrace.features.people.graph.query import Counting, GraphQuery, tidy
+from crowdtrace.store.sql import records
 
 # What makes two sightings the same entry.
 ENTRY = "sentence_hash, person1, person2, pattern"
@@ -169,3 +174,52 @@ def _pattern_expression(given: str) -> str:
         after = r"($|\PL)" if phrase[-1].lower() != phrase[-1].upper() else ""
         phrases.append(before + re.escape(phrase) + after)
     return f"(?i){'|'.join(phrases)}" if phrases else ""
+
+
+@dataclass(frozen=True)
+class Profile:
+    # The n of the weight 1/n, and how many entries have it.
+    weights: list[tuple[int, int]]
+    # The year, its entries, and its distinct pairs.
+    years: list[tuple[int, int, int]]
+
+
+def read_profile(corpus: Corpus, counting: Counting) -> Profile:
+    def count() -> Profile:
+        selection = Selection(corpus, GraphQuery(counting=counting))
+        numbered = f"""SELECT hash({ENTRY}) AS key, weight, captured_at,
+            hash(least(person1, person2), greatest(person1, person2)) AS pair
+            FROM ({selection.sightings()})"""
+        counts = read_frame(
+            corpus.con,
+            f"""SELECT year(make_timestamp(epoch_us(captured_at))) AS year,
+                round(1 / weight)::INTEGER AS persons, count(*) AS entries, count(DISTINCT pair) AS edges
+            FROM ({selection.entries(numbered, "key, pair")})
+            GROUP BY GROUPING SETS ((year), (persons))""",
+            selection.parameters,
+        )
+        return Profile(
+            counts.filter(pl.col("year").is_null()).select("persons", "entries").sort("persons").rows(),
+            counts.drop_nulls("year").select("year", "entries", "edges").sort("year").rows(),
+        )
+
+    return corpus.remembered(("profile", counting, *corpus.lists.sha256.items()), count)
+
+
+def describe_origin(corpus: Corpus, query: GraphQuery, entries: Entries) -> dict[str, Any]:
+    inputs = records(
+        corpus.con,
+        "SELECT DISTINCT location, sha256 FROM archive_files WHERE collection = ? ORDER BY ALL",
+        [corpus.name],
+    )
+    return {
+        "collection": corpus.name,
+        "simulated": corpus.simulated,
+        "code_version": code_version(),
+        "parameters": query.model_dump(mode="json", include=set(GraphQuery.model_fields)),
+        "entries": {"matching": entries.matching, "used": len(entries.rows)},
+        "extraction": corpus.extraction,
+        "lists_sha256": corpus.lists.sha256,
+        "inputs_sha256": hashlib.sha256(json.dumps(inputs).encode()).hexdigest(),
+        "inputs": inputs,
+    }

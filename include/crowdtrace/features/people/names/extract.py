@@ -13,17 +13,14 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from crowdtrace.features.people.names.crf import CrfFinder
-from crowdtrace.features.people.names.features import may_hold_name
-from crowdtrace.features.people.names.filter import PairFilter, count_words
-from crowdtrace.features.people.names.letters import SURROGATE
+from crowdtrace.features.people.names.crf import CrfFinder, may_hold_name
+from crowdtrace.features.people.names.language import SURROGATE, Finder, Span
 from crowdtrace.features.people.names.lexicon import MODEL_FOLDER, Lexicon, load_lexicon
-from crowdtrace.features.people.names.listed import ListedNames
 from crowdtrace.features.people.names.mentions import MentionReader
 from crowdtrace.features.people.names.name_context import find_context
+from crowdtrace.features.people.names.name_list import ListedNames
 from crowdtrace.features.people.names.resolver import Mention, NameResolver
-from crowdtrace.features.people.names.sentences import split_sentences
-from crowdtrace.features.people.names.spans import Finder, Span
+from crowdtrace.features.people.names.sentences import PairFilter, count_words, split_sentences
 from crowdtrace.features.people.names.transformer import DEFAULT_MODEL, TransformerFinder, require_extra
 
 LONG_SENTENCE = "over-long sentence"

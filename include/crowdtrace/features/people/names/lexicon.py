@@ -9,7 +9,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from crowdtrace.features.people.names.letters import CAPITALISED_WORD, CAPITALS, LETTERS
+from crowdtrace.features.people.names.language import CAPITALISED_WORD, CAPITALS, LETTERS
 
 MODEL_FOLDER = Path(__file__).with_name("model")
 LEXICON_FILE = MODEL_FOLDER / "lexicon.tsv.gz"

@@ -2,14 +2,12 @@
 
 import re
 
-from crowdtrace.features.people.names.features import RUN
-from crowdtrace.features.people.names.letters import CAPITALISED_WORD
+from crowdtrace.features.people.names.crf import RUN
+from crowdtrace.features.people.names.language import CAPITALISED_WORD, TITLES, Finder, Span
 from crowdtrace.features.people.names.lexicon import NAME, UNKNOWN, Lexicon
-from crowdtrace.features.people.names.listed import ListedNames
+from crowdtrace.features.people.names.name_list import ListedNames
 from crowdtrace.features.people.names.resolver import Mention, spelling
-from crowdtrace.features.people.names.spans import Finder, Span
 from crowdtrace.features.people.names.tidy import tidy, without_titles
-from crowdtrace.features.people.names.vocabulary import TITLES
 
 _LONGEST_NAME_CHARACTERS = 120
 _WORD_BEFORE = re.compile(rf"(?<!\S)({CAPITALISED_WORD.pattern}) $")

@@ -6,15 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from crowdtrace.features.people.names.lexicon import FEMALE, FIRST_IN_NAME, MALE, NAME, UNKNOWN, Lexicon
-from crowdtrace.features.people.names.spans import Span
-from crowdtrace.features.people.names.vocabulary import (
+from crowdtrace.features.people.names.language import (
     FEMALE_TITLES,
     GENERATIONS,
     MALE_TITLES,
     PARTICLES,
     TITLES,
+    Span,
 )
+from crowdtrace.features.people.names.lexicon import FEMALE, FIRST_IN_NAME, MALE, NAME, UNKNOWN, Lexicon
 
 _CUE_CHARACTERS = 40
 _NICKNAME = re.compile(r""" ["“‘'(][^ ].{0,20}?["”’')](?= )""")
@@ -69,7 +69,7 @@ class NameResolver:
             self._note_shared_surname(mention)
 
     def complete(self, mentions: list[Mention], unclaimed: list[Mention]) -> list[Mention]:
-        """Add those of a sentence's other capitalised words that name someone whom the document names in full."""
+        """Add those of a sentence's other capitalised words that stand for a person named in full."""
         known = [
             each
             for each in unclaimed

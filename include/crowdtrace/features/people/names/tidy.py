@@ -3,9 +3,15 @@
 import re
 from itertools import pairwise
 
-from crowdtrace.features.people.names.letters import CAPITALS, LETTERS
-from crowdtrace.features.people.names.spans import Span
-from crowdtrace.features.people.names.vocabulary import NOT_PERSONS, PARTICLES, SURNAME_TITLES, TITLES
+from crowdtrace.features.people.names.language import (
+    CAPITALS,
+    LETTERS,
+    NOT_PERSONS,
+    PARTICLES,
+    SURNAME_TITLES,
+    TITLES,
+    Span,
+)
 
 _FIRST_WORD = re.compile(r"(\w+)\.?(?:\s+|$)")
 _TAIL = re.compile(r"(?:['’][sS]?|\.)$")

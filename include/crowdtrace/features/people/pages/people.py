@@ -11,11 +11,9 @@ from fastapi.responses import RedirectResponse
 from crowdtrace.core.home import Home
 from crowdtrace.exports.content import Export
 from crowdtrace.features.people.exports import read_people
-from crowdtrace.features.people.graph.completion import complete
-from crowdtrace.features.people.graph.corpus import Corpus, collection_names
-from crowdtrace.features.people.graph.entries import read_entries
+from crowdtrace.features.people.graph.corpus import Corpus, collection_names, complete
+from crowdtrace.features.people.graph.entries import read_entries, read_profile
 from crowdtrace.features.people.graph.evidence import gather_evidence, read_sentences
-from crowdtrace.features.people.graph.profile import read_profile
 from crowdtrace.features.people.graph.weights import build_graph
 from crowdtrace.features.people.pages.scene import compose_scene, profile_charts, temporal_charts
 from crowdtrace.features.people.pages.view import EdgeView, Typed, View, address, look_up_absent, with_aliases

@@ -6,8 +6,7 @@ from typing import Any
 import polars as pl
 
 from crowdtrace.features.people.graph.drawing import communities, layout, pairs_to_draw
-from crowdtrace.features.people.graph.entries import Entries
-from crowdtrace.features.people.graph.profile import Profile
+from crowdtrace.features.people.graph.entries import Entries, Profile
 from crowdtrace.features.people.graph.weights import PAIR, PersonGraph, Weights
 from crowdtrace.features.people.pages.view import View
 from crowdtrace.web.toolkit.charts import COUNT_AXIS, MOST_SERIES, Chart, chart, label, trace

@@ -6,8 +6,7 @@ from typing import Literal, Self, TypeVar
 from fastapi import Request
 from pydantic import Field, PositiveInt, model_validator
 
-from crowdtrace.features.people.graph.completion import complete, recognise
-from crowdtrace.features.people.graph.corpus import Corpus
+from crowdtrace.features.people.graph.corpus import Corpus, complete, recognise
 from crowdtrace.features.people.graph.entries import Entries
 from crowdtrace.features.people.graph.query import GraphQuery
 from crowdtrace.web.toolkit.context import Parameters

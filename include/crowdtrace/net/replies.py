@@ -1,16 +1,26 @@
-"""Reading a reply's body within a size limit. httpx would inflate a gzip bomb before we could measure it."""
+"""Reading a reply: its body within a size limit, and what its headers say about when to ask again.
+
+httpx would inflate a gzip bomb before we could measure it. An unreadable header counts as absent.
+"""
 
 import gzip
 import io
+import math
 import zlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 
 import httpx
 
+from crowdtrace.core.time import to_instant
 from crowdtrace.net.errors import FetchError, TooLargeError, TransientError
 
 ACCEPTED_ENCODING = "gzip"
+
+# A number this large is a Unix time; a smaller one is seconds from now.
+_UNIX_TIME_FROM = 1e9
 
 
 async def save_body(response: httpx.Response, max_bytes: int, path: Path) -> AsyncIterator[None]:
@@ -46,3 +56,33 @@ async def read_body(response: httpx.Response, max_bytes: int, raw: bool) -> byte
     if len(body) > max_bytes:
         raise too_large
     return body
+
+
+def read_retry_at(headers: Mapping[str, str], now: float) -> float | None:
+    return _moment(headers.get("retry-after"), now)
+
+
+def read_quota(headers: Mapping[str, str], now: float) -> tuple[int, float] | None:
+    """The requests that the host will still serve, and when that count starts again."""
+    for prefix in ("ratelimit", "x-ratelimit"):
+        resets_at = _moment(headers.get(f"{prefix}-reset"), now)
+        with suppress(KeyError, ValueError, OverflowError):
+            remaining = int(float(headers[f"{prefix}-remaining"]))
+            if resets_at is not None:
+                return min(max(remaining, 0), 2**31), resets_at
+    return None
+
+
+def _moment(text: str | None, now: float) -> float | None:
+    if not text:
+        return None
+    with suppress(ValueError):
+        number = float(text)
+        if not math.isfinite(number):
+            return None
+        return number if number >= _UNIX_TIME_FROM else now + number
+    with suppress(ValueError, OverflowError):
+        return to_instant(parsedate_to_datetime(text)).timestamp()
+    with suppress(ValueError):
+        return to_instant(text).timestamp()
+    return None
