@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
+from crowdtrace.search.documents import MAX_QUERY_CHARACTERS
 from crowdtrace.search.search import search
-from crowdtrace.search.text import MAX_QUERY_CHARACTERS
 from tests.search.stores import hours, ids, put, put_texts
 from tests.support import post_row, stage
 

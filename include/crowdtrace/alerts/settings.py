@@ -38,6 +38,11 @@ class Alert(Strict):
     )
     timeout_seconds: float = Field(20, gt=0, le=120, description="How long one delivery may take.")
 
+    @property
+    def place(self) -> str:
+        """Where the URL is kept."""
+        return f"the variable {self.url_env}" if self.url_env else f"the Airflow Connection {self.connection}"
+
     @model_validator(mode="before")
     @classmethod
     def _check_destination(cls, values: Any) -> Any:

@@ -2,10 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def to_the_minute(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def first_few(items: Sequence[str], separator: str = "; ", most: int = 5) -> str:

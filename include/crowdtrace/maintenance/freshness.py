@@ -66,7 +66,3 @@ def age_check(name: str, source: Source, what: str, age: timedelta, most_hours: 
         unit="hours",
         passed=False,
     )
-
-
-def minute(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC"

@@ -8,7 +8,7 @@ from datetime import datetime
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from crowdtrace.sandbox.labeler import LABELER, Labeler
+from crowdtrace.sandbox.signing import LABELER, Labeler
 from crowdtrace.sandbox.world import Person, Post, World, repost_uri
 
 Json = dict[str, Any]

@@ -1,8 +1,10 @@
-"""A clock that runs fast, so that days of watching take seconds."""
+"""Simulated time: a clock that runs fast, so that days of watching take seconds, and scripted events."""
 
 import asyncio
 import time
+from collections.abc import Callable
 from datetime import datetime, timedelta
+from functools import partial
 
 from crowdtrace.core.time import Clock
 
@@ -24,3 +26,18 @@ class FastClock(Clock):
     async def sleep(self, seconds: float) -> None:
         self._start += seconds
         await asyncio.sleep(0)
+
+
+class Script:
+    """Changes to the simulated world, each at its time."""
+
+    def __init__(self) -> None:
+        self._events: list[tuple[datetime, Callable[[], object]]] = []
+
+    def at(self, moment: datetime, action: Callable[..., object], *arguments: object) -> None:
+        self._events.append((moment, partial(action, *arguments)))
+
+    def play_until(self, now: datetime) -> None:
+        while self._events and (due := min(self._events, key=lambda event: event[0]))[0] <= now:
+            self._events.remove(due)
+            due[1]()

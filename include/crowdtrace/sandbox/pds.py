@@ -5,8 +5,7 @@ from datetime import timedelta
 
 from crowdtrace.core.time import utc_now
 from crowdtrace.sandbox.appview import Json, Query, XrpcError
-from crowdtrace.sandbox.labeler import LABELER
-from crowdtrace.sandbox.signing import Repository, key_entry
+from crowdtrace.sandbox.signing import LABELER, Repository, key_entry
 from crowdtrace.sandbox.world import Person, World, repost_uri
 
 LABELER_PATH = "/labeler"

@@ -14,8 +14,8 @@ from typing import Any, Literal, Self
 from urllib.parse import parse_qs, urlsplit
 
 from crowdtrace.sandbox.appview import AppView, XrpcError
-from crowdtrace.sandbox.labeler import LABELER
 from crowdtrace.sandbox.pds import LABELER_PATH, Pds
+from crowdtrace.sandbox.signing import LABELER
 from crowdtrace.sandbox.world import World
 
 Service = Literal["appview", "pds", "directory", "labeler"]

@@ -1,10 +1,9 @@
 """Half a day in the life of a simulated council, whose posts go missing in every way that there is."""
 
 import random
-from collections.abc import Callable
 from datetime import datetime, timedelta
-from functools import partial
 
+from crowdtrace.sandbox.clock import Script
 from crowdtrace.sandbox.world import Person, Post, World
 
 _MEMBERS = ("mayor", "transport-chair", "harbour-board", "opposition-desk", "youth-council")
@@ -19,45 +18,37 @@ _SUBJECTS = ("the harbour plan", "bus fares", "the school budget", "the night ma
 _POSTS_PER_HOUR = 3
 
 
-class Story:
+class Story(Script):
     def __init__(self, world: World, start: datetime, end: datetime) -> None:
+        super().__init__()
         self._world = world
         self._rng = random.Random(0)
-        self._events: list[tuple[datetime, Callable[[], object]]] = []
         self.accounts = [world.populate(f"{name}.sandbox.test", 60, 30, 2, start) for name in _MEMBERS]
         for account, name in zip(self.accounts, _MEMBERS, strict=True):
             account.name = f"{name.replace('-', ' ').title()} (simulated)"
         span, minute = end - start, timedelta(minutes=1)
         for account in self.accounts:
             for _ in range(int(span / timedelta(hours=1) * _POSTS_PER_HOUR)):
-                self._at(at := start + span * self._rng.random(), self._say, account, at)
+                self.at(at := start + span * self._rng.random(), self._say, account, at)
         mayor, chair, board, opposition, youth = self.accounts
         original = board.posts[-5]
         world.repost(mayor, original, start - minute)
         world.repost(mayor, youth.posts[-1], start - minute)
-        self._at(start + span * 0.15, setattr, opposition.posts[-1], "taken_down", True)
-        self._at(start + span * 0.15, setattr, opposition.posts[-2], "taken_down", True)
-        self._at(start + span * 0.25, setattr, chair.posts[-1], "hidden", True)
-        self._at(
+        self.at(start + span * 0.15, setattr, opposition.posts[-1], "taken_down", True)
+        self.at(start + span * 0.15, setattr, opposition.posts[-2], "taken_down", True)
+        self.at(start + span * 0.25, setattr, chair.posts[-1], "hidden", True)
+        self.at(
             start + span * 0.25, setattr, mayor.posts[-1], "text", "[Simulated] Edited: I never said that."
         )
-        self._at(start + span * 0.35, world.delete, original)
-        self._at(start + span * 0.35, world.undo_repost, mayor, youth.posts[-1])
-        self._at(start + span * 0.65, setattr, opposition.posts[-2], "taken_down", False)
-        self._at(start + span * 0.75, setattr, youth, "fate", "suspended")
-        self._at(end - minute, world.delete, mayor.posts[-2])
-        self._at(end - minute, setattr, opposition.posts[-3], "taken_down", True)
+        self.at(start + span * 0.35, world.delete, original)
+        self.at(start + span * 0.35, world.undo_repost, mayor, youth.posts[-1])
+        self.at(start + span * 0.65, setattr, opposition.posts[-2], "taken_down", False)
+        self.at(start + span * 0.75, setattr, youth, "fate", "suspended")
+        self.at(end - minute, world.delete, mayor.posts[-2])
+        self.at(end - minute, setattr, opposition.posts[-3], "taken_down", True)
         # Only a sample finds these, so there are several.
         for post in board.posts[:24:3]:
-            self._at(start + minute, setattr, post, "withheld", True)
-
-    def play_until(self, now: datetime) -> None:
-        while self._events and (due := min(self._events, key=lambda event: event[0]))[0] <= now:
-            self._events.remove(due)
-            due[1]()
-
-    def _at(self, moment: datetime, action: Callable[..., object], *arguments: object) -> None:
-        self._events.append((moment, partial(action, *arguments)))
+            self.at(start + minute, setattr, post, "withheld", True)
 
     def _say(self, account: Person, at: datetime) -> None:
         rng, subject = self._rng, self._rng.choice(_SUBJECTS)
@@ -67,7 +58,7 @@ class Story:
         post.image_alt = f"A simulated picture of {subject}" if rng.random() < 0.2 else None
         if rng.random() < 0.2:
             remove = self._take_down if rng.random() < 0.3 else self._world.delete
-            self._at(at + timedelta(hours=rng.lognormvariate(0.5, 1)), remove, post)
+            self.at(at + timedelta(hours=rng.lognormvariate(0.5, 1)), remove, post)
 
     @staticmethod
     def _take_down(post: Post) -> None:

@@ -1,15 +1,22 @@
-"""A post as a tantivy document: the fields, how they are filled, and the queries that read them."""
+"""A post as a tantivy document: the fields, how they are filled, and the queries that read them.
+
+Splitting posts into words would miss matches in Chinese, Japanese and Thai, which have no spaces. So every
+run of one, two and three characters is indexed, the last with its position, and a longer word is found as
+the runs of three that cover it.
+"""
 
 import json
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from tantivy import Document, FieldType, Index, Query, SchemaBuilder, TextAnalyzerBuilder, Tokenizer
 
+from crowdtrace.core.errors import InputError
 from crowdtrace.core.time import Window
-from crowdtrace.search.text import GRAM, all_trigrams, covering_trigrams, fold
 
 # Raise this with any change to what is indexed, or how. Existing indexes then rebuild themselves.
 FORMAT = 4
@@ -128,3 +135,51 @@ def deleted_by(causes: Sequence[str]) -> Query:
 def created_in(window: Window) -> Query:
     since, until = ((moment - _EPOCH) // _MICROSECOND for moment in (window.since, window.until))
     return Query.range_query(_SCHEMA, "created", FieldType.Integer, since, until, include_upper=False)
+
+
+MAX_QUERY_CHARACTERS = 500
+GRAM = 3
+
+_TERM = re.compile(r'"([^"]+)"|“([^”]+)”|(\S+)')
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+# tantivy splits the trigrams at white space, so a text's own becomes capitals, which folded text never has.
+_STAND_INS = dict(zip(" \t\n\v\f\r", "STNVFR", strict=True))
+
+
+def parse_terms(query: str) -> list[str]:
+    """The folded words and quoted phrases, all of which must occur."""
+    if len(query) > MAX_QUERY_CHARACTERS:
+        raise InputError(
+            f"A search can have at most {MAX_QUERY_CHARACTERS} characters, and this one has {len(query):,}."
+        )
+    check_unicode(query)
+    return list(dict.fromkeys(fold("".join(groups)) for groups in _TERM.findall(query)))
+
+
+def check_unicode(typed: str) -> None:
+    if _SURROGATE.search(typed):
+        raise InputError(f"{typed[:100]!a} is not valid Unicode. Check that the terminal is set to UTF-8.")
+
+
+def fold(text: str) -> str:
+    # casefold() turns İ into an i and a combining dot, so that "istanbul" would miss "İstanbul".
+    folded = text.replace("İ", "i").casefold()
+    for space, stand_in in _STAND_INS.items():
+        folded = folded.replace(space, stand_in)
+    return folded
+
+
+def all_trigrams(folded: str) -> str:
+    """Every run of three characters, with spaces between. numpy spares a Python step per character."""
+    points = np.frombuffer(folded.encode("utf-32-le"), "<u4")
+    count = max(len(points) - GRAM + 1, 0)
+    grams = np.full((count, GRAM + 1), ord(" "), "<u4")
+    for place in range(GRAM):
+        grams[:, place] = points[place : place + count]
+    return grams.tobytes().decode("utf-32-le")
+
+
+def covering_trigrams(term: str) -> list[tuple[int, str]]:
+    """The fewest runs of three that pin down every character of the term, with their positions."""
+    last = len(term) - GRAM
+    return [(start, term[start : start + GRAM]) for start in (*range(0, last, GRAM), last)]

@@ -16,15 +16,16 @@ from crowdtrace.core.time import Window
 from crowdtrace.privacy.visibility import is_hidden
 from crowdtrace.search.documents import (
     ORDER_FIELD,
+    check_unicode,
     containing,
     created_in,
     deleted_by,
     of_account_ids,
     of_account_named,
+    parse_terms,
     to_post,
 )
 from crowdtrace.search.index import current_searcher
-from crowdtrace.search.text import check_unicode, parse_terms
 from crowdtrace.store.connection import reading
 
 CAUSES = get_args(Cause)

@@ -2,7 +2,9 @@
 
 import click
 
+from crowdtrace.alerts.news import read_news
 from crowdtrace.alerts.settings import Alert, AlertSettings
+from crowdtrace.alerts.state import AlertState
 from crowdtrace.cli.toolkit import current_home, format_option, print_rows
 from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.home import Home
@@ -33,23 +35,18 @@ def alerts(name: str | None, test: bool, form: str) -> None:
 
 
 def _list(home: Home, chosen: list[Alert], form: str) -> None:
-    from crowdtrace.alerts.destination import place_of
-    from crowdtrace.alerts.news import read_news
-    from crowdtrace.alerts.state import AlertState
-
     rows = []
     with AlertState(home) as state:
         state.enrol(home.settings_of(AlertSettings).alerts)
         for alert in chosen:
             pending, progress = len(read_news(home, state, alert)), state.progress(alert)
             sent_at = progress.sent_at and progress.sent_at.replace(microsecond=0)
-            rows.append((alert.name, place_of(alert), pending, sent_at, progress.problem))
+            rows.append((alert.name, alert.place, pending, sent_at, progress.problem))
     print_rows(["alert", "url_in", "pending", "last_sent_at", "last_problem"], rows, form)
 
 
 def _test(chosen: list[Alert]) -> None:
-    from crowdtrace.alerts.destination import DeliveryError
-    from crowdtrace.alerts.send import send_test
+    from crowdtrace.alerts.send import DeliveryError, send_test
 
     failed = 0
     for alert in chosen:

@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crowdtrace.alerts.destination import DeliveryError, Destination, NeedsAirflowError, place_of
+from crowdtrace.alerts.send import DeliveryError, Destination, NeedsAirflowError
 from crowdtrace.alerts.settings import Alert, AlertSettings
 from crowdtrace.alerts.state import AlertState
 from crowdtrace.cli.toolkit import Finding
@@ -83,7 +83,7 @@ def _diagnose_alert(home: Home, alert: Alert) -> Iterator[Finding]:
     except DeliveryError as error:
         yield "problem", f"Alert {alert.name}: {error}."
     else:
-        yield "ok", f"Alert {alert.name}: {place_of(alert)} holds a URL. `crowdtrace alerts --test` tries it."
+        yield "ok", f"Alert {alert.name}: {alert.place} holds a URL. `crowdtrace alerts --test` tries it."
 
 
 def _diagnose_store(home: Home) -> Iterator[Finding]:

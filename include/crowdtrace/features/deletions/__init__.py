@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.deletions.news import NEWS
     from crowdtrace.features.deletions.options import ROUND_MINUTES, WatchOptions
     from crowdtrace.features.deletions.pages import PAGES, ROUTINES
-    from crowdtrace.features.deletions.pages.panels import OVERVIEW_PANELS, REPORT_PANELS
+    from crowdtrace.features.deletions.pages.deletions import OVERVIEW_PANELS, REPORT_PANELS
     from crowdtrace.features.deletions.stages import STAGES, run_round
 else:
     __getattr__ = lazy_exports(__name__)

@@ -7,8 +7,8 @@ from typing import Any
 from crowdtrace.cli.toolkit import Finding
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
-from crowdtrace.core.text import counted
-from crowdtrace.maintenance.freshness import NAMED_ACCOUNTS, age_check, due_since, minute
+from crowdtrace.core.text import counted, to_the_minute
+from crowdtrace.maintenance.freshness import NAMED_ACCOUNTS, age_check, due_since
 from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.net.client import HttpClient
 from crowdtrace.net.errors import FetchError
@@ -71,8 +71,8 @@ def _longest_gap(
     if not scalar(con, watched, named):
         return "Time with no poll at all", now - due_since(con, home, source, "watch")
     for gap in records(con, _GAPS, {**named, "now": now, "since": now - _LOOK_BACK}):
-        end = f"to {minute(gap['ended_at'])}" if gap["ended_at"] else "until now"
-        span = f"from {minute(gap['started_at'])} {end} ({gap['reason']})"
+        end = f"to {to_the_minute(gap['ended_at'])}" if gap["ended_at"] else "until now"
+        span = f"from {to_the_minute(gap['started_at'])} {end} ({gap['reason']})"
         length = (gap["ended_at"] or now) - gap["started_at"]
         return f"Longest gap in the watch of {counted(gap['accounts'], 'account')}, {span}", length
     return "Longest gap in the watch", timedelta()

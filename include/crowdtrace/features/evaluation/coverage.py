@@ -8,7 +8,6 @@ import polars as pl
 
 from crowdtrace.features.evaluation.accounts import ADVERTISED, Account, read_accounts
 from crowdtrace.features.evaluation.accounts_plan import plan_accounts
-from crowdtrace.features.evaluation.advice import recommend
 from crowdtrace.features.evaluation.cohorts import LEAST_ACCOUNTS_TO_TEST, NOTHING, Cohorts, Group
 from crowdtrace.features.evaluation.orders import (
     HEADLINE,
@@ -16,6 +15,7 @@ from crowdtrace.features.evaluation.orders import (
     fixed_orders,
     random_orders,
     read_threads,
+    recommend,
     replay_network,
     sample_sizes,
     unranked,

@@ -6,7 +6,7 @@ The watch runs in a home of its own, with its default settings, and contacts onl
 import json
 import logging
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -19,13 +19,13 @@ from crowdtrace.core.home import Home
 from crowdtrace.features.deletions.options import WatchOptions
 from crowdtrace.features.deletions.schedule import ROUND_SECONDS
 from crowdtrace.features.deletions.stages import run_round
-from crowdtrace.sandbox.clock import FastClock
+from crowdtrace.sandbox.clock import FastClock, Script
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import Person, Post, World
 from crowdtrace.store.connection import reading
 
 ACCOUNTS = 10
-# Posts come and go between the first rounds. The last ones only let a presumption ripen.
+# Posts come and go between the first rounds. The calm ones give presumed verdicts time to be reached.
 BUSY_ROUNDS, CALM_ROUNDS = 3, 1
 _OLD_POSTS, _NEW_POSTS = 25, 12
 _REMOVED_OLD, _REMOVED_NEW = 2, 4
@@ -60,7 +60,7 @@ class Trial:
 
 def run_trial(folder: Path, seed: int = 0) -> Trial:
     with TemporaryDirectory(dir=folder) as scratch, Sandbox(World()) as sandbox, _quiet():
-        script, home = _Script(sandbox, random.Random(seed)), Home(Path(scratch))
+        script, home = _Removals(sandbox, random.Random(seed)), Home(Path(scratch))
         handles = [account.handle for account in script.accounts]
         source = {"name": "trial", "accounts": handles, "requests_per_second": 1000, **sandbox.settings}
         settings = {"sources": [{**source, "watch": True}], "allow_private_addresses": True}
@@ -77,32 +77,29 @@ def run_trial(folder: Path, seed: int = 0) -> Trial:
     return Trial(script.shown, script.removals, verdicts)
 
 
-class _Script:
+class _Removals(Script):
     """Removals of three kinds, among things that only look like one."""
 
     def __init__(self, sandbox: Sandbox, rng: random.Random) -> None:
+        super().__init__()
         self._world, self._rng = sandbox.world, rng
-        self._events: list[tuple[datetime, Callable[[], object]]] = []
         self._end = _START + BUSY_ROUNDS * _ROUND
         self.shown: set[str] = set()
         self.removals: dict[str, Removal] = {}
         self.accounts = [self._world.person(f"trial{number}.sandbox.test") for number in range(ACCOUNTS)]
         for account in self.accounts:
-            self._write_life(account)
+            self._plan_posts(account)
         self._during(1, self.accounts[0], "fate", "suspended")
         self._during(2, self.accounts[1], "active", False)
         self._during(2, sandbox, "outages", {"pds"})
 
     def play_until(self, now: datetime) -> None:
-        while due := [event for event in self._events if event[0] <= now]:
-            first = min(due, key=lambda event: event[0])
-            self._events.remove(first)
-            first[1]()
+        super().play_until(now)
         for post in self._world.posts.values():
             if post.author.present and not (post.taken_down or post.hidden):
                 self.shown.add(post.uri)
 
-    def _write_life(self, account: Person) -> None:
+    def _plan_posts(self, account: Person) -> None:
         rng = self._rng
         hours = range(_OLD_POSTS, 0, -1)
         old = [self._world.post(account, "[Simulated] Old", _START - timedelta(hours=n)) for n in hours]
@@ -110,11 +107,11 @@ class _Script:
         flickering, *doomed = rng.sample(old, 1 + _REMOVED_OLD)
         self._during(rng.randint(1, BUSY_ROUNDS), flickering, "unlisted", True)
         for post in doomed:
-            self._doom(post, self._after(_START))
+            self._plan_removal(post, self._after(_START))
         for number in range(_NEW_POSTS):
             at = self._after(_START)
             goes_at = self._after(at) if number < _REMOVED_NEW else None
-            self._events.append((at, partial(self._post, account, at, goes_at)))
+            self.at(at, self._post, account, at, goes_at)
 
     def _after(self, moment: datetime) -> datetime:
         return moment + (self._end - moment) * self._rng.random()
@@ -122,18 +119,18 @@ class _Script:
     def _post(self, account: Person, at: datetime, goes_at: datetime | None) -> None:
         post = self._world.post(account, "[Simulated] New", at.replace(microsecond=0))
         if goes_at:
-            self._doom(post, goes_at)
+            self._plan_removal(post, goes_at)
 
-    def _doom(self, post: Post, at: datetime) -> None:
+    def _plan_removal(self, post: Post, at: datetime) -> None:
         (kind,) = self._rng.choices(list(_CAUSES), weights=(6, 3, 1))
         self.removals[post.uri] = Removal(_CAUSES[kind], at)
         flag = partial(setattr, post, kind.replace(" ", "_"), True)
-        self._events.append((at, partial(self._world.delete, post) if kind == "deleted" else flag))
+        self.at(at, partial(self._world.delete, post) if kind == "deleted" else flag)
 
     def _during(self, round_number: int, thing: object, name: str, value: object) -> None:
         at = _START + round_number * _ROUND
-        self._events.append((at, partial(setattr, thing, name, value)))
-        self._events.append((at + _ROUND, partial(setattr, thing, name, getattr(thing, name))))
+        self.at(at, setattr, thing, name, value)
+        self.at(at + _ROUND, setattr, thing, name, getattr(thing, name))
 
 
 @contextmanager

@@ -9,7 +9,6 @@ import polars as pl
 
 from crowdtrace.features.evaluation.accounts import Account, read_accounts
 from crowdtrace.features.evaluation.accounts_plan import plan_accounts
-from crowdtrace.features.evaluation.advice import is_ahead, recommend
 from crowdtrace.features.evaluation.cohorts import NOTHING, Cohorts, Group
 from crowdtrace.features.evaluation.orders import (
     DRAWS,
@@ -19,8 +18,10 @@ from crowdtrace.features.evaluation.orders import (
     affordable_sizes,
     fixed_orders,
     headline_shares,
+    is_ahead,
     random_orders,
     read_threads,
+    recommend,
     replay_network,
     sample_sizes,
 )

@@ -10,6 +10,7 @@ from crowdtrace.alerts import alerting_afterwards
 from crowdtrace.core.errors import CrowdtraceError, StoreError
 from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
+from crowdtrace.core.text import first_few
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.evaluation import checks
 from crowdtrace.features.evaluation.options import STUDIES, EvaluationOptions
@@ -77,10 +78,8 @@ class Evaluate(Stage[EvaluationOptions, "Night"]):
         """Say what the study found, what has regressed, and what it lacked."""
         study, day = batch.manifest.source, self.job(batch).day
         with batch.connect(only=["evaluation_gaps"]) as con:
-            gaps = con.execute(
-                "SELECT missing, list(subject ORDER BY subject) FROM evaluation_gaps GROUP BY ALL ORDER BY "
-                "ALL"
-            ).fetchall()
+            query = "SELECT missing, list(subject ORDER BY subject) FROM evaluation_gaps GROUP BY ALL"
+            gaps = con.execute(f"{query} ORDER BY ALL").fetchall()
         with reading(batch.home) as con:
             regressions = list(find_regressions(con, batch.home.settings_of(EvaluationSettings).evaluation))
         lines = [f"{study}, night of {day}:", *seal.note.split("\n")]
@@ -90,9 +89,10 @@ class Evaluate(Stage[EvaluationOptions, "Night"]):
             for r in regressions
             if (r.study, r.night) == (study, day)
         ]
-        return "\n  ".join(
-            [*lines, *(f"Missing{_naming(subjects)}: {missing}" for missing, subjects in gaps)]
-        )
+        for missing, subjects in gaps:
+            whose = "" if subjects == ["all"] else f" for {first_few(subjects, most=3)}"
+            lines.append(f"Missing{whose}: {missing}")
+        return "\n  ".join(lines)
 
 
 STAGES = (EVALUATE,) = (Evaluate(),)
@@ -114,8 +114,3 @@ def _running(name: str) -> Iterator["Study"]:
         log.debug("The %s study failed.", name, exc_info=True)
         cause = str(error) if isinstance(error, CrowdtraceError) else repr(error)
         raise CrowdtraceError(f"The {name} study failed. {cause}") from error
-
-
-def _naming(subjects: list[str]) -> str:
-    more = f" and {len(subjects) - 3:,} more" if len(subjects) > 3 else ""
-    return "" if subjects == ["all"] else f" for {'; '.join(subjects[:3])}{more}"

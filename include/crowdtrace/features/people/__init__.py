@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.people.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.people.options import ArchiveOptions
     from crowdtrace.features.people.pages import PAGES
-    from crowdtrace.features.people.pages.panels import OVERVIEW_PANELS, REPORT_PANELS
+    from crowdtrace.features.people.pages.people import OVERVIEW_PANELS, REPORT_PANELS
     from crowdtrace.features.people.settings import SETTINGS, PeopleSettings
     from crowdtrace.features.people.stages import STAGES
 else:

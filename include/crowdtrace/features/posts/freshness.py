@@ -5,7 +5,8 @@ from datetime import datetime, timedelta
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
-from crowdtrace.maintenance.freshness import NAMED_ACCOUNTS, age_check, due_since, minute
+from crowdtrace.core.text import to_the_minute
+from crowdtrace.maintenance.freshness import NAMED_ACCOUNTS, age_check, due_since
 from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.pipeline.batch import CheckResult
 from crowdtrace.pipeline.checks import EMPTY_BATCHES
@@ -35,7 +36,7 @@ def _measure(
     last = last_harvest(con, source, given)
     if (age := harvest_age(con, home, source, last, now)) is None:
         return None
-    what = f"Time since the last harvest, at {minute(last)}" if last else "Time with no harvest at all"
+    what = f"Time since the last harvest, at {to_the_minute(last)}" if last else "Time with no harvest at all"
     limit = home.settings_of(MaintenanceSettings).maintenance.stale_after_hours
     return age_check("harvest_age", source, what, age, limit)
 

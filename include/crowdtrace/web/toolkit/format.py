@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from crowdtrace.core.text import counted, to_the_minute
 from crowdtrace.core.time import utc_now
 from crowdtrace.pipeline.check import format_measure
 
@@ -13,10 +14,6 @@ _UNKNOWN = "–"
 
 def number(value: int | None) -> str:
     return _UNKNOWN if value is None else f"{value:,}"
-
-
-def counted(value: int, one: str, many: str = "") -> str:
-    return f"{value:,} {one if value == 1 else many or one + 's'}"
 
 
 def percent(share: float | None) -> str:
@@ -31,7 +28,7 @@ def percent(share: float | None) -> str:
 
 
 def moment(at: datetime | None) -> str:
-    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if at else _UNKNOWN
+    return to_the_minute(at) if at else _UNKNOWN
 
 
 def second(at: datetime | None) -> str:

@@ -14,7 +14,7 @@ import pytest
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
-from crowdtrace.features.links.pages import charts as link_charts
+from crowdtrace.features.links.pages import links as links_page
 from crowdtrace.store.connection import writing
 from tests.features.links.crawl.sites import Site, blog, crawl, linking
 from tests.features.links.link_graphs import NODES, bring, bring_text, rank
@@ -109,8 +109,8 @@ def test_sorting_filtering_and_regrouping(client, site):
 
 def test_estimates_samples_and_early_stops_are_labelled(client, home, site, monkeypatch):
     rank(home, "ring", iterations=2, sample=3)
-    monkeypatch.setattr(link_charts, "MOST_POINTS", 4)
-    monkeypatch.setattr(link_charts, "MOST_LINKS_DRAWN", 2)
+    monkeypatch.setattr(links_page, "MOST_POINTS", 4)
+    monkeypatch.setattr(links_page, "MOST_LINKS_DRAWN", 2)
     page = client.get("links?graph=ring")
     for words in ("Urank has not converged", "Betweenness (estimate)", "a sample of 3 of", "2 of 5 links"):
         assert words in text(page)

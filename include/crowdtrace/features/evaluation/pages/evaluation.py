@@ -13,8 +13,13 @@ from crowdtrace.features.evaluation.metrics import METRICS
 from crowdtrace.features.evaluation.options import STUDIES
 from crowdtrace.features.evaluation.pages import paper, queries
 from crowdtrace.features.evaluation.pages.figures import KINDS, Figure, compare, read_figures
-from crowdtrace.features.evaluation.pages.queries import TABLES, filled_tables, last_night, list_table
-from crowdtrace.features.evaluation.pages.trends import read_trends
+from crowdtrace.features.evaluation.pages.queries import (
+    TABLES,
+    filled_tables,
+    last_night,
+    list_table,
+    read_trends,
+)
 from crowdtrace.features.evaluation.regressions import BASELINE_NIGHTS, find_regressions
 from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.store.connection import reading

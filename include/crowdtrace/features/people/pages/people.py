@@ -1,4 +1,4 @@
-"""The People page: who is named with whom in a collection of web archives, and when."""
+"""The People page: who is named with whom, and when. Also its panels on Overview and on reports."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,14 +15,23 @@ from crowdtrace.features.people.graph.corpus import Corpus, collection_names, co
 from crowdtrace.features.people.graph.entries import read_entries, read_profile
 from crowdtrace.features.people.graph.evidence import gather_evidence, read_sentences
 from crowdtrace.features.people.graph.weights import build_graph
-from crowdtrace.features.people.pages.scene import compose_scene, profile_charts, temporal_charts
-from crowdtrace.features.people.pages.view import EdgeView, Typed, View, address, look_up_absent, with_aliases
+from crowdtrace.features.people.pages.view import (
+    EdgeView,
+    Typed,
+    View,
+    address,
+    compose_scene,
+    look_up_absent,
+    profile_charts,
+    temporal_charts,
+    with_aliases,
+)
 from crowdtrace.store.connection import reading
-from crowdtrace.store.sql import Connection
+from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.context import CurrentHome
 from crowdtrace.web.toolkit.downloads import AskedDownload
-from crowdtrace.web.toolkit.paging import Paged
-from crowdtrace.web.toolkit.render import render
+from crowdtrace.web.toolkit.paging import SUCCEEDED, Paged, Row, last_attempt
+from crowdtrace.web.toolkit.render import Panel, render
 
 router = APIRouter()
 
@@ -109,3 +118,35 @@ def _corpus(home: Home, con: Connection, view: View) -> Corpus:
     if name is None:
         raise HTTPException(404, "There are no collections yet.")
     return Corpus(home, con, name)
+
+
+def _collections(con: Connection, home: Home) -> Panel | None:
+    """Also those whose only batches are held."""
+    rows = records(
+        con,
+        f"""SELECT name, coalesce(c.simulated, b.simulated) AS simulated, c.observed_at, held, captures,
+            first_day, last_day, co_mentions, read_at, attempt
+        FROM collections c FULL JOIN (
+            SELECT source AS name, bool_or(simulated) AS simulated, count(*) AS held FROM batches
+            WHERE stage = 'extract' AND state = 'held' GROUP BY 1
+        ) b USING (name) LEFT JOIN (
+            SELECT source AS name, {last_attempt("true")} AS attempt,
+                max(created_at) FILTER ({SUCCEEDED}) AS read_at
+            FROM batches WHERE stage = 'extract' GROUP BY 1
+        ) USING (name) LEFT JOIN (
+            SELECT collection AS name, count(*) AS captures, min(captured_at)::DATE AS first_day,
+                max(captured_at)::DATE AS last_day FROM captures GROUP BY 1
+        ) USING (name)
+        LEFT JOIN (SELECT collection AS name, count(*) AS co_mentions FROM co_mentions GROUP BY 1)
+            USING (name)
+        ORDER BY name""",
+    )
+    return Panel("overview_collections.html", {"collections": rows}) if rows else None
+
+
+def _extraction(request: Request, home: Home, batch: Row) -> Panel | None:
+    return Panel("report_extract.html", {}) if batch["stage"] == "extract" else None
+
+
+OVERVIEW_PANELS = (_collections,)
+REPORT_PANELS = (_extraction,)

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt
 
 from crowdtrace.core.time import BEGINNING, Instant, Window, utc_now
 from crowdtrace.exports.tables import ExportQuery
-from crowdtrace.features.posts.pages.queries import describe_posts
+from crowdtrace.features.posts.pages.posts import describe_posts
 from crowdtrace.features.posts.pages.selection import (
     ACCOUNT_NAMES,
     OF_SOURCE,
