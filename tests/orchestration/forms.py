@@ -17,16 +17,14 @@ class TriggerForm:
     def open(self, dag_id):
         self._page.goto(f"/dags/{dag_id}")
         self._page.get_by_test_id("trigger-dag-button").first.click()
-        expect(self._dialog.locator("[id^=element_]").first).to_be_attached()
+        expect(self._dialog.get_by_text("Run Parameters")).to_be_visible()
         return self
 
     def shown(self):
-        """The form's labels and values, without its JSON editor."""
-        fields = self._dialog.locator("[data-part=root]:has(> label):has([id^=element_])")
-        return " ".join(
-            fields.evaluate_all(
-                "all => all.map(f => f.textContent + f.querySelector('input, textarea')?.value)"
-            )
+        """Each field's label, help and value, also in the sections that are folded."""
+        fields = self._dialog.locator("[role=group]:not(:has(.monaco-editor))")
+        return fields.evaluate_all(
+            "all => all.map(f => f.textContent + (f.querySelector('input, textarea')?.value ?? ''))"
         )
 
     def type(self, **values):
@@ -42,9 +40,12 @@ class TriggerForm:
 
     def choose_backfill(self, day):
         self._dialog.get_by_text("Backfill", exact=True).click()
-        ends = self._dialog.locator("input[type=datetime-local]")
-        ends.nth(0).fill(f"{day:%Y-%m-%d}T00:00")
-        ends.nth(1).fill(f"{day:%Y-%m-%d}T23:00")
+        for time in ("00:00", "23:00"):
+            self._dialog.get_by_text("Select date and time").first.click()
+            self._page.locator("[placeholder='YYYY/MM/DD']:visible").fill(f"{day:%Y/%m/%d}")
+            self._page.locator("[placeholder='HH:mm']:visible").fill(time)
+            self._dialog.get_by_text("Date Range").click()
+            expect(self._page.locator("[placeholder='HH:mm']:visible")).to_have_count(0)
         return self
 
     def submit(self, button):
@@ -57,7 +58,7 @@ class TriggerForm:
         return self
 
     def expect_refusal(self, reason):
-        expect(self._dialog).to_contain_text(reason)
+        expect(self._dialog.get_by_text(reason)).to_be_in_viewport()
 
     def started(self):
         assert self._reply.ok, self._reply.text()

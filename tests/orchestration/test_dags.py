@@ -333,9 +333,7 @@ def test_clearing_a_released_batch_reports_it_and_a_failure_is_alerted_once(
 
 @pytest.fixture
 def form(browser, airflow):
-    with browser.new_context(
-        base_url=airflow.url, timezone_id="UTC", viewport={"width": 1300, "height": 2000}
-    ) as context:
+    with browser.new_context(base_url=airflow.url, timezone_id="UTC") as context:
         page = context.new_page()
         log_in(page, airflow)
         yield TriggerForm(page)
@@ -357,7 +355,9 @@ def two_sources(home, sandbox, world):
 
 def test_what_is_typed_in_the_trigger_form_is_what_runs(api, home, sandbox, form, two_sources):
     for dag_id in DAG_IDS:
-        assert "null" not in form.open(dag_id).shown()
+        fields = form.open(dag_id).shown()
+        assert len(fields) > 1
+        assert [field for field in fields if "null" in field] == []
     form.open("ranked_crawl").type(source=" asked ", requests="2,000", audit_share="0.05", coverage="80")
     form.submit("Trigger").expect_refusal("Coverage target: give a share from 0 to 1")
     assert sandbox.calls == []

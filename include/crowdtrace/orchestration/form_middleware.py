@@ -16,7 +16,7 @@ from crowdtrace.orchestration.dag_list import dag_options
 _FORMS = re.compile(r"/api/v2/(?:backfills|dags/([^/]+)/dagRuns)$")
 _DROPPED = (
     "Nothing was started. Tick “Override parameters on existing runs”, even for new runs. Without it Airflow "
-    "drops what you entered here, and would run on every source with no budget."
+    "drops what you entered here, and would run with the settings alone, on every source and with no budget."
 )
 
 

@@ -12,7 +12,9 @@ from crowdtrace.core.setting_types import plain_type
 
 
 def form(options: type[BaseModel]) -> dict[str, Param]:
-    return {name: _param(field) for name, field in options.model_fields.items() if shown(field).in_form}
+    # The dates are inherited, which would put them first.
+    fields = sorted(options.model_fields.items(), key=lambda item: item[0] in ("since", "until"))
+    return {name: _param(field) for name, field in fields if shown(field).in_form}
 
 
 def _param(field: FieldInfo) -> Param:

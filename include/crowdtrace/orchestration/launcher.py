@@ -32,7 +32,12 @@ from crowdtrace.orchestration.dag_list import DAG_IDS
 
 log = logging.getLogger(__name__)
 
-_SCROLLING = {"overflowX": "hidden", "overflowY": "auto", "scrollbarWidth": "none"}
+_STYLES = {
+    # With our pages, the side bar is taller than a laptop's screen, and of itself it does not scroll.
+    "[data-testid=nav-sidebar]": {"overflowX": "hidden", "overflowY": "auto", "scrollbarWidth": "none"},
+    # A form's refusal appears at its top, out of sight of whoever has just pressed the button at its foot.
+    "[role=dialog] [data-testid=error-alert]": {"position": "sticky", "top": "8px", "zIndex": "2"},
+}
 
 _COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
 _START_SECONDS = 300
@@ -134,8 +139,7 @@ def _environment(home: Home, folder: Path, port: int) -> dict[str, str]:
         "CORE__LOAD_EXAMPLES": "False",
         "CORE__DAGS_ARE_PAUSED_AT_CREATION": "False",
         "API__INSTANCE_NAME": "Crowdtrace",
-        # With our pages, the side bar is taller than a laptop's screen, and of itself it does not scroll.
-        "API__THEME": json.dumps({"globalCss": {"[data-testid=nav-sidebar]": _SCROLLING}}),
+        "API__THEME": json.dumps({"globalCss": _STYLES}),
         "DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "600",
         "CORE__DAGBAG_IMPORT_TIMEOUT": "120",
         "DAG_PROCESSOR__DAG_FILE_PROCESSOR_TIMEOUT": "180",
