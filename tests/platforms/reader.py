@@ -3,9 +3,10 @@
 import asyncio
 from contextlib import contextmanager
 
+from crowdtrace.core.settings import Source
 from crowdtrace.net.client import ClientConfig, HttpClient
 from crowdtrace.net.credential import Credential
-from crowdtrace.platforms.paging import CursorTrail
+from crowdtrace.platforms.protocol import CursorTrail
 from crowdtrace.platforms.registry import LOOKUPS
 from crowdtrace.store.ledger import Allowance, Ledger
 from tests.net.scripted import FakeClock
@@ -19,7 +20,7 @@ def reader_of(connector, url, home, token=None, clock=None):
             Allowance(ledger, "batch", "source", "run"), ClientConfig(1000), clock or FakeClock(), credential
         )
         try:
-            yield Reader(connector(client, url), runner.run, client, url)
+            yield Reader(connector(client, url, Source(name="test")), runner.run, client, url)
         finally:
             runner.run(client.__aexit__())
 
@@ -32,7 +33,10 @@ class Reader:
 
     def lookup(self, source, question, subject):
         """The lookup's answer, and its evidence."""
-        lookup, evidence = LOOKUPS[source.platform](self._client, self._url, source), []
+        lookup, evidence = (
+            LOOKUPS[source.platform](type(self._connector)(self._client, self._url, source)),
+            [],
+        )
         return self._run(getattr(lookup, question)(subject, evidence)), evidence
 
     def profile(self, name):

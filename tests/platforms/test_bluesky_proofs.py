@@ -13,8 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crowdtrace.platforms.bluesky.identity import Identity
-from crowdtrace.platforms.bluesky.proofs import InvalidProofError, verify_proof
+from crowdtrace.platforms.bluesky.proofs import Identity, InvalidProofError, verify_proof
 from crowdtrace.sandbox.signing import Repository, key_entry
 
 DID = "did:plc:simulated"

@@ -11,8 +11,12 @@ from crowdtrace.net.client import Reply
 from crowdtrace.net.errors import FetchError
 from crowdtrace.platforms.bluesky import posts, views
 from crowdtrace.platforms.bluesky.connector import Bluesky
-from crowdtrace.platforms.paging import MOST_EMPTY_PAGES_IN_A_ROW, PagingError
-from crowdtrace.platforms.protocol import RefusedError, UnavailableError
+from crowdtrace.platforms.protocol import (
+    MOST_EMPTY_PAGES_IN_A_ROW,
+    PagingError,
+    RefusedError,
+    UnavailableError,
+)
 from crowdtrace.platforms.records import OPTED_OUT
 from tests.net.scripted import FakeClock, ScriptedServer, reply
 from tests.platforms.reader import items, reader_of, skipped

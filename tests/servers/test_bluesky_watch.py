@@ -8,8 +8,7 @@ import pytest
 from crowdtrace.core.home import Home
 from crowdtrace.features.deletions import WatchOptions
 from crowdtrace.features.deletions.stages import run_round
-from crowdtrace.platforms.bluesky.identity import Identity
-from crowdtrace.platforms.bluesky.proofs import InvalidProofError, verify_proof
+from crowdtrace.platforms.bluesky.proofs import Identity, InvalidProofError, verify_proof
 from tests.support import cli, configure, query
 
 pytestmark = pytest.mark.servers

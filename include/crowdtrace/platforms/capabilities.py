@@ -57,7 +57,7 @@ class Capabilities:
     unobservable: Mapping[Aspect, str] = field(default_factory=dict)
     # What to know about those that can be observed only in part, or by presumption.
     limits: Mapping[Aspect, str] = field(default_factory=dict)
-    # Whether a post's count of comments includes the replies to them. store/_missing.py names these too.
+    # Whether a post's count of comments includes the replies to them.
     counts_nested_comments: bool = False
     # Whether the reposts that a feed lists are in the account's count of posts.
     counts_reposts: bool = False

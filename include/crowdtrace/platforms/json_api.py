@@ -1,4 +1,4 @@
-"""What the connectors for Mastodon, Facebook and Weibo share: asking, keeping evidence, and filling pages."""
+"""What the connectors share: asking, keeping evidence, and filling pages."""
 
 import json
 import unicodedata
@@ -8,16 +8,17 @@ from hashlib import blake2b
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from pydantic import TypeAdapter
+from msgspec import DecodeError
+from pydantic import TypeAdapter, ValidationError
 
 from crowdtrace.net.client import HttpClient, Reply
 from crowdtrace.net.errors import TransientError
-from crowdtrace.platforms.bluesky.views import MALFORMED, fault
 from crowdtrace.platforms.lookup import Evidence
 from crowdtrace.platforms.records import WHOLE_ENOUGH, Count, Faulty, Id, Item, Page, Post
 
 T = TypeVar("T")
 Json = dict[str, Any]
+MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError)
 
 as_count = TypeAdapter[int | None](Count | None).validate_python
 as_text = TypeAdapter[str | None](str | None).validate_python
@@ -51,7 +52,7 @@ async def ask(
         try:
             return read(reply)
         except MALFORMED as error:
-            raise TransientError(f"the reply is malformed: {_fault(error)}") from error
+            raise TransientError(f"the reply is malformed: {fault(error)}") from error
 
     return await client.get(url, given, keep_and_read)
 
@@ -61,7 +62,7 @@ def setting_aside(page: Page[Item], entry: object) -> Iterator[None]:
     try:
         yield
     except MALFORMED as error:
-        page.faulty.append(Faulty(reason=_fault(error), record=json.dumps(entry)))
+        page.faulty.append(Faulty(reason=fault(error), record=json.dumps(entry)))
 
 
 def add_unless_known(page: Page[Post], post: Post, known: Container[int]) -> None:
@@ -88,7 +89,11 @@ def split_cursor(cursor: str | None) -> tuple[int, str | None]:
     return int(listed), place or None
 
 
-def _fault(error: Exception) -> str:
-    # A lone value has no field's name to give.
-    unnamed = hasattr(error, "errors") and not error.errors()[0]["loc"]
-    return "invalid value" if unnamed else fault(error)
+def fault(error: Exception) -> str:
+    """Why a record is malformed, without any of its content."""
+    if isinstance(error, ValidationError):
+        return f"invalid {next(iter(error.errors()[0]['loc']), 'value')}"
+    if isinstance(error, KeyError):
+        return f"no {error.args[0]}"
+    is_date = isinstance(error, ValueError) and not isinstance(error, DecodeError)
+    return "unreadable date" if is_date else "unexpected structure"

@@ -4,15 +4,14 @@ A lookup answers only what a server has said outright. Anything else, a timeout,
 raises FetchError. Each question adds the raw replies behind its answer to `evidence`.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, ClassVar, Literal, Protocol, runtime_checkable
+from typing import Any, ClassVar, Literal
 
-from crowdtrace.core.settings import Source
-from crowdtrace.net.client import HttpClient
 from crowdtrace.net.errors import FetchError
-from crowdtrace.platforms.protocol import RefusedError
+from crowdtrace.platforms.protocol import Connector, RefusedError
 from crowdtrace.platforms.records import Page, Post, Profile
 
 # "protected" is there, but its posts are closed to us. "unavailable" is not shown, with no reason given.
@@ -24,10 +23,14 @@ Absence = Literal["not found", "does not exist", "permission denied"]
 # Each reply's url, status, received_at, and body or body_base64. A proof has `checked` too, in words.
 Evidence = list[dict[str, Any]]
 
+_CONTROL_MARK = "[left out: this is another post, which was looked up as a control]"
+# A cached feed may still list a post that has just gone, so several are tried where one lookup takes them.
+_MOST_CONTROLS = 5
+
 
 @dataclass(frozen=True)
 class LookupResult:
-    # Those posts that are faulty or skipped in `page` are shown all the same.
+    # All that the platform shows, even those that are faulty or skipped in `page`.
     post_ids: set[str]
     page: Page[Post]
     # For the posts that are not shown, where the platform says more than "not found".
@@ -49,11 +52,11 @@ class AccountStatus:
 
 @dataclass(frozen=True)
 class Takedown:
-    """The moderators' newest word on a post: a takedown that `stands`, or its reversal or expiry."""
+    """The moderators' newest label on a post: a takedown that `stands`, or its reversal or expiry."""
 
     stands: bool
     made_at: datetime
-    # False where the moderators sign their marks, and no server has given this one's signature.
+    # False where the moderators sign their labels, and no server has given this one's signature.
     verified: bool
 
 
@@ -83,45 +86,78 @@ class AccountGoneError(RefusedError):
     """The account's identity has been given up for good."""
 
 
-class DeletionLookup(Protocol):
+class DeletionLookup(ABC):
     """With these questions alone, every verdict is a presumption, and takes two rounds that agree."""
 
     posts_per_lookup: ClassVar[int]
     # Whether a feed lists all posts, back to the first. If not, absence from it only prompts a lookup.
-    feed_is_whole: ClassVar[bool]
+    feed_is_whole: ClassVar[bool] = False
 
-    def __init__(self, client: HttpClient, base_url: str, source: Source) -> None: ...
+    def __init__(self, connector: Connector) -> None:
+        self._connector = connector
 
+    @abstractmethod
     async def look_up(self, post_ids: list[str], evidence: Evidence) -> LookupResult:
         """Which of these posts and reposts the platform shows."""
 
-    async def account_status(self, account_id: str, evidence: Evidence) -> AccountStatus: ...
+    @abstractmethod
+    async def account_status(self, account_id: str, evidence: Evidence, last: str = "") -> AccountStatus:
+        """`last` is the state before, which one stale or empty reply must not undo."""
+
+    @abstractmethod
+    async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:
+        """The first few entries of the account's feed."""
+
+    async def has_no_posts(self, account_id: str, evidence: Evidence) -> bool:
+        """Whether the platform says outright that there is none left to list."""
+        return False
+
+    def controls_on(self, page: Page[Post]) -> list[str]:
+        return [post.post_id for post in page.items] + [repost.repost_id for repost in page.reposts]
+
+    def probes(self, account_id: str) -> list[Probe]:
+        return [Probe("the lookup of a listed post", lambda: self.prove_access(account_id, []))]
 
     async def prove_access(self, account_id: str, evidence: Evidence) -> None:
-        """Look up a post that the account lists now, and raise FetchError unless it is shown."""
+        """Look up a listed post as a control, to tell a deletion from a server or token that shows none."""
+        # The feed itself is left out of the evidence: it holds only other posts.
+        listed = self.controls_on(await self.newest(account_id, []))
+        listed = listed[: min(self.posts_per_lookup, _MOST_CONTROLS)]
+        if not listed:
+            if await self.has_no_posts(account_id, evidence):
+                return
+            raise NoControlError("the account lists no post, so nothing shows that it may still be read")
+        replies: Evidence = []
+        try:
+            if (await self.look_up(listed, replies)).post_ids.isdisjoint(listed):
+                raise FetchError(
+                    "a post that the account lists cannot be looked up either, so the server is at fault "
+                    "or the token may have lost a permission"
+                )
+            # The control's text is not kept here, as that post has its own retention period.
+            kept = ("url", "status", "received_at")
+            replies = [{**{name: reply[name] for name in kept}, "body": _CONTROL_MARK} for reply in replies]
+        finally:
+            evidence += replies
 
-    def probes(self, account_id: str) -> list[Probe]: ...
 
+class HostLookup(DeletionLookup):
+    """For a platform whose moderators' labels and authors' records are public, and so can prove a cause."""
 
-@runtime_checkable
-class HostLookup(DeletionLookup, Protocol):
-    """For a platform whose moderators' marks and authors' records are public, and so can prove a cause."""
-
-    async def account_status(
-        self, account_id: str, evidence: Evidence, last: str = "active"
-    ) -> AccountStatus:
-        """One stale or empty reply does not undo the `last` state."""
-
+    @abstractmethod
     async def takedowns(
         self, post_ids: list[str], evidence: Evidence, known: Collection[str] = ()
     ) -> dict[str, Takedown]:
-        """The marks of those that have one. The takedowns of the `known` posts were verified before."""
+        """The takedown of each post that has one. The takedowns of the `known` posts were verified before."""
 
+    @abstractmethod
     async def host_serves(self, record_id: str, evidence: Evidence) -> bool:
         """Whether the server that keeps the author's own records hands out this post or repost."""
 
+    @abstractmethod
     async def proof(self, record_id: str, evidence: Evidence) -> Proof | None:
         """The host's proof, checked against the author's key. None if it gives no valid one."""
 
+    @abstractmethod
     def made_at(self, record_id: str) -> datetime:
         """When the record was made, as far as its id tells."""

@@ -1,32 +1,18 @@
-"""Which connector serves a source."""
+"""The platforms. Each name in `Source.platform` is a folder here, with a `connector.py`."""
 
-from crowdtrace.core.settings import Settings, Source
+from importlib import import_module
+from typing import get_args
+
+from crowdtrace.core.settings import Platform, Settings, Source
 from crowdtrace.core.time import Clock
 from crowdtrace.net.client import ClientConfig, HttpClient, Meter
-from crowdtrace.platforms.bluesky.connector import Bluesky
-from crowdtrace.platforms.bluesky.lookup import BlueskyLookup
-from crowdtrace.platforms.facebook.connector import Facebook
-from crowdtrace.platforms.facebook.lookup import FacebookLookup
 from crowdtrace.platforms.lookup import DeletionLookup
-from crowdtrace.platforms.mastodon.connector import Mastodon
-from crowdtrace.platforms.mastodon.lookup import MastodonLookup
 from crowdtrace.platforms.protocol import Connector
 from crowdtrace.platforms.tokens import credential_for
-from crowdtrace.platforms.weibo.connector import Weibo
-from crowdtrace.platforms.weibo.lookup import WeiboLookup
 
-CONNECTORS: dict[str, type[Connector]] = {
-    "bluesky": Bluesky,
-    "mastodon": Mastodon,
-    "facebook": Facebook,
-    "weibo": Weibo,
-}
-LOOKUPS: dict[str, type[DeletionLookup]] = {
-    "bluesky": BlueskyLookup,
-    "mastodon": MastodonLookup,
-    "facebook": FacebookLookup,
-    "weibo": WeiboLookup,
-}
+_MODULES = {name: import_module(f"crowdtrace.platforms.{name}.connector") for name in get_args(Platform)}
+CONNECTORS: dict[str, type[Connector]] = {name: module.CONNECTOR for name, module in _MODULES.items()}
+LOOKUPS: dict[str, type[DeletionLookup]] = {name: module.LOOKUP for name, module in _MODULES.items()}
 
 
 def unobservable_on(platform: str) -> dict[str, str]:
@@ -36,9 +22,11 @@ def unobservable_on(platform: str) -> dict[str, str]:
 
 
 def connector_for(source: Source, client: HttpClient) -> Connector:
-    if source.platform == "mastodon":
-        return Mastodon(client, server_of(source), source.ignore_noindex)
-    return CONNECTORS[source.platform](client, server_of(source))
+    return CONNECTORS[source.platform](client, server_of(source), source)
+
+
+def lookup_for(source: Source, client: HttpClient) -> DeletionLookup:
+    return LOOKUPS[source.platform](connector_for(source, client))
 
 
 def client_for(source: Source, meter: Meter, config: ClientConfig, clock: Clock | None = None) -> HttpClient:

@@ -9,7 +9,7 @@ from crowdtrace.features.deletions.suspicion import Finding, Suspicion
 from crowdtrace.features.posts.job import Collecting, add_post, entry_for
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.journal import Entry
-from crowdtrace.platforms.lookup import AccountStatus, DeletionLookup, Evidence, LookupResult
+from crowdtrace.platforms.lookup import DeletionLookup, Evidence, LookupResult
 from crowdtrace.platforms.records import Post
 
 # One author's host in trouble must not stop the round.
@@ -38,7 +38,7 @@ class MissingPostChecker:
     async def check_account(self, account: WatchedAccount, evidence: Evidence) -> bool:
         """Whether the account is there to be watched."""
         replies: Evidence = []
-        status, entry = await self._status(account, replies), Entry()
+        status, entry = await self._lookup.account_status(account.id, replies, account.state), Entry()
         account.note_status(entry, status, replies, self._now())
         self._save(entry)
         evidence += replies
@@ -89,9 +89,6 @@ class MissingPostChecker:
 
     def _may_ask(self, account: WatchedAccount) -> bool:
         return account.state == "active" and self._failures[account.id] < _FAILURES_PER_ACCOUNT
-
-    async def _status(self, account: WatchedAccount, evidence: Evidence) -> AccountStatus:
-        return await self._lookup.account_status(account.id, evidence)
 
     async def _examine(self, account: WatchedAccount, group: list[Suspicion]) -> None:
         waiting = {case.post_id: case for case in group}

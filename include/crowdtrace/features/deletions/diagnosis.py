@@ -14,7 +14,7 @@ from crowdtrace.net.client import HttpClient
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import CheckResult
 from crowdtrace.platforms.lookup import NoControlError
-from crowdtrace.platforms.registry import LOOKUPS, server_of
+from crowdtrace.platforms.registry import lookup_for
 from crowdtrace.store.sql import Connection, records, scalar
 
 # The check runs daily, so it sees each gap that closed between two runs.
@@ -39,7 +39,7 @@ async def _try_calls(source: Source, client: HttpClient, account_id: str) -> Asy
     """Try each kind of call that verdicts need."""
     if not source.watch:
         return
-    lookup = LOOKUPS[source.platform](client, server_of(source), source)
+    lookup = lookup_for(source, client)
     for probe in lookup.probes(account_id):
         call = f"For the watch, {probe.name}"
         try:

@@ -85,9 +85,6 @@ class HostChecker(MissingPostChecker):
             return False
         return bool(proof and proof.record and proof.record.get("text") == post.text)
 
-    async def _status(self, account: WatchedAccount, evidence: Evidence) -> AccountStatus:
-        return await self._lookup.account_status(account.id, evidence, account.state)
-
     async def _examine(self, account: WatchedAccount, group: list[Suspicion]) -> None:
         evidence: Evidence = []
         try:

@@ -23,6 +23,7 @@ from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.recovery import is_command
 from crowdtrace.pipeline.stage import Plan
 from crowdtrace.platforms.accounts import accounts_of
+from crowdtrace.platforms.lookup import HostLookup
 from crowdtrace.platforms.registry import CONNECTORS, LOOKUPS, client_config_for
 from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Ledger
@@ -178,7 +179,7 @@ def _dither(now: datetime) -> float:
 def _rechecks(source: Source, requests: float, now: datetime, thorough: bool) -> queries.Rechecks:
     dither = _dither(now)
     lookup = LOOKUPS[source.platform]
-    sampled = _SAMPLED if hasattr(lookup, "host_serves") else 0
+    sampled = _SAMPLED if issubclass(lookup, HostLookup) else 0
     lookups = int(requests * (1 - sampled) + dither)
     samples = int(requests * sampled / _REQUESTS_PER_SAMPLE + dither)
     if thorough and source.recheck_share:

@@ -15,8 +15,7 @@ from crowdtrace.features.deletions.images import ImageQueue
 from crowdtrace.features.posts.job import Collecting, add_post, entry_for
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.journal import Entry
-from crowdtrace.platforms.paging import CursorTrail
-from crowdtrace.platforms.protocol import Connector, UnavailableError
+from crowdtrace.platforms.protocol import Connector, CursorTrail, UnavailableError
 from crowdtrace.platforms.records import OPTED_OUT, Page, Post
 
 # Beyond the years 1 to 9999. JSON has no infinity.

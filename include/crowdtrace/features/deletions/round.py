@@ -26,7 +26,7 @@ from crowdtrace.pipeline.journal import Entry
 from crowdtrace.pipeline.stage import Pace
 from crowdtrace.platforms.lookup import AccountStatus
 from crowdtrace.platforms.protocol import UnavailableError
-from crowdtrace.platforms.registry import LOOKUPS, client_for, connector_for, server_of
+from crowdtrace.platforms.registry import LOOKUPS, client_for, connector_for, lookup_for
 from crowdtrace.store.sql import records
 
 T = TypeVar("T")
@@ -126,7 +126,7 @@ class _Round:
         allowance = collecting.allowance(cap)
         for_suspects = min(self._job.suspect_requests or math.inf, allowance.left(collecting.clock.now()))
         async with client_for(source, allowance, collecting.job.client_config, collecting.clock) as client:
-            lookup = LOOKUPS[source.platform](client, server_of(source), source)
+            lookup = lookup_for(source, client)
             yield client, checker_for(collecting, lookup, for_suspects)
 
     async def _poll(self, poller: Poller, planned: Row) -> None:

@@ -21,7 +21,7 @@ from crowdtrace.features.posts.run import PlatformRun, RunOptions
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.platforms.lookup import DeletionLookup, HostLookup
-from crowdtrace.platforms.registry import LOOKUPS, client_config_for, client_for, server_of
+from crowdtrace.platforms.registry import client_config_for, client_for, lookup_for
 from crowdtrace.store.ledger import Allowance, Ledger
 from crowdtrace.store.sql import Connection, records
 
@@ -190,7 +190,7 @@ async def _ask(batch: Batch, source: Source, sample: list[Row], outcomes: dict[s
     with Ledger(batch.home) as ledger:
         for allowance in _allowances(ledger, batch, source):
             async with client_for(source, allowance, config) as client:
-                lookup = LOOKUPS[source.platform](client, server_of(source), source)
+                lookup = lookup_for(source, client)
                 while waiting:
                     try:
                         outcomes[waiting[0]["post_id"]] = await _judge(lookup, waiting[0])

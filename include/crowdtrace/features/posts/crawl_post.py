@@ -9,11 +9,12 @@ from crowdtrace.features.posts.job import Collecting, add_opt_outs, entry_for
 from crowdtrace.features.posts.listing import CUT_SHORT, CUT_WITHOUT_TOKEN, PagedFetch, PostWork
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.journal import Entry
-from crowdtrace.platforms.paging import CursorTrail, PagingError
 from crowdtrace.platforms.protocol import (
     POSTS_PER_LOOKUP,
     Connector,
+    CursorTrail,
     OptedOutError,
+    PagingError,
     RefusedError,
     ShowsPosts,
     UnavailableError,

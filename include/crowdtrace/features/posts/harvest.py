@@ -16,10 +16,10 @@ from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.pipeline.stage import Pace
-from crowdtrace.platforms.paging import CursorTrail
 from crowdtrace.platforms.protocol import (
     POSTS_PER_LOOKUP,
     Connector,
+    CursorTrail,
     RefusedError,
     ShowsPosts,
     UnavailableError,

@@ -1,4 +1,4 @@
-"""Calls to Bluesky's servers whose replies are kept as evidence, and the directory that names the servers."""
+"""Calls to the AT Protocol's servers, for which "not found" is HTTP 400, and keeping replies as evidence."""
 
 from base64 import b64encode
 from collections.abc import Callable
@@ -6,14 +6,49 @@ from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
 from crowdtrace.net.client import HttpClient, Reply
-from crowdtrace.platforms.bluesky.identity import Identity
-from crowdtrace.platforms.bluesky.xrpc import from_json, read_reply
+from crowdtrace.net.errors import TransientError
+from crowdtrace.platforms.bluesky.proofs import Identity
+from crowdtrace.platforms.json_api import MALFORMED, fault
 from crowdtrace.platforms.lookup import AccountGoneError, Evidence
-from crowdtrace.platforms.protocol import RefusedError
+from crowdtrace.platforms.protocol import RefusedError, UnavailableError
 
 T = TypeVar("T")
 
+NO_SUCH_ACCOUNT = "Profile not found"
+_UNAVAILABLE = {
+    "NotFound": "the platform does not show it",
+    "AccountTakedown": "the account is taken down or suspended",
+    "AccountDeactivated": "the account is deactivated",
+}
+
+
 PUBLIC_DIRECTORY = "https://plc.directory"
+
+
+def read_reply(
+    reply: Reply, method: str, parse: Callable[[Reply], T], answers: dict[str, T] | None = None
+) -> T:
+    """Parse a reply. `answers` has the result for each error, by name or message, that is no failure."""
+    try:
+        if reply.status == 200:
+            return parse(reply)
+        body = reply.json()
+        error, message = str(body.get("error")), str(body.get("message"))
+    except MALFORMED as problem:
+        raise TransientError(f"the reply to {method} is malformed: {fault(problem)}") from problem
+    if reply.status == 400:
+        for said in (error, message):
+            if answers and said in answers:
+                return answers[said]
+        if error in _UNAVAILABLE:
+            raise UnavailableError(_UNAVAILABLE[error])
+        if message == NO_SUCH_ACCOUNT:
+            raise UnavailableError("there is no such account")
+    raise RefusedError(f"the server refused with HTTP {reply.status}: {f'{error}: {message}'[:200]!r}")
+
+
+def from_json(parse: Callable[[Any], T]) -> Callable[[Reply], T]:
+    return lambda reply: parse(reply.json())
 
 
 class UnregisteredError(RefusedError):

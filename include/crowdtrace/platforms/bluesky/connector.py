@@ -1,16 +1,37 @@
-"""Bluesky, through an AppView's public calls. Accounts are keyed by DID, and posts by their at:// URI."""
+"""Bluesky, through an AppView's public calls. Accounts are keyed by DID, and posts by their at:// URI.
+
+A missing post is looked up at the AppView, in the moderators' labels, and at its author's own PDS.
+"""
 
 import re
 import unicodedata
-from collections.abc import Callable, Container
-from typing import ClassVar, TypeVar
+from collections.abc import Callable, Collection, Container
+from datetime import datetime
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.net.client import HttpClient, Reply
+from crowdtrace.core.time import BEGINNING
+from crowdtrace.net.client import Reply
+from crowdtrace.net.errors import FetchError
 from crowdtrace.platforms.bluesky import posts, views
-from crowdtrace.platforms.bluesky.xrpc import from_json, read_reply
+from crowdtrace.platforms.bluesky.calls import NO_SUCH_ACCOUNT, PUBLIC_DIRECTORY, Calls, from_json, read_reply
+from crowdtrace.platforms.bluesky.labels import PUBLIC_LABELER, SUSPENSION, TAKEDOWN, Labels
+from crowdtrace.platforms.bluesky.posts import shown_posts
+from crowdtrace.platforms.bluesky.proofs import InvalidProofError, time_of, verify_proof
 from crowdtrace.platforms.capabilities import Capabilities
+from crowdtrace.platforms.lookup import (
+    AccountGoneError,
+    AccountState,
+    AccountStatus,
+    Evidence,
+    HostLookup,
+    LookupResult,
+    Probe,
+    Proof,
+    Takedown,
+)
+from crowdtrace.platforms.protocol import Connector, RefusedError
 from crowdtrace.platforms.records import Comment, Like, Page, Post, Profile
 
 T = TypeVar("T")
@@ -25,20 +46,23 @@ _IN_ADDRESS = re.compile(
     re.IGNORECASE,
 )
 
+_REPO_STATES: dict[str, AccountState] = {
+    "deleted": "deleted",
+    "deactivated": "deactivated",
+    "takendown": "taken_down",
+    "suspended": "suspended",
+}
+# An error page may be large, and proves nothing.
+_KEPT_OF_AN_INVALID_PROOF = 4096
 
-class Bluesky:
-    capabilities: ClassVar[Capabilities] = Capabilities(
+
+class Bluesky(Connector):
+    capabilities = Capabilities(
         "Bluesky", "none", "a handle like name.bsky.social, a DID or a profile URL", likes_outlive_posts=True
     )
-    public_url: ClassVar[str] = "https://public.api.bsky.app"
-    token_parameter: ClassVar[str | None] = None
-    posts_per_page: ClassVar[int] = _PAGE_SIZE
-    likes_per_page: ClassVar[int] = _PAGE_SIZE
-    comments_per_page: ClassVar[int | None] = None
-
-    def __init__(self, client: HttpClient, base_url: str) -> None:
-        self._client = client
-        self._base_url = base_url
+    public_url = "https://public.api.bsky.app"
+    posts_per_page = _PAGE_SIZE
+    likes_per_page = _PAGE_SIZE
 
     @staticmethod
     def parse_account(text: str) -> str:
@@ -91,5 +115,167 @@ class Bluesky:
 
     async def _call(self, method: str, parse: Callable[[Reply], T], **params: object) -> T:
         given = {name: value for name, value in params.items() if value is not None}
-        url = f"{self._base_url}/xrpc/{method}"
-        return await self._client.get(url, given, lambda reply: read_reply(reply, method, parse))
+        url = f"{self.base_url}/xrpc/{method}"
+        return await self.client.get(url, given, lambda reply: read_reply(reply, method, parse))
+
+
+class BlueskyLookup(HostLookup):
+    posts_per_lookup = 25
+    feed_is_whole = True
+
+    def __init__(self, connector: Connector) -> None:
+        super().__init__(connector)
+        self._calls = Calls(
+            connector.client, connector.base_url, connector.source.plc_url or PUBLIC_DIRECTORY
+        )
+        self._labels = Labels(self._calls, connector.source.labeler or PUBLIC_LABELER)
+
+    async def look_up(self, post_ids: list[str], evidence: Evidence) -> LookupResult:
+        method = "app.bsky.feed.getPosts"
+
+        def read(reply: Reply) -> LookupResult:
+            return read_reply(reply, method, lambda reply: shown_posts(reply.json_text()))
+
+        url = f"{self._calls.appview}/xrpc/{method}"
+        return await self._calls.get(url, {"uris": post_ids}, read, evidence, untrusted=False)
+
+    async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:
+        return await self._connector.feed(account_id, None, with_replies=True)
+
+    def controls_on(self, page: Page[Post]) -> list[str]:
+        """A repost cannot be looked up, but its original can."""
+        return [post.post_id for post in page.items] + [repost.original_id for repost in page.reposts]
+
+    async def account_status(self, account_id: str, evidence: Evidence, last: str = "") -> AccountStatus:
+        def seen(body: Any) -> AccountStatus:
+            return AccountStatus.of(views.profile(body))
+
+        answers = {
+            "AccountDeactivated": AccountStatus("deactivated"),
+            "AccountTakedown": AccountStatus("taken_down"),
+            NO_SUCH_ACCOUNT: AccountStatus("deleted"),
+        }
+        method = "app.bsky.actor.getProfile"
+        status = await self._calls.call(None, method, seen, evidence, answers, actor=account_id)
+        if status.state == "taken_down":
+            return await self._kind_of_ban(account_id, evidence, last)
+        # The AppView says "not found" of an account that it has merely lost, and may go on showing one that
+        # is deleted. So the PDS must agree, both ways.
+        if "deleted" in (status.state, last):
+            if state := await self._state_at_host(account_id, evidence):
+                return AccountStatus(state)
+            if status.state == "deleted":
+                raise FetchError("the AppView does not find the account, though its PDS has it")
+        return status
+
+    async def takedowns(
+        self, post_ids: list[str], evidence: Evidence, known: Collection[str] = ()
+    ) -> dict[str, Takedown]:
+        marks = await self._labels.marks(post_ids, evidence, known)
+        return {subject: mark for (subject, value), mark in marks.items() if value == TAKEDOWN}
+
+    async def host_serves(self, record_id: str, evidence: Evidence) -> bool:
+        did, record = _split(record_id)
+        return await self._calls.call(
+            await self._pds(did, evidence),
+            "com.atproto.repo.getRecord",
+            lambda body: "value" in body or bool(body["uri"]),
+            evidence,
+            {"RecordNotFound": False},
+            repo=did,
+            **record,
+        )
+
+    async def proof(self, record_id: str, evidence: Evidence) -> Proof | None:
+        """An operator's takedown leaves the record in the signed repository; only its author removes it."""
+        did, record = _split(record_id)
+
+        def read(reply: Reply) -> Reply:
+            if reply.status != 200 and re.search(rb'"Repo[A-Z]', reply.body):
+                raise RefusedError("the account's repository is not available")
+            return reply
+
+        url = f"{await self._pds(did, evidence)}/xrpc/com.atproto.sync.getRecord"
+        identity = await self._calls.identity(did, evidence)
+        reply = await self._calls.get(url, {"did": did, **record}, read, evidence, untrusted=True)
+        kept = evidence[-1]
+        try:
+            proof = verify_proof(reply.body, identity, "/".join(record.values()))
+        except InvalidProofError as error:
+            kept["checked"] = f"This is no proof, as {error}."
+            for name in kept.keys() & {"body", "body_base64"}:
+                kept[name] = kept[name][:_KEPT_OF_AN_INVALID_PROOF]
+            return None
+        state, signed_at = (
+            "without" if proof.record is None else "with",
+            f"{proof.signed_at:%Y-%m-%d %H:%M:%S}",
+        )
+        kept["checked"] = f"The account's key signed its records {state} this one at {signed_at} UTC."
+        return proof
+
+    def made_at(self, record_id: str) -> datetime:
+        return time_of(record_id.rpartition("/")[2]) or BEGINNING
+
+    def probes(self, account_id: str) -> list[Probe]:
+        # A proof is valid whether or not the account has this record.
+        record_id, labels = f"at://{account_id}/app.bsky.actor.profile/self", self._labels
+
+        async def prove() -> None:
+            if await self.proof(record_id, replies := Evidence()) is None:
+                raise FetchError(replies[-1]["checked"].removesuffix("."))
+
+        async def ask_labeler() -> None:
+            await labels.from_labeler(await labels.identity([]), [record_id], [])
+
+        return [
+            *super().probes(account_id),
+            Probe(
+                "the label query at the AppView",
+                lambda: labels.query(None, [record_id], []),
+                instead="The labeler is asked instead",
+            ),
+            Probe("the label query at the labeler", ask_labeler),
+            Probe(f"the DID directory {self._calls.directory}", lambda: self._pds(account_id, [])),
+            Probe("a record at the account's PDS", lambda: self.host_serves(record_id, [])),
+            Probe("a signed proof from the account's PDS", prove),
+        ]
+
+    async def _kind_of_ban(self, did: str, evidence: Evidence, last: str) -> AccountStatus:
+        marks = await self._labels.marks([did], evidence, known=[did])
+        in_force = {value for (_, value), mark in marks.items() if mark.stands}
+        # A reply with no label at all does not turn a suspension into a takedown.
+        suspended = TAKEDOWN not in in_force and (
+            SUSPENSION in in_force or (last == "suspended" and not marks)
+        )
+        return AccountStatus("suspended" if suspended else "taken_down")
+
+    async def _state_at_host(self, did: str, evidence: Evidence) -> AccountState | None:
+        """None if the account is there."""
+        try:
+            host = await self._pds(did, evidence)
+        except AccountGoneError:
+            return "deleted"
+
+        def state(body: Any) -> AccountState | None:
+            return None if body["active"] else _REPO_STATES.get(body.get("status"), "unavailable")
+
+        answers: dict[str, AccountState | None] = {"RepoNotFound": "deleted"}
+        return await self._calls.call(
+            host, "com.atproto.sync.getRepoStatus", state, evidence, answers, did=did
+        )
+
+    async def _pds(self, did: str, evidence: Evidence) -> str:
+        services = (await self._calls.identity(did, evidence)).services
+        if "atproto_pds" not in services:
+            raise RefusedError("the account's DID document names no PDS")
+        return services["atproto_pds"]
+
+
+def _split(uri: str) -> tuple[str, dict[str, str]]:
+    parts = uri.removeprefix("at://").split("/")
+    if len(parts) != 3:
+        raise RefusedError("its id is no at:// address")
+    return parts[0], {"collection": parts[1], "rkey": parts[2]}
+
+
+CONNECTOR, LOOKUP = Bluesky, BlueskyLookup

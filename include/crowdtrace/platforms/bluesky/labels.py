@@ -10,7 +10,7 @@ from typing import Any
 from crowdtrace.core.time import END, to_instant
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.platforms.bluesky.calls import Calls, UnregisteredError
-from crowdtrace.platforms.bluesky.identity import Identity
+from crowdtrace.platforms.bluesky.proofs import Identity
 from crowdtrace.platforms.lookup import AccountGoneError, Evidence, Takedown
 from crowdtrace.platforms.protocol import RefusedError
 

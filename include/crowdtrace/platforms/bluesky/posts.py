@@ -12,7 +12,8 @@ from msgspec import Meta, Raw, Struct, ValidationError, field
 from msgspec.json import Decoder
 
 from crowdtrace.core.time import to_instant
-from crowdtrace.platforms.bluesky.views import MALFORMED, OPT_OUT_LABEL, fault
+from crowdtrace.platforms.bluesky.views import OPT_OUT_LABEL
+from crowdtrace.platforms.json_api import MALFORMED, fault
 from crowdtrace.platforms.lookup import LookupResult
 from crowdtrace.platforms.records import (
     MOST_COUNT,

@@ -1,37 +1,18 @@
 """From the AppView's JSON to profiles, likes and comments. A malformed entry is set aside alone."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from msgspec import DecodeError
-from pydantic import ValidationError
-
+from crowdtrace.platforms.json_api import Json, setting_aside
 from crowdtrace.platforms.protocol import OptedOutError, UnavailableError
 from crowdtrace.platforms.records import (
     Branch,
     Comment,
-    Faulty,
-    Item,
     Like,
     Page,
     Profile,
 )
 
-Json = dict[str, Any]
-
-MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError)
 OPT_OUT_LABEL = "!no-unauthenticated"
-
-
-def fault(error: Exception) -> str:
-    if isinstance(error, ValidationError):
-        return f"invalid {error.errors()[0]['loc'][0]}"
-    if isinstance(error, KeyError):
-        return f"no {error.args[0]}"
-    is_date = isinstance(error, ValueError) and not isinstance(error, DecodeError)
-    return "unreadable date" if is_date else "unexpected structure"
 
 
 def profile(body: Json) -> Profile:
@@ -48,7 +29,7 @@ def profile(body: Json) -> Profile:
 def likes(body: Json) -> Page[Like]:
     page = Page[Like](cursor=body.get("cursor") or None, counted=len(_listed(body["likes"])))
     for entry in body["likes"]:
-        with _setting_aside(page, entry):
+        with setting_aside(page, entry):
             actor = entry["actor"]
             if _opted_out(actor):
                 page.skip_opted_out(actor.get("did"))
@@ -78,7 +59,7 @@ def thread(body: Json) -> Page[Comment]:
         node, parent_id, entrance, depth = waiting.pop()
         parts = node if isinstance(node, dict) else {}
         own_id = None
-        with _setting_aside(page, {k: v for k, v in parts.items() if k != "replies"} or node):
+        with setting_aside(page, {k: v for k, v in parts.items() if k != "replies"} or node):
             if _hidden(node):
                 page.skipped["a reply that the platform hides"] += 1
                 continue
@@ -101,7 +82,7 @@ def thread(body: Json) -> Page[Comment]:
             else:
                 page.items.append(_comment(view, parent_id, depth))
         # The replies below a faulty comment are not faulty.
-        with _setting_aside(page, parts.get("replies")):
+        with setting_aside(page, parts.get("replies")):
             waiting += [(reply, own_id, entrance, depth + 1) for reply in _listed(parts.get("replies") or [])]
     page.branches = list(branches.values())
     return page
@@ -133,11 +114,3 @@ def _listed(value: object) -> list[Any]:
     if not isinstance(value, list):
         raise TypeError
     return value
-
-
-@contextmanager
-def _setting_aside(page: Page[Item], entry: object) -> Iterator[None]:
-    try:
-        yield
-    except MALFORMED as error:
-        page.faulty.append(Faulty(reason=fault(error), record=json.dumps(entry)))

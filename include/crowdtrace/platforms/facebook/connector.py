@@ -1,19 +1,35 @@
-"""Facebook Pages, through the Graph API. A Page is keyed by its number, and a post as PAGE_POST."""
+"""Facebook Pages, through the Graph API. A Page is keyed by its number, and a post as PAGE_POST.
 
+The API reports errors as codes in the body, and usage in headers. It never says why a post is missing.
+"""
+
+import json
 import re
-from collections.abc import Container
-from typing import Any, ClassVar
-from urllib.parse import parse_qsl
+from collections.abc import Callable, Container, Mapping
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl, quote
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.net.client import HttpClient
+from crowdtrace.net.client import Reply
+from crowdtrace.net.errors import QuotaError, TokenError, TransientError
 from crowdtrace.platforms.capabilities import Capabilities
 from crowdtrace.platforms.facebook import views
-from crowdtrace.platforms.facebook.api import GraphApi
-from crowdtrace.platforms.json_api import as_typed, split_cursor
-from crowdtrace.platforms.lookup import Evidence
-from crowdtrace.platforms.protocol import RefusedError
+from crowdtrace.platforms.json_api import MALFORMED, Json, as_typed, ask, split_cursor
+from crowdtrace.platforms.lookup import AccountStatus, DeletionLookup, Evidence, LookupResult
+from crowdtrace.platforms.protocol import Connector, RefusedError, UnavailableError
 from crowdtrace.platforms.records import Comment, Like, Page, Post, Profile
+
+T = TypeVar("T")
+
+_BUSY = {1, 2}
+_THROTTLED = {4, 17, 32, 341, 613, 80001}
+_BAD_TOKEN = {102, 104, 190}
+_NOT_PERMITTED = {3, 10, *range(200, 300)}
+_NO_SUCH_NAME = 803
+# Facebook counts refused requests too, so going on past its limit puts off the renewal.
+_STOP_AT_PERCENT = 95
 
 _SITE = r"(?:https?://)?(?:[\w-]+\.)?(?:facebook\.com|fb\.com|fb\.me)/"
 _IN_ADDRESS = re.compile(
@@ -31,8 +47,43 @@ _NO_PAGE = re.compile(
 )
 
 
-class Facebook:
-    capabilities: ClassVar[Capabilities] = Capabilities(
+def _error(error: Json, subject: str) -> Exception:
+    code, message = int(error["code"]), str(error.get("message"))
+    said = f"error {code}, {message[:200]!r}"
+    if code in _BAD_TOKEN:
+        return TokenError(f"Facebook says that the token is expired or invalid ({said})")
+    if code in _THROTTLED:
+        return QuotaError(f"Facebook says that the allowance of requests is spent ({said})")
+    # A deleted post gets either code, in words that cover a missing permission as well.
+    missing = code in (10, 100) and (error.get("error_subcode") == 33 or "does not exist" in message)
+    if missing or code == _NO_SUCH_NAME:
+        return UnavailableError(f"there is no such {subject}, or the token may not read it")
+    if code in _NOT_PERMITTED:
+        return RefusedError(
+            f"the token may not read this {subject} ({said}). Use the Page's own token, with "
+            "pages_read_engagement and pages_read_user_content"
+        )
+    passing = code in _BUSY or error.get("is_transient")
+    return (TransientError if passing else RefusedError)(f"Facebook answered with {said}")
+
+
+def _used_percent(headers: Mapping[str, str]) -> float:
+    """The fullest of the allowances that a reply reports. An unreadable header counts as absent."""
+    allowances: list[Any] = []
+    with suppress(*MALFORMED):
+        allowances.append(json.loads(headers["x-app-usage"]))
+    with suppress(*MALFORMED):
+        allowances += [
+            use for uses in json.loads(headers["x-business-use-case-usage"]).values() for use in uses
+        ]
+    with suppress(*MALFORMED):
+        measures = ("call_count", "total_time", "total_cputime")
+        return max(float(allowance.get(name, 0)) for allowance in allowances for name in measures)
+    return 0
+
+
+class Facebook(Connector):
+    capabilities = Capabilities(
         "Facebook Pages",
         "required",
         "a Page's username, its number or its address",
@@ -55,15 +106,14 @@ class Facebook:
         },
         counts_nested_comments=True,
     )
-    public_url: ClassVar[str] = "https://graph.facebook.com/v24.0"
-    token_parameter: ClassVar[str | None] = "access_token"
+    public_url = "https://graph.facebook.com/v24.0"
+    token_parameter = "access_token"
     # The most is 100, but Facebook fails a request whose counts take it too long to add up.
-    posts_per_page: ClassVar[int] = 50
-    likes_per_page: ClassVar[int] = 100
-    comments_per_page: ClassVar[int | None] = 100
-
-    def __init__(self, client: HttpClient, base_url: str) -> None:
-        self.api = GraphApi(client, base_url)
+    posts_per_page = 50
+    likes_per_page = 100
+    comments_per_page = 100
+    # Of the fullest allowance, by the last reply.
+    _used_percent = 0.0
 
     @staticmethod
     def parse_account(text: str) -> str:
@@ -75,7 +125,7 @@ class Facebook:
         raise InputError(f"{text[:100]!r} is not {Facebook.capabilities.account_forms}")
 
     async def profile(self, account: str, evidence: Evidence | None = None) -> Profile:
-        return await self.api.call(account, "", views.profile, evidence, fields=views.PROFILE_FIELDS)
+        return await self.call(account, "", views.profile, evidence, fields=views.PROFILE_FIELDS)
 
     async def feed(
         self,
@@ -87,7 +137,7 @@ class Facebook:
         count: int = posts_per_page,
         evidence: Evidence | None = None,
     ) -> Page[Post]:
-        return await self.api.call(
+        return await self.call(
             account_id,
             "published_posts",
             lambda body, now: views.feed(body, now, cursor, known),
@@ -101,7 +151,7 @@ class Facebook:
         raise RefusedError(self.capabilities.unobservable["likers"])
 
     async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
-        return await self.api.call(
+        return await self.call(
             subject_id,
             "comments",
             lambda body, _: views.comments(body, subject_id, cursor),
@@ -113,6 +163,62 @@ class Facebook:
             **_place(cursor),
         )
 
+    async def call(
+        self,
+        node: str,
+        edge: str,
+        parse: Callable[[Json, datetime], T],
+        evidence: Evidence | None = None,
+        **params: object,
+    ) -> T:
+        def read(reply: Reply) -> T:
+            self._used_percent = _used_percent(reply.headers)
+            body = reply.json()
+            if "error" in body:
+                raise _error(body["error"], "post" if "_" in node else "account")
+            if reply.status != 200:
+                raise RefusedError(f"the server refused with HTTP {reply.status}")
+            return parse(body, reply.received_at)
+
+        if self._used_percent >= _STOP_AT_PERCENT:
+            raise QuotaError(
+                f"Facebook says that {self._used_percent:.0f}% of the allowance is used. Wait until it is "
+                "renewed, and set `requests_per_day` to stay within it"
+            )
+        url = f"{self.base_url}/{quote(node, safe='')}/{edge}".rstrip("/")
+        return await ask(self.client, url, params, read, evidence)
+
 
 def _place(cursor: str | None) -> dict[str, Any]:
     return dict(parse_qsl(split_cursor(cursor)[1]))
+
+
+class FacebookLookup(DeletionLookup):
+    # A request for several fails whole if one is missing, and each is charged as a request anyway.
+    posts_per_lookup = 1
+    _connector: Facebook
+
+    async def look_up(self, post_ids: list[str], evidence: Evidence) -> LookupResult:
+        [post_id] = post_ids
+        try:
+            return await self._connector.call(
+                post_id,
+                "",
+                lambda body, now: views.shown_post(body, now, post_id),
+                evidence,
+                fields=views.POST_FIELDS,
+            )
+        except UnavailableError:
+            return LookupResult(set(), Page[Post]())
+
+    async def account_status(self, account_id: str, evidence: Evidence, last: str = "") -> AccountStatus:
+        try:
+            return AccountStatus.of(await self._connector.profile(account_id, evidence))
+        except UnavailableError:
+            return AccountStatus("unavailable")
+
+    async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:
+        return await self._connector.feed(account_id, None, False, count=5, evidence=evidence)
+
+
+CONNECTOR, LOOKUP = Facebook, FacebookLookup

@@ -1,20 +1,26 @@
-"""Mastodon. An account is read at its own server, since others hold only partial copies of its posts."""
+"""Mastodon. An account is read at its own server, since others hold only partial copies of its posts.
+
+A missing post is a 404, whether its author or a moderator removed it.
+"""
 
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
 from contextlib import suppress
-from typing import ClassVar
-from urllib.parse import unquote
+from typing import TypeVar
+from urllib.parse import unquote, urlsplit
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.net.client import HttpClient
+from crowdtrace.core.settings import Source
+from crowdtrace.net.client import HttpClient, Reply
+from crowdtrace.net.errors import FetchError, HostTroubleError, TokenError
 from crowdtrace.platforms.capabilities import Capabilities
-from crowdtrace.platforms.json_api import as_typed
-from crowdtrace.platforms.lookup import Evidence
+from crowdtrace.platforms.json_api import as_typed, ask
+from crowdtrace.platforms.lookup import AccountStatus, DeletionLookup, Evidence, LookupResult
 from crowdtrace.platforms.mastodon import views
-from crowdtrace.platforms.mastodon.api import MastodonApi, NotFoundError
-from crowdtrace.platforms.protocol import RefusedError, UnavailableError
+from crowdtrace.platforms.protocol import Connector, RefusedError, UnavailableError
 from crowdtrace.platforms.records import Comment, Like, Page, Post, Profile
+
+T = TypeVar("T")
 
 _ACCOUNT = re.compile(r"[a-z0-9_][a-z0-9_.-]{0,99}@([a-z0-9][a-z0-9-]*\.)+[a-z0-9-]+(:\d{1,5})?")
 _IN_ADDRESS = re.compile(r"(?:https?://)?([^/@\s]+)/(?:(?:web/|deck/)?@|users/)([^/?#]+)\S*")
@@ -22,12 +28,16 @@ _IN_ADDRESS = re.compile(r"(?:https?://)?([^/@\s]+)/(?:(?:web/|deck/)?@|users/)(
 _ANONYMOUS_CAP, _USER_CAP = 60, 4096
 
 
+class NotFoundError(UnavailableError):
+    pass
+
+
 class SuspendedError(UnavailableError):
     pass
 
 
-class Mastodon:
-    capabilities: ClassVar[Capabilities] = Capabilities(
+class Mastodon(Connector):
+    capabilities = Capabilities(
         "Mastodon",
         "optional",
         "an address like @name@mastodon.social or a profile URL",
@@ -44,17 +54,17 @@ class Mastodon:
             "account_state": "an account that its owner closed also shows as suspended",
         },
     )
-    public_url: ClassVar[str] = ""
-    token_parameter: ClassVar[str | None] = None
-    posts_per_page: ClassVar[int] = views.POSTS_PER_PAGE
-    likes_per_page: ClassVar[int] = 80
-    comments_per_page: ClassVar[int | None] = None
+    public_url = ""
+    posts_per_page = views.POSTS_PER_PAGE
+    likes_per_page = 80
 
-    def __init__(self, client: HttpClient, base_url: str, ignore_noindex: bool = False) -> None:
-        self.ignore_noindex = ignore_noindex
-        self.api = MastodonApi(client, base_url)
+    def __init__(self, client: HttpClient, base_url: str, source: Source) -> None:
+        """With a `base_url`, only that server is asked. Without, each account's own, and with no token."""
+        super().__init__(client, base_url, source)
+        self.ignore_noindex = source.ignore_noindex
         self._numbers: dict[str, str] = {}
-        self._is_user: bool | None = None if self.api.has_token else False
+        self._troubles: dict[str, str] = {}
+        self._is_user: bool | None = None if client.has_token else False
 
     @staticmethod
     def parse_account(text: str) -> str:
@@ -73,12 +83,12 @@ class Mastodon:
         # A server takes a token that it does not know for none at all, so a mistyped one would pass.
         await self._reads_as_user(server)
         try:
-            found = await self.api.call(
+            found = await self.call(
                 server,
                 "accounts/lookup",
                 lambda reply: views.account(reply.json(), server, self.ignore_noindex),
                 evidence,
-                acct=user if self.api.is_named(server) else account,
+                acct=user if self.is_named(server) else account,
             )
         except NotFoundError:
             raise NotFoundError(
@@ -86,7 +96,7 @@ class Mastodon:
             ) from None
         if found.remote:
             raise RefusedError(
-                f"{self.api.base_url} is not its own server. Put it in a source without `base_url`"
+                f"{self.base_url} is not its own server. Put it in a source without `base_url`"
             )
         if found.suspended:
             raise SuspendedError("the account is suspended, or its owner has closed it")
@@ -100,7 +110,7 @@ class Mastodon:
         server = account_id.partition("@")[2]
         if account_id not in self._numbers:
             await self.profile(account_id)
-        page = await self.api.call(
+        page = await self.call(
             server,
             f"accounts/{self._numbers[account_id]}/statuses",
             lambda reply: views.feed(reply, server, with_replies, known, self.ignore_noindex),
@@ -116,7 +126,7 @@ class Mastodon:
 
     async def likes(self, subject_id: str, cursor: str | None) -> Page[Like]:
         server, _, number = subject_id.partition("/")
-        return await self.api.call(
+        return await self.call(
             server,
             f"statuses/{number}/favourited_by",
             lambda reply: views.likes(reply, server, self.ignore_noindex),
@@ -127,7 +137,7 @@ class Mastodon:
     async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
         """A thread that is near the cap may take a second request, to tell whether it is whole."""
         server, _, number = subject_id.partition("/")
-        thread = await self.api.call(
+        thread = await self.call(
             server,
             f"statuses/{number}/context",
             lambda reply: views.thread(reply.json(), server, number, self.ignore_noindex),
@@ -139,7 +149,7 @@ class Mastodon:
         if cap / 2 <= thread.listed <= cap and (
             thread.lacks_replies
             or thread.page.counted
-            < await self.api.call(server, f"statuses/{number}", lambda reply: views.reply_count(reply.json()))
+            < await self.call(server, f"statuses/{number}", lambda reply: views.reply_count(reply.json()))
         ):
             reader = "" if cap == _USER_CAP else " to a reader without a user's token"
             thread.page.cut_short = f"the server lists at most {cap:,} replies{reader}"
@@ -148,7 +158,102 @@ class Mastodon:
     async def _reads_as_user(self, server: str) -> bool:
         """A token that belongs to an application alone, and gets 422 here, is treated as anonymous."""
         if self._is_user is None:
-            self._is_user = await self.api.call(
+            self._is_user = await self.call(
                 server, "accounts/verify_credentials", lambda _: True, answers={422: False}
             )
         return self._is_user
+
+    def is_named(self, server: str) -> bool:
+        """False where `base_url` stands in for a server of another name, which may or may not be itself."""
+        return not self.base_url or urlsplit(self.base_url).netloc.lower() == server
+
+    async def call(
+        self,
+        server: str,
+        path: str,
+        parse: Callable[[Reply], T],
+        evidence: Evidence | None = None,
+        answers: dict[int, T] | None = None,
+        **params: object,
+    ) -> T:
+        """`answers` has the result for each status that is no failure."""
+
+        def read(reply: Reply) -> T:
+            if reply.status == 200:
+                return parse(reply)
+            # Only the API's own error counts. A proxy's page of HTML says nothing about a post.
+            said = str(reply.json()["error"])[:200]
+            if answers and reply.status in answers:
+                return answers[reply.status]
+            raise self._refusal(server, reply.status, said)
+
+        if server in self._troubles:
+            raise FetchError(self._troubles[server])
+        url = f"{self.base_url or f'https://{server}'}/api/v1/{path}"
+        try:
+            return await ask(self.client, url, params, read, evidence)
+        except HostTroubleError as error:
+            if self.base_url:
+                raise
+            # The accounts on other servers can still be read.
+            self._troubles[server] = str(error)
+            raise FetchError(str(error)) from None
+
+    def _refusal(self, server: str, status: int, said: str) -> Exception:
+        if status in (404, 410):
+            return NotFoundError("the platform does not show it")
+        if self.client.has_token and status == 401:
+            return TokenError(f"{server} does not accept the token ({said!r})")
+        if self.client.has_token and status == 403:
+            return TokenError(f"{server} refuses the token ({said!r}), which needs the scope `read`")
+        if status == 401 and self.base_url:
+            return TokenError(f"{server} answers only its own users")
+        if status == 401:
+            return RefusedError(
+                f"{server} answers only its own users. Give its accounts a source of their own, with "
+                "`base_url` and `token_env`"
+            )
+        return RefusedError(f"the server refused with HTTP {status}: {said!r}")
+
+
+class MastodonLookup(DeletionLookup):
+    # The lookup of many at once is newer than many servers, and leaves out the posts of limited accounts.
+    posts_per_lookup = 1
+    feed_is_whole = True
+    _connector: Mastodon
+
+    async def look_up(self, post_ids: list[str], evidence: Evidence) -> LookupResult:
+        shown = LookupResult(set(), Page[Post]())
+        for post_id in post_ids:
+            server, _, number = post_id.partition("/")
+            try:
+                status = await self._connector.call(server, f"statuses/{number}", Reply.json, evidence)
+            except NotFoundError:
+                continue
+            if not isinstance(status, dict) or status.get("id") != number:
+                raise FetchError("the server answered with something other than the post")
+            shown.post_ids.add(post_id)
+            views.add_status(shown.page, status, server, ignore_noindex=self._connector.ignore_noindex)
+        return shown
+
+    async def account_status(self, account_id: str, evidence: Evidence, last: str = "") -> AccountStatus:
+        try:
+            return AccountStatus.of(await self._connector.profile(account_id, evidence))
+        except SuspendedError:
+            return AccountStatus("suspended")
+        except NotFoundError:
+            if not self._connector.is_named(account_id.partition("@")[2]):
+                raise FetchError(
+                    f"{self._connector.base_url} does not know it, but may not be its server"
+                ) from None
+            return AccountStatus("unavailable")
+
+    async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:
+        return await self._connector.feed(account_id, None, with_replies=True)
+
+    async def has_no_posts(self, account_id: str, evidence: Evidence) -> bool:
+        """The list is also empty, and every post 404, to a user whom the author has blocked."""
+        return (await self._connector.profile(account_id, evidence)).post_count == 0
+
+
+CONNECTOR, LOOKUP = Mastodon, MastodonLookup

@@ -7,8 +7,9 @@ USER@SERVER, which never changes and is the same wherever they are seen.
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from html.parser import HTMLParser
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -25,7 +26,6 @@ from crowdtrace.platforms.json_api import (
     as_text,
     setting_aside,
 )
-from crowdtrace.platforms.mastodon.text import text_of
 from crowdtrace.platforms.records import OPTED_OUT, Branch, Comment, Faulty, Like, Media, Page, Post, Profile
 
 # A token also shows what was written for its owner alone, or for followers.
@@ -36,6 +36,8 @@ POSTS_PER_PAGE = 40
 # How far down a server follows a thread for an anonymous reader.
 _DEPTH_CAP = 20
 _OUTLINE = ("id", "created_at", "in_reply_to_id", "replies_count")
+
+_BLOCKS = {"p", "blockquote", "pre", "ul", "ol"}
 
 
 @dataclass(frozen=True)
@@ -267,3 +269,40 @@ def _next(reply: Reply) -> str | None:
     """Only the place in the list is taken from the Link header. Its address is never fetched."""
     link = httpx.Response(200, headers={"link": reply.headers.get("link", "")}).links.get("next")
     return _number(dict(parse_qsl(urlsplit(link["url"]).query))["max_id"]) if link else None
+
+
+def text_of(html: str, mentioned: Mapping[str, str]) -> str:
+    """`mentioned` has accounts by their addresses. A mention is written in full, as @user@server."""
+    parser = _Text(mentioned)
+    parser.feed(html)
+    parser.close()
+    return "".join(parser.parts).strip()
+
+
+class _Text(HTMLParser):
+    def __init__(self, mentioned: Mapping[str, str]) -> None:
+        super().__init__()
+        self.parts: list[str] = []
+        self._mentioned = mentioned
+        self._in_mention = False
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        given = dict(attrs)
+        account = self._mentioned.get(given.get("href") or "")
+        if tag == "a" and account and "mention" in (given.get("class") or ""):
+            self.parts.append(f"@{account}")
+            self._in_mention = True
+        elif tag == "br":
+            self.parts.append("\n")
+        elif tag in _BLOCKS and self.parts and self.parts[-1] != "\n\n":
+            self.parts.append("\n\n")
+        elif tag == "li" and self.parts and not self.parts[-1].endswith("\n"):
+            self.parts.append("\n")
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag == "a":
+            self._in_mention = False
+
+    def handle_data(self, data: str) -> None:
+        if not self._in_mention:
+            self.parts.append(data)

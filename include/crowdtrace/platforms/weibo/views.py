@@ -20,9 +20,9 @@ from crowdtrace.platforms.json_api import (
 from crowdtrace.platforms.lookup import Absence, LookupResult
 from crowdtrace.platforms.protocol import UnavailableError
 from crowdtrace.platforms.records import Comment, Like, Media, Page, Post, Profile, Repost
-from crowdtrace.platforms.weibo.api import NO_SUCH_ACCOUNT
 
 POSTS_PER_PAGE = 25
+NO_SUCH_ACCOUNT = "there is no such account"
 # What Weibo's apps write for one who reposts and adds nothing.
 _NO_WORDS = {"", "转发微博", "转发微博。", "轉發微博", "轉發微博。", "Repost"}
 # In the notice that stands in for a post: "deleted by its author", and "permission to view".
