@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -19,9 +20,8 @@ from crowdtrace.pipeline.checks import all_checks
 from crowdtrace.pipeline.stage import all_stages
 from crowdtrace.platforms.capabilities import ASPECTS, Aspect, Capabilities
 from crowdtrace.platforms.registry import CONNECTORS
-from crowdtrace.privacy.sharing.rules import RULES
-from crowdtrace.store.schema import column_types, migrate
-from crowdtrace.store.sql import connect
+from crowdtrace.store.schema import column_types
+from crowdtrace.store.tables import Column, Share, Table, public_tables
 
 PAGES = sorted(Path(__file__).parent.glob("*.md"))
 _LEADING_SETTINGS = (
@@ -59,14 +59,28 @@ def _checks() -> str:
     return _table(("Check", "Stages", "Measures", "Expected", "Severity"), rows)
 
 
+def _described(table: Table) -> list[tuple[str, str]]:
+    return [(f"`{column.name}`", column.description) for column in table.columns]
+
+
+def _common_columns() -> list[tuple[str, str]]:
+    """Those that many tables have are described once."""
+    uses = Counter(column for table in public_tables().values() for column in _described(table))
+    return list(
+        {name: (name, text) for (name, text), count in uses.most_common()[::-1] if count > 3}.values()
+    )
+
+
 def _columns() -> str:
-    with connect() as con:
-        migrate(con)
-        rows = con.execute(
-            """SELECT '`' || table_name || '`', string_agg(column_name, ', ' ORDER BY column_index)
-            FROM duckdb_columns() WHERE schema_name = 'main' AND NOT internal GROUP BY 1 ORDER BY 1"""
-        ).fetchall()
-    return _table(("Table or view", "Columns"), rows)
+    common, rows = _common_columns(), []
+    first_with: dict[tuple[Column, ...], str] = {}
+    for name, table in public_tables().items():
+        own = [column for column in _described(table) if column not in common]
+        shared = ", ".join(column[0] for column in _described(table) if column in common)
+        if (twin := first_with.setdefault(table.columns, name)) != name:
+            own, shared = [], f"the columns of `{twin}`"
+        rows += [(f"**`{name}`**", f"**{table.description}** With {shared}."), *own]
+    return _table(("**Table** or column", "**Each row is**, or the column holds"), rows)
 
 
 def _platforms() -> str:
@@ -83,8 +97,8 @@ def _platforms() -> str:
 
 def _unshared() -> str:
     omitted = {
-        table: [column for column in column_types()[table] if rules[column] == "omit"]
-        for table, rules in sorted(RULES.items())
+        table: [column for column in column_types()[table] if declared[column].share == Share.OMIT]
+        for table, declared in sorted(public_tables().items())
     }
     everywhere = "carried_from"
     rows = [
@@ -106,6 +120,7 @@ def current_text(page: Path) -> str:
         "checks": _checks,
         "platforms": _platforms,
         "unshared": _unshared,
+        "common_columns": lambda: _table(("Column", "Holds"), sorted(_common_columns())),
         "columns": _columns,
     }
     return re.sub(

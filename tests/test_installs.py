@@ -12,7 +12,7 @@ import pytest
 
 from crowdtrace.maintenance.backups import take_snapshot
 from crowdtrace.orchestration.dag_list import DAG_IDS
-from crowdtrace.privacy.sharing.rules import RULES
+from crowdtrace.store.tables import public_tables
 from tests.support import query
 from tests.web.watched import fill
 
@@ -90,7 +90,7 @@ def test_the_folders_work_in_an_existing_airflow(folder):
 def test_duckdb_1_5_reads_every_table_and_view_of_a_snapshot(folder, home):
     take_snapshot(fill(home), snapshot := folder / "snapshot.duckdb")
     run(UV, "pip", "install", "--python", folder / "venv", "duckdb==1.5.*")
-    digests = [f"SELECT count(*), count(DISTINCT t::VARCHAR) FROM {name} AS t" for name in RULES]
+    digests = [f"SELECT count(*), count(DISTINCT t::VARCHAR) FROM {name} AS t" for name in public_tables()]
     script = "from sys import argv; import duckdb; c = duckdb.connect(argv[1]); "
     script += "print([c.sql(asked).fetchall() for asked in argv[2:]])"
     found = run(folder / "venv/bin/python", "-c", script, snapshot, *digests)

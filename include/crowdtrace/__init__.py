@@ -8,5 +8,5 @@ from crowdtrace.notebooks import graph, query
 __all__ = ["CrowdtraceError", "graph", "query"]
 
 register(f"crowdtrace.features.{name}" for name in FEATURES)
-# These engines offer their sections of the settings in the same way.
-register(["crowdtrace.alerts.settings", "crowdtrace.maintenance.settings"])
+# These engines offer their sections of the settings, or their tables, in the same way.
+register(["crowdtrace.alerts.settings", "crowdtrace.maintenance.settings", "crowdtrace.pipeline.tables"])

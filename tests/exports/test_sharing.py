@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from crowdtrace.core.home import Home
 from crowdtrace.privacy.sharing.mentions import replace_all_mentions
 from crowdtrace.privacy.sharing.pseudonyms import Pseudonyms
-from crowdtrace.privacy.sharing.rules import RULES
-from crowdtrace.store.schema import column_types
+from crowdtrace.store.tables import public_tables
 from tests.exports.files import TABLE_FORMATS, all_text, description, export, read, refusal
 from tests.support import post_row, query
 from tests.web.pages import publish
@@ -59,21 +58,12 @@ def test_a_handle_is_nowhere_in_a_shared_export(named, tmp_path, ending):
     assert leaks(export(named, asked, tmp_path / f"query.{ending}", "--share"), secrets) == []
 
 
-@pytest.mark.parametrize("table", RULES)
+@pytest.mark.parametrize("table", public_tables())
 def test_no_table_gives_away_a_person_or_deleted_words(named, watched, tmp_path, table):
     for home, secrets in ((named, ["wanjiru", "z72i7hd"]), (watched, SECRETS)):
         file = export(home, table, tmp_path / "shared.jsonl", "--share")
         assert leaks(file, secrets) == []
         assert [(len(read(file)),)] == query(home, f"SELECT count(*) FROM {table}")
-
-
-def test_every_public_column_has_a_rule(named):
-    public = query(
-        named,
-        "SELECT table_name, column_name FROM duckdb_columns() WHERE schema_name = 'main' AND NOT internal",
-    )
-    assert [(table, column) for table, column in public if column not in RULES.get(table, {})] == []
-    assert RULES.keys() <= column_types().keys()
 
 
 def test_pseudonyms_join_across_tables_and_depend_on_the_key(named, tmp_path):

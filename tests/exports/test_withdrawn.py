@@ -7,7 +7,7 @@ import pytest
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.privacy.retention import apply_retention
+from crowdtrace.maintenance.retention import apply_retention
 from tests.exports.files import description, export
 from tests.platforms.pipeline_contract import Pipelines
 from tests.platforms.stage import TOKEN_VARIABLE

@@ -12,7 +12,7 @@ from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import reading
 from crowdtrace.store.schema import column_types
 from crowdtrace.store.sql import scalar
-from crowdtrace.store.tables import TABLES
+from crowdtrace.store.tables import merged_tables
 
 # They say when and by which run a row was written, which differs between any two runs.
 _OF_THE_RUN = re.compile(
@@ -34,7 +34,9 @@ class Contents:
     def __init__(self, home):
         with _copy_of(home) as con:
             filled = [
-                table for table in TABLES.values() if scalar(con, f"SELECT 1 FROM {_name(table)} LIMIT 1")
+                table
+                for table in merged_tables().values()
+                if scalar(con, f"SELECT 1 FROM {_name(table)} LIMIT 1")
             ]
             self.keys = {table.name: _keys(con, _name(table), table) for table in filled}
             self.rows = {table.name: _findings(con, table) for table in filled if table.name not in _PROGRESS}
@@ -53,8 +55,10 @@ class Contents:
     def _check_whole(self, con, batch):
         if not batch.seal or batch.manifest.stage in _REPLACING:
             return
-        for name in batch.seal.row_counts.keys() & TABLES.keys():
-            lacking = _keys(con, batch.rows(name), TABLES[name]).keys() - self.keys.get(name, {}).keys()
+        for name in batch.seal.row_counts.keys() & merged_tables().keys():
+            lacking = (
+                _keys(con, batch.rows(name), merged_tables()[name]).keys() - self.keys.get(name, {}).keys()
+            )
             assert not lacking, f"Half-written: {name} lacks {len(lacking)} rows of the published {batch.id}"
 
     def check_keeps(self, earlier):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
-from crowdtrace.privacy.retention import apply_retention
+from crowdtrace.maintenance.retention import apply_retention
 from crowdtrace.search.index import current_searcher
 from crowdtrace.search.search import search
 from crowdtrace.store.connection import writing
@@ -30,7 +30,7 @@ def with_text(home):
 
 
 def test_nothing_goes_by_default_or_in_a_dry_run_or_from_a_new_import_of_old_posts(home):
-    add_posts(home, 1, observed_at=NOON.replace(year=2012))
+    add_posts(home, 1, created_at=NOON.replace(year=2012), observed_at=NOON.replace(year=2012))
     before = contents(home.store_file)
     assert "all collected data stays" in expire(home, in_days(9999))[0]
     assert expire(home, in_days(29), text_days=30) == ["Retention changed 0 rows."]

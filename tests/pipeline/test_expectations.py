@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from crowdtrace.core.errors import BatchHeldError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
+from crowdtrace.maintenance.retention import apply_retention
 from crowdtrace.pipeline import expectations, gate
 from crowdtrace.pipeline.runner import audit, audit_and_publish, decide
-from crowdtrace.privacy.retention import apply_retention
 from tests.privacy.erasing.traces import erase, traces
 from tests.support import NOON, cli, configure, post_row, query, stage
 

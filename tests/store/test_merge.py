@@ -7,7 +7,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.store.merge import merge
 from crowdtrace.store.schema import migrate
 from crowdtrace.store.sql import connect
-from crowdtrace.store.tables import TABLES
+from crowdtrace.store.tables import merged_tables
 from tests.support import NOON, post_row, stage
 
 observations = st.fixed_dictionaries(
@@ -23,7 +23,9 @@ def merged(batches, table, columns="*"):
     with connect() as con:
         migrate(con)
         for batch in batches:
-            merge(con, TABLES[table], batch.rows(TABLES[table].history_of or table), batch.id)
+            merge(
+                con, merged_tables()[table], batch.rows(merged_tables()[table].history_of or table), batch.id
+            )
         return con.execute(f"SELECT {columns} FROM {table} ORDER BY ALL").fetchall()
 
 

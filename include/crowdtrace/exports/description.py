@@ -12,9 +12,9 @@ from crowdtrace.core.time import utc_now
 from crowdtrace.core.version import code_version
 from crowdtrace.exports.content import Rows
 from crowdtrace.exports.scope import Scope
+from crowdtrace.pipeline.tables import BY_ERASE, BY_RETENTION
 from crowdtrace.platforms.registry import unobservable_on
 from crowdtrace.store.sql import Connection, records, scalar
-from crowdtrace.store.tables import BY_ERASE, BY_RETENTION
 
 _BEHIND = "(FROM batches SEMI JOIN behind USING (batch_id))"
 _SOURCES = f"""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from crowdtrace.store.schema import column_types
 from crowdtrace.store.sql import Connection, literal, scalar
-from crowdtrace.store.tables import TABLES
+from crowdtrace.store.tables import declared_tables
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,7 @@ class Scope:
         tests = [f"{name} = {literal(value)}" for name, value in self.values.items() if name in columns]
         if self.accounts and "account_id" in columns:
             tests.append(f"(platform, account_id) IN (SELECT (platform, account_id) FROM ({self.accounts}))")
-        schema = TABLES[table].schema if table in TABLES else "main"
-        return f"(FROM {schema}.{table} WHERE {' AND '.join(tests) or 'true'})"
+        return f"(FROM {declared_tables()[table].full_name} WHERE {' AND '.join(tests) or 'true'})"
 
 
 def tables_named(con: Connection, query: str) -> set[str]:
@@ -57,8 +56,5 @@ def tables_behind(con: Connection, queries: Iterable[str]) -> frozenset[str]:
             found.add(name)
             if name in views:
                 waiting.append(views[name].partition(" AS ")[2])
-    # Texts and revisits are derived from these when a batch is published.
-    found |= {table for derived, table in (("texts", "posts"), ("revisited", "captures")) if derived in found}
-    return frozenset(
-        name for name in found - {"texts", "revisited", "format"} if name in column_types()
-    ) - set(views)
+    tables = declared_tables()
+    return frozenset(tables[name].derived_from or name for name in found - views.keys() if name in tables)

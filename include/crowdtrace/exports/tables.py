@@ -16,9 +16,9 @@ from crowdtrace.exports.content import Export, spool
 from crowdtrace.exports.description import describe
 from crowdtrace.exports.scope import Scope, qualified_tables, tables_behind, tables_named
 from crowdtrace.privacy.opted_out import (
-    WITH_PERSONAL_DATA,
     count_opted_out,
     remark_on_opted_out,
+    tables_with_personal_data,
     without_opted_out,
 )
 from crowdtrace.store.read_only import require_select
@@ -66,7 +66,7 @@ def user_query(con: Connection, query: str) -> ExportQuery:
 
 def read_rows(home: Home, con: Connection, wanted: ExportQuery) -> Export:
     remarks = wanted.remarks
-    personal = tables_named(con, wanted.query) & WITH_PERSONAL_DATA
+    personal = tables_named(con, wanted.query) & tables_with_personal_data()
     if opted_out := count_opted_out(con):
         if personal & qualified_tables(con, wanted.query):
             raise InputError(

@@ -8,30 +8,33 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 
+import duckdb
 from filelock import FileLock, Timeout
 
 from crowdtrace.core.damaged import remove_damaged
 from crowdtrace.core.errors import DamagedBatchError, StoreError
+from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
-from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.people.archives.readings import forget_readings
-from crowdtrace.features.posts.shared_pages import clear_all
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.erased import clean_batch
+from crowdtrace.pipeline.erased import clean_batch, cleaner_for, note_images, remove_images
 from crowdtrace.pipeline.recovery import ABANDONED_AFTER
 from crowdtrace.pipeline.repair import withdraw_damaged
+from crowdtrace.pipeline.stage import all_stages
+from crowdtrace.pipeline.tables import BY_ERASE, ERASED, count_removed
 from crowdtrace.privacy.erasing.caches import tell_workers
-from crowdtrace.privacy.erasing.file import rewrite
-from crowdtrace.privacy.erasing.images import remove_images
 from crowdtrace.privacy.erasing.recognise import Recogniser
+from crowdtrace.privacy.erasing.relations import tables_of
 from crowdtrace.search.index import refresh_index
 from crowdtrace.store.connection import exclusively, reading
-from crowdtrace.store.copies import changing_copies, own_copies
-from crowdtrace.store.erasure_register import BY_NAME, Erasure, Person, Register
+from crowdtrace.store.copies import changing_copies, draft_beside, log_of, own_copies, put_in_place
+from crowdtrace.store.erasure_register import BY_NAME, Person, Register
 from crowdtrace.store.ledger import Ledger
+from crowdtrace.store.sql import Connection, literal, scalar, scratch
+from crowdtrace.store.tables import merged_tables
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +55,7 @@ def erase(home: Home, person: Person) -> Outcome:
     """This also finishes every other erasure that was cut off."""
     with FileLock(home.folder("locks") / "erasing"):
         register = Register(home)
-        # From here on, publishing leaves them out.
+        # From here on, publishing leaves the person out.
         register.add(person)
         tell_workers(home)
         unfinished = [erasure for erasure in register.erasures if not erasure.finished_at]
@@ -64,7 +67,9 @@ def erase(home: Home, person: Person) -> Outcome:
         _clean_batches(home, recogniser, max(erasure.erased_at for erasure in unfinished), outcome)
         _forget_claims(home, recogniser.names.owners)
         outcome.images = remove_images(home, forget_all=True)
-        _clear_caches(home, unfinished, outcome)
+        by_name = any(erasure.platform == BY_NAME for erasure in unfinished)
+        # Each of a feature's CACHES clears itself, and returns what keeps it from doing so.
+        outcome.left += filter(None, [clear(home, by_name, outcome.removed) for clear in offered("CACHES")])
         # Nobody can tell whom a damaged file names.
         withdraw_damaged(home)
         outcome.damaged = remove_damaged(home)
@@ -87,12 +92,12 @@ def _clean_databases(home: Home, recogniser: Recogniser, outcome: Outcome) -> No
         with reading(home):
             pass
         with exclusively(home), show_progress(lambda: "Writing the store anew."):
-            outcome.removed = rewrite(home.store_file, recogniser)
+            outcome.removed = _rewrite(home.store_file, recogniser)
             shutil.rmtree(f"{home.store_file}.tmp", ignore_errors=True)
         for copy in own_copies(home):
             try:
                 with show_progress(lambda: "Writing the backups and snapshots anew."):
-                    rewrite(copy, recogniser)
+                    _rewrite(copy, recogniser)
                 outcome.copies += 1
             except StoreError as error:
                 outcome.left.append(f"{error}\n    Close what has it open or, if it is damaged, delete it.")
@@ -138,9 +143,53 @@ def _clear_unplanned(batch: Batch) -> None:
             batch.discard()
 
 
-def _clear_caches(home: Home, unfinished: list[Erasure], outcome: Outcome) -> None:
-    clear_all(home)
-    # Reading archives again can take hours, so it is spared where they seem not to name the person.
-    named = any(erasure.platform == BY_NAME for erasure in unfinished) or outcome.removed["captures"]
-    if named and (busy := forget_readings(home)):
-        outcome.left.append(f"A run is still reading {counted(busy, 'archive')}.")
+def clean_file(home: Home, file: Path) -> None:
+    """Remove everyone who was erased from a store of any format that no Crowdtrace step has open."""
+    if register := Register(home):
+        _rewrite(file, Recogniser(register))
+
+
+def _rewrite(file: Path, recogniser: Recogniser) -> Counter[str]:
+    """Write the file anew, as DuckDB keeps the bytes of deleted rows. Return the rows removed, by table.
+
+    A kill leaves either the old file or the new one, whole.
+    """
+    with draft_beside(file) as draft, scratch(recogniser.register.home) as con:
+        try:
+            if log_of(file).exists():
+                con.execute(f"ATTACH {literal(file)} AS old (TYPE duckdb); CHECKPOINT old; DETACH old")
+            # It stays attached to the end, which keeps other programs from writing to it.
+            con.execute(f"ATTACH {literal(file)} AS old (TYPE duckdb, READ_ONLY)")
+            removed = _copy(con, draft, recogniser)
+        except duckdb.Error as error:
+            raise StoreError(f"Cannot write {file} anew: {error}") from error
+        put_in_place(draft, file)
+    return removed
+
+
+def _copy(con: Connection, draft: Path, recogniser: Recogniser) -> Counter[str]:
+    tables = tables_of(con, "old")
+    recogniser.read_tables(con, tables)
+    cleaner = cleaner_for(con, recogniser, tables)
+    note_images(con, cleaner, tables, recogniser.register)
+    tag = scalar(con, "SELECT tags['storage_version'] FROM duckdb_databases() WHERE database_name = 'old'")
+    con.execute(f"ATTACH {literal(draft)} AS new (STORAGE_VERSION {literal(tag.split()[0].rstrip('+'))})")
+    con.execute("COPY FROM DATABASE old TO new (SCHEMA)")
+    removed: Counter[str] = Counter()
+    for table in tables:
+        written = scalar(con, f"INSERT INTO new.{table.sql.partition('.')[2]} {cleaner.kept(table)}")
+        removed[table.name] = scalar(con, f"SELECT count(*) FROM {table.sql}") - written
+    con.execute("USE new")
+    changed = [table for table in merged_tables().values() if removed[table.name]]
+    count_removed(con, BY_ERASE, {ERASED + table.name: removed[table.name] for table in changed})
+    for after_removal in {table.after_removal for table in changed if table.after_removal}:
+        after_removal(con)
+    for name, stage in all_stages().items():
+        con.execute(
+            f"""UPDATE batches SET state = 'rejected', decided_by = 'erase',
+                reason = 'Its account was erased.'
+            WHERE stage = ? AND state = 'held' AND ({stage.emptied_by_erasure})""",
+            [name],
+        )
+    con.execute("USE memory; CHECKPOINT new; DETACH new")
+    return +removed

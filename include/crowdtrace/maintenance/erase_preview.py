@@ -6,14 +6,13 @@ from pathlib import Path
 
 from crowdtrace.core.home import Home
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.erased import files_of
-from crowdtrace.privacy.erasing.cleaner import Cleaner, Effect
+from crowdtrace.pipeline.erased import cleaner_for, files_of
+from crowdtrace.privacy.erasing.cleaner import Effect
 from crowdtrace.privacy.erasing.recognise import Recogniser
 from crowdtrace.privacy.erasing.relations import Relation, tables_of
-from crowdtrace.privacy.erasing.words import fold
 from crowdtrace.store.connection import reading
 from crowdtrace.store.copies import BACKUPS
-from crowdtrace.store.erasure_register import Person, Register
+from crowdtrace.store.erasure_register import Person, Register, fold
 from crowdtrace.store.sql import Connection, scalar, scratch
 
 
@@ -46,7 +45,7 @@ def preview(home: Home, person: Person) -> Preview:
 
 def _effects(con: Connection, recogniser: Recogniser, relations: Sequence[Relation]) -> dict[str, Effect]:
     recogniser.read_tables(con, relations)
-    cleaner = Cleaner(con, recogniser.names, relations)
+    cleaner = cleaner_for(con, recogniser, relations)
     return {relation.name: effect for relation in relations if any(effect := cleaner.effect(relation))}
 
 
@@ -67,8 +66,11 @@ def out_of_reach(home: Home, person: Person) -> Iterator[str]:
         yield "What killed workers have left on their own disks, and old versions that a bucket keeps."
     with reading(home) as con:
         for table in tables_of(con, scalar(con, "SELECT current_database()")):
-            if own := [column for column in table.columns if not table.rule(column)]:
-                yield f"Columns that you added to the store: {', '.join(own)} in {table.name}."
+            if own := [column for column in table.types if column not in table.declared]:
+                yield (
+                    f"Columns that you added to the store, apart from ids and handles in their text: "
+                    f"{', '.join(own)} in {table.name}."
+                )
 
 
 def _naming(home: Home, person: Person) -> str:

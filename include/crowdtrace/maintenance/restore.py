@@ -12,9 +12,9 @@ from crowdtrace.core.errors import InputError, StoreError
 from crowdtrace.core.home import Home, remove_free_locks
 from crowdtrace.core.time import BEGINNING, utc_now
 from crowdtrace.maintenance.backups import batches_in
+from crowdtrace.maintenance.erase import clean_file
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.recovery import is_command, taking_over
-from crowdtrace.privacy.erasing.file import clean_file
 from crowdtrace.search.index import refresh_index
 from crowdtrace.store.connection import exclusively
 from crowdtrace.store.copies import (

@@ -7,10 +7,10 @@ from crowdtrace.core.home import Home
 from crowdtrace.maintenance.backups import back_up, take_snapshot
 from crowdtrace.maintenance.clearing import clear_batches, clear_logs, own_logs
 from crowdtrace.maintenance.freshness import check_freshness
+from crowdtrace.maintenance.retention import apply_retention
 from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.pipeline.check import describe
 from crowdtrace.pipeline.repair import repair
-from crowdtrace.privacy.retention import apply_retention
 
 
 def renew_snapshot(home: Home) -> Iterator[str]:

@@ -35,7 +35,7 @@ def back_up() -> None:
 
 @task
 def expire() -> None:
-    from crowdtrace.privacy.retention import apply_retention
+    from crowdtrace.maintenance.retention import apply_retention
 
     with fail_without_retry():
         log_lines(apply_retention(Home.find(), _is_dry_run()))

@@ -34,15 +34,14 @@ from crowdtrace.core.settings import Severity
 from crowdtrace.core.time import utc_now
 from crowdtrace.core.version import code_version
 from crowdtrace.pipeline.integrity import checksums_in, find_damaged_file
+from crowdtrace.pipeline.tables import staged_tables
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, Parameters, literal, path_literal, scalar, scratch
-from crowdtrace.store.tables import REPORT_TABLES, TABLES
 
 Bound = Literal["at most", "at least"]
 Unit = Literal["rows", "share", "hours"]
 
-STAGED_TABLES = (*(name for name, table in TABLES.items() if not table.history_of), *REPORT_TABLES)
 _FOR_HOME = "for_home"
 _MANIFEST, _SEAL, _AUDIT = "manifest.json", "sealed.json", "audit.json"
 
@@ -312,7 +311,7 @@ class Batch:
         if not self._is_held:
             self.verify()
         with scratch(self.home) as con:
-            views = {table: self.rows(table) for table in STAGED_TABLES}
+            views = {table: self.rows(table) for table in staged_tables()}
             views |= {f"planned_{file.stem}": _parquet(file) for file in self.path.glob("plan/*.parquet")}
             for name, rows in views.items():
                 if only is None or name in only:
@@ -321,7 +320,7 @@ class Batch:
 
     def finish_collecting(self, note: str, requests: int = 0, failure: str | None = None) -> None:
         with scratch(self.home) as con:
-            written = [table for table in STAGED_TABLES if self.has_file(table)]
+            written = [table for table in staged_tables() if self.has_file(table)]
             counts = {table: scalar(con, f"SELECT count(*) FROM {self.rows(table)}") for table in written}
         filled = {table: count for table, count in counts.items() if count}
         seal = Seal(sealed_at=utc_now(), row_counts=filled, requests=requests, note=note, failure=failure)

@@ -10,12 +10,12 @@ from datetime import datetime, timedelta
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
+from crowdtrace.pipeline.stage import all_stages
 from crowdtrace.store.connection import exclusively, writing
 from crowdtrace.store.copies import changing_copies, new_backup_file, write_copy
 from crowdtrace.store.ledger import Ledger
-from crowdtrace.store.schema import column_types
 from crowdtrace.store.sql import Connection, scalar
-from crowdtrace.store.tables import STUDY_KEY, TABLES
+from crowdtrace.store.tables import declared_tables
 
 log = logging.getLogger(__name__)
 
@@ -23,19 +23,12 @@ log = logging.getLogger(__name__)
 TOLERANCE = timedelta(minutes=10)
 # Runs within this span are set back unasked, whatever came before them.
 _BRIEF = timedelta(hours=1)
-# Times that a platform, an archive or the user gave. The other ones come from this machine's clock.
-_NOT_OURS = [
-    *("created_at", "listed_at", "last_activity_at", "edited_at", "since", "until", "posts_before"),
-    *("captured_at", "modified_at", "first_capture_at", "last_capture_at"),
-    *("proved_present_at", "proved_absent_at", "reversed_at"),
-]
 _OUR_COLUMNS = """
 SELECT schema_name || '.' || table_name, column_name,
     bool_or(column_name = 'batch_id') OVER (PARTITION BY table_oid)
 FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)
-WHERE database_name = current_database() AND list_contains($2, table_name || '.' || column_name)
-QUALIFY column_name = 'carried_from'
-    OR (data_type = 'TIMESTAMP WITH TIME ZONE' AND NOT list_contains($1, column_name))
+WHERE database_name = current_database() AND list_contains(?, table_name || '.' || column_name)
+QUALIFY column_name = 'carried_from' OR data_type = 'TIMESTAMP WITH TIME ZONE'
 """
 _NOW, _FIRST, _LAST = (f"getvariable('{name}_at')" for name in ("now", "first", "last"))
 _IS_FAST = "batch_id IN (FROM fast)"
@@ -113,6 +106,7 @@ def correct_clock_error(home: Home, error: ClockError, trust_clock: bool = False
 
 
 def _set_back(con: Connection, error: ClockError) -> None:
+    """A stage's SQL may use the variable `now_at`, the table `fast` of batch ids, and `corrected(moment)`."""
     for name in ("now", "first", "last"):
         con.execute(f"SET VARIABLE {name}_at = ?::TIMESTAMPTZ", [getattr(error, name)])
     con.execute(
@@ -121,14 +115,17 @@ def _set_back(con: Connection, error: ClockError) -> None:
         CREATE TEMP MACRO corrected(moment) AS if(moment > {_NOW}, {_NOW} - to_microseconds(
             ((epoch_us({_LAST}) - epoch_us(moment)) * {error.scale!r}::DOUBLE)::BIGINT), moment)"""
     )
-    # Such a walk stopped short of posts that it took for old. The next harvest goes on from the one before.
-    con.execute(f"DELETE FROM internal.feed_walks WHERE started_at > {_NOW}")
-    for table in TABLES.values():
-        if table.key[:2] == STUDY_KEY:
-            con.execute(f"DELETE FROM {table.schema}.{table.name} WHERE night > {_NOW}::DATE AND {_IS_FAST}")
-    _set_back_reports(con, error)
-    ours = [f"{table}.{column}" for table, columns in column_types().items() for column in columns]
-    for name, column, has_batch in con.execute(_OUR_COLUMNS, [_NOT_OURS, ours]).fetchall():
+    for stage in all_stages().values():
+        stage.set_clock_back(con)
+    since = f"after {_minute(error.last_sound)} and " if error.last_sound else ""
+    note = f" The clock was fast, so its times are set back: it ran {since}before {_minute(error.now)}."
+    con.execute(
+        f"UPDATE batches SET note = note || ?, created_at = corrected(created_at) WHERE {_IS_FAST}", [note]
+    )
+    ours = [
+        f"{t.name}.{c.name}" for t in declared_tables().values() for c in t.columns if not c.is_given_time
+    ]
+    for name, column, has_batch in con.execute(_OUR_COLUMNS, [ours]).fetchall():
         if column == "carried_from":
             seen = "{observed_at: corrected(e.value.observed_at), batch_id: e.value.batch_id}"
             value = f"map_from_entries(list_transform(map_entries({column}), lambda e: (e.key, {seen})))"
@@ -139,22 +136,6 @@ def _set_back(con: Connection, error: ClockError) -> None:
             of_the_error = f"{column} BETWEEN {_FIRST} AND {_LAST} OR {_IS_FAST if has_batch else 'false'}"
             wrong = f"{column} > {_NOW} AND ({of_the_error})"
         con.execute(f"UPDATE {name} SET {column} = {value} WHERE {wrong}")
-
-
-def _set_back_reports(con: Connection, error: ClockError) -> None:
-    since = f"after {_minute(error.last_sound)} and " if error.last_sound else ""
-    note = f" The clock was fast, so its times are set back: it ran {since}before {_minute(error.now)}."
-    con.execute(
-        f"UPDATE batches SET note = note || ?, created_at = corrected(created_at) WHERE {_IS_FAST}", [note]
-    )
-    # A ruling on held verdicts covers the suspicions up to these times.
-    for name in ("up_to", "concluded_by"):
-        moment = f"(parameters->>'{name}')"
-        con.execute(
-            f"""UPDATE batches SET parameters = json_merge_patch(
-                parameters, json_object('{name}', corrected({moment}::TIMESTAMPTZ)))
-            WHERE stage = 'verdicts' AND {_IS_FAST} AND {moment} IS NOT NULL"""
-        )
 
 
 def _minute(moment: datetime) -> str:

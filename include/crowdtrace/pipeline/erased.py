@@ -1,35 +1,34 @@
 """Taking erased people out of a batch's files. Every batch passes through here before it is published."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from crowdtrace.core.files import write_atomically
+from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
-from crowdtrace.pipeline.batch import STAGED_TABLES, Batch, Seal
+from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.journal import Journal
-from crowdtrace.privacy.erasing.cleaner import Cleaner
-from crowdtrace.privacy.erasing.images import note_images
+from crowdtrace.pipeline.stage import AnyStage, Stage, all_stages
+from crowdtrace.pipeline.tables import ERASED, staged_tables
+from crowdtrace.privacy.erasing.cleaner import DEFINING_TABLES, Cleaner
 from crowdtrace.privacy.erasing.names import ANY, Names
 from crowdtrace.privacy.erasing.recognise import Recogniser
 from crowdtrace.privacy.erasing.relations import Relation
+from crowdtrace.store.connection import reading
 from crowdtrace.store.erasure_register import Register
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.sql import Connection, literal, path_literal, scalar, scratch
-from crowdtrace.store.tables import TABLES
+from crowdtrace.store.tables import Erase, merged_tables, stored_columns
 
 log = logging.getLogger(__name__)
 
-ERASED = "of an erased person: "
 CUT_SHORT = "An erasure cut its run short. This is what it had collected."
-# These tell which rows of the others are theirs, so a kill must not find them cleaned first.
-_LAST = ("comments", "posts", "edition_nodes")
-# A later run does whatever such a batch left undone.
-_MAY_BE_CUT_SHORT = ("harvest", "crawl", "watch", "evaluate")
 
 
-def keep_out(batch: Batch, register: Register, seal: Seal) -> Seal:
+def remove_erased(batch: Batch, register: Register, seal: Seal) -> Seal:
     """Clean a sealed batch, and return its seal with the rows that it has now."""
     if not register:
         return seal
@@ -38,7 +37,9 @@ def keep_out(batch: Batch, register: Register, seal: Seal) -> Seal:
         seal = batch.seal or seal
         with scratch(batch.home) as con:
             counts = {table: _count(con, batch, table) for table in (*seal.row_counts, "dropped_records")}
-    if lost := sum(seal.row_counts[table] - counts[table] for table in seal.row_counts if table in TABLES):
+    if lost := sum(
+        seal.row_counts[table] - counts[table] for table in seal.row_counts if table in merged_tables()
+    ):
         log.warning("Batch %s: left out %s of erased people.", batch.id, counted(lost, "row"))
     return seal.model_copy(update={"row_counts": {table: count for table, count in counts.items() if count}})
 
@@ -61,15 +62,15 @@ def clean_batch(batch: Batch, recogniser: Recogniser) -> bool:
         recogniser.read_text(manifest.model_dump_json() + (batch.seal.note if batch.seal else ""))
         named = False
         if recogniser.names:
-            cleaner = Cleaner(con, recogniser.names, relations)
+            cleaner = cleaner_for(con, recogniser, relations)
             touched = {file: r for file, r in files.items() if any(cleaner.effect(r))}
             named = bool(touched) or _in_journal(batch, recogniser.names)
-            if named and not sealed and (journalled or manifest.stage in _MAY_BE_CUT_SHORT):
+            if named and not sealed and (journalled or _stage_of(batch).when_cut_short):
                 _cut_short(batch)
             if touched:
                 batch.forget_checksums()
             note_images(con, cleaner, relations, recogniser.register)
-            for file, relation in sorted(touched.items(), key=lambda item: _turn(item[1])):
+            for file, relation in sorted(touched.items(), key=lambda item: _order(item[1])):
                 if file.exists():
                     with write_atomically(file) as draft:
                         con.execute(f"COPY ({cleaner.kept(relation)}) TO {literal(draft)} (FORMAT parquet)")
@@ -80,16 +81,64 @@ def clean_batch(batch: Batch, recogniser: Recogniser) -> bool:
     return named
 
 
+def cleaner_for(con: Connection, recogniser: Recogniser, relations: Sequence[Relation]) -> Cleaner:
+    personal = [name for name, stage in all_stages().items() if stage.source_may_name_person]
+    return Cleaner(con, recogniser.names, relations, personal)
+
+
 def files_of(con: Connection, batch: Batch) -> dict[Path, Relation]:
-    rows = {
-        file: Relation.of(con, file.stem, batch.rows(file.stem))
-        for file in sorted(batch.path.glob("rows/*.parquet"))
-        if file.stem in STAGED_TABLES
-    }
-    for file in sorted(batch.path.glob("plan/*.parquet")):
-        planned = f"read_parquet({path_literal(file)}, hive_partitioning = false)"
-        rows[file] = Relation.of(con, f"planned_{file.stem}", planned, _platform(batch))
-    return rows
+    files = {}
+    for file in (*sorted(batch.path.glob("rows/*.parquet")), *sorted(batch.path.glob("plan/*.parquet"))):
+        name, rows = file.stem, f"read_parquet({path_literal(file)}, hive_partitioning = false)"
+        if file.parent.name == "plan":
+            columns = _stage_of(batch).plan_files.get(name, ())
+            files[file] = Relation.of(con, f"planned_{name}", rows, columns, _platform(batch))
+        else:
+            files[file] = Relation.of(con, name, batch.rows(name) if name in staged_tables() else rows)
+    return files
+
+
+def note_images(con: Connection, cleaner: Cleaner, relations: Sequence[Relation], register: Register) -> None:
+    """Note the files of rows that will go. Only its row tells whose an image is, and a kill may follow."""
+    for relation in relations:
+        for column in relation.ruled_by(Erase.IMAGE):
+            query = (
+                f"SELECT {column} FROM {relation.sql} WHERE {column} IS NOT NULL AND {cleaner.goes(relation)}"
+            )
+            if files := {file for (file,) in con.execute(query).fetchall()}:
+                with register.changing(register.erasures[-1]):
+                    register.erasures[-1].images |= files
+
+
+def remove_images(home: Home, *, forget_all: bool = False) -> int:
+    """Remove the noted images, but for those that someone else has posted too.
+
+    Only `erase` may `forget_all`: while it runs, a row that it has yet to remove looks like someone else's.
+    """
+    register = Register(home)
+    if not (files := {file for erasure in register.erasures for file in erasure.images}):
+        return 0
+    with reading(home) as con:
+        for table, column in stored_columns(Erase.IMAGE):
+            for rows in (table.full_name, *(batch.rows(table.name) for batch in Batch.readable(home))):
+                query = f"SELECT {column.name} FROM {rows} WHERE list_contains(?, {column.name})"
+                files -= {file for (file,) in con.execute(query, [sorted(files)]).fetchall()}
+    folder, removed = (home.path / "images").resolve(), 0
+    for file in ((home.path / name).resolve() for name in files):
+        if file.is_relative_to(folder) and file.is_file():
+            file.unlink()
+            removed += 1
+    for erasure in register.erasures:
+        if handled := set(erasure.images) if forget_all else erasure.images & files:
+            with register.changing(erasure):
+                erasure.images -= handled
+    return removed
+
+
+def _stage_of(batch: Batch) -> type[AnyStage]:
+    """A batch that a newer release planned is cleaned too, as one of a stage that declares nothing."""
+    stage = all_stages().get(batch.manifest.stage)
+    return type(stage) if stage else Stage
 
 
 def _platform(batch: Batch) -> str:
@@ -98,8 +147,8 @@ def _platform(batch: Batch) -> str:
     return given or ANY
 
 
-def _turn(relation: Relation) -> int:
-    return _LAST.index(relation.name) if relation.name in _LAST else -1
+def _order(relation: Relation) -> int:
+    return DEFINING_TABLES.index(relation.name) if relation.name in DEFINING_TABLES else -1
 
 
 def _in_journal(batch: Batch, names: Names) -> bool:
@@ -111,8 +160,7 @@ def _in_journal(batch: Batch, names: Names) -> bool:
 
 
 def _cut_short(batch: Batch) -> None:
-    if batch.manifest.stage == "evaluate":
-        # Part of a study's rows would replace all of an earlier evaluation's.
+    if _stage_of(batch).when_cut_short == "drop rows":
         for file in (batch.path / "rows").iterdir():
             file.unlink()
     with Ledger(batch.home) as ledger:
@@ -125,7 +173,7 @@ def _clean_reports(batch: Batch, names: Names) -> bool:
     fields = {"job": names.without_their_accounts(manifest.job, _platform(batch))}
     if seal:
         fields |= {name: names.clean_value(getattr(manifest, name)) for name in ("parameters", "inputs")}
-    if manifest.stage == "import":
+    if _stage_of(batch).source_may_name_person:
         fields["source"] = names.clean_note(manifest.source)
     batch.manifest = manifest.model_copy(update=fields)
     reports: list[tuple[str, BaseModel, BaseModel]] = [("manifest.json", manifest, batch.manifest)]
@@ -140,11 +188,11 @@ def _clean_reports(batch: Batch, names: Names) -> bool:
 
 
 def _count_left_out(con: Connection, batch: Batch, seal: Seal) -> None:
-    """The seal keeps its first counts, so this comes out right however often it is done or cut off."""
+    """The seal keeps its first counts, so repeating this, or resuming it after a kill, gives the same."""
     lost = {
         ERASED + table: count - _count(con, batch, table)
         for table, count in seal.row_counts.items()
-        if table in TABLES
+        if table in merged_tables()
     }
     if rows := [f"({literal(reason)}, {count})" for reason, count in lost.items() if count]:
         batch.write_rows(

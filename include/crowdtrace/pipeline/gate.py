@@ -22,7 +22,7 @@ from crowdtrace.pipeline.expectations import (
 from crowdtrace.pipeline.user_suites import run_suites
 from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, identifier, literal, scalar
-from crowdtrace.store.tables import TABLES, Table
+from crowdtrace.store.tables import Table, merged_tables
 
 
 def run_checks(batch: Batch, checks: Sequence[Check]) -> Audit:
@@ -112,7 +112,7 @@ def _rows_for(con: Connection, batch: Batch, expected: Expect) -> str | None:
             if table in counts
             else None
         )
-    tables = [table for table in TABLES.values() if batch.has_file(table.name)]
+    tables = [table for table in merged_tables().values() if batch.has_file(table.name)]
     if expected.table == COLUMNS:
         parts = [_column_types(batch, table) for table in tables]
     elif expected.type.endswith("unique") and sum(counts.values()) > SLICE_ROWS:

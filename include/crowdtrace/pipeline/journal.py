@@ -19,7 +19,7 @@ from crowdtrace.core.files import flush
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, literal, path_literal, scalar, scratch
-from crowdtrace.store.tables import TABLES
+from crowdtrace.store.tables import merged_tables
 
 _LONGEST_SET_ASIDE_CHARACTERS = 10_000
 # Waiting for the disk after each line would slow collecting. A power cut loses about this much instead.
@@ -79,7 +79,7 @@ class Journal(AbstractContextManager["Journal"]):
         """Turn the journal into the batch's tables. Of rows with one key, the last stays."""
         with scratch(self._batch.home) as con:
             self._load(con)
-            repeats = [self._write_table(con, table) for table in sorted(self._tables & set(TABLES))]
+            repeats = [self._write_table(con, table) for table in sorted(self._tables & set(merged_tables()))]
             if "set_aside" in self._tables:
                 self._batch.write_rows(con, "set_aside", f"FROM {_rows('set_aside')}")
             self._batch.write_rows(
@@ -106,7 +106,7 @@ class Journal(AbstractContextManager["Journal"]):
 
     def _write_table(self, con: Connection, name: str) -> int:
         """Return how many observations were repeats. Rows of progress replace each other by design."""
-        table = TABLES[name]
+        table = merged_tables()[name]
         key = ", ".join(table.key)
         placed = f"""SELECT rowid AS line, generate_subscripts({name}, 1) AS nth,
             unnest({name}, max_depth := 2) FROM entries"""

@@ -9,15 +9,15 @@ from typing import Literal
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.time import utc_now
 from crowdtrace.pipeline.batch import Audit, Batch, Seal
-from crowdtrace.pipeline.erased import keep_out
+from crowdtrace.pipeline.erased import remove_erased, remove_images
 from crowdtrace.pipeline.stage import AnyStage
-from crowdtrace.privacy.erasing.images import remove_images
+from crowdtrace.pipeline.tables import REPORT_TABLES
 from crowdtrace.store.connection import reading, writing
 from crowdtrace.store.erasure_register import Register
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.merge import merge
 from crowdtrace.store.sql import Connection
-from crowdtrace.store.tables import REPORT_TABLES, TABLES
+from crowdtrace.store.tables import Erase, merged_tables, stored_columns
 
 State = Literal["published", "held", "released", "rejected"]
 
@@ -54,14 +54,14 @@ def record(stage: AnyStage, batch: Batch, wanted: Decision) -> Decision:
             _write_report(con, batch, seal, audit, decision)
             if decision.publishes:
                 stage.before_merge(con, batch, seal)
-                for table in TABLES.values():
+                for table in merged_tables().values():
                     if (table.history_of or table.name) in seal.row_counts:
                         merge(con, table, batch.rows(table.history_of or table.name), batch.id)
                 stage.after_merge(con, batch, seal)
     if decision.state != "held":
         with Ledger(batch.home) as ledger:
             ledger.release_claims(batch.id)
-    if batch.seal and "saved_images" in batch.seal.row_counts:
+    if batch.seal and any(table.name in batch.seal.row_counts for table, _ in stored_columns(Erase.IMAGE)):
         remove_images(batch.home)
     return decision
 
@@ -76,7 +76,7 @@ def _writing_without_the_erased(batch: Batch, seal: Seal) -> Iterator[tuple[Conn
     """The batch is cleaned before the store is taken, and again if someone is erased in between."""
     while True:
         register = Register(batch.home)
-        cleaned = keep_out(batch, register, seal)
+        cleaned = remove_erased(batch, register, seal)
         with writing(batch.home) as con:
             if register.is_current():
                 yield con, cleaned

@@ -10,10 +10,10 @@ from crowdtrace.core.time import utc_now
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.clock_errors import correct_clock_error, find_clock_error
 from crowdtrace.pipeline.stage import all_stages
+from crowdtrace.pipeline.tables import REPORT_TABLES
 from crowdtrace.store.connection import reading, writing
 from crowdtrace.store.ledger import ALL_SOURCES, Ledger, Spending, check_ledger
 from crowdtrace.store.sql import Connection
-from crowdtrace.store.tables import REPORT_TABLES
 
 _REASON = "Its files were damaged, and are set aside."
 

@@ -6,7 +6,7 @@ Every run loads all stages, so a stage imports its heavy modules inside its meth
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -22,6 +22,7 @@ from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.check import Check
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, scalar
+from crowdtrace.store.tables import Column
 
 Options = TypeVar("Options", bound=BaseModel, covariant=True)
 Job = TypeVar("Job")
@@ -101,6 +102,15 @@ class Stage(ABC, Generic[Options, Job]):
     rejection_is_final: ClassVar[bool] = False
     # Which part of its source's daily budget the stage spends, if any. A lost ledger is recounted by this.
     budget: ClassVar[Literal["general", "reserved"] | None] = None
+    # The columns of each plan file, by the file's name, for erasing. Numbers and times need not be listed.
+    plan_files: ClassVar[Mapping[str, Sequence[Column]]] = {}
+    # An erasure seals an unfinished batch that names the person, if a later run does what the batch has left
+    # undone. This says what becomes of its rows so far. With None, only a batch with a journal is sealed.
+    when_cut_short: ClassVar[Literal["keep rows", "drop rows"] | None] = None
+    # Whether a batch's `source` may be a person's name and not one from the settings, so erasing cleans it.
+    source_may_name_person: ClassVar[bool] = False
+    # SQL that is true of a row of `batches` if erasing has left nothing in that held batch to decide on.
+    emptied_by_erasure: ClassVar[str] = "false"
 
     @abstractmethod
     def job(self, batch: Batch) -> Job:
@@ -133,6 +143,9 @@ class Stage(ABC, Generic[Options, Job]):
 
     def clean_up(self, batch: Batch) -> None:
         """Once the batch is published, released or rejected."""
+
+    def set_clock_back(self, con: Connection) -> None:
+        """Undo what a fast clock did, beyond the times in columns. See `clock_errors._set_back`."""
 
     def describe(self, batch: Batch, seal: Seal, state: str) -> str:
         return f"{batch.label}: {seal.note} Batch {batch.id} is {state}."

@@ -11,9 +11,10 @@ from great_expectations.expectations import expectation as kinds
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.pipeline.batch import STAGED_TABLES, Batch, CheckResult
+from crowdtrace.pipeline.batch import Batch, CheckResult
 from crowdtrace.pipeline.check import Expect
 from crowdtrace.pipeline.expectations import ExpectationError, Finding, RowPlace, slices, validate
+from crowdtrace.pipeline.tables import staged_tables
 from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, identifier, literal, scalar
 
@@ -32,7 +33,7 @@ def run_suites(con: Connection, batch: Batch) -> Iterator[tuple[CheckResult, lis
     for file in batch.home.suite_files():
         table = file.stem.lower()
         try:
-            if table not in STAGED_TABLES:
+            if table not in staged_tables():
                 raise InputError("no batch fills a table with its name")
             if batch.seal and table in batch.seal.row_counts:
                 yield from list(_run_suite(con, batch, table, _read(file)))

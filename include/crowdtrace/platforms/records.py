@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
+from hashlib import md5
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import BaseModel, Field
 
 from crowdtrace.core.time import Instant
-from crowdtrace.privacy.opt_outs import id_digest
 
 OPTED_OUT = "its author has opted out of being shown to anonymous readers"
 
@@ -132,3 +132,8 @@ class Page(BaseModel, Generic[Item]):
         self.skipped[OPTED_OUT] += 1
         if isinstance(user_id, str):
             self.opted_out.append(id_digest(user_id))
+
+
+def id_digest(user_id: str) -> str:
+    """As DuckDB's md5(), which is quick enough to run over every stored like."""
+    return md5(user_id.encode(errors="replace"), usedforsecurity=False).hexdigest()

@@ -1,29 +1,13 @@
 """People who have opted out since their rows were stored: what is held, and what an export gets."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
-from crowdtrace.privacy.raw import ids_in
-from crowdtrace.privacy.visibility import OPTED_OUT, OPTED_OUT_PEOPLE, find_withdrawn, with_reasons
+from crowdtrace.privacy.visibility import OPTED_OUT, OPTED_OUT_PEOPLE, find_withdrawn, ids_in, with_reasons
 from crowdtrace.store.schema import column_types
 from crowdtrace.store.sql import Connection, identifier, scalar
+from crowdtrace.store.tables import Erase, Table, declared_tables, public_tables
 
-# What is null in their rows. The rows stay, so that counts do.
-_OF_POSTS = {
-    "posts": ("text",),
-    "post_media": ("url", "alt_text"),
-    "saved_images": ("url", "file"),
-    "post_versions": ("text",),
-    "post_edits": ("old_text", "new_text"),
-    "comments": ("text",),
-}
-# The id and the handle of who made a like, or a comment.
-_NAMES = (("user_id", "user_handle"), ("author_id", "author_handle"))
-_WITH_EVIDENCE = ("deletions", "lookups", "repost_removals", "account_events")
-# The tables that `without_opted_out` covers, and the internal ones that hold the same text.
-WITH_PERSONAL_DATA = frozenset(
-    {*_OF_POSTS, *_WITH_EVIDENCE, "likes", "set_aside", "texts", "fresh_texts", "verdicts"}
-)
 _MARK = f"[withheld, as {OPTED_OUT}]"
 
 # One row for each of them of whom the store holds anything.
@@ -53,12 +37,23 @@ def remark_on_opted_out(people: int) -> str:
     )
 
 
-def unnamed(column: str, columns: Collection[str]) -> str:
-    """SQL for one of the `columns` of a row `t`. It is null where it names someone who opted out."""
-    for person, handle in _NAMES:
-        if column in (person, handle) and handle in columns:
-            theirs = f"EXISTS (FROM {OPTED_OUT_PEOPLE} p WHERE (p.platform, p.id) = (t.platform, t.{person}))"
-            return f"if({theirs}, NULL, {column}) AS {column}"
+def tables_with_personal_data() -> set[str]:
+    """The tables that `without_opted_out` covers, and the internal ones that hold the same."""
+    return {
+        name
+        for name, table in declared_tables().items()
+        if table.actor
+        or any(c.is_content or c.erase in (Erase.RECORD, Erase.EVIDENCE) for c in table.columns)
+    }
+
+
+def unnamed(column: str, tables: Iterable[Table], columns: Collection[str]) -> str:
+    """SQL for one of the `columns` of a row `t` of these tables. Null if it names an opted-out actor."""
+    for table in tables:
+        handles = [other.name for other in table.columns if other.id_column == table.actor]
+        if table.actor and table.actor in columns and column in (table.actor, *handles):
+            same = f"(p.platform, p.id) = (t.platform, t.{table.actor})"
+            return f"if(EXISTS (FROM {OPTED_OUT_PEOPLE} p WHERE {same}), NULL, {column}) AS {column}"
     return identifier(column)
 
 
@@ -71,39 +66,43 @@ def without_opted_out(con: Connection) -> Iterator[None]:
     """
     find_withdrawn(con, ids=())
     con.execute(f"CREATE OR REPLACE TEMP TABLE opted_out AS FROM {OPTED_OUT_PEOPLE}")
-    views = dict(_views(f"{identifier(scalar(con, 'SELECT current_database()'))}.main"))
-    for name, query in views.items():
-        con.execute(f"CREATE TEMP VIEW {name} AS {query}")
+    store = identifier(scalar(con, "SELECT current_database()"))
+    views = sorted(tables_with_personal_data() & public_tables().keys())
+    for name in views:
+        con.execute(f"CREATE TEMP VIEW {name} AS {_withholding(store, public_tables()[name])}")
     yield
     for name in views:
         con.execute(f"DROP VIEW temp.main.{name}")
 
 
-def _views(store: str) -> Iterator[tuple[str, str]]:
-    def blanking(table: str, texts: tuple[str, ...] = (), theirs: str = "") -> str:
-        columns = column_types()[table]
-        return ", ".join(
-            f'if({theirs}, NULL, "{name}") AS "{name}"' if name in texts else unnamed(name, columns)
-            for name in columns
-        )
+def _withholding(store: str, table: Table) -> str:
+    """The rows stay, so that counts do."""
+    names, rows = column_types()[table.name].keys(), f"{store}.{table.full_name}"
+    if any(column.is_content for column in table.columns):
+        rows = with_reasons(rows, names & {"author_id", "comment_id"})
 
-    for table, columns in _OF_POSTS.items():
-        rows = with_reasons(f"{store}.{table}", column_types()[table].keys() & {"author_id", "comment_id"})
-        yield table, f"SELECT {blanking(table, columns, f'withheld = {OPTED_OUT!r}')} FROM {rows} t"
-    yield "likes", f"SELECT {blanking('likes')} FROM {store}.likes t"
-    named = _names_one("concat_ws(' ', t.location, t.record)")
-    yield "set_aside", f"SELECT {blanking('set_aside', ('record',), named)} FROM {store}.set_aside t"
-    # A binary reply is known by its address.
-    named = _names_one("concat_ws(' ', t.account_id, coalesce(reply->>'body', reply->>'url'))")
-    replies = f"""(
-        SELECT to_json(list(
-            if({named}, json_merge_patch(reply, {{body: '{_MARK}', body_base64: NULL}}::JSON), reply)
-            ORDER BY place
-        )) FROM unnest(t.evidence::JSON[]) WITH ORDINALITY AS replies(reply, place)
-    )"""
-    for table in _WITH_EVIDENCE:
-        yield table, f"SELECT * REPLACE (coalesce({replies}, evidence) AS evidence) FROM {store}.{table} t"
+    def selected(name: str) -> str:
+        column = table[name]
+        if column.is_content:
+            return f'if(withheld = {OPTED_OUT!r}, NULL, "{name}") AS "{name}"'
+        if column.erase == Erase.RECORD:
+            # A note beside the record says where it was found, which may be in someone's feed.
+            raw = ", ".join(f"t.{c.name}" for c in table.columns if c.erase in (Erase.NOTE, Erase.RECORD))
+            return f'if({_names_one(raw)}, NULL, "{name}") AS "{name}"'
+        if column.erase == Erase.EVIDENCE:
+            # A binary reply is known by its address.
+            named = _names_one("t.account_id, coalesce(reply->>'body', reply->>'url')")
+            return f"""coalesce((
+                SELECT to_json(list(
+                    if({named}, json_merge_patch(reply, {{body: '{_MARK}', body_base64: NULL}}::JSON), reply)
+                    ORDER BY place
+                )) FROM unnest(t.{name}::JSON[]) WITH ORDINALITY AS replies(reply, place)
+            ), {name}) AS {name}"""
+        return unnamed(name, [table], names)
+
+    return f"SELECT {', '.join(map(selected, names))} FROM {rows} t"
 
 
-def _names_one(raw: str) -> str:
-    return f"EXISTS (FROM unnest({ids_in(raw)}) AS ids(id) JOIN opted_out o ON ids.id = lower(o.id))"
+def _names_one(texts: str) -> str:
+    ids = ids_in(f"concat_ws(' ', {texts})")
+    return f"EXISTS (FROM unnest({ids}) AS ids(id) JOIN opted_out o ON ids.id = lower(o.id))"

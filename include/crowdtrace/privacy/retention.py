@@ -4,112 +4,66 @@ So the harvest, the crawl and the watch decide just as they would have, and rate
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from datetime import datetime, timedelta
+from collections.abc import Mapping
+from datetime import datetime
 
-from crowdtrace.core.damaged import remove_damaged
-from crowdtrace.core.home import Home
-from crowdtrace.core.text import counted
-from crowdtrace.core.time import utc_now
-from crowdtrace.features.posts.publishing import count_stored
-from crowdtrace.maintenance.settings import MaintenanceSettings
-from crowdtrace.pipeline.repair import withdraw_damaged
-from crowdtrace.search.index import refresh_index
-from crowdtrace.search.marker import remove_marker
-from crowdtrace.store.connection import writing
 from crowdtrace.store.sql import Connection, scalar
-from crowdtrace.store.tables import BY_RETENTION
+from crowdtrace.store.tables import Period, Retain, Table, declared_tables
 
 _POST = "platform, account_id, post_id"
-_OF_EXPIRED = f"({_POST}) IN (SELECT ({_POST}) FROM expired)"
-_WITHOUT_BODIES = """to_json(list_transform(evidence::JSON[], lambda reply: if(
-    json_exists(reply, 'body') OR json_exists(reply, 'body_base64'),
-    json_merge_patch(reply, '{"body": "", "body_base64": null}'), reply)))"""
-_HAS_BODIES = """len(list_filter(
-    evidence::JSON[], lambda reply: (reply->>'body') != '' OR json_exists(reply, 'body_base64'))) > 0"""
-# For each table, the rows that go with the text of a post, and what is left of them. None leaves no row.
-_WITH_THE_TEXT = {
-    "posts": ("text IS NOT NULL", "NULL AS text"),
-    "post_media": ("true", None),
-    "internal.texts": ("true", None),
-    "saved_images": (
-        "state = 'saved'",
-        "'skipped' AS state, NULL AS file, NULL AS bytes, 'its retention period is over' AS problem",
+# For each rule, SQL for the value that is left, and for whether there is anything to remove.
+_REMOVALS: dict[Retain | str, tuple[str, str]] = {
+    Retain.NULL: ("NULL", "{0} IS NOT NULL"),
+    Retain.EMPTY: ("''", "{0} != ''"),
+    Retain.EMPTY_BODIES: (
+        """to_json(list_transform({0}::JSON[], lambda reply: if(
+            json_exists(reply, 'body') OR json_exists(reply, 'body_base64'),
+            json_merge_patch(reply, '{{"body": "", "body_base64": null}}'), reply)))""",
+        """len(list_filter(
+            {0}::JSON[], lambda reply: (reply->>'body') != '' OR json_exists(reply, 'body_base64'))) > 0""",
     ),
-    "lookups": (_HAS_BODIES, f"{_WITHOUT_BODIES} AS evidence"),
-    "internal.verdicts": (_HAS_BODIES, f"{_WITHOUT_BODIES} AS evidence"),
 }
 
 
-def apply_retention(home: Home, dry_run: bool = False, now: datetime | None = None) -> Iterator[str]:
-    now, periods = now or utc_now(), home.settings_of(MaintenanceSettings).retention
-    if not periods.model_dump(exclude_none=True):
-        yield "No retention period is set, so all collected data stays."
-        return
-    with writing(home) as con:
-        for name, days in periods:
-            con.execute(f"SET VARIABLE {name} = ?::TIMESTAMPTZ", [days and now - timedelta(days=days)])
-        images = _saved_files(con)
-        removed = _expire(con)
-        if dry_run:
-            con.execute("ROLLBACK; BEGIN")
-        else:
-            for reason, rows in removed.items():
-                record = [f"{BY_RETENTION}{now:%Y%m%d-%H%M%S}", reason, rows]
-                con.execute(
-                    "INSERT INTO dropped_records (batch_id, reason, records) VALUES (?, ?, ?)", record
-                )
-            # Before the commit: after a kill, the next run finds the same rows and finishes the work.
-            for file in images - _saved_files(con):
-                if (path := (home.path / file).resolve()).is_relative_to((home.path / "images").resolve()):
-                    path.unlink(missing_ok=True)
-            if "posts: text removed" in removed:
-                remove_marker(home.path / "search")
-    if "posts: text removed" in removed and not dry_run:
-        refresh_index(home)
-    lead = "Retention would change" if dry_run else "Retention changed"
-    yield f"{lead} {counted(removed.total(), 'row')}."
-    yield from (f"  {rows:,} in {reason}" for reason, rows in removed.items())
-    if not dry_run:
-        withdraw_damaged(home)
-        shortest = timedelta(days=min(days for _, days in periods if days))
-        if damaged := remove_damaged(home, now - shortest):
-            yield f"Removed what was set aside as damaged, past the shortest period: {damaged:,}."
-
-
-def _expire(con: Connection) -> Counter[str]:
+def expire(con: Connection, limits: Mapping[str, datetime | None]) -> Counter[str]:
+    """Remove what is older than the limit of its period, and count the changed rows by table and kind."""
+    for name, limit in limits.items():
+        con.execute(f"SET VARIABLE {name} = ?::TIMESTAMPTZ", [limit])
     _select_expired_posts(con)
     removed = Counter[str]()
-    for table, (condition, left) in _WITH_THE_TEXT.items():
-        what = (
-            "rows" if left is None else {"posts": "text", "saved_images": "files"}.get(table, "raw replies")
-        )
-        removed[f"{table}: {what} removed"] = _change(con, table, f"{_OF_EXPIRED} AND {condition}", left)
-    # A repost has no row in `posts`.
-    for table in ("lookups", "internal.verdicts"):
-        of_reposts = f"""{_older_than("deleted_text_days")}
-            AND rowid IN (SELECT asked.rowid FROM {table} asked ANTI JOIN posts USING ({_POST}))"""
-        condition, left = _WITH_THE_TEXT[table]
-        removed[f"{table}: raw replies removed"] += _change(con, table, f"{of_reposts} AND {condition}", left)
-    removed["comments: text removed"] = _change(
-        con, "comments", f"text IS NOT NULL AND rowid IN ({_expired_comments()})", "NULL AS text"
-    )
-    old_batch = """batch_id IN (
-        SELECT batch_id FROM batches WHERE decided_at < getvariable('text_days') AND state != 'held')"""
-    removed["set_aside: records removed"] = _change(
-        con, "set_aside", f"record != '' AND {old_batch}", "'' AS record"
-    )
-    # A failed row may be a post, a deleted one or a like, so the shortest period ends it.
-    past_any = """batch_id IN (SELECT batch_id FROM batches WHERE state != 'held' AND decided_at
-        < greatest(getvariable('text_days'), getvariable('deleted_text_days'), getvariable('likes_days')))"""
-    removed["failed_rows: records removed"] = _change(
-        con, "failed_rows", f"record != '' AND {past_any}", "'' AS record"
-    )
-    removed["likes: rows removed"] = _change(con, "likes", _older_than("likes_days"), None)
-    if removed["likes: rows removed"]:
-        count_stored(con)
+    for table in declared_tables().values():
+        if table.expiry:
+            period, what = table.expiry
+            reason = f"{table.full_name.removeprefix('main.')}: {what} removed"
+            removed[reason] = _change(con, table, _is_expired(table, period))
     con.execute("DROP TABLE expired; DROP TABLE missing")
     return +removed
+
+
+def _is_expired(table: Table, period: Period) -> str:
+    with_its_post = f"({_POST}) IN (SELECT ({_POST}) FROM expired)"
+    match period:
+        case Period.POST:
+            return with_its_post
+        case Period.POST_OR_REPOST:
+            # A repost has no row in `posts`.
+            reposts = f"SELECT t.rowid FROM {table.full_name} t ANTI JOIN posts USING ({_POST})"
+            return f"{with_its_post} OR ({_older_than('deleted_text_days')} AND rowid IN ({reposts}))"
+        case Period.COMMENT:
+            return f"rowid IN ({_expired_comments(table.full_name)})"
+        case Period.LIKE:
+            return _older_than("likes_days")
+        case Period.BATCH:
+            return _decided_before("text_days")
+        case Period.BATCH_SHORTEST:
+            return _decided_before("text_days", "deleted_text_days", "likes_days")
+
+
+def _decided_before(*periods: str) -> str:
+    limit = ", ".join(f"getvariable('{period}')" for period in periods)
+    return (
+        f"batch_id IN (SELECT batch_id FROM batches WHERE decided_at < greatest({limit}) AND state != 'held')"
+    )
 
 
 def _older_than(period: str) -> str:
@@ -147,32 +101,40 @@ def _select_expired_posts(con: Connection) -> None:
     )
 
 
-def _expired_comments() -> str:
+def _expired_comments(comments: str) -> str:
     """A comment has its post's period. If it has itself gone missing, `deleted_text_days` ends it too."""
     return f"""
         SELECT place FROM (
-            SELECT comments.rowid AS place, batch_id, greatest(observed_at, found_at) AS observed_at,
+            SELECT c.rowid AS place, batch_id, greatest(observed_at, found_at) AS observed_at,
                 missing.post_id IS NOT NULL AS is_missing
-            FROM comments LEFT JOIN missing USING ({_POST})
+            FROM {comments} c LEFT JOIN missing USING ({_POST})
         ) WHERE if(is_missing, {_older_than("deleted_text_days")}, {_older_than("text_days")})
         UNION ALL
         SELECT place FROM (
             SELECT c.rowid AS place, batch_id, greatest(missing_at, found_at) AS observed_at
-            FROM comments c LEFT JOIN missing m ON m.platform = c.platform AND m.post_id = c.comment_id
+            FROM {comments} c LEFT JOIN missing m ON m.platform = c.platform AND m.post_id = c.comment_id
         ) WHERE {_older_than("deleted_text_days")}"""
 
 
-def _change(con: Connection, table: str, condition: str, left: str | None) -> int:
+def _change(con: Connection, table: Table, is_expired: str) -> int:
+    drops_rows = any(column.retain == Retain.DROP_ROW for column in table.columns)
+    left = {column.name: column.retain for column in table.columns if isinstance(column.retain, str)}
+    pending = ["true"] if drops_rows else []
+    for column in table.columns:
+        if column.retain in _REMOVALS:
+            left[column.name], test = (sql.format(column.name) for sql in _REMOVALS[column.retain])
+            pending.append(test)
     # Rows are replaced, since DuckDB holds every updated value in memory until the commit.
-    con.execute(f"CREATE TEMP TABLE changed AS SELECT rowid AS place FROM {table} WHERE {condition}")
-    chosen = f"FROM {table} WHERE rowid IN (SELECT place FROM changed)"
-    if left:
-        con.execute(f"INSERT INTO {table} SELECT * REPLACE ({left}) {chosen}")
+    con.execute(
+        f"""CREATE TEMP TABLE changed AS
+        SELECT rowid AS place FROM {table.full_name} WHERE ({is_expired}) AND ({" OR ".join(pending)})"""
+    )
+    chosen = f"FROM {table.full_name} WHERE rowid IN (SELECT place FROM changed)"
+    if not drops_rows:
+        values = ", ".join(f"{value} AS {name}" for name, value in left.items())
+        con.execute(f"INSERT INTO {table.full_name} SELECT * REPLACE ({values}) {chosen}")
     rows: int = scalar(con, f"DELETE {chosen}")
     con.execute("DROP TABLE changed")
+    if rows and drops_rows and table.after_removal:
+        table.after_removal(con)
     return rows
-
-
-def _saved_files(con: Connection) -> set[str]:
-    """Posts that show the same image share its file."""
-    return {row[0] for row in con.execute("SELECT file FROM saved_images WHERE state = 'saved'").fetchall()}

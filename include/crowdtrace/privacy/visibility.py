@@ -5,7 +5,8 @@
     OPTED_OUT     hidden                    withheld        withheld
     any other     hidden until asked for    kept            withheld
 
-Of all removals, only a moderator's leaves a text standing.
+Of all removals, only a moderator's leaves a text standing. A raw copy, such as a server's reply or a record
+that was set aside, is treated like the most private post or person that it names.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,6 +25,7 @@ _POST = "platform, account_id, post_id"
 _EPISODE = f"{_POST}, episode"
 # A proof that the author deleted the post, and the presumption of it.
 _BY_THE_AUTHOR = "('erased', 'record not found')"
+_BETWEEN_IDS = literal(r"""[\s"'\\/,;=&?|<>\[\]{}()]+|%2[cf]""")
 
 # A listed account's profile says whether it has opted out. Anyone else is seen to have done so by a crawl.
 OPTED_OUT_PEOPLE = """(
@@ -228,3 +230,42 @@ def replaced_texts() -> str:
         SELECT DISTINCT text, handle, standing_text FROM internal.texts JOIN {_STANDING_TEXTS} USING ({_POST})
         LEFT JOIN accounts USING (platform, account_id) WHERE text != standing_text
     """
+
+
+def ids_in(raw: str) -> str:
+    """SQL for a list of all that could be an id in `raw`, in lower case.
+
+    An id with slashes is known by its last part, which is all that Mastodon's replies have of it.
+    """
+    # JSON may write a slash either way, and Mastodon names its own users by SERVER/@USER.
+    plain = rf"replace(replace(lower({raw}), '\/', '/'), '%3a', ':')"
+    named = rf"regexp_replace({plain}, '([\w.:-]+)/@([\w.-]+)', '\2@\1', 'g')"
+    return f"list_distinct([trim(part, ':') FOR part IN regexp_split_to_array({named}, {_BETWEEN_IDS})])"
+
+
+def reasons_for_raw(con: Connection, copies: Sequence[tuple[str, str | None]]) -> list[str | None]:
+    """Why each copy is withheld, or None. With a copy goes the account that it was fetched for, if known."""
+    if not copies:
+        return []
+    find_withdrawn(con)
+    found = con.execute(
+        f"""WITH copies AS (
+            SELECT unnest($raws::VARCHAR[]) AS raw, unnest($owners::VARCHAR[]) AS owner,
+                unnest(range({len(copies)})) AS place
+        ), withheld AS (
+            SELECT regexp_split_to_array(lower(id), {_BETWEEN_IDS})[-1] AS id, why
+            FROM (
+                FROM withdrawn_posts UNION ALL FROM withdrawn_accounts
+                UNION ALL SELECT DISTINCT platform, post_id, '{REPLACED}' FROM internal.texts
+            )
+        )
+        SELECT place, arg_max(why, why = '{OPTED_OUT}') FROM (
+            SELECT place, why FROM (SELECT place, unnest({ids_in("raw")}) AS id FROM copies WHERE raw != '')
+            JOIN withheld USING (id) WHERE id != ''
+            UNION ALL
+            SELECT place, why FROM copies JOIN withdrawn_accounts ON id = owner AND why = '{OPTED_OUT}'
+        ) GROUP BY place""",
+        {"raws": [raw for raw, _ in copies], "owners": [owner for _, owner in copies]},
+    )
+    reasons = dict(found.fetchall())
+    return [reasons.get(place) for place in range(len(copies))]

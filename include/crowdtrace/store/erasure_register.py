@@ -16,13 +16,17 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.secret import KEY_FILE, derive, fingerprint, key_for
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
-from crowdtrace.privacy.erasing.words import fold
 
 log = logging.getLogger(__name__)
 
 FOLDER = "erased"
 # In the place of a platform, for a person whom web archives name.
 BY_NAME = "(a name)"
+
+
+def fold(name: str) -> str:
+    """The one spelling of an id or a handle that is hashed."""
+    return name.lower().replace("%3a", ":").replace("%40", "@").replace("＠", "@").removeprefix("@")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ a field that outlives its observation must remember which that was: `carried_fro
 the batch that was made later, so that importing a file again can correct it.
 """
 
-from crowdtrace.store.schema import DERIVED_COLUMNS, staged_columns
+from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, literal, scalar
 from crowdtrace.store.tables import Table
 
@@ -19,7 +19,7 @@ def merge(con: Connection, table: Table, rows: str, batch_id: str) -> None:
     selected = [*(f'"{name}"' for name in columns), f"{literal(batch_id)} AS batch_id"]
     if table.newest == "field":
         selected.append("observed_at AS first_seen_at")
-        fields = [name for name in columns if name not in (*table.key, "observed_at", *DERIVED_COLUMNS)]
+        fields = [name for name in columns if name not in (*table.key, "observed_at")]
         result, wanted = (
             ", ".join([*(f'new."{name}"' for name in table.key), *_by_field(fields, table.cut)]),
             "true",
@@ -27,7 +27,7 @@ def merge(con: Connection, table: Table, rows: str, batch_id: str) -> None:
     else:
         result, wanted = "new.*", f"{_NEWER} AND ({table.old_stays}) IS NOT true"
     incoming = f"SELECT {', '.join(selected)} FROM {rows}"
-    target = f"{table.schema}.{table.name}"
+    target = table.full_name
     if scalar(con, f"SELECT 1 FROM {target} LIMIT 1") is None:
         con.execute(f"INSERT INTO {target} BY NAME {incoming}")
         return

@@ -1,4 +1,4 @@
-"""Numbered SQL migrations. They are the only place where columns are declared."""
+"""Numbered SQL migrations. They give each column its type; `tables.py` says how the rest is declared."""
 
 from collections import defaultdict
 from functools import cache
@@ -8,11 +8,10 @@ import duckdb
 
 from crowdtrace.core.errors import StoreError
 from crowdtrace.store.sql import Connection, connect, scalar
+from crowdtrace.store.tables import declared_tables
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 FORMAT_VERSION = len(MIGRATIONS)
-# Publishing fills these in.
-DERIVED_COLUMNS = ("batch_id", "first_seen_at", "carried_from", "missing_at")
 
 
 def stored_version(con: Connection) -> int:
@@ -50,4 +49,5 @@ def column_types() -> dict[str, dict[str, str]]:
 
 
 def staged_columns(table: str) -> dict[str, str]:
-    return {name: kind for name, kind in column_types()[table].items() if name not in DERIVED_COLUMNS}
+    derived = {column.name for column in declared_tables()[table].columns if column.is_derived}
+    return {name: kind for name, kind in column_types()[table].items() if name not in derived}

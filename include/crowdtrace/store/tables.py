@@ -1,103 +1,231 @@
-"""The tables that a batch may fill: their keys, and how a new observation meets a stored one."""
+"""How a table is declared. Each feature offers its declarations as TABLES; migrations give the SQL types.
 
-from dataclasses import dataclass
-from typing import Literal
+Every column says what it holds, and what sharing, erasing and retention do with it. No rule follows from a
+column's name.
+"""
 
-ACCOUNT_KEY = ("platform", "account_id")
-POST_KEY = (*ACCOUNT_KEY, "post_id")
-EPISODE_KEY = (*POST_KEY, "episode")
-EDITION_KEY = ("graph", "edition")
-RANKING_KEY = (*EDITION_KEY, "ranking")
-_GROUPS = ("source_group", "target_group")
-# Of a table whose key begins with this, only the rows of the newest evaluation are kept.
-STUDY_KEY = ("night", "study")
-CURVE_KEY = (*STUDY_KEY, *ACCOUNT_KEY, "policy", "sample_share")
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass, replace
+from enum import Enum, auto
+from typing import Any, Literal, Self
+
+from crowdtrace.core.features import offered
+
+# What stands in the place of an erased person.
+MARK = "[erased]"
+
+
+class Share(Enum):
+    """What a shared export has of a column. It has nothing of the schema `internal`."""
+
+    # For numbers, times and the code's own fixed words.
+    KEEP = auto()
+    # For raw replies, settings, paths, and the messages and notes that may quote any of them.
+    OMIT = auto()
+    # The text, scrubbed of mentions, names and copies of withheld text.
+    TEXT = auto()
+    # A pseudonym: of an id or a name as it is spelt, of a handle in any case, of a post, or of an address.
+    NAME = auto()
+    HANDLE = auto()
+    POST = auto()
+    LINK = auto()
+
+
+class Erase(Enum):
+    """What erasing a person does with a column."""
+
+    # The column cannot name a person, or only in a row that goes anyway.
+    KEEP = auto()
+    # As KEEP. It is the path of a saved image, and the file goes with the last row that has the path.
+    IMAGE = auto()
+
+    # The row goes if the value is:
+    OWNER = auto()  # the person's id
+    HANDLE = auto()  # their handle, in a row whose `id_column` is null
+    POST = auto()  # a post that they wrote on another account's page
+    COMMENT = auto()  # one of their comments
+    ADDRESS = auto()  # the address of something of theirs
+    SUBJECT = auto()  # PLATFORM/THEIR_ID
+    NODE = auto()  # their node in a link graph
+    PERSON = auto()  # their name in a co-mention
+
+    # The value becomes null if it:
+    PARENT = auto()  # is one of their comments
+    POINTER = auto()  # has their id in it
+
+    # MARK replaces their ids and handles:
+    TEXT = auto()  # in other people's words
+    ATTRIBUTES = auto()  # in each value of a map
+    NOTE = auto()  # in Crowdtrace's own reports, where a bare word counts too
+    JSON = auto()  # as NOTE, in each string of a JSON value
+    SENTENCE = auto()  # and their name, in a sentence from a web archive
+    SOURCE = auto()  # as NOTE, in a batch whose stage has `source_may_name_person`
+
+    # MARK replaces the whole value if it names them:
+    REPLY = auto()  # the id of the post replied to, where a null would make a reply look like a post
+    RECORD = auto()  # a raw copy, which may hold all that they wrote
+    EVIDENCE = auto()  # each of a JSON list of raw replies
+
+    # A list loses:
+    OWNERS = auto()  # their id
+    TIMELINE = auto()  # the entries that are, or repost, a post of theirs
+
+    # Not for declarations: the rule for text in a column that none covers. See `erasing/relations.py`.
+    UNDECLARED = auto()
+
+
+class Retain(Enum):
+    """What retention does with a column, once the row is past its table's `expiry`."""
+
+    KEEP = auto()
+    NULL = auto()
+    EMPTY = auto()
+    # Raw replies lose their bodies, and keep their times and statuses.
+    EMPTY_BODIES = auto()
+    DROP_ROW = auto()
+
+
+class Period(Enum):
+    """When a row expires."""
+
+    # With the text of its post.
+    POST = auto()
+    # The same or, in a row about a repost, after `deleted_text_days`.
+    POST_OR_REPOST = auto()
+    COMMENT = auto()
+    LIKE = auto()
+    # `text_days` after its batch was decided.
+    BATCH = auto()
+    # The shortest of all periods after its batch was decided.
+    BATCH_SHORTEST = auto()
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    # In plain words, for researchers.
+    description: str
+    share: Share
+    erase: Erase
+    # Text is SQL for the value that the column gets when retention changes another column of the row.
+    retain: Retain | str
+    _: KW_ONLY
+    # Of a handle: the column with the same person's id.
+    id_column: str | None = None
+    # Part of what a post or a comment says or shows. No export has it once its author has opted out.
+    is_content: bool = False
+    # Publishing fills it in; batches do not.
+    is_derived: bool = False
+    # A time that a platform, an archive or the user gave. It stays when a fast clock's times are set back.
+    is_given_time: bool = False
+
+    def reused_as(self, name: str, description: str) -> Self:
+        """Another column with the same rules."""
+        return replace(self, name=name, description=description)
+
+
+def plain(name: str, description: str) -> Column:
+    """A number, a time or one of the code's own words: it is shared as it is, and never removed."""
+    return Column(name, description, Share.KEEP, Erase.KEEP, Retain.KEEP)
+
+
+def given_time(name: str, description: str) -> Column:
+    return replace(plain(name, description), is_given_time=True)
+
+
+def unshared(name: str, description: str, erase: Erase) -> Column:
+    """Shared exports leave it out, and retention leaves it alone."""
+    return Column(name, description, Share.OMIT, erase, Retain.KEEP)
+
+
+def pseudonymous(name: str, description: str, erase: Erase, share: Share = Share.NAME) -> Column:
+    """Shared exports have a pseudonym for it, and retention leaves it alone."""
+    return Column(name, description, share, erase, Retain.KEEP)
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table or a view. A view's rows are erased and expire in the tables behind it."""
+
     name: str
-    key: tuple[str, ...]
-    # "field": each field keeps its newest known value. "row": the newest row wins whole, nulls included.
-    newest: Literal["field", "row"]
-    schema: str = "main"
+    # What one row stands for.
+    description: str
+    key: tuple[str, ...] = ()
+    # How a batch's rows are merged. "field": each field keeps its newest known value. "row": the newest row
+    # wins whole, nulls included. None: they are not, as in a view.
+    newest: Literal["field", "row"] | None = None
+    _: KW_ONLY
+    columns: tuple[Column, ...] = ()
+    schema: Literal["main", "internal"] = "main"
     # The part of the key that may be null.
     optional_key: tuple[str, ...] = ()
     # The table whose every observation this one keeps. Publishing fills it; batches do not.
     history_of: str | None = None
+    # The table whose batches stand for this one's in the description of an export.
+    derived_from: str | None = None
     # A field, and the flag that says it is cut. A cut value never replaces a whole one.
     cut: tuple[str, str] | None = None
     # SQL that is true where the `new` row, though newer, says too little to replace the `old` one whole.
     old_stays: str = "false"
+    # The column with the id of who wrote or did what a row records, if that is not the row's account.
+    actor: str | None = None
+    # When retention applies its columns' rules, and what `dropped_records` then says was removed.
+    expiry: tuple[Period, str] | None = None
+    # It is given the connection after erasing or retention has dropped rows.
+    after_removal: Callable[[Any], None] | None = None
+
+    def of(self, *columns: Column) -> Self:
+        return replace(self, columns=columns)
+
+    def __getitem__(self, name: str) -> Column:
+        return {column.name: column for column in self.columns}[name]
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.schema}.{self.name}"
 
 
-# A server error does not show that an account is back, and would unhide its text. Reading its profile does.
-_STILL_UNAVAILABLE = """old.state = 'unavailable' AND new.state = 'failed' AND old.account_id IS NOT NULL
-    AND NOT EXISTS (
-        FROM accounts a WHERE (a.platform, a.account_id) = (old.platform, old.account_id)
-            AND a.batch_id = new.batch_id)"""
+OBSERVED_AT = plain("observed_at", "When the row was last observed or worked out.")
+BATCH_ID = replace(plain("batch_id", "The batch that brought the row's newest observation."), is_derived=True)
+SIMULATED = plain("simulated", "Whether the data is simulated.")
+# The columns that merging needs: in every table, and where `newest` is "field".
+OBSERVED = (OBSERVED_AT, BATCH_ID)
+OBSERVED_BY_FIELD = (
+    *OBSERVED,
+    BATCH_ID.reused_as("first_seen_at", "When the row was first observed."),
+    replace(
+        BATCH_ID.reused_as("carried_from", "When each field that the newest observation lacked was seen."),
+        share=Share.OMIT,
+    ),
+)
+_FORMAT = Table("format", "The store.", schema="internal").of(
+    plain("version", "How many migrations it has had.")
+)
 
-TABLES = {
-    table.name: table
-    for table in (
-        Table("accounts", ACCOUNT_KEY, "field"),
-        Table("account_counts", (*ACCOUNT_KEY, "observed_at"), "row", history_of="accounts"),
-        Table("source_accounts", ("source", "platform", "given_as"), "row", old_stays=_STILL_UNAVAILABLE),
-        Table("posts", POST_KEY, "field", cut=("text", "text_cut")),
-        Table("post_counts", (*POST_KEY, "observed_at"), "row", history_of="posts"),
-        Table("post_media", (*POST_KEY, "position"), "row"),
-        Table("comments", (*POST_KEY, "comment_id"), "field"),
-        Table("likes", (*POST_KEY, "comment_id", "user_id"), "field", optional_key=("comment_id",)),
-        Table("opt_outs", ("id_digest",), "row", schema="internal"),
-        Table("feed_walks", (*ACCOUNT_KEY, "walk_id"), "row", schema="internal"),
-        Table("listings", (*POST_KEY, "kind", "subject_id"), "row", schema="internal"),
-        Table("full_listings", (*POST_KEY, "kind", "subject_id", "observed_at"), "row", schema="internal"),
-        Table("audit_frames", POST_KEY, "row", schema="internal"),
-        Table("saved_images", (*POST_KEY, "position"), "row"),
-        Table("watched_accounts", ACCOUNT_KEY, "row"),
-        Table("account_events", (*ACCOUNT_KEY, "number"), "row"),
-        Table("lookups", (*EPISODE_KEY, "observed_at"), "row"),
-        Table("texts", (*POST_KEY, "observed_at"), "row", schema="internal"),
-        Table("timelines", ACCOUNT_KEY, "row", schema="internal"),
-        Table("sightings", (*POST_KEY, "kind"), "row", schema="internal"),
-        Table("suspicions", EPISODE_KEY, "row", schema="internal"),
-        Table("verdicts", EPISODE_KEY, "row", schema="internal"),
-        Table("closed_gaps", (*ACCOUNT_KEY, "started_at"), "row", schema="internal"),
-        Table("collections", ("name",), "row"),
-        Table("archive_files", ("collection", "location", "selection"), "row"),
-        Table("captures", ("collection", "capture_id"), "row"),
-        Table("co_mentions", ("collection", "capture_id", "position"), "row"),
-        Table("evaluations", STUDY_KEY, "row"),
-        Table("evaluation_metrics", (*STUDY_KEY, "subject", "metric"), "row"),
-        Table("evaluation_gaps", (*STUDY_KEY, "subject", "missing"), "row"),
-        Table("evaluated_accounts", (*STUDY_KEY, *ACCOUNT_KEY), "row"),
-        Table("coverage_curves", (*CURVE_KEY, "axis"), "row"),
-        Table("network_curves", (*CURVE_KEY, "axis"), "row"),
-        Table("degree_distributions", (*CURVE_KEY, "degree_from"), "row"),
-        Table("prediction_fits", (*STUDY_KEY, *ACCOUNT_KEY, "predictor"), "row"),
-        Table(
-            "statistical_tests",
-            (*STUDY_KEY, "cohort", "test", "compared", "axis", "sample_share"),
-            "row",
-            optional_key=("axis", "sample_share"),
-        ),
-        Table("descriptive_statistics", (*STUDY_KEY, "cohort", "measure"), "row"),
-        Table("recommendations", (*STUDY_KEY, *ACCOUNT_KEY, "goal", "target"), "row"),
-        Table("verdict_rechecks", (*STUDY_KEY, *EPISODE_KEY), "row"),
-        Table("rank_moves", (*STUDY_KEY, "graph", "node"), "row"),
-        Table("graph_editions", EDITION_KEY, "row"),
-        Table("edition_nodes", (*EDITION_KEY, "node"), "row", schema="internal"),
-        Table("edition_links", (*EDITION_KEY, "source", "target"), "row", schema="internal"),
-        Table("edition_pages", (*EDITION_KEY, "url"), "row", schema="internal"),
-        Table("ranking_history", RANKING_KEY, "row"),
-        Table("ranking_scores", (*RANKING_KEY, "node"), "row", schema="internal"),
-        Table("ranking_iterations", (*RANKING_KEY, "measure", "iteration"), "row", schema="internal"),
-        Table("ranking_correlations", (*RANKING_KEY, "measure", "other"), "row", schema="internal"),
-        Table("ranking_groups", (*RANKING_KEY, *_GROUPS), "row", schema="internal", optional_key=_GROUPS),
-    )
-}
 
-# What a batch left out. These are stored with its report, whether or not the batch is published.
-REPORT_TABLES = ("set_aside", "dropped_records", "failed_rows")
-# What `dropped_records` has for a batch's id where rows were removed later. A date follows the second.
-BY_ERASE, BY_RETENTION = "erase", "retention-"
+def declared_tables() -> dict[str, Table]:
+    return {table.name: table for table in (_FORMAT, *offered("TABLES"))}
+
+
+def public_tables() -> dict[str, Table]:
+    return {name: table for name, table in declared_tables().items() if table.schema == "main"}
+
+
+def merged_tables() -> dict[str, Table]:
+    """In the order in which a batch's rows are merged."""
+    return {name: table for name, table in declared_tables().items() if table.newest}
+
+
+def stored_columns(*rules: Erase) -> list[tuple[Table, Column]]:
+    """The columns of the merged tables that have one of these rules."""
+    tables = merged_tables().values()
+    return [(table, column) for table in tables for column in table.columns if column.erase in rules]
+
+
+def person_columns() -> Iterator[tuple[str, str, str]]:
+    """Where public tables introduce people: the table, the column of their id, and their handle's or NULL."""
+    for table, column in stored_columns(Erase.OWNER):
+        handle = next((other.name for other in table.columns if other.id_column == column.name), None)
+        # The key's other ids only refer to a row elsewhere.
+        if table.schema == "main" and (handle or column.name not in table.key or column.name == table.actor):
+            yield table.name, column.name, handle or "NULL"

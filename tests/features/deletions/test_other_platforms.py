@@ -7,7 +7,7 @@ import pytest
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.privacy.retention import apply_retention
+from crowdtrace.maintenance.retention import apply_retention
 from tests.platforms.facebook import FacebookStandIn
 from tests.platforms.mastodon import NOT_FOUND, running_mastodon
 from tests.platforms.pipeline_contract import Pipelines

@@ -9,7 +9,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.features.evaluation import EvaluationOptions, accounts, stages
 from crowdtrace.features.evaluation.coverage import BIAS
 from crowdtrace.pipeline import runner
-from crowdtrace.pipeline.batch import STAGED_TABLES
+from crowdtrace.pipeline.tables import staged_tables
 from crowdtrace.store.sql import records
 from tests.features.evaluation.dumps import import_site
 from tests.features.evaluation.nights import evaluate
@@ -29,7 +29,7 @@ class Found:
         with batch.connect() as con:
             self.tables = {
                 table: records(con, f"SELECT * EXCLUDE (observed_at) FROM {table} ORDER BY ALL")
-                for table in STAGED_TABLES
+                for table in staged_tables()
                 if table in batch.seal.row_counts
             }
 

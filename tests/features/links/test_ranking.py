@@ -11,7 +11,8 @@ from crowdtrace.features.links.crawl.folder import crawl_lock
 from crowdtrace.features.links.editions import drop_graph
 from crowdtrace.features.links.ranking import analysis
 from crowdtrace.features.links.ranking.pagerank import pagerank
-from crowdtrace.store.tables import EDITION_KEY, TABLES
+from crowdtrace.features.links.tables import EDITION_KEY
+from crowdtrace.store.tables import merged_tables
 from tests.features.links.link_graphs import EDGES, NODES, bring, bring_text, rank
 from tests.support import cli, query, query_records
 
@@ -117,7 +118,7 @@ def test_the_commands(home):
     assert ",degree,betweenness_estimate,closeness_estimate,eigenvector," in estimated
     bring_text(home, name="kept")
     assert cli(home, "graphs", "drop", "Ring", "--yes").stdout == "Dropped ring.\n"
-    tables = [table for table in TABLES.values() if table.key[:2] == EDITION_KEY]
+    tables = [table for table in merged_tables().values() if table.key[:2] == EDITION_KEY]
     assert query(home, " UNION ".join(f"SELECT graph FROM {t.schema}.{t.name}" for t in tables)) == [
         ("kept",)
     ]

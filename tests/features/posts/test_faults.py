@@ -16,7 +16,7 @@ from crowdtrace.features.posts.stages import CRAWL, HARVEST
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.runner import audit, collect, publish
 from crowdtrace.store.ledger import Ledger
-from crowdtrace.store.tables import TABLES
+from crowdtrace.store.tables import merged_tables
 from tests.processes import exit_code, start, turns_taken
 from tests.simulation import (
     add_likes,
@@ -160,7 +160,7 @@ def test_batches_published_in_any_order_give_the_same_tables(tmp_path, home, san
 
     def everything(home):
         # Which sightings of a text are kept depends on the order, but the versions do not.
-        names = [f"{t.schema}.{name}" for name, t in TABLES.items() if name != "texts"]
+        names = [f"{t.schema}.{name}" for name, t in merged_tables().items() if name != "texts"]
         return {name: query(home, f"FROM {name} ORDER BY ALL") for name in (*names, "post_versions")}
 
     for seed in range(3):

@@ -12,7 +12,7 @@ from crowdtrace.maintenance.restore import restore
 from crowdtrace.search.index import update_index
 from crowdtrace.store.copies import own_copies
 from tests.features.deletions.watching import Watching
-from tests.privacy.erasing.traces import erase, traces
+from tests.privacy.erasing.traces import erase, traces, undeclared_in_plans
 from tests.simulation import add_post, calls, crawl, days_ago, dropped, harvest, stored
 from tests.support import cli, query
 
@@ -83,6 +83,7 @@ def test_a_person_is_everywhere_before_erase_and_nowhere_after_and_nothing_bring
         assert any(part in place for place in by_id), part
         assert any(part in place for place in by_words), part
     assert any("/plan/" in place for place in by_id)
+    assert undeclared_in_plans(home) == set()
 
     done = cli(home, "erase", "--platform", "Bluesky", "--user", f" @{ada.handle.title()} ", "--yes")
 

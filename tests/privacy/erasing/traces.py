@@ -10,8 +10,12 @@ from tantivy import Query
 
 from crowdtrace.core.home import Home
 from crowdtrace.maintenance.erase import erase as erase_person
-from crowdtrace.privacy.erasing.person import find_person
+from crowdtrace.maintenance.find_person import find_person
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.erased import files_of
 from crowdtrace.search.documents import open_index
+from crowdtrace.store.sql import scratch
+from crowdtrace.store.tables import Erase
 
 
 def erase(home, user, platform="bluesky"):
@@ -49,3 +53,14 @@ def _contents(home):
             searcher = open_index(file.parent).searcher()
             hits = searcher.search(Query.all_query(), 10_000).hits
             yield "search", str([searcher.doc(address).to_dict() for _, address in hits])
+
+
+def undeclared_in_plans(home):
+    """The text columns of staged plan files that their stage does not declare."""
+    with scratch(home) as con:
+        return {
+            (batch.manifest.stage, relation.name, column)
+            for batch in Batch.readable(home)
+            for relation in files_of(con, batch).values()
+            for column in relation.ruled_by(Erase.UNDECLARED)
+        }

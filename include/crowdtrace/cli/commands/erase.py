@@ -29,7 +29,7 @@ def erase(platform: str | None, user: str | None, name: str | None, yes: bool) -
     """
     from crowdtrace.maintenance import erase
     from crowdtrace.maintenance.erase_preview import out_of_reach, preview
-    from crowdtrace.privacy.erasing.person import find_person, person_named
+    from crowdtrace.maintenance.find_person import find_person, person_named
 
     home = current_home()
     if name is not None and platform is None and user is None:

@@ -19,8 +19,8 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @flags(MaintenanceOptions)
 def maintain(dry_run: bool, trust_clock: bool) -> None:
     """Clear old files, back up, apply retention, renew the snapshot and check freshness."""
+    from crowdtrace.maintenance.retention import apply_retention
     from crowdtrace.maintenance.steps import run_maintenance
-    from crowdtrace.privacy.retention import apply_retention
 
     home = current_home()
     for line in apply_retention(home, dry_run=True) if dry_run else run_maintenance(home, trust_clock):

@@ -22,13 +22,13 @@ from crowdtrace.exports.shared.description import shared_description
 from crowdtrace.exports.table_formats import is_text
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.privacy.opted_out import unnamed
-from crowdtrace.privacy.sharing.names import KNOWN_NAMES
+from crowdtrace.privacy.sharing.names import known_names
 from crowdtrace.privacy.sharing.pseudonyms import Pseudonyms, each
-from crowdtrace.privacy.sharing.rules import RULES, Rule
 from crowdtrace.privacy.sharing.text import Scrubber
 from crowdtrace.privacy.visibility import find_withdrawn, replaced_texts, with_reasons, withdrawn_texts
 from crowdtrace.store.schema import column_types
 from crowdtrace.store.sql import Connection, identifier, scalar, scratch
+from crowdtrace.store.tables import Share, public_tables
 
 _WITHHELD = "withheld"
 _NO_MATCH = (
@@ -39,7 +39,7 @@ _NO_MATCH = (
 @dataclass(frozen=True)
 class _Unshared:
     rows: Rows
-    rules: Mapping[str, Rule]
+    rules: Mapping[str, Share]
     omitted: list[str]
 
 
@@ -48,9 +48,9 @@ def share_rows(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms
     find_withdrawn(con)
     parts = [wanted] if wanted.tables else _read_by(con, wanted.query)
     taken = {part.name: _take(home, con, part) for part in parts}
-    has_text = any("text" in table.rules.values() for table in taken.values())
+    has_text = any(Share.TEXT in table.rules.values() for table in taken.values())
     known = [
-        spool(home, con, query) for query in (KNOWN_NAMES, withdrawn_texts(), replaced_texts()) if has_text
+        spool(home, con, query) for query in (known_names(), withdrawn_texts(), replaced_texts()) if has_text
     ]
     description = describe(con, wanted.name, wanted.asked, wanted.scope(con))
 
@@ -77,20 +77,21 @@ def share_rows(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms
 
 def _read_by(con: Connection, query: str) -> list[ExportQuery]:
     named = sorted(tables_named(con, query) & column_types().keys())
-    if private := [name for name in named if name not in RULES]:
+    if private := [name for name in named if name not in public_tables()]:
         raise InputError(f"{', '.join(private)} cannot be shared. Use the tables that docs/tables.md lists.")
     return [ExportQuery(name, f"FROM {name}", tables=(name,)) for name in named]
 
 
 def _take(home: Home, con: Connection, wanted: ExportQuery) -> _Unshared:
-    known = {column: rule for table in wanted.tables for column, rule in RULES.get(table, {}).items()}
+    tables = [public_tables()[name] for name in wanted.tables if name in public_tables()]
+    known = {column.name: column.share for table in tables for column in table.columns}
     columns = [row[0] for row in con.execute(f"DESCRIBE {wanted.query}", wanted.parameters).fetchall()]
-    rules = {column: known[column] for column in columns if known.get(column, "omit") != "omit"}
+    rules = {column: known[column] for column in columns if known.get(column, Share.OMIT) != Share.OMIT}
     if not rules:
         raise InputError(f"{wanted.name} cannot be shared.")
-    kept = ", ".join(unnamed(column, columns) for column in rules)
+    kept = ", ".join(unnamed(column, tables, columns) for column in rules)
     query = f"SELECT {kept} FROM ({wanted.query}) t"
-    if "post_id" in columns and "text" in rules.values():
+    if "post_id" in columns and Share.TEXT in rules.values():
         numbered = f"(SELECT *, row_number() OVER () AS listed_as FROM ({wanted.query}))"
         query = f"SELECT {kept}, {_WITHHELD} FROM {with_reasons(numbered, set(columns))} t ORDER BY listed_as"
     omitted = [column for column in columns if column not in rules]
@@ -98,7 +99,7 @@ def _take(home: Home, con: Connection, wanted: ExportQuery) -> _Unshared:
 
 
 def _shared(table: _Unshared, key: Pseudonyms, scrubber: Scrubber | None, changes: Counter[str]) -> Rows:
-    makers = {"name": key.name, "handle": key.handle, "post": key.post, "link": key.link}
+    makers = {Share.NAME: key.name, Share.HANDLE: key.handle, Share.POST: key.post, Share.LINK: key.link}
 
     def share(batch: pa.RecordBatch) -> pa.RecordBatch:
         columns = dict(zip(batch.column_names, batch.columns, strict=True))
@@ -107,11 +108,11 @@ def _shared(table: _Unshared, key: Pseudonyms, scrubber: Scrubber | None, change
             {f"Texts withheld, as {why}": n for why, n in withheld.drop_nulls().value_counts().rows()}
         )
         for name, rule in table.rules.items():
-            if rule == "text":
+            if rule == Share.TEXT:
                 assert scrubber
                 texts = pl.Series(columns[name], dtype=pl.String).set(withheld.is_not_null(), None)
                 columns[name] = scrubber.scrub(texts, changes).to_arrow()
-            elif rule != "keep":
+            elif rule != Share.KEEP:
                 columns[name] = each(pl.Series(columns[name]), makers[rule]).to_arrow()
         return pa.record_batch(columns)
 

@@ -13,5 +13,6 @@ if TYPE_CHECKING:
     from crowdtrace.features.deletions.pages import PAGES, ROUTINES
     from crowdtrace.features.deletions.pages.deletions import OVERVIEW_PANELS, REPORT_PANELS
     from crowdtrace.features.deletions.stages import STAGES, run_round
+    from crowdtrace.features.deletions.tables import CAUSE, CONCLUSION, EPISODE, EPISODE_KEY, TABLES
 else:
     __getattr__ = lazy_exports(__name__)

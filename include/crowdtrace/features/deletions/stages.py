@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING
 from crowdtrace.alerts import alerting_afterwards
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import Clock, utc_now
-from crowdtrace.features.deletions import checks
+from crowdtrace.features.deletions import checks, tables
 from crowdtrace.features.deletions.options import ROUND_MINUTES, WatchOptions
 from crowdtrace.features.posts import PlatformRun, PlatformStage, RunOptions
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.runner import run_command
 from crowdtrace.pipeline.stage import Pace, Plan
+from crowdtrace.store.sql import Connection
+from crowdtrace.store.tables import MARK
 
 if TYPE_CHECKING:
     from crowdtrace.features.deletions.plan import WatchJob
@@ -24,6 +26,8 @@ class Watch(PlatformStage[WatchOptions, "WatchJob"]):
     checks = checks.WATCH
     budget = "reserved"
     problem_tables = ("source_accounts", "watched_accounts")
+    plan_files = tables.WATCH_PLAN
+    when_cut_short = "keep rows"
 
     def job(self, batch: Batch) -> "WatchJob":
         from crowdtrace.features.deletions.plan import WatchJob
@@ -53,6 +57,8 @@ class Verdicts(PlatformStage[WatchOptions, None]):
     # Its plan takes over the unfinished batches of any run.
     recovers = "none"
     rejection_is_final = True
+    plan_files = tables.VERDICTS_PLAN
+    emptied_by_erasure = f"list_distinct(parameters->>'$.accounts[*]') = ['{MARK}']"
 
     def job(self, batch: Batch) -> None:
         return None
@@ -61,6 +67,16 @@ class Verdicts(PlatformStage[WatchOptions, None]):
         from crowdtrace.features.deletions.verdicts import plan_verdicts
 
         plan_verdicts(plan)
+
+    def set_clock_back(self, con: Connection) -> None:
+        # A ruling on held verdicts covers the suspicions up to these times.
+        for name in ("up_to", "concluded_by"):
+            moment = f"(parameters->>'{name}')"
+            con.execute(
+                f"""UPDATE batches SET parameters = json_merge_patch(
+                    parameters, json_object('{name}', corrected({moment}::TIMESTAMPTZ)))
+                WHERE stage = 'verdicts' AND batch_id IN (FROM fast) AND {moment} IS NOT NULL"""
+            )
 
 
 STAGES = (WATCH, VERDICTS) = (Watch(), Verdicts())

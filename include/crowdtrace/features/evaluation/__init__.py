@@ -12,5 +12,6 @@ if TYPE_CHECKING:
     from crowdtrace.features.evaluation.regressions import NEWS
     from crowdtrace.features.evaluation.settings import SETTINGS
     from crowdtrace.features.evaluation.stages import STAGES, run_evaluation
+    from crowdtrace.features.evaluation.tables import TABLES
 else:
     __getattr__ = lazy_exports(__name__)

@@ -12,9 +12,8 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import first_few
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.evaluation import checks
+from crowdtrace.features.evaluation import checks, tables
 from crowdtrace.features.evaluation.options import STUDIES, EvaluationOptions
-from crowdtrace.features.evaluation.publishing import drop_superseded
 from crowdtrace.features.evaluation.regressions import find_regressions
 from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.pipeline.batch import Batch, Seal
@@ -35,6 +34,9 @@ class Evaluate(Stage[EvaluationOptions, "Night"]):
     options = EvaluationOptions
     dag_id = "nightly_evaluation"
     checks = checks.EVALUATE
+    plan_files = tables.EVALUATE_PLAN
+    # Part of a study's rows would replace all of an earlier evaluation's.
+    when_cut_short = "drop rows"
 
     def job(self, batch: Batch) -> "Night":
         from crowdtrace.features.evaluation.study import Night
@@ -65,8 +67,13 @@ class Evaluate(Stage[EvaluationOptions, "Night"]):
             batch.finish_collecting(note, ledger.spent_by_batch(batch.id))
 
     def after_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
-        if "evaluations" in seal.row_counts:
-            drop_superseded(con, batch)
+        """Keep only the newest evaluation of the study and night, in whatever order batches arrive."""
+        own = f"evaluations SEMI JOIN {batch.rows('evaluations')} USING (night, study)"
+        for newest in con.execute(f"SELECT night, study, batch_id FROM {own}").fetchall():
+            _delete(con, "night = ? AND study = ? AND batch_id != ?", *newest)
+
+    def set_clock_back(self, con: Connection) -> None:
+        _delete(con, "night > getvariable('now_at')::DATE AND batch_id IN (FROM fast)")
 
     def clean_up(self, batch: Batch) -> None:
         # The copies of the store's posts and comments are large, and would pile up night after night.
@@ -114,3 +121,9 @@ def _running(name: str) -> Iterator["Study"]:
         log.debug("The %s study failed.", name, exc_info=True)
         cause = str(error) if isinstance(error, CrowdtraceError) else repr(error)
         raise CrowdtraceError(f"The {name} study failed. {cause}") from error
+
+
+def _delete(con: Connection, condition: str, *parameters: object) -> None:
+    for table in tables.TABLES:
+        if table.newest:
+            con.execute(f"DELETE FROM {table.full_name} WHERE {condition}", parameters)

@@ -1,7 +1,7 @@
 """What a study is, and how it records what it finds.
 
 A study has a batch of its own each night, so its failure costs no other. A table of its own needs the columns
-`night`, `study`, `observed_at` and `batch_id`, and a key in `store/_tables.py` that begins with `STUDY_KEY`.
+`night`, `study`, `observed_at` and `batch_id`, and a key in `tables.py` that begins with the first two.
 """
 
 from collections import defaultdict

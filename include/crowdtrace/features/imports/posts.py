@@ -17,8 +17,8 @@ from crowdtrace.features.imports.post_names import (
 )
 from crowdtrace.features.imports.values import UNREADABLE, count_sql, first_cell, refuse_mangled_ids
 from crowdtrace.features.imports.weiboscope import refuse_weiboscope
+from crowdtrace.features.posts import POST_KEY
 from crowdtrace.store.sql import Connection, literal, scalar
-from crowdtrace.store.tables import POST_KEY
 from crowdtrace.tabular.table import TextTable
 from crowdtrace.tabular.unpack import stem
 

@@ -18,6 +18,8 @@ class ImportPosts(Stage[ImportOptions, None]):
     options = ImportOptions
     checks = checks.IMPORT
     recovers = "all"
+    # It is the name of the file or of its account.
+    source_may_name_person = True
 
     def job(self, batch: Batch) -> None:
         return None

@@ -12,5 +12,6 @@ if TYPE_CHECKING:
     from crowdtrace.features.links.pages import PAGES
     from crowdtrace.features.links.settings import SETTINGS
     from crowdtrace.features.links.stages import STAGES, EditionStage, rank_if_unranked
+    from crowdtrace.features.links.tables import CORRELATIONS, GRAPH, GRAPHS_VIEW, NODE, RANKINGS, TABLES
 else:
     __getattr__ = lazy_exports(__name__)

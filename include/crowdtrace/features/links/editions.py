@@ -10,10 +10,10 @@ from filelock import Timeout
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.features.links.crawl.folder import crawl_lock, download_crawl, stop_sharing
+from crowdtrace.features.links.tables import TABLES
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import writing
 from crowdtrace.store.sql import Connection, records
-from crowdtrace.store.tables import EDITION_KEY, TABLES
 
 _STAGES = ("webcrawl", "graph", "rank")
 
@@ -75,9 +75,9 @@ def _drop(home: Home, name: str, folder: Path | None) -> str:
     with writing(home) as con:
         # A crawl that was cut off has a folder, and no edition yet.
         stored: str = name if folder and not find_edition(con, name) else current_edition(con, name)["graph"]
-        for table in TABLES.values():
-            if table.key[:2] == EDITION_KEY:
-                con.execute(f"DELETE FROM {table.schema}.{table.name} WHERE graph = ?", [stored])
+        for table in TABLES:
+            if table.newest:
+                con.execute(f"DELETE FROM {table.full_name} WHERE graph = ?", [stored])
     # The next run would publish what a killed one left staged, and so bring the graph back.
     for batch in Batch.unfinished(home):
         if batch.manifest.stage in _STAGES and batch.manifest.source.casefold() == stored.casefold():

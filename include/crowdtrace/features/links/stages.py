@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
-from crowdtrace.features.links import checks
+from crowdtrace.features.links import checks, tables
 from crowdtrace.features.links.crawl.folder import download_crawl, unshare_if_finished
 from crowdtrace.features.links.editions import drop_continued_editions, find_edition
 from crowdtrace.features.links.options import RankOptions, WebCrawlOptions
@@ -33,6 +33,7 @@ class WebCrawlStage(EditionStage[WebCrawlOptions, "CrawlJob"]):
     options = WebCrawlOptions
     dag_id = "web_crawl"
     checks = checks.WEB_CRAWL
+    plan_files = tables.WEB_CRAWL_PLAN
 
     def job(self, batch: Batch) -> "CrawlJob":
         from crowdtrace.features.links.crawl.plan import CrawlJob
@@ -70,6 +71,7 @@ class Rank(Stage[RankOptions, "RankJob"]):
     name = "rank"
     options = RankOptions
     checks = checks.RANK
+    plan_files = tables.RANK_PLAN
 
     def job(self, batch: Batch) -> "RankJob":
         from crowdtrace.features.links.ranking.rank import RankJob

@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING
 from crowdtrace.core.features import lazy_exports
 
 if TYPE_CHECKING:
+    from crowdtrace.features.people.archives.readings import CACHES
     from crowdtrace.features.people.commands import COMMANDS
     from crowdtrace.features.people.exports import DESCRIBERS, GRAPHS
+    from crowdtrace.features.people.names.lexicon import WORD_LISTS
     from crowdtrace.features.people.options import ArchiveOptions
     from crowdtrace.features.people.pages import PAGES
     from crowdtrace.features.people.pages.people import OVERVIEW_PANELS, REPORT_PANELS
     from crowdtrace.features.people.settings import SETTINGS, PeopleSettings
     from crowdtrace.features.people.stages import STAGES
+    from crowdtrace.features.people.tables import TABLES
 else:
     __getattr__ = lazy_exports(__name__)

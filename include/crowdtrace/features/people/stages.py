@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from crowdtrace.core.home import Home
-from crowdtrace.features.people import checks
+from crowdtrace.features.people import checks, tables
 from crowdtrace.features.people.collections import count_revisits, drop_repeated_counts, fits_collection
 from crowdtrace.features.people.options import ArchiveOptions
 from crowdtrace.pipeline.batch import Batch, Seal
@@ -20,6 +20,7 @@ class Extract(Stage[ArchiveOptions, "Job"]):
     options = ArchiveOptions
     dag_id = "archive_co_mentions"
     checks = checks.EXTRACT
+    plan_files = tables.EXTRACT_PLAN
 
     def job(self, batch: Batch) -> "Job":
         from crowdtrace.features.people.archives.job import Job

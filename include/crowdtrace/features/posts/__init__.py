@@ -15,6 +15,22 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.publishing import mark_missing
     from crowdtrace.features.posts.run import PlatformRun, RunOptions
     from crowdtrace.features.posts.settings import SETTINGS
+    from crowdtrace.features.posts.shared_pages import CACHES
     from crowdtrace.features.posts.stages import STAGES, PlatformStage, collect_posts
+    from crowdtrace.features.posts.tables import (
+        ACCOUNT,
+        ACCOUNT_KEY,
+        ACCOUNT_NAME,
+        AUTHOR_ID,
+        GIVEN_AS,
+        LISTED_AT,
+        POSITION,
+        POST,
+        POST_ID,
+        POST_KEY,
+        PROBLEM,
+        SOURCE,
+        TABLES,
+    )
 else:
     __getattr__ = lazy_exports(__name__)

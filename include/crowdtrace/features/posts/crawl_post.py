@@ -19,9 +19,8 @@ from crowdtrace.platforms.protocol import (
     ShowsPosts,
     UnavailableError,
 )
-from crowdtrace.platforms.records import Comment, Item, Like, Page
+from crowdtrace.platforms.records import Comment, Item, Like, Page, id_digest
 from crowdtrace.platforms.registry import CONNECTORS
-from crowdtrace.privacy.opt_outs import id_digest
 
 _FAILURES_PER_POST = 3
 

@@ -1,6 +1,6 @@
-"""What follows from full listings: the rows that they no longer had, and how many rows each list has left.
+"""What publishing works out: missing rows, the rows that each list has left, edits, and opt-outs.
 
-Both are worked out from the store's tables after a merge, so batches give the same result in any order.
+All are worked out from the store's tables after a merge, so batches give the same result in any order.
 """
 
 from crowdtrace.pipeline.batch import Batch, Seal
@@ -99,10 +99,10 @@ def _mark_missing_interactions(con: Connection, batch: Batch) -> None:
                 AND likes.missing_at IS DISTINCT FROM found.missing_at"""
         )
     con.execute("DROP TABLE reread")
-    count_stored(con, crawled)
+    _count_stored(con, crawled)
 
 
-def count_stored(con: Connection, posts: str | None = None) -> None:
+def _count_stored(con: Connection, posts: str | None = None) -> None:
     """Note on each list, of these posts or of all, how many of its rows the store holds. That is coverage."""
     chosen = f"SEMI JOIN {posts} USING ({_POST})" if posts else ""
     key = f"{_POST}, kind, subject_id"
@@ -123,11 +123,16 @@ def count_stored(con: Connection, posts: str | None = None) -> None:
     )
 
 
+def recount_stored(con: Connection) -> None:
+    """After rows were removed. A backup of an older format is counted when it is upgraded."""
+    if "stored" in con.sql("FROM internal.listings").columns:
+        _count_stored(con)
+
+
 def _same(table: str, key: str) -> str:
     return " AND ".join(f"{table}.{name} = found.{name}" for name in key.split(", "))
 
 
-_KEY = "platform, account_id, post_id"
 # The beginning of a text is no version of it. Where no mark says that a Weibo text was cut, its ending does.
 _OLD_IS_CUT = r"""coalesce(old.text_cut, platform = 'weibo'
     AND starts_with(new.text, regexp_replace(old.text, '\s*(\.\.\.|…).{0,80}$|[\s\x{200b}]+$', '')))"""
@@ -142,19 +147,19 @@ def keep_versions(con: Connection, batch: Batch) -> None:
     """
     # Mastodon renders a text anew for each request.
     con.execute(
-        f"""INSERT INTO internal.texts ({_KEY}, text, edited_at, observed_at, batch_id)
+        f"""INSERT INTO internal.texts ({_POST}, text, edited_at, observed_at, batch_id)
         WITH pairs AS MATERIALIZED (
-            SELECT {_KEY}, old.text AS old_text, old.edited_at AS old_edited_at, old.first_seen_at, new.text,
+            SELECT {_POST}, old.text AS old_text, old.edited_at AS old_edited_at, old.first_seen_at, new.text,
                 new.edited_at, new.observed_at, versioned,
                 coalesce(old.carried_from['text'].observed_at, old.observed_at) AS old_at
-            FROM posts old JOIN {batch.rows("posts")} new USING ({_KEY})
-            LEFT JOIN (SELECT DISTINCT {_KEY}, true AS versioned FROM internal.texts) USING ({_KEY})
+            FROM posts old JOIN {batch.rows("posts")} new USING ({_POST})
+            LEFT JOIN (SELECT DISTINCT {_POST}, true AS versioned FROM internal.texts) USING ({_POST})
             WHERE new.text_cut IS NOT true AND (versioned AND new.text IS NOT NULL OR (
                 old.text != new.text AND NOT {_OLD_IS_CUT}
                 AND (platform != 'mastodon' OR old.edited_at IS DISTINCT FROM new.edited_at)))
         )
-        SELECT {_KEY}, text, edited_at, observed_at, $batch FROM pairs
-        UNION SELECT {_KEY}, old_text, old_edited_at, unnest([first_seen_at, old_at]), $batch FROM pairs
+        SELECT {_POST}, text, edited_at, observed_at, $batch FROM pairs
+        UNION SELECT {_POST}, old_text, old_edited_at, unnest([first_seen_at, old_at]), $batch FROM pairs
         WHERE versioned IS NULL""",
         {"batch": batch.id},
     )
@@ -165,9 +170,44 @@ def undo_stale_texts(con: Connection, batch: Batch) -> None:
     con.execute(
         f"""UPDATE posts SET text = fresh.shown_text, edited_at = fresh.edited_at
         FROM (
-            FROM internal.fresh_texts SEMI JOIN {batch.rows("posts")} USING ({_KEY})
-            QUALIFY row_number() OVER (PARTITION BY {_KEY} ORDER BY observed_at DESC, shown_text DESC) = 1
+            FROM internal.fresh_texts SEMI JOIN {batch.rows("posts")} USING ({_POST})
+            QUALIFY row_number() OVER (PARTITION BY {_POST} ORDER BY observed_at DESC, shown_text DESC) = 1
         ) fresh
         WHERE posts.platform = fresh.platform AND posts.account_id = fresh.account_id
             AND posts.post_id = fresh.post_id AND posts.text != fresh.shown_text"""
+    )
+
+
+def settle_opt_outs(con: Connection, batch: Batch) -> None:
+    """After a crawl's merge, note who has opted out since their rows were stored, and who has opted back in.
+
+    A crawl cannot ask the store whom it holds, and must keep no stranger's id. So a batch has only a digest
+    of each id. This finds the ids among the stored rows, and forgets the digests that match none.
+    """
+    # A crawl stores a person's comment or like only while the person has not opted out.
+    con.execute(
+        f"""DELETE FROM internal.opt_outs o USING ({_sightings(batch)}) s
+        WHERE (s.platform, s.user_id) = (o.platform, o.user_id) AND s.listed_at > o.observed_at"""
+    )
+    if not con.execute("SELECT 1 FROM internal.opt_outs WHERE user_id IS NULL LIMIT 1").fetchall():
+        return
+    con.execute(
+        f"""CREATE TEMP TABLE held AS
+        SELECT id_digest, s.platform, s.user_id, o.observed_at, o.batch_id
+        FROM ({_sightings()} UNION ALL SELECT platform, account_id, NULL, NULL FROM accounts) s
+        JOIN internal.opt_outs o ON id_digest = md5(s.user_id) AND o.user_id IS NULL
+        LEFT JOIN batches ON batches.batch_id = s.batch_id
+        GROUP BY ALL HAVING (max(listed_at) FILTER (stage = 'crawl') > o.observed_at) IS NOT true;
+        DELETE FROM internal.opt_outs WHERE user_id IS NULL;
+        INSERT INTO internal.opt_outs BY NAME FROM held;
+        DROP TABLE held;"""
+    )
+
+
+def _sightings(batch: Batch | None = None) -> str:
+    """Who made each comment and like of the batch, or else of the store, and when it was last listed."""
+    return " UNION ALL ".join(
+        f"""SELECT platform, {person} AS user_id, observed_at AS listed_at
+            {f"FROM {batch.rows(table)}" if batch else f", batch_id FROM {table}"}"""
+        for table, person in (("comments", "author_id"), ("likes", "user_id"))
     )

@@ -6,6 +6,7 @@ pages above it. With this, the first run to need a page fetches it, and a whole 
 
 import asyncio
 import hashlib
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from datetime import datetime, timedelta
@@ -64,7 +65,7 @@ def clear_expired(home: Home) -> None:
         staging.remove_folder(folder)
 
 
-def clear_all(home: Home) -> None:
+def _clear_for_erasure(home: Home, by_name: bool, removed: Counter[str]) -> None:
     home.deployment.staging.remove_folder(_FOLDER)
 
 
@@ -115,3 +116,6 @@ def _file_name(observed_at: datetime) -> str:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
+CACHES = (_clear_for_erasure,)

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import END, utc_now
-from crowdtrace.features.posts import checks, publishing
+from crowdtrace.features.posts import checks, publishing, tables
 from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
 from crowdtrace.features.posts.run import PlatformRun, RunOptions, sources_of
 from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.recovery import command_run, is_command, taking_over
 from crowdtrace.pipeline.runner import run_stages
 from crowdtrace.pipeline.stage import Job, Options, Pace, Plan, Run, Stage
-from crowdtrace.privacy.opt_outs import settle_opt_outs
 from crowdtrace.store.sql import Connection
 
 if TYPE_CHECKING:
@@ -68,6 +67,7 @@ class Harvest(PlatformStage[HarvestOptions, "HarvestJob"]):
     budget = "general"
     recovers = "all"
     problem_tables = ("source_accounts", "feed_walks")
+    when_cut_short = "keep rows"
 
     def job(self, batch: Batch) -> "HarvestJob":
         from crowdtrace.features.posts.harvest_plan import HarvestJob
@@ -85,6 +85,10 @@ class Harvest(PlatformStage[HarvestOptions, "HarvestJob"]):
 
         collect_harvest(batch, job, pace)
 
+    def set_clock_back(self, con: Connection) -> None:
+        # Such a walk stopped short of posts that it took for old. The next goes on from the one before.
+        con.execute("DELETE FROM internal.feed_walks WHERE started_at > getvariable('now_at')")
+
 
 class Crawl(PlatformStage[CrawlOptions, "CrawlJob"]):
     name = "crawl"
@@ -95,6 +99,8 @@ class Crawl(PlatformStage[CrawlOptions, "CrawlJob"]):
     problem_tables = ("listings",)
     # The harvest before it has recovered every stage's batches.
     recovers = "none"
+    plan_files = tables.CRAWL_PLAN
+    when_cut_short = "keep rows"
 
     def job(self, batch: Batch) -> "CrawlJob":
         from crowdtrace.features.posts.crawl_plan import CrawlJob
@@ -116,7 +122,7 @@ class Crawl(PlatformStage[CrawlOptions, "CrawlJob"]):
 
     def after_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
         super().after_merge(con, batch, seal)
-        settle_opt_outs(con, batch)
+        publishing.settle_opt_outs(con, batch)
 
 
 STAGES = (HARVEST, CRAWL) = (Harvest(), Crawl())

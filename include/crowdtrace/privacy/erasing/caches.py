@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from crowdtrace.core.home import Home
-from crowdtrace.privacy.erasing.names import ANY, MARK
+from crowdtrace.privacy.erasing.names import ANY
 from crowdtrace.privacy.erasing.recognise import Recogniser
 from crowdtrace.store.erasure_register import Register
 
@@ -45,4 +45,4 @@ class ErasedPeople:
     def in_record(self, record: str) -> bool:
         """In a raw record, an id or a handle also counts as a bare word."""
         self._recogniser.read_text(record)
-        return self._recogniser.names.clean_record(record) == MARK
+        return self._recogniser.names.in_record(record)

@@ -1,13 +1,16 @@
-"""The rules as SQL: for each table, which rows go and what the others become."""
+"""The declared rules as SQL: for each table, which rows go and what the others become."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from crowdtrace.privacy.erasing.names import ANY, MARK, WEB, Names
+from crowdtrace.privacy.erasing.names import ANY, WEB, Names
 from crowdtrace.privacy.erasing.relations import Relation
-from crowdtrace.privacy.erasing.rules import ACTOR, ID_BESIDE, Rule
 from crowdtrace.privacy.erasing.words import core_of, is_unique
 from crowdtrace.store.sql import Connection, identifier, literal
+from crowdtrace.store.tables import MARK, Erase
+
+# These tell which rows of other tables are the person's, so they must be cleaned last.
+DEFINING_TABLES = ("comments", "posts", "edition_nodes")
 
 
 class Effect(NamedTuple):
@@ -19,10 +22,13 @@ class Effect(NamedTuple):
 
 
 class Cleaner:
-    """Use one to a connection. It notes what is theirs at the start, so tables may be cleaned in turn."""
+    """One per connection. It first notes which rows are the person's, so tables may be cleaned in turn."""
 
-    def __init__(self, con: Connection, names: Names, relations: Sequence[Relation]) -> None:
-        self._con, self._names = con, names
+    def __init__(
+        self, con: Connection, names: Names, relations: Sequence[Relation], personal_sources: Sequence[str]
+    ) -> None:
+        """`personal_sources` are the stages whose batches' sources may name a person."""
+        self._con, self._names, self._personal_sources = con, names, personal_sources
         self._define_functions()
         tables = {relation.name: relation for relation in relations}
         self._posts = self._note("their_posts", tables.get("posts"), self._guest_posts)
@@ -32,19 +38,20 @@ class Cleaner:
         self._post_keys = {key for (key,) in con.execute("FROM their_posts").fetchall()}
 
     def kept(self, relation: Relation) -> str:
-        """A query for the table without them."""
+        """A query for the table without the erased people."""
         changes = ", ".join(f"{value} AS {column}" for column, value in self._changes(relation).items())
         replaced = f"REPLACE ({changes})" if changes else ""
         return f"SELECT * {replaced} FROM {relation.sql} WHERE NOT {self.goes(relation)}"
 
     def goes(self, relation: Relation) -> str:
-        return _any(self._goes(relation, column) for column in relation.columns)
+        owned = [self._is_owner(relation, column) for column in relation.owner_columns()]
+        return _any([*owned, *(self._goes(relation, column) for column in relation.types)])
 
     def effect(self, relation: Relation) -> Effect:
         goes = self.goes(relation)
         changes = self._changes(relation).items()
         changed = _any(f"({new})::VARCHAR IS DISTINCT FROM {old}::VARCHAR" for old, new in changes)
-        actor = ACTOR.get(relation.name, "")
+        actor = relation.table and relation.table.actor
         own = self._is_owner(relation, actor) if actor else "true"
         query = f"""SELECT count(*) FILTER (goes), count(*) FILTER (goes AND NOT {own}),
                 count(*) FILTER (if(goes, false, {changed}))
@@ -54,67 +61,80 @@ class Cleaner:
     def _goes(self, relation: Relation, column: str) -> str | None:
         names = self._names
         match relation.rule(column):
-            case Rule.OWNER:
-                return self._is_owner(relation, column)
-            case Rule.HANDLE if names.handles:
-                return f"{ID_BESIDE[column]} IS NULL AND {_among(relation, column, names.handles)}"
-            case Rule.POST if self._posts:
+            case Erase.HANDLE if names.handles:
+                return (
+                    f"{relation.declared[column].id_column} IS NULL AND "
+                    f"{_among(relation, column, names.handles)}"
+                )
+            case Erase.POST if self._posts:
                 return f"{_key(relation, column)} IN (FROM their_posts)"
-            case Rule.COMMENT:
+            case Erase.COMMENT:
                 return self._is_their_comment(relation, column)
-            case Rule.ADDRESS:
+            case Erase.ADDRESS:
                 return self._ask("in_address", relation, column)
-            case Rule.SUBJECT:
+            case Erase.SUBJECT:
                 theirs = (f"{platform}/{name}" for platform, ids in names.owners.items() for name in ids)
                 return _is_in(column, theirs)
-            case Rule.NODE:
-                labelled = self._nodes and "graph" in relation.columns
+            case Erase.NODE:
+                labelled = self._nodes and "graph" in relation.types
                 known = f"concat(graph, chr(31), {column}) IN (FROM their_nodes)" if labelled else None
                 return _any([known, self._ask("in_address", relation, column, WEB)])
-            case Rule.PERSON:
+            case Erase.PERSON:
                 return _is_in(column, names.persons)
         return None
 
     def _changes(self, relation: Relation) -> dict[str, str]:
-        changes = {column: self._change(relation, column) for column in relation.columns}
-        if relation.name == "batches" and self._names.words:
-            # An import's source is the name of its file or of its account.
-            changes["source"] = f"if(stage = 'import', {self._cleaned('clean_note', 'source')}, source)"
+        changes = {column: self._change(relation, column) for column in relation.types}
         return {identifier(column): value for column, value in changes.items() if value}
 
     def _change(self, relation: Relation, column: str) -> str | None:
         rule = relation.rule(column)
-        if rule == Rule.PARENT:
+        if rule == Erase.PARENT:
             return f"if({self._is_their_comment(relation, column)}, NULL, {column})"
-        if rule == Rule.SENTENCE:
+        if rule == Erase.SENTENCE:
             return self._sentence(column)
-        if rule == Rule.TIMELINE and (self._posts or self._names.words):
+        if rule == Erase.TIMELINE and (self._posts or self._names.words):
             kept = f"entries_kept({relation.platform}, account_id, post_ids, coalesce(original_ids, []))"
             return f"list_select({column}, {kept})"
+        if rule == Erase.OWNERS and self._names.owners:
+            return f"list_filter({column}, lambda id: NOT {_among(relation, 'id', self._names.owners)})"
+        if rule == Erase.RECORD:
+            return self._record(column)
         if not self._names.words:
             return None
         match rule:
-            case Rule.POINTER:
+            case Erase.POINTER:
                 return f"if({self._ask('in_address', relation, column)}, NULL, {column})"
-            case Rule.REPLY:
+            case Erase.REPLY:
                 return f"if({self._ask('in_text', relation, column)}, '{MARK}', {column})"
-            case Rule.TEXT:
+            case Erase.TEXT:
                 return self._cleaned("clean_text", column, relation.platform)
-            case Rule.ATTRIBUTES:
+            case Erase.ATTRIBUTES:
                 values = f"list_transform(map_values({column}), lambda value: clean_text(value, '{WEB}'))"
                 return f"if({self._suspect(column)}, map(map_keys({column}), {values}), {column})"
-            case Rule.NOTE:
+            case Erase.NOTE:
                 return self._cleaned("clean_note", column)
-            case Rule.RECORD:
-                return self._cleaned("clean_record", column)
-            case Rule.JSON:
+            case Erase.SOURCE if stages := _is_in("stage", self._personal_sources):
+                return f"if({stages}, {self._cleaned('clean_note', column)}, {column})"
+            case Erase.UNDECLARED:
+                quoted = identifier(column)
+                cleaned = self._cleaned("clean_note", quoted)
+                is_text = relation.types[column] == "VARCHAR"
+                return cleaned if is_text else f"if({cleaned} = {quoted}::VARCHAR, {quoted}, NULL)"
+            case Erase.JSON:
                 # Its text may have escapes for the letters of a name.
                 return f"clean_json({column}::VARCHAR)::JSON"
-            case Rule.EVIDENCE:
+            case Erase.EVIDENCE:
                 text = f"{column}::VARCHAR"
                 suspect = f"{self._suspect(column)} OR contains({text}, 'body_base64')"
                 return f"if({suspect}, clean_evidence({text}, {relation.platform}), {text})::JSON"
         return None
+
+    def _record(self, column: str) -> str | None:
+        named = [f"contains(lower({column}), lower({literal(person)}))" for person in self._names.persons]
+        if self._names.words:
+            named.append(f"if({self._suspect(column)}, in_record({column}), false)")
+        return f"if({_any(named)}, '{MARK}', {column})" if named else None
 
     def _sentence(self, column: str) -> str | None:
         names = self._names
@@ -140,7 +160,7 @@ class Cleaner:
         return f"SELECT {_key(posts, 'post_id')} FROM {posts.sql} WHERE {by_them} AND NOT {at_home}"
 
     def _own_comments(self, comments: Relation) -> str:
-        by_them = _any(self._goes(comments, column) for column in ("author_id", "author_handle"))
+        by_them = _any([self._is_owner(comments, "author_id"), self._goes(comments, "author_handle")])
         return f"SELECT {_key(comments, 'post_id', 'comment_id')} FROM {comments.sql} WHERE {by_them}"
 
     def _labelled_nodes(self, nodes: Relation) -> str:
@@ -149,7 +169,7 @@ class Cleaner:
         return f"SELECT concat(graph, chr(31), node) FROM {nodes.sql} WHERE {_any([labelled])}"
 
     def _own_sentences(self, pairs: Relation) -> str:
-        named = _any(_is_in(column, self._names.persons) for column in pairs.ruled_by(Rule.PERSON))
+        named = _any(_is_in(column, self._names.persons) for column in pairs.ruled_by(Erase.PERSON))
         return f"SELECT DISTINCT sentence_hash FROM {pairs.sql} WHERE {named}"
 
     def _note(self, name: str, relation: Relation | None, query: Callable[[Relation], str]) -> bool:
@@ -189,7 +209,7 @@ class Cleaner:
             "in_address": (names.in_address, [text, text], "BOOLEAN"),
             "clean_text": (names.clean_text, [text, text], text),
             "clean_note": (names.clean_note, [text], text),
-            "clean_record": (names.clean_record, [text], text),
+            "in_record": (names.in_record, [text], "BOOLEAN"),
             "clean_json": (names.clean_json, [text], text),
             "clean_evidence": (names.clean_evidence, [text, text], text),
             "clean_sentence": (names.clean_sentence, [text, "BOOLEAN"], text),

@@ -7,9 +7,10 @@ from collections import defaultdict
 from typing import Any
 from urllib.parse import quote
 
-from crowdtrace.privacy.erasing.words import WORDS, core_of, fold, is_telling, is_unique, names_in
+from crowdtrace.privacy.erasing.words import WORDS, core_of, is_telling, is_unique, names_in
+from crowdtrace.store.erasure_register import fold
+from crowdtrace.store.tables import MARK
 
-MARK = "[erased]"
 REPLY_MARK = "[erased: this reply named an erased person]"
 # In the place of a row's platform: a report, which may be of any, and a web page, which is of none.
 ANY, WEB = "*", ""
@@ -58,10 +59,10 @@ class Names:
             note = _whole(name).sub(MARK, note)
         return note
 
-    def clean_record(self, record: str) -> str:
+    def in_record(self, record: str) -> bool:
         # An id that holds only within a site stands there without the site.
         bare = (name.rpartition("/")[2] for name in self.words)
-        return MARK if self.in_text(record, ANY) or any(_whole(n).search(record) for n in bare) else record
+        return self.in_text(record, ANY) or any(_whole(name).search(record) for name in bare)
 
     def clean_evidence(self, evidence: str, platform: str) -> str:
         """When each reply came, and with what status, stays."""

@@ -6,17 +6,29 @@ from typing import Any
 
 from crowdtrace.privacy.erasing.names import ANY, Names
 from crowdtrace.privacy.erasing.relations import Relation
-from crowdtrace.privacy.erasing.rules import ID_BESIDE, Rule
-from crowdtrace.privacy.erasing.words import EVERY_WORD, TELLING_WORDS, WORDS, fold, is_unique, names_in
-from crowdtrace.store.erasure_register import BY_NAME, Erasure, Register
-from crowdtrace.store.sql import Connection, literal
+from crowdtrace.privacy.erasing.words import EVERY_WORD, TELLING_WORDS, WORDS, is_unique, names_in
+from crowdtrace.store.erasure_register import BY_NAME, Erasure, Register, fold
+from crowdtrace.store.sql import Connection, identifier, literal
+from crowdtrace.store.tables import Erase
 
-_WITH_WORDS = tuple(set(Rule) - {Rule.KEEP, Rule.OWNER, Rule.HANDLE, Rule.POST, Rule.PERSON})
+_WITH_WORDS = tuple(
+    set(Erase)
+    - {
+        Erase.KEEP,
+        Erase.IMAGE,
+        Erase.SOURCE,
+        Erase.OWNER,
+        Erase.OWNERS,
+        Erase.HANDLE,
+        Erase.POST,
+        Erase.PERSON,
+    }
+)
 _CHUNK_ROWS = 50_000
 
 
 class Recogniser:
-    """What it has found in one place, it also knows in the next."""
+    """The names that it finds in one file are also known when it reads the next."""
 
     def __init__(self, register: Register) -> None:
         self.register = register
@@ -26,9 +38,8 @@ class Recogniser:
     def read_tables(self, con: Connection, relations: Sequence[Relation]) -> None:
         if any(erasure.seeks_id and erasure.platform != BY_NAME for erasure in self.register.erasures):
             self._seek_ids(con, relations)
-        for relation in relations:
-            for column in relation.ruled_by(Rule.PERSON):
-                self._read_persons(_rows(con, f"SELECT DISTINCT {column} FROM {relation.sql}"))
+        if any(erasure.platform == BY_NAME for erasure in self.register.erasures):
+            self._read_persons(con, relations)
         if any(erasure.platform != BY_NAME for erasure in self.register.erasures):
             self._read_ids(con, relations)
             self._read_words(con, relations)
@@ -63,8 +74,8 @@ class Recogniser:
 
     def _seek_ids(self, con: Connection, relations: Sequence[Relation]) -> None:
         """Whoever was erased by a handle alone is from now on known by the id that stands beside it."""
-        for relation, column in _columns(relations, Rule.HANDLE):
-            person = relation.person_in(ID_BESIDE[column])
+        for relation, column in _columns(relations, Erase.HANDLE):
+            person = relation.person_beside(column)
             query = f"""SELECT DISTINCT {relation.platform}, {column}::VARCHAR, {person} FROM {relation.sql}
                 WHERE lower({column}::VARCHAR) != lower({person})"""
             for platform, handle, person_id in _rows(con, query):
@@ -80,20 +91,23 @@ class Recogniser:
     def _read_ids(self, con: Connection, relations: Sequence[Relation]) -> None:
         ids = [
             f"SELECT {relation.platform} AS platform, {relation.person_in(column)} AS id FROM {relation.sql}"
-            for relation, column in _columns(relations, Rule.OWNER)
-        ] + [
-            f"SELECT split_part(subject, '/', 1), regexp_replace(subject, '^[^/]*/', '') FROM {relation.sql}"
-            for relation, _ in _columns(relations, Rule.SUBJECT)
+            for relation in relations
+            for column in relation.owner_columns()
         ]
+        for relation, column in _columns(relations, Erase.OWNERS):
+            ids.append(f"SELECT {relation.platform}, unnest({column}) FROM {relation.sql}")
+        for relation, column in _columns(relations, Erase.SUBJECT):
+            parts = f"split_part({column}, '/', 1), regexp_replace({column}, '^[^/]*/', '')"
+            ids.append(f"SELECT {parts} FROM {relation.sql}")
         for platform, value in _distinct(con, ids):
             if self._owner(platform, value):
                 self.names.owners[platform].add(value)
-        for relation, column in _columns(relations, Rule.HANDLE):
+        for relation, column in _columns(relations, Erase.HANDLE):
             self._read_handles(con, relation, column)
 
     def _read_handles(self, con: Connection, relation: Relation, column: str) -> None:
         """Those in their rows, and those that stand in for a missing id."""
-        person = relation.person_in(ID_BESIDE[column])
+        person = relation.person_beside(column)
         theirs = ", ".join(literal(name) for names in self.names.owners.values() for name in names) or "NULL"
         query = f"""SELECT DISTINCT {relation.platform}, {column}::VARCHAR, coalesce({person}, '')
             FROM {relation.sql} WHERE {person} IS NULL OR {person} IN ({theirs})"""
@@ -107,8 +121,14 @@ class Recogniser:
                     with self.register.changing(erasure):
                         erasure.listed_as.add(self.register.hash(handle))
 
-    def _read_persons(self, rows: Iterable[tuple[str]]) -> None:
-        for (person,) in rows:
+    def _read_persons(self, con: Connection, relations: Sequence[Relation]) -> None:
+        names = [f"SELECT {column} FROM {r.sql}" for r, column in _columns(relations, Erase.PERSON)]
+        # A row that failed a check may be a co-mention whose batch was never published.
+        names += [
+            f"SELECT unnest(try_cast({column} AS JSON)->>'$.*') FROM {relation.sql}"
+            for relation, column in _columns(relations, Erase.RECORD)
+        ]
+        for (person,) in _distinct(con, names):
             if any(erasure.platform == BY_NAME for erasure, _ in self._matches(person)):
                 self.names.persons.add(person)
 
@@ -116,13 +136,13 @@ class Recogniser:
         # A word is a name with at most an @ before it, unless it has an escape, address, post or @ in it.
         lengths = ", ".join(str(length + extra) for length in self._lengths for extra in (0, 1))
         for relation, column in _columns(relations, *_WITH_WORDS):
-            if column in ("places", "fingerprints"):
+            if not relation.has_text(column):
                 continue
-            pattern = EVERY_WORD if column == "record" else TELLING_WORDS
+            is_raw = relation.rule(column) in (Erase.RECORD, Erase.UNDECLARED)
+            pattern, text = literal(EVERY_WORD if is_raw else TELLING_WORDS), f"{identifier(column)}::VARCHAR"
             # A list or a map is written out with its backslashes doubled, which changes no word.
             query = f"""SELECT DISTINCT word FROM (
-                    SELECT unnest(regexp_extract_all(lower({column}::VARCHAR), {literal(pattern)})) AS word
-                    FROM {relation.sql}
+                    SELECT unnest(regexp_extract_all(lower({text}), {pattern})) AS word FROM {relation.sql}
                 ) WHERE length(word) IN ({lengths}) OR regexp_matches(word, '[%/_]|.[@＠]')"""
             self._take_words(word for (word,) in _rows(con, query))
 
@@ -134,7 +154,7 @@ class Recogniser:
                         self.names.words[name.text].add(erasure.platform)
 
 
-def _columns(relations: Sequence[Relation], *rules: Rule) -> Iterator[tuple[Relation, str]]:
+def _columns(relations: Sequence[Relation], *rules: Erase) -> Iterator[tuple[Relation, str]]:
     return ((relation, column) for relation in relations for column in relation.ruled_by(*rules))
 
 

@@ -1,10 +1,18 @@
-"""A table of a database file or of a batch, as erasing sees it."""
+"""A table of a database file or of a batch, as erasing sees it.
 
+A column may have no declaration: the user added it, a newer release wrote the file, or a stage left it out of
+its `plan_files`. Text in such a column is searched like a note, and a list, map or JSON value that names the
+person becomes null. Outside the declared tables, a row also goes if such text is the person's id or handle.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from crowdtrace.privacy.erasing.names import ANY, WEB
-from crowdtrace.privacy.erasing.rules import ID_BESIDE, Rule, rule_for
 from crowdtrace.store.sql import Connection, identifier, literal
+from crowdtrace.store.tables import Column, Erase, Table, declared_tables
 
 # It numbers its users by site, so that one number is many people.
 IDS_BY_SITE = "stackexchange"
@@ -16,35 +24,56 @@ class Relation:
     name: str
     # What follows FROM.
     sql: str
-    columns: tuple[str, ...]
+    # The SQL type of each column.
+    types: Mapping[str, str]
+    declared: Mapping[str, Column]
+    # None for a plan file, and for a table that nothing declares.
+    table: Table | None
     # The platform of rows that do not give theirs.
-    platform_otherwise: str = ANY
+    default_platform: str
 
     @classmethod
-    def of(cls, con: Connection, name: str, sql: str, platform: str = ANY) -> "Relation":
-        columns = tuple(row[0] for row in con.execute(f"DESCRIBE FROM {sql}").fetchall())
-        return cls(name, sql, columns, WEB if _OF_THE_WEB & set(columns) else platform)
+    def of(
+        cls, con: Connection, name: str, sql: str, planned: Sequence[Column] = (), platform: str = ANY
+    ) -> Self:
+        types = {row[0]: row[1] for row in con.execute(f"DESCRIBE FROM {sql}").fetchall()}
+        table = declared_tables().get(name)
+        declared = {column.name: column for column in (table.columns if table else planned)}
+        return cls(name, sql, types, declared, table, WEB if _OF_THE_WEB & types.keys() else platform)
 
     @property
     def platform(self) -> str:
         """SQL for a row's platform."""
-        given = "platform::VARCHAR" if "platform" in self.columns else "NULL"
-        return f"coalesce({given}, {literal(self.platform_otherwise)})"
+        given = "platform::VARCHAR" if "platform" in self.types else "NULL"
+        return f"coalesce({given}, {literal(self.default_platform)})"
 
-    def rule(self, column: str) -> Rule | None:
-        """None also for a plan's column that lacks the ids it depends on."""
-        rule = rule_for(self.name, column)
-        needed = {Rule.HANDLE: ID_BESIDE.get(column), Rule.POST: "account_id", Rule.COMMENT: "account_id"}
-        return None if rule in needed and needed[rule] not in self.columns else rule
+    def rule(self, name: str) -> Erase:
+        if column := self.declared.get(name):
+            # A plan file may lack the id that the rule depends on.
+            needed = "account_id" if column.erase in (Erase.POST, Erase.COMMENT) else column.id_column
+            if needed is None or needed in self.types:
+                return column.erase
+        return Erase.UNDECLARED if self.has_text(name) else Erase.KEEP
 
-    def ruled_by(self, *rules: Rule) -> list[str]:
-        return [column for column in self.columns if self.rule(column) in rules]
+    def ruled_by(self, *rules: Erase) -> list[str]:
+        return [name for name in self.types if self.rule(name) in rules]
+
+    def has_text(self, name: str) -> bool:
+        return bool(re.search("VARCHAR|JSON|ENUM|BLOB|VARIANT", self.types[name]))
+
+    def owner_columns(self) -> list[str]:
+        """A row goes if one of these has the person's id."""
+        return self.ruled_by(Erase.OWNER) + ([] if self.table else self.ruled_by(Erase.UNDECLARED))
 
     def person_in(self, column: str) -> str:
         """SQL for the id in a column, in the form that tells one person from another."""
-        if column == "account_id" or "account_id" not in self.columns:
-            return f"{column}::VARCHAR"
-        return f"if({self.platform} = '{IDS_BY_SITE}', account_id || '/' || {column}, {column}::VARCHAR)"
+        text = f"{identifier(column)}::VARCHAR"
+        if column == "account_id" or "account_id" not in self.types:
+            return text
+        return f"if({self.platform} = '{IDS_BY_SITE}', account_id || '/' || {text}, {text})"
+
+    def person_beside(self, handle: str) -> str:
+        return self.person_in(self.declared[handle].id_column or handle)
 
 
 def tables_of(con: Connection, database: str) -> list[Relation]:

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from crowdtrace.store.erasure_register import fold
+
 _LETTER = "[0-9a-z_À-ÖØ-öø-ɏ]"
 # Greek to Vietnamese, then Japanese, Chinese and Korean, without their punctuation.
 _OTHER_SCRIPTS = "\u0370-\u1fff\u3040-\ud7ff"
@@ -49,10 +51,6 @@ class Name(NamedTuple):
     text: str
     # It follows an @, or is in the address of a profile.
     mentioned: bool
-
-
-def fold(name: str) -> str:
-    return name.lower().replace("%3a", ":").replace("%40", "@").replace("＠", "@").removeprefix("@")
 
 
 def names_in(word: str) -> Iterator[Name]:

@@ -4,21 +4,11 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from crowdtrace.features.people.names.lexicon import load_lexicon
+from crowdtrace.core.features import offered
 from crowdtrace.privacy.sharing.phrases import SCRIPT_RUNS, WORDS_AND_SIGNS, Phrases
+from crowdtrace.store.tables import person_columns
 
-# Those that `_mentions` knows by their form are left out. On Mastodon, people go by the part before the @.
-KNOWN_NAMES = """
-SELECT DISTINCT split_part(ltrim(name, '@'), '@', 1) AS name FROM (
-    SELECT unnest([account_id, handle, display_name]) AS name FROM accounts
-    UNION ALL SELECT given_as FROM source_accounts
-    UNION ALL SELECT unnest([account_id, author_id]) FROM posts
-    UNION ALL SELECT unnest([author_id, author_handle]) FROM comments
-    UNION ALL SELECT unnest([user_id, user_handle]) FROM likes
-) WHERE NOT starts_with(name, 'did:') AND NOT ends_with(name, '.bsky.social')
-"""
-
-# The lexicon is English. These everyday words of two characters would be in a large share of all texts.
+# The features' word lists are English. These everyday words would be in a large share of all texts.
 _ORDINARY = """
 我们 你们 他们 她们 我們 你們 他們 自己 大家 别人 什么 什麼 怎么 怎麼 这个 這個 那个 那個 这样 這樣 这里 一个
 一個 一些 一起 一直 一定 一样 今天 明天 昨天 今年 明年 去年 现在 現在 时间 時間 时候 未来 未來 已经 已經 可以
@@ -33,6 +23,18 @@ _DECORATIONS = (r":\w+:", r"(?s)(?<name>\w\W*?)(?:[(|【\[]|\s[-–—/]\s).*", 
 _HONORIFICS = ("さん", "ちゃん", "くん", "君", "様", "氏")
 
 
+def known_names() -> str:
+    """SQL for each `name`, but for those that `mentions.py` knows by form. USER@SERVER goes by USER."""
+    people = [
+        f"SELECT unnest([{id_column}, {handle}]) FROM {table}"
+        for table, id_column, handle in person_columns()
+    ]
+    return f"""SELECT DISTINCT split_part(ltrim(name, '@'), '@', 1) AS name FROM (
+        SELECT display_name AS name FROM accounts UNION ALL SELECT account_id FROM posts
+        UNION ALL {" UNION ALL ".join(people)}
+    ) WHERE NOT starts_with(name, 'did:') AND NOT ends_with(name, '.bsky.social')"""
+
+
 class KnownNames:
     def __init__(
         self, batches: Iterable[pl.DataFrame], as_mentions: Callable[[pl.Series], pl.Series]
@@ -41,8 +43,8 @@ class KnownNames:
         self._anywhere = Phrases(WORDS_AND_SIGNS)
         # Two letters, such as "Li" or "ケン", are a name only as a word of their own, and in that case.
         self._as_written = Phrases(SCRIPT_RUNS, any_case=False)
-        english = [word for word in load_lexicon().entries if word.islower()]
-        self._ordinary = pl.Series([*english, *_ORDINARY]).implode()
+        listed = [word for read_words in offered("WORD_LISTS") for word in read_words()]
+        self._ordinary = pl.Series([*listed, *_ORDINARY]).implode()
         for batch in batches:
             names = batch["name"].str.normalize("NFKC")
             names = pl.concat([names, _undecorated(names)])

@@ -7,11 +7,11 @@ from itertools import chain
 
 import polars as pl
 
-from crowdtrace.privacy.erasing.names import MARK
 from crowdtrace.privacy.sharing.copies import Copies
 from crowdtrace.privacy.sharing.mentions import replace_all_mentions
 from crowdtrace.privacy.sharing.names import KnownNames
 from crowdtrace.privacy.sharing.pseudonyms import PSEUDONYM, Pseudonyms
+from crowdtrace.store.tables import MARK
 
 # What a repost carries of another's words, as Weibo and Twitter write it.
 _REPOSTED = re.compile(

@@ -6,8 +6,7 @@ Rows lose their text before they reach a template, so that no template can show 
 
 from collections.abc import Sequence
 
-from crowdtrace.privacy.raw import reasons_for_raw
-from crowdtrace.privacy.visibility import OPTED_OUT, OPTED_OUT_PEOPLE, is_hidden, reasons_for
+from crowdtrace.privacy.visibility import OPTED_OUT, OPTED_OUT_PEOPLE, is_hidden, reasons_for, reasons_for_raw
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.paging import Row
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from crowdtrace.core.home import Home
 from crowdtrace.features.posts.pages.posts import THIS_POST, PostKey, describe_posts
-from crowdtrace.privacy.raw import reasons_for_raw
-from crowdtrace.privacy.visibility import REPLACED
+from crowdtrace.privacy.visibility import REPLACED, reasons_for_raw
 from crowdtrace.store.sql import Connection, records, scalar
 from crowdtrace.web.toolkit.hiding import hide, mark_posts
 from crowdtrace.web.toolkit.paging import Row

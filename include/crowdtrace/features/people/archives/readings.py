@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from crowdtrace.core.errors import InputError, StopCollectingError
 from crowdtrace.core.files import temporary_lock, write_atomically
 from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
+from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.people.archives.index import download
 from crowdtrace.features.people.archives.job import Input, Job, short_hash
@@ -61,8 +63,10 @@ def forget_old_readings(home: Home) -> None:
                     shutil.rmtree(folder)
 
 
-def forget_readings(home: Home) -> int:
-    """Remove them all, and return how many had to stay because a run is using them."""
+def _clear_for_erasure(home: Home, by_name: bool, removed: Counter[str]) -> str | None:
+    # Reading archives again can take hours, so it is spared where they seem not to name the person.
+    if not (by_name or removed["captures"]):
+        return None
     in_use = 0
     for folder in home.folder("readings").iterdir():
         try:
@@ -70,7 +74,10 @@ def forget_readings(home: Home) -> int:
                 shutil.rmtree(folder)
         except Timeout:
             in_use += 1
-    return in_use
+    return f"A run is still reading {counted(in_use, 'archive')}." if in_use else None
+
+
+CACHES = (_clear_for_erasure,)
 
 
 def read_files(batch: Batch, job: Job, folders: list[Path]) -> list[Reading]:

@@ -85,3 +85,11 @@ def load_lexicon() -> Lexicon:
         fields, words = line.split("\t")
         entries.update(dict.fromkeys(words.split(), Entry(*fields.split())))
     return Lexicon.of(entries)
+
+
+def _everyday_words() -> list[str]:
+    return [word for word in load_lexicon().entries if word.islower()]
+
+
+# A shared export does not take these for someone's name.
+WORD_LISTS = (_everyday_words,)

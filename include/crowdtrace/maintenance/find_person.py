@@ -11,19 +11,11 @@ from crowdtrace.pipeline.batch import Batch
 from crowdtrace.platforms.records import MOST_ID_CHARACTERS
 from crowdtrace.platforms.registry import CONNECTORS
 from crowdtrace.privacy.erasing.relations import IDS_BY_SITE, Relation
-from crowdtrace.privacy.erasing.words import fold
 from crowdtrace.store.connection import reading
-from crowdtrace.store.erasure_register import BY_NAME, Person, Register
+from crowdtrace.store.erasure_register import BY_NAME, Person, Register, fold
 from crowdtrace.store.sql import Connection, literal
+from crowdtrace.store.tables import person_columns
 
-# Each table's column with a person's id, and the one with their handle.
-_SEEN_IN = {
-    "accounts": ("account_id", "handle"),
-    "source_accounts": ("account_id", "given_as"),
-    "posts": ("author_id", "NULL"),
-    "comments": ("author_id", "author_handle"),
-    "likes": ("user_id", "user_handle"),
-}
 # Bluesky's stand-in for every handle that it cannot verify.
 _NOBODYS_HANDLE = "handle.invalid"
 _SITE_USER = re.compile(r"(?:https?://)?([^/]+)/(?:users|u)/(\d+).*")
@@ -71,7 +63,7 @@ def _define_seen(con: Connection, home: Home) -> None:
     taken = set(_column(con, "SELECT batch_id FROM batches WHERE state IN ('published', 'released')"))
     waiting = [batch for batch in Batch.readable(home) if batch.id not in taken]
     queries = []
-    for table, (person, handle) in _SEEN_IN.items():
+    for table, person, handle in person_columns():
         staged = (b.rows(table) for b in waiting if b.seal and table in b.seal.row_counts)
         for rows in (table, *staged):
             queries.append(

@@ -1,0 +1,54 @@
+"""Applying the retention periods to the store, its images, the search index and the damaged files."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from crowdtrace.core.damaged import remove_damaged
+from crowdtrace.core.home import Home
+from crowdtrace.core.text import counted
+from crowdtrace.core.time import utc_now
+from crowdtrace.maintenance.settings import MaintenanceSettings
+from crowdtrace.pipeline.repair import withdraw_damaged
+from crowdtrace.pipeline.tables import BY_RETENTION, count_removed
+from crowdtrace.privacy.retention import expire
+from crowdtrace.search.index import refresh_index
+from crowdtrace.search.marker import remove_marker
+from crowdtrace.store.connection import writing
+from crowdtrace.store.sql import Connection
+from crowdtrace.store.tables import Erase, stored_columns
+
+
+def apply_retention(home: Home, dry_run: bool = False, now: datetime | None = None) -> Iterator[str]:
+    now, periods = now or utc_now(), home.settings_of(MaintenanceSettings).retention
+    if not periods.model_dump(exclude_none=True):
+        yield "No retention period is set, so all collected data stays."
+        return
+    with writing(home) as con:
+        images = _saved_files(con)
+        removed = expire(con, {name: days and now - timedelta(days=days) for name, days in periods})
+        if dry_run:
+            con.execute("ROLLBACK; BEGIN")
+        else:
+            count_removed(con, f"{BY_RETENTION}{now:%Y%m%d-%H%M%S}", removed)
+            # Before the commit: after a kill, the next run finds the same rows and finishes the work.
+            for file in images - _saved_files(con):
+                if (path := (home.path / file).resolve()).is_relative_to((home.path / "images").resolve()):
+                    path.unlink(missing_ok=True)
+            if "posts: text removed" in removed:
+                remove_marker(home.path / "search")
+    if "posts: text removed" in removed and not dry_run:
+        refresh_index(home)
+    lead = "Retention would change" if dry_run else "Retention changed"
+    yield f"{lead} {counted(removed.total(), 'row')}."
+    yield from (f"  {rows:,} in {reason}" for reason, rows in removed.items())
+    if not dry_run:
+        withdraw_damaged(home)
+        shortest = timedelta(days=min(days for _, days in periods if days))
+        if damaged := remove_damaged(home, now - shortest):
+            yield f"Removed what was set aside as damaged, past the shortest period: {damaged:,}."
+
+
+def _saved_files(con: Connection) -> set[str]:
+    """Posts that show the same image share its file."""
+    files = " UNION ".join(f"SELECT {c.name} FROM {t.full_name}" for t, c in stored_columns(Erase.IMAGE))
+    return {file for (file,) in con.execute(files).fetchall() if file}
