@@ -18,7 +18,8 @@ from resiliparse.extract.html2text import extract_plain_text
 from warcio import ArchiveIterator
 
 from benchmarks.support.process import CROWDTRACE
-from crowdtrace.features.evaluation.persons_scoring import Labelled, Pair, extracted_pairs, pairs, score
+from crowdtrace.features.evaluation.persons import Pair, extracted_pairs, pairs, score
+from crowdtrace.features.evaluation.persons_labels import Labelled
 from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
 
 LEAST_F1 = {False: {"open": 0.82, "newswire": 0.75}, True: {"open": 0.90, "newswire": 0.82}}

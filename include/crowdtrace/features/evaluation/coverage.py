@@ -6,9 +6,16 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from crowdtrace.features.evaluation.accounts import ADVERTISED, Account, read_accounts
+from crowdtrace.features.evaluation.accounts import (
+    ADVERTISED,
+    LEAST_ACCOUNTS_TO_TEST,
+    NOTHING,
+    Account,
+    Cohorts,
+    Group,
+    read_accounts,
+)
 from crowdtrace.features.evaluation.accounts_plan import plan_accounts
-from crowdtrace.features.evaluation.cohorts import LEAST_ACCOUNTS_TO_TEST, NOTHING, Cohorts, Group
 from crowdtrace.features.evaluation.orders import (
     HEADLINE,
     PERCENTS,

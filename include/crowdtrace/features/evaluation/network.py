@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from crowdtrace.features.evaluation.accounts import Account, read_accounts
+from crowdtrace.features.evaluation.accounts import NOTHING, Account, Cohorts, Group, read_accounts
 from crowdtrace.features.evaluation.accounts_plan import plan_accounts
-from crowdtrace.features.evaluation.cohorts import NOTHING, Cohorts, Group
 from crowdtrace.features.evaluation.orders import (
     DRAWS,
     HEADLINE,

@@ -5,10 +5,10 @@ import re
 import unicodedata
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
-from crowdtrace.features.evaluation.persons_scoring import Labelled
 from crowdtrace.features.people.names.language import Span
 from crowdtrace.store.sql import scratch
 from crowdtrace.tabular.read import read_table
@@ -30,6 +30,13 @@ _WITHIN_WORD = re.compile(r"(?<=[^\W\u0e00-\U0010ffff])[^\W\u0e00-\U0010ffff]")
 # A few true names end within a word. More than this share are counted in another way.
 _MOST_WITHIN_WORDS = 0.2
 _PERSON_TAGS = ("per", "pers", "person", "persons", "people", "name")
+
+
+class Labelled(NamedTuple):
+    doc: str
+    # In NFC, as extraction reads it.
+    text: str
+    persons: list[Span]
 
 
 def read_labelled(home: Home, path: Path) -> list[Labelled]:

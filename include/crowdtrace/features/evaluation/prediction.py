@@ -3,9 +3,16 @@
 from itertools import combinations
 from typing import Any
 
-from crowdtrace.features.evaluation.accounts import ADVERTISED, Account, read_accounts
+from crowdtrace.features.evaluation.accounts import (
+    ADVERTISED,
+    LEAST_ACCOUNTS_TO_TEST,
+    NOTHING,
+    Account,
+    Cohorts,
+    Group,
+    read_accounts,
+)
 from crowdtrace.features.evaluation.accounts_plan import plan_accounts
-from crowdtrace.features.evaluation.cohorts import LEAST_ACCOUNTS_TO_TEST, NOTHING, Cohorts, Group
 from crowdtrace.features.evaluation.statistics import cohens_d, friedman, nemenyi, r_squared
 from crowdtrace.features.evaluation.study import Findings
 from crowdtrace.store.sql import Connection

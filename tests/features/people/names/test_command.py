@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from benchmarks.person_names import LEAST_F1, by_command, read_rows
 from crowdtrace.core.errors import InputError
-from crowdtrace.features.evaluation.persons_scoring import extracted_pairs, pairs, score
+from crowdtrace.features.evaluation.persons import extracted_pairs, pairs, score
 from crowdtrace.features.people.commands import persons
 from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
 
