@@ -37,6 +37,10 @@ def lazy_exports(package: str) -> Callable[[str], Any]:
     def load(name: str) -> Any:
         if name not in modules:
             raise AttributeError(f"{package} does not export {name}")
-        return getattr(import_module(modules[name]), name)
+        try:
+            return getattr(import_module(modules[name]), name)
+        except AttributeError as error:
+            # `offered` would take it for a feature that offers none, and silently leave the feature out.
+            raise ImportError(f"{package} cannot load {name}: {error}") from error
 
     return load

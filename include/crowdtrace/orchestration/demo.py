@@ -14,12 +14,9 @@ from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.deletions import WatchOptions
-from crowdtrace.features.deletions.stages import run_round
-from crowdtrace.features.evaluation import EvaluationOptions
-from crowdtrace.features.evaluation.stages import run_evaluation
-from crowdtrace.features.posts import CrawlOptions
-from crowdtrace.features.posts.stages import collect_posts
+from crowdtrace.features.deletions import WatchOptions, run_round
+from crowdtrace.features.evaluation import EvaluationOptions, run_evaluation
+from crowdtrace.features.posts import CrawlOptions, collect_posts
 from crowdtrace.orchestration.dag_list import DAG_IDS
 from crowdtrace.orchestration.demo_check import verify, verify_blogs, verify_evaluation, verify_people
 from crowdtrace.orchestration.launcher import Airflow, sole_user_of

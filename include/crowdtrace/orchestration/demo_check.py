@@ -6,7 +6,7 @@ from itertools import combinations
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
-from crowdtrace.features.evaluation.options import STUDIES
+from crowdtrace.features.evaluation import STUDIES
 from crowdtrace.sandbox.archive import THREADS, Thread
 from crowdtrace.sandbox.blogosphere import Blog
 from crowdtrace.sandbox.world import Person, World

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
 from crowdtrace.privacy.visibility import find_withdrawn, with_reasons
 from crowdtrace.search.documents import ENTRIES, Entry
@@ -24,8 +25,7 @@ _KEY = "platform, account_id, post_id"
 _LISTS = {
     "batches": """SELECT batch_id, decided_at, simulated, row_counts['posts'] AS posts FROM batches
         WHERE state IN ('published', 'released') AND row_counts['posts'] > 0""",
-    "deletions": f"""SELECT {_KEY}, cause, certainty FROM deletions WHERE restored_at IS NULL
-        QUALIFY row_number() OVER (PARTITION BY {_KEY} ORDER BY episode DESC) = 1""",
+    "deletions": " UNION ALL ".join(f"({query})" for query in offered("REMOVED_POSTS")),
     "handles": "SELECT platform, account_id, handle FROM accounts WHERE handle IS NOT NULL",
     "withdrawn_posts": "FROM withdrawn_posts",
     "withdrawn_accounts": "FROM withdrawn_accounts",

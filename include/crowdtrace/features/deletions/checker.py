@@ -6,7 +6,7 @@ from typing import Any
 
 from crowdtrace.features.deletions.account import WatchedAccount
 from crowdtrace.features.deletions.suspicion import Finding, Suspicion
-from crowdtrace.features.posts.job import Collecting, add_post, entry_for
+from crowdtrace.features.posts import Collecting, add_post, entry_for
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.lookup import DeletionLookup, Evidence, LookupResult

@@ -7,7 +7,7 @@ from typing import Any
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.text import counted
 from crowdtrace.features.deletions.account import NOT_RUNNING
-from crowdtrace.features.posts.run import PlatformRun
+from crowdtrace.features.posts import PlatformRun
 from crowdtrace.pipeline.stage import Plan
 from crowdtrace.platforms.accounts import accounts_of
 from crowdtrace.store.connection import reading

@@ -8,7 +8,7 @@ from crowdtrace.core.time import BEGINNING
 from crowdtrace.features.deletions.account import WatchedAccount
 from crowdtrace.features.deletions.checker import REQUESTS_PER_SUSPECT, UNANSWERED, MissingPostChecker
 from crowdtrace.features.deletions.suspicion import Finding, Suspicion
-from crowdtrace.features.posts.job import Collecting
+from crowdtrace.features.posts import Collecting
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.lookup import (
     AccountGoneError,

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from crowdtrace.core.files import write_atomically
-from crowdtrace.features.posts.job import Collecting
+from crowdtrace.features.posts import Collecting
 from crowdtrace.net.client import HttpClient, Reply
 from crowdtrace.net.errors import FetchError, HostTroubleError, TooLargeError
 from crowdtrace.pipeline.journal import Entry

@@ -17,8 +17,7 @@ from crowdtrace.features.deletions import schedule
 from crowdtrace.features.deletions.checker import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
 from crowdtrace.features.deletions.ending import plan_endings
 from crowdtrace.features.deletions.schedule import ROUND_SECONDS
-from crowdtrace.features.posts.job import Job, allowance_for
-from crowdtrace.features.posts.run import PlatformRun, sources_of
+from crowdtrace.features.posts import Job, PlatformRun, allowance_for, sources_of
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.recovery import is_command
 from crowdtrace.pipeline.stage import Plan

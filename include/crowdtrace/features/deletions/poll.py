@@ -12,7 +12,7 @@ from crowdtrace.core.time import BEGINNING
 from crowdtrace.features.deletions.account import WatchedAccount
 from crowdtrace.features.deletions.checker import MissingPostChecker
 from crowdtrace.features.deletions.images import ImageQueue
-from crowdtrace.features.posts.job import Collecting, add_post, entry_for
+from crowdtrace.features.posts import Collecting, add_post, entry_for
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.protocol import Connector, CursorTrail, UnavailableError

@@ -18,7 +18,7 @@ from crowdtrace.features.deletions.images import ImageQueue
 from crowdtrace.features.deletions.plan import UNDER_WAY_FOR, WatchJob
 from crowdtrace.features.deletions.poll import Poller, Timeline
 from crowdtrace.features.deletions.suspicion import Suspicion
-from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, collect_with
+from crowdtrace.features.posts import CONCURRENT_REQUESTS, Collecting, collect_with
 from crowdtrace.net.client import HttpClient
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.batch import Batch

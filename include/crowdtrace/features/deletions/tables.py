@@ -207,3 +207,9 @@ WATCH_PLAN = {
     **dict.fromkeys(("watched", "overdue"), ACCOUNT),
 }
 VERDICTS_PLAN = {"losses": (*ACCOUNT, ACCOUNT_NAME)}
+
+# For the search index: each post that is deleted now, with its verdict.
+REMOVED_POSTS = (
+    """SELECT platform, account_id, post_id, cause, certainty FROM deletions WHERE restored_at IS NULL
+    QUALIFY row_number() OVER (PARTITION BY platform, account_id, post_id ORDER BY episode DESC) = 1""",
+)

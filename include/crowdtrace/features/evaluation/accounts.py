@@ -13,7 +13,7 @@ import polars as pl
 from crowdtrace.features.evaluation.accounts_plan import ASSUMED_PAGE_SIZE
 from crowdtrace.features.evaluation.statistics import describe, mean_interval
 from crowdtrace.features.evaluation.study import Findings
-from crowdtrace.features.posts.projection import Integers
+from crowdtrace.features.posts import Integers
 from crowdtrace.platforms.registry import CONNECTORS
 from crowdtrace.store.sql import Connection, records
 

@@ -6,8 +6,7 @@ comments only tell what a thread costs, and every share rests on the counts that
 
 from crowdtrace.core.settings import PolicyName, Source
 from crowdtrace.features.evaluation.study import Night
-from crowdtrace.features.posts.network_policy import METADATA, TIES
-from crowdtrace.features.posts.ranking import rank_order
+from crowdtrace.features.posts import METADATA, TIES, rank_order
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.sql import Connection
 

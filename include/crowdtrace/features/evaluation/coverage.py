@@ -29,7 +29,7 @@ from crowdtrace.features.evaluation.orders import (
 )
 from crowdtrace.features.evaluation.statistics import cohens_d
 from crowdtrace.features.evaluation.study import Findings
-from crowdtrace.features.posts.projection import Integers
+from crowdtrace.features.posts import Integers
 from crowdtrace.store.sql import Connection
 
 BIAS = (

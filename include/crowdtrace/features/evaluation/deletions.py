@@ -11,13 +11,11 @@ from crowdtrace.core.errors import StopCollectingError
 from crowdtrace.core.settings import Source
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.deletions.schedule import ROUND_SECONDS
-from crowdtrace.features.deletions.suspicion import VERDICTS
+from crowdtrace.features.deletions import ROUND_SECONDS, VERDICTS
 from crowdtrace.features.evaluation.deletions_trial import Trial, run_trial
 from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.features.evaluation.study import Findings, Night
-from crowdtrace.features.posts.job import allowance_for
-from crowdtrace.features.posts.run import PlatformRun, RunOptions
+from crowdtrace.features.posts import PlatformRun, RunOptions, allowance_for
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.platforms.lookup import DeletionLookup, HostLookup

@@ -16,9 +16,7 @@ from tempfile import TemporaryDirectory
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
-from crowdtrace.features.deletions.options import WatchOptions
-from crowdtrace.features.deletions.schedule import ROUND_SECONDS
-from crowdtrace.features.deletions.stages import run_round
+from crowdtrace.features.deletions import ROUND_SECONDS, WatchOptions, run_round
 from crowdtrace.sandbox.clock import FastClock, Script
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import Person, Post, World

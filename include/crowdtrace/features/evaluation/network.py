@@ -26,7 +26,7 @@ from crowdtrace.features.evaluation.orders import (
 )
 from crowdtrace.features.evaluation.statistics import degree_distance
 from crowdtrace.features.evaluation.study import Findings
-from crowdtrace.features.posts.projection import Commenters, Growth, Integers
+from crowdtrace.features.posts import Commenters, Growth, Integers
 from crowdtrace.store.sql import Connection
 
 _INCOMPLETE = (

@@ -15,9 +15,7 @@ import polars as pl
 from crowdtrace.core.text import counted
 from crowdtrace.features.evaluation.accounts import Account
 from crowdtrace.features.evaluation.accounts_plan import FIXED_POLICIES
-from crowdtrace.features.posts.estimate import ASSUMED_REQUESTS_PER_COMMENT
-from crowdtrace.features.posts.network_policy import network_order
-from crowdtrace.features.posts.projection import Integers
+from crowdtrace.features.posts import ASSUMED_REQUESTS_PER_COMMENT, Integers, network_order
 from crowdtrace.platforms.registry import CONNECTORS
 from crowdtrace.store.sql import Connection
 

@@ -20,11 +20,14 @@ from crowdtrace.core.text import counted
 from crowdtrace.features.evaluation.persons_labels import Labelled, read_labelled
 from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.features.evaluation.study import Findings, Night
-from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
-from crowdtrace.features.people.names.language import Span
-from crowdtrace.features.people.names.name_list import read_name_list
-from crowdtrace.features.people.names.sentences import split_sentences
-from crowdtrace.features.people.settings import PeopleSettings
+from crowdtrace.features.people import (
+    ExtractOptions,
+    Extractor,
+    PeopleSettings,
+    Span,
+    read_name_list,
+    split_sentences,
+)
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.sql import Connection, records
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
-from crowdtrace.features.people.names.language import Span
+from crowdtrace.features.people import Span
 from crowdtrace.store.sql import scratch
 from crowdtrace.tabular.read import read_table
 from crowdtrace.tabular.table import Reading, TextTable, header_key

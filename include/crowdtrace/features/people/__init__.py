@@ -8,7 +8,12 @@ if TYPE_CHECKING:
     from crowdtrace.features.people.archives.readings import CACHES
     from crowdtrace.features.people.commands import COMMANDS
     from crowdtrace.features.people.exports import DESCRIBERS, GRAPHS
+    from crowdtrace.features.people.graph.corpus import read_frame
+    from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
+    from crowdtrace.features.people.names.language import Span
     from crowdtrace.features.people.names.lexicon import WORD_LISTS
+    from crowdtrace.features.people.names.name_list import read_name_list
+    from crowdtrace.features.people.names.sentences import split_sentences
     from crowdtrace.features.people.options import ArchiveOptions
     from crowdtrace.features.people.pages import PAGES
     from crowdtrace.features.people.pages.people import OVERVIEW_PANELS, REPORT_PANELS

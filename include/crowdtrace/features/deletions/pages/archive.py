@@ -10,7 +10,7 @@ from crowdtrace.core.settings import Cause
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.deletions.pages.evidence import mark_edits, open_evidence
 from crowdtrace.features.deletions.pages.scope import ACCOUNT, POST
-from crowdtrace.features.posts.pages.selection import ACCOUNT_NAMES, Selection, accounts_chosen
+from crowdtrace.features.posts import ACCOUNT_NAMES, Selection, accounts_chosen
 from crowdtrace.search.search import Results, search
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.hiding import mark_posts

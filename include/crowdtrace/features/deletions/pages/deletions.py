@@ -36,7 +36,7 @@ from crowdtrace.features.deletions.pages.rates import (
 )
 from crowdtrace.features.deletions.pages.scope import ACCOUNT, choose, read_scope
 from crowdtrace.features.deletions.survival import LEAST_AT_RISK, time_to_deletion
-from crowdtrace.features.posts.pages.posts import PostKey
+from crowdtrace.features.posts import PostKey
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crowdtrace.core.home import Home
-from crowdtrace.features.posts.pages.posts import THIS_POST, PostKey, describe_posts
+from crowdtrace.features.posts import THIS_POST, PostKey, describe_posts
 from crowdtrace.privacy.visibility import REPLACED, reasons_for_raw
 from crowdtrace.store.sql import Connection, records, scalar
 from crowdtrace.web.toolkit.hiding import hide, mark_posts

@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 
 from crowdtrace.features.deletions.pages.scope import ACCOUNT
 from crowdtrace.features.deletions.survival import Curve, Span
-from crowdtrace.features.posts.pages.selection import ACCOUNT_NAMES, Selection
+from crowdtrace.features.posts import ACCOUNT_NAMES, Selection
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.charts import DAY_BAR_WIDTH_MS, Chart, Trace, chart, day_axis, trace
 from crowdtrace.web.toolkit.format import duration

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.posts.pages.selection import (
+from crowdtrace.features.posts import (
     ACCOUNT_NAMES,
     OF_ACCOUNT,
     OF_SOURCE,

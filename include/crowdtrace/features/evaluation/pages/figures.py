@@ -7,7 +7,7 @@ import polars as pl
 
 from crowdtrace.features.evaluation.pages import paper
 from crowdtrace.features.evaluation.pages.queries import Scope, read_scopes
-from crowdtrace.features.people.graph.corpus import read_frame
+from crowdtrace.features.people import read_frame
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.format import percent
 

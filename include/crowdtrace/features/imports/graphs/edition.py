@@ -7,7 +7,7 @@ from crowdtrace.core.text import counted
 from crowdtrace.features.imports.graphs.records import GraphRows
 from crowdtrace.features.imports.graphs.tables import REPEATED_HEADER
 from crowdtrace.features.imports.job import Job
-from crowdtrace.features.links.ranking.groups import COMMUNITY
+from crowdtrace.features.links import COMMUNITY
 from crowdtrace.store.sql import Connection, scalar
 from crowdtrace.tabular.table import TextTable
 

@@ -18,7 +18,7 @@ from crowdtrace.features.imports.graphs.tables import read_tables
 from crowdtrace.features.imports.graphs.xml import read_graph_xml
 from crowdtrace.features.imports.job import Job, fingerprint
 from crowdtrace.features.imports.options import GraphOptions, ImportOptions
-from crowdtrace.features.links.editions import crawl_folder, find_edition
+from crowdtrace.features.links import crawl_folder, find_edition
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.stage import Plan
 from crowdtrace.store.connection import reading
