@@ -128,7 +128,7 @@ def _clean_batch(batch: Batch, recogniser: Recogniser, erased_at: datetime) -> b
     except DamagedBatchError:
         return False
     except Timeout:
-        # There is always a newer round of the watch. Like any batch, it is cleaned when it is published.
+        # Waiting for batches planned after the erasure might never end. Publishing cleans those.
         if batch.manifest.created_at < erased_at:
             raise
         return False

@@ -8,17 +8,15 @@ from urllib.parse import unquote
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.pipeline.batch import Batch
+from crowdtrace.platforms.naming import namings, of_all_platforms
 from crowdtrace.platforms.records import MOST_ID_CHARACTERS
 from crowdtrace.platforms.registry import CONNECTORS
-from crowdtrace.privacy.erasing.relations import IDS_BY_SITE, Relation
+from crowdtrace.privacy.erasing.relations import Relation
 from crowdtrace.store.connection import reading
 from crowdtrace.store.erasure_register import BY_NAME, Person, Register, fold
 from crowdtrace.store.sql import Connection, literal
 from crowdtrace.store.tables import person_columns
 
-# Bluesky's stand-in for every handle that it cannot verify.
-_NOBODYS_HANDLE = "handle.invalid"
-_SITE_USER = re.compile(r"(?:https?://)?([^/]+)/(?:users|u)/(\d+).*")
 _MOST_NAMED = 10
 
 
@@ -80,10 +78,14 @@ def _check_platform(con: Connection, platform: str, register: Register) -> None:
             raise InputError(f"There is no platform {platform!r}. The platforms: {', '.join(sorted(known))}.")
 
 
+def _site_user(platform: str) -> str | None:
+    return namings()[platform].site_user if platform in namings() else None
+
+
 def _spellings(platform: str, typed: str) -> list[str]:
     """As typed, and last as the platform spells it."""
     spellings = [typed, typed.removeprefix("@")]
-    if platform == IDS_BY_SITE and (user := _SITE_USER.fullmatch(typed)):
+    if (pattern := _site_user(platform)) and (user := re.fullmatch(pattern, typed)):
         spellings.append(f"{user[1].lower()}/{user[2]}")
     elif platform in CONNECTORS:
         with suppress(InputError):
@@ -98,7 +100,7 @@ def _ids_of(con: Connection, platform: str, spellings: list[str]) -> list[str]:
     exact = ", ".join(map(literal, spellings))
     folded = ", ".join(f"lower({literal(name)})" for name in spellings)
     conditions = [f"id IN ({exact})", f"lower(id) IN ({folded})", f"lower(handle) IN ({folded})"]
-    if platform == IDS_BY_SITE:
+    if _site_user(platform):
         conditions.append(f"regexp_extract(id, '[^/]*$') IN ({exact})")
     for condition in conditions:
         if found := _column(con, f"SELECT DISTINCT id FROM people WHERE {condition} ORDER BY id"):
@@ -107,18 +109,19 @@ def _ids_of(con: Connection, platform: str, spellings: list[str]) -> list[str]:
 
 
 def _unseen(platform: str, typed: str, name: str) -> str:
-    if name.lower().startswith(("http://", "https://")) or (platform == IDS_BY_SITE and "/" not in name):
+    if name.lower().startswith(("http://", "https://")) or (_site_user(platform) and "/" not in name):
         raise InputError(f"Nobody in the data is {typed!r}, and it is no id or handle on {platform}.")
     return name
 
 
 def _handles_of(con: Connection, person_id: str) -> frozenset[str]:
-    """All that they have had, but for those that someone else has had since."""
+    """Every handle that the person has had, except those that someone else has had since."""
     query = """SELECT lower(handle) FROM people
         WHERE lower(handle) IN (SELECT lower(handle) FROM people WHERE id = $1)
         GROUP BY 1 HAVING max(observed_at) FILTER (id = $1)
             > coalesce(max(observed_at) FILTER (id != $1 AND lower(id) != lower(handle)), '-infinity')"""
-    return frozenset(_column(con, query, person_id)) - {fold(person_id), _NOBODYS_HANDLE, ""}
+    not_theirs = {fold(person_id), "", *of_all_platforms("placeholder_handles")}
+    return frozenset(_column(con, query, person_id)) - not_theirs
 
 
 def _column(con: Connection, query: str, *parameters: str) -> list[str]:

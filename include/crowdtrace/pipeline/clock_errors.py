@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 # The clocks of several machines, or one that NTP steps, may differ by this much.
 TOLERANCE = timedelta(minutes=10)
-# Runs within this span are set back unasked, whatever came before them.
+# Future batches that all lie within this span are set back without asking the user.
 _BRIEF = timedelta(hours=1)
 _OUR_COLUMNS = """
 SELECT schema_name || '.' || table_name, column_name,
@@ -41,7 +41,7 @@ class ClockError:
     first: datetime
     last: datetime
     last_sound: datetime | None
-    # A platform has listed a post after `now`, which speaks for a slow clock.
+    # A platform has listed a post after `now`, which suggests that today's clock is slow.
     has_later_posts: bool
 
     @property

@@ -14,7 +14,7 @@ from crowdtrace.pipeline.journal import Journal
 from crowdtrace.pipeline.stage import AnyStage, Stage, all_stages
 from crowdtrace.pipeline.tables import ERASED, staged_tables
 from crowdtrace.privacy.erasing.cleaner import DEFINING_TABLES, Cleaner
-from crowdtrace.privacy.erasing.names import ANY, Names
+from crowdtrace.privacy.erasing.names import ANY, ErasedNames
 from crowdtrace.privacy.erasing.recognise import Recogniser
 from crowdtrace.privacy.erasing.relations import Relation
 from crowdtrace.store.connection import reading
@@ -151,8 +151,8 @@ def _order(relation: Relation) -> int:
     return DEFINING_TABLES.index(relation.name) if relation.name in DEFINING_TABLES else -1
 
 
-def _in_journal(batch: Batch, names: Names) -> bool:
-    """A journal also has the lines that later ones replaced."""
+def _in_journal(batch: Batch, names: ErasedNames) -> bool:
+    """A journal also keeps rows that later lines replaced, which the rows' files lack."""
     if not batch.journal_file.exists():
         return False
     with batch.journal_file.open(encoding="utf-8", errors="replace") as lines:
@@ -168,7 +168,7 @@ def _cut_short(batch: Batch) -> None:
     log.warning("Batch %s was cut short. If it was part of a backfill, run its dates again.", batch.id)
 
 
-def _clean_reports(batch: Batch, names: Names) -> bool:
+def _clean_reports(batch: Batch, names: ErasedNames) -> bool:
     manifest, seal = batch.manifest, batch.seal
     fields = {"job": names.without_their_accounts(manifest.job, _platform(batch))}
     if seal:

@@ -12,6 +12,7 @@ that was set aside, is treated like the most private post or person that it name
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from crowdtrace.platforms.naming import platforms_with
 from crowdtrace.store.sql import Connection, literal
 
 OPTED_OUT = "its author has opted out"
@@ -37,13 +38,14 @@ OPTED_OUT_PEOPLE = """(
     )
 )"""
 
-# Mastodon shows an account that its owner is deleting as suspended.
+# A ban leaves an account's text standing, but only where it can be told from the owner's own leaving.
 _ACCOUNTS = f"""
 WITH standing AS (
     SELECT platform, account_id, arg_max(kind, number) AS kind, max(observed_at) AS changed_at
     FROM account_events GROUP BY ALL
 ), banned AS (
-    FROM standing WHERE kind IN ('suspended', 'taken_down') AND platform != 'mastodon'
+    FROM standing WHERE kind IN ('suspended', 'taken_down')
+        AND platform NOT IN {list(platforms_with("shows_leavers_as_suspended"))}
 ), harvested AS (
     SELECT platform, account_id, arg_max(state, observed_at) AS state, max(observed_at) AS tried_at
     FROM source_accounts WHERE state != 'failed' AND account_id IS NOT NULL GROUP BY ALL
@@ -89,8 +91,8 @@ def _posts(chosen: str) -> str:
         FROM internal.listings SEMI JOIN (FROM comments WHERE {comment}) USING ({_POST})
         WHERE kind = 'comments' GROUP BY ALL
     ), walks AS (
-        -- `missing_at` needs proof, which a doubtful walk lacks, as does any on Facebook or Weibo. To hide a
-        -- text, doubt is enough. For each depth in a feed, this is the latest such walk that went as deep.
+        -- `missing_at` needs a walk that proves absence, but to hide a text, doubt is enough. For each depth
+        -- in a feed, this is the latest walk without such proof that went as deep.
         SELECT platform, account_id, greatest(reached, since) AS lowest,
             max({{started_at: started_at, until: until, with_replies: with_replies}})
                 OVER (PARTITION BY platform, account_id ORDER BY greatest(reached, since)) AS walk
@@ -235,9 +237,9 @@ def replaced_texts() -> str:
 def ids_in(raw: str) -> str:
     """SQL for a list of all that could be an id in `raw`, in lower case.
 
-    An id with slashes is known by its last part, which is all that Mastodon's replies have of it.
+    An id with slashes is known by its last part, which is all that some servers' replies have of it.
     """
-    # JSON may write a slash either way, and Mastodon names its own users by SERVER/@USER.
+    # JSON may write a slash either way, and a server may write USER@SERVER as SERVER/@USER.
     plain = rf"replace(replace(lower({raw}), '\/', '/'), '%3a', ':')"
     named = rf"regexp_replace({plain}, '([\w.:-]+)/@([\w.-]+)', '\2@\1', 'g')"
     return f"list_distinct([trim(part, ':') FOR part IN regexp_split_to_array({named}, {_BETWEEN_IDS})])"

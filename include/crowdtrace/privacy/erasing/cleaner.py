@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from crowdtrace.privacy.erasing.names import ANY, WEB, Names
+from crowdtrace.privacy.erasing.names import ANY, WEB, ErasedNames
 from crowdtrace.privacy.erasing.relations import Relation
-from crowdtrace.privacy.erasing.words import core_of, is_unique
+from crowdtrace.privacy.erasing.words import core_of, is_global_name
 from crowdtrace.store.sql import Connection, identifier, literal
 from crowdtrace.store.tables import MARK, Erase
 
@@ -25,16 +25,20 @@ class Cleaner:
     """One per connection. It first notes which rows are the person's, so tables may be cleaned in turn."""
 
     def __init__(
-        self, con: Connection, names: Names, relations: Sequence[Relation], personal_sources: Sequence[str]
+        self,
+        con: Connection,
+        names: ErasedNames,
+        relations: Sequence[Relation],
+        personal_sources: Sequence[str],
     ) -> None:
         """`personal_sources` are the stages whose batches' sources may name a person."""
         self._con, self._names, self._personal_sources = con, names, personal_sources
         self._define_functions()
         tables = {relation.name: relation for relation in relations}
-        self._posts = self._note("their_posts", tables.get("posts"), self._guest_posts)
-        self._comments = self._note("their_comments", tables.get("comments"), self._own_comments)
-        self._nodes = self._note("their_nodes", tables.get("edition_nodes"), self._labelled_nodes)
-        self._sentences = self._note("their_sentences", tables.get("co_mentions"), self._own_sentences)
+        self._posts = self._keep_keys("their_posts", tables.get("posts"), self._guest_posts)
+        self._comments = self._keep_keys("their_comments", tables.get("comments"), self._own_comments)
+        self._nodes = self._keep_keys("their_nodes", tables.get("edition_nodes"), self._labelled_nodes)
+        self._sentences = self._keep_keys("their_sentences", tables.get("co_mentions"), self._own_sentences)
         self._post_keys = {key for (key,) in con.execute("FROM their_posts").fetchall()}
 
     def kept(self, relation: Relation) -> str:
@@ -44,6 +48,7 @@ class Cleaner:
         return f"SELECT * {replaced} FROM {relation.sql} WHERE NOT {self.goes(relation)}"
 
     def goes(self, relation: Relation) -> str:
+        """SQL that is true of the rows that are removed."""
         owned = [self._is_owner(relation, column) for column in relation.owner_columns()]
         return _any([*owned, *(self._goes(relation, column) for column in relation.types)])
 
@@ -71,14 +76,14 @@ class Cleaner:
             case Erase.COMMENT:
                 return self._is_their_comment(relation, column)
             case Erase.ADDRESS:
-                return self._ask("in_address", relation, column)
+                return self._test("in_address", relation, column)
             case Erase.SUBJECT:
                 theirs = (f"{platform}/{name}" for platform, ids in names.owners.items() for name in ids)
                 return _is_in(column, theirs)
             case Erase.NODE:
                 labelled = self._nodes and "graph" in relation.types
                 known = f"concat(graph, chr(31), {column}) IN (FROM their_nodes)" if labelled else None
-                return _any([known, self._ask("in_address", relation, column, WEB)])
+                return _any([known, self._test("in_address", relation, column, WEB)])
             case Erase.PERSON:
                 return _is_in(column, names.persons)
         return None
@@ -104,14 +109,14 @@ class Cleaner:
             return None
         match rule:
             case Erase.POINTER:
-                return f"if({self._ask('in_address', relation, column)}, NULL, {column})"
+                return f"if({self._test('in_address', relation, column)}, NULL, {column})"
             case Erase.REPLY:
-                return f"if({self._ask('in_text', relation, column)}, '{MARK}', {column})"
+                return f"if({self._test('in_text', relation, column)}, '{MARK}', {column})"
             case Erase.TEXT:
                 return self._cleaned("clean_text", column, relation.platform)
             case Erase.ATTRIBUTES:
                 values = f"list_transform(map_values({column}), lambda value: clean_text(value, '{WEB}'))"
-                return f"if({self._suspect(column)}, map(map_keys({column}), {values}), {column})"
+                return f"if({self._may_name(column)}, map(map_keys({column}), {values}), {column})"
             case Erase.NOTE:
                 return self._cleaned("clean_note", column)
             case Erase.SOURCE if stages := _is_in("stage", self._personal_sources):
@@ -126,14 +131,14 @@ class Cleaner:
                 return f"clean_json({column}::VARCHAR)::JSON"
             case Erase.EVIDENCE:
                 text = f"{column}::VARCHAR"
-                suspect = f"{self._suspect(column)} OR contains({text}, 'body_base64')"
+                suspect = f"{self._may_name(column)} OR contains({text}, 'body_base64')"
                 return f"if({suspect}, clean_evidence({text}, {relation.platform}), {text})::JSON"
         return None
 
     def _record(self, column: str) -> str | None:
         named = [f"contains(lower({column}), lower({literal(person)}))" for person in self._names.persons]
         if self._names.words:
-            named.append(f"if({self._suspect(column)}, in_record({column}), false)")
+            named.append(f"if({self._may_name(column)}, in_record({column}), false)")
         return f"if({_any(named)}, '{MARK}', {column})" if named else None
 
     def _sentence(self, column: str) -> str | None:
@@ -150,9 +155,11 @@ class Cleaner:
 
     def _is_their_comment(self, relation: Relation, column: str) -> str:
         known = f"{_key(relation, 'post_id', column)} IN (FROM their_comments)" if self._comments else None
-        unique = any(is_unique(p, name) for name, platforms in self._names.words.items() for p in platforms)
-        # Only some platforms put the author in a comment's id. On the others it may equal a person's.
-        return _any([known, self._ask("in_text", relation, column, WEB) if unique else None])
+        unique = any(
+            is_global_name(p, name) for name, platforms in self._names.words.items() for p in platforms
+        )
+        # Only some platforms put the author in a comment's id. On the others it may equal a user's id.
+        return _any([known, self._test("in_text", relation, column, WEB) if unique else None])
 
     def _guest_posts(self, posts: Relation) -> str:
         by_them = self._is_owner(posts, "author_id")
@@ -164,7 +171,7 @@ class Cleaner:
         return f"SELECT {_key(comments, 'post_id', 'comment_id')} FROM {comments.sql} WHERE {by_them}"
 
     def _labelled_nodes(self, nodes: Relation) -> str:
-        unique = (name for name, on in self._names.words.items() if any(is_unique(p, name) for p in on))
+        unique = (name for name, on in self._names.words.items() if any(is_global_name(p, name) for p in on))
         labelled = _is_in("ltrim(lower(label), '@')", unique)
         return f"SELECT concat(graph, chr(31), node) FROM {nodes.sql} WHERE {_any([labelled])}"
 
@@ -172,24 +179,26 @@ class Cleaner:
         named = _any(_is_in(column, self._names.persons) for column in pairs.ruled_by(Erase.PERSON))
         return f"SELECT DISTINCT sentence_hash FROM {pairs.sql} WHERE {named}"
 
-    def _note(self, name: str, relation: Relation | None, query: Callable[[Relation], str]) -> bool:
+    def _keep_keys(self, name: str, relation: Relation | None, query: Callable[[Relation], str]) -> bool:
         """Keep a query's keys in a table, and say whether there are any."""
         found = query(relation) if relation else "SELECT '' WHERE false"
         return bool(self._con.execute(f"CREATE TEMP TABLE {name} AS {found}").fetchall()[0][0])
 
-    def _suspect(self, column: str) -> str:
+    def _may_name(self, column: str) -> str:
         """A quick test that spares most rows the call to Python."""
         return f"regexp_matches(lower({column}::VARCHAR), {literal(self._names.pattern())})"
 
-    def _ask(self, function: str, relation: Relation, column: str, platform: str | None = None) -> str | None:
+    def _test(
+        self, function: str, relation: Relation, column: str, platform: str | None = None
+    ) -> str | None:
         if not self._names.words:
             return None
         where = relation.platform if platform is None else literal(platform)
-        return f"if({self._suspect(column)}, {function}({column}::VARCHAR, {where}), false)"
+        return f"if({self._may_name(column)}, {function}({column}::VARCHAR, {where}), false)"
 
     def _cleaned(self, function: str, column: str, *more: str) -> str:
         text = f"{column}::VARCHAR"
-        return f"if({self._suspect(column)}, {function}({', '.join([text, *more])}), {text})"
+        return f"if({self._may_name(column)}, {function}({', '.join([text, *more])}), {text})"
 
     def _entries_kept(
         self, platform: str, account_id: str, post_ids: list[str], original_ids: list[str | None]

@@ -7,18 +7,27 @@ from collections import defaultdict
 from typing import Any
 from urllib.parse import quote
 
-from crowdtrace.privacy.erasing.words import WORDS, core_of, is_telling, is_unique, names_in
+from crowdtrace.platforms.naming import of_all_platforms
+from crowdtrace.privacy.erasing.words import (
+    SERVER_PATH,
+    WORDS,
+    core_of,
+    is_distinctive,
+    is_global_name,
+    names_in,
+)
 from crowdtrace.store.erasure_register import fold
 from crowdtrace.store.tables import MARK
 
 REPLY_MARK = "[erased: this reply named an erased person]"
-# In the place of a row's platform: a report, which may be of any, and a web page, which is of none.
+# In the place of a row's platform: ANY for a report, which may be of any, and WEB for a web page.
 ANY, WEB = "*", ""
 _LEAST_NUMBER_DIGITS = 6
+_HANDLE_ENDINGS = of_all_platforms("handle_endings")
 _PART_OF_A_NAME = re.compile(r"\w[\w'’-]+")
 
 
-class Names:
+class ErasedNames:
     def __init__(self) -> None:
         # By platform, as id columns spell them.
         self.owners: dict[str, set[str]] = defaultdict(set)
@@ -36,7 +45,7 @@ class Names:
         """Matches, in lower case, every text that one of the methods below could change."""
         cores = {core_of(name.rpartition("/")[2]) for name in self.words}
         cores |= {quote(core).lower() for core in cores}
-        # Python's escapes are safe for DuckDB, but for that of a space.
+        # DuckDB understands all of Python's escapes except that of a space.
         return "|".join(sorted(re.escape(core).replace("\\ ", " ") for core in cores))
 
     def in_text(self, text: str, platform: str) -> bool:
@@ -44,8 +53,8 @@ class Names:
 
     def in_address(self, address: str, platform: str) -> bool:
         """A site is not an account, though its domain is the account's handle."""
-        site = re.search(r"https?://([^/?#]+)(?!/@|/users/)(?=[/?#]|$)", address)
-        if site and not site[1].endswith(".bsky.social"):
+        site = re.search(f"https?://([^/?#]+)(?!{SERVER_PATH})(?=[/?#]|$)", address)
+        if site and not site[1].endswith(_HANDLE_ENDINGS):
             address = address.replace(site[0], "", 1)
         return self.in_text(address, platform)
 
@@ -60,12 +69,12 @@ class Names:
         return note
 
     def in_record(self, record: str) -> bool:
-        # An id that holds only within a site stands there without the site.
+        # A record has an id such as SITE/NUMBER without its site.
         bare = (name.rpartition("/")[2] for name in self.words)
         return self.in_text(record, ANY) or any(_whole(name).search(record) for name in bare)
 
     def clean_evidence(self, evidence: str, platform: str) -> str:
-        """When each reply came, and with what status, stays."""
+        """Each reply keeps its time and its status."""
         replies = json.loads(evidence)
         cleaned = [self._clean_reply(reply, platform) for reply in replies]
         return evidence if cleaned == replies else json.dumps(cleaned, ensure_ascii=False)
@@ -85,7 +94,7 @@ class Names:
         return value
 
     def without_their_accounts(self, value: Any, platform: str) -> Any:
-        """Take them off every list under the key `accounts`, and change nothing else."""
+        """Take erased people off every list under the key `accounts`, and change nothing else."""
         if not isinstance(value, dict):
             return value
         return {
@@ -96,7 +105,7 @@ class Names:
         }
 
     def clean_sentence(self, text: str, about_them: bool) -> str:
-        """In a sentence that is known to be about them, each part of their name stands for them."""
+        """In a sentence that is known to be about an erased person, each part of the name is replaced."""
         for person in self.persons:
             text = _whole(person).sub(MARK, text)
             for part in _PART_OF_A_NAME.findall(person) if about_them else ():
@@ -105,8 +114,8 @@ class Names:
 
     def _is_theirs(self, word: str, platform: str) -> bool:
         return any(
-            is_unique(theirs, name.text)
-            or (platform in (theirs, ANY) and (name.mentioned or is_telling(name.text)))
+            is_global_name(theirs, name.text)
+            or (platform in (theirs, ANY) and (name.mentioned or is_distinctive(name.text)))
             for name in names_in(word)
             for theirs in self.words.get(name.text, ())
         )
@@ -127,7 +136,7 @@ class Names:
         return any(
             name.encode() in content
             for name, platforms in self.words.items()
-            if any(is_unique(theirs, name) for theirs in platforms)
+            if any(is_global_name(theirs, name) for theirs in platforms)
         )
 
     def _clean_reply(self, reply: Any, platform: str) -> Any:

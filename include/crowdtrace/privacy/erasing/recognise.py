@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from crowdtrace.privacy.erasing.names import ANY, Names
+from crowdtrace.privacy.erasing.names import ANY, ErasedNames
 from crowdtrace.privacy.erasing.relations import Relation
-from crowdtrace.privacy.erasing.words import EVERY_WORD, TELLING_WORDS, WORDS, is_unique, names_in
+from crowdtrace.privacy.erasing.words import DISTINCTIVE_WORDS, EVERY_WORD, WORDS, is_global_name, names_in
 from crowdtrace.store.erasure_register import BY_NAME, Erasure, Register, fold
 from crowdtrace.store.sql import Connection, identifier, literal
 from crowdtrace.store.tables import Erase
@@ -32,7 +32,7 @@ class Recogniser:
 
     def __init__(self, register: Register) -> None:
         self.register = register
-        self.names = Names()
+        self.names = ErasedNames()
         self._index()
 
     def read_tables(self, con: Connection, relations: Sequence[Relation]) -> None:
@@ -64,7 +64,7 @@ class Recogniser:
     def _owner(self, platform: str, value: str) -> Erasure | None:
         for exact in (False, True):
             for erasure, is_id in self._matches(value, exact):
-                here = platform in (erasure.platform, ANY) or is_unique(erasure.platform, value)
+                here = platform in (erasure.platform, ANY) or is_global_name(erasure.platform, value)
                 # An import may have a handle for an id. A handle of digits could be another person's id.
                 if here and erasure.platform != BY_NAME and (is_id or not value.isdigit()):
                     if not exact:
@@ -106,7 +106,7 @@ class Recogniser:
             self._read_handles(con, relation, column)
 
     def _read_handles(self, con: Connection, relation: Relation, column: str) -> None:
-        """Those in their rows, and those that stand in for a missing id."""
+        """The handles in erased people's rows, and those that stand in for a missing id."""
         person = relation.person_beside(column)
         theirs = ", ".join(literal(name) for names in self.names.owners.values() for name in names) or "NULL"
         query = f"""SELECT DISTINCT {relation.platform}, {column}::VARCHAR, coalesce({person}, '')
@@ -139,7 +139,10 @@ class Recogniser:
             if not relation.has_text(column):
                 continue
             is_raw = relation.rule(column) in (Erase.RECORD, Erase.UNDECLARED)
-            pattern, text = literal(EVERY_WORD if is_raw else TELLING_WORDS), f"{identifier(column)}::VARCHAR"
+            pattern, text = (
+                literal(EVERY_WORD if is_raw else DISTINCTIVE_WORDS),
+                f"{identifier(column)}::VARCHAR",
+            )
             # A list or a map is written out with its backslashes doubled, which changes no word.
             query = f"""SELECT DISTINCT word FROM (
                     SELECT unnest(regexp_extract_all(lower({text}), {pattern})) AS word FROM {relation.sql}

@@ -10,12 +10,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from crowdtrace.platforms.naming import platforms_with
 from crowdtrace.privacy.erasing.names import ANY, WEB
 from crowdtrace.store.sql import Connection, identifier, literal
 from crowdtrace.store.tables import Column, Erase, Table, declared_tables
 
-# It numbers its users by site, so that one number is many people.
-IDS_BY_SITE = "stackexchange"
+_WITH_IDS_BY_SITE = list(platforms_with("site_user"))
 _OF_THE_WEB = {"graph", "collection"}
 
 
@@ -70,7 +70,7 @@ class Relation:
         text = f"{identifier(column)}::VARCHAR"
         if column == "account_id" or "account_id" not in self.types:
             return text
-        return f"if({self.platform} = '{IDS_BY_SITE}', account_id || '/' || {text}, {text})"
+        return f"if({self.platform} IN {_WITH_IDS_BY_SITE}, account_id || '/' || {text}, {text})"
 
     def person_beside(self, handle: str) -> str:
         return self.person_in(self.declared[handle].id_column or handle)

@@ -7,13 +7,13 @@ from operator import itemgetter
 
 import polars as pl
 
+from crowdtrace.platforms.naming import of_all_platforms
 from crowdtrace.privacy.sharing.phrases import LONGEST_RUN, UNSPACED, WORDS, Phrases
 from crowdtrace.privacy.sharing.pseudonyms import PSEUDONYM
 
 # Anything shorter is more likely chance, unless it is marked as a quotation. A Chinese character is a word.
 _FEWEST_WORDS, _FEWEST_BYTES = 4, 14
-# Weibo writes this for a repost with no words of its own.
-_STOCK_TEXT = r"^\W*(?:转发微博|轉發微博)\W*$"
+_STOCK_TEXT = rf"^\W*(?:{'|'.join(of_all_platforms('stock_texts'))})\W*$"
 
 # Each of these marks the cuts in a text with a NUL. Many texts share a link, or mention the same people.
 _LINK = r"(?i)https?://[!-~]+|[a-z0-9.-]+\.[a-z]{2,}/[!-~]*"
@@ -59,10 +59,12 @@ class Copies:
         reposted = _measured(reposted.filter(pl.col("text").str.contains(f"^@{PSEUDONYM}: ")))
 
         words, letters = pl.col("words"), pl.col("letters")
-        telling = ((words >= _FEWEST_WORDS) | (letters.str.len_bytes() >= _FEWEST_BYTES)) & pl.col("varied")
+        distinctive = ((words >= _FEWEST_WORDS) | (letters.str.len_bytes() >= _FEWEST_BYTES)) & pl.col(
+            "varied"
+        )
         several = (words > 1) | (letters.str.len_chars() >= _FEWEST_BYTES)
-        anywhere = pl.concat([whole.filter(telling), sentences.filter(telling & several), reposted])
-        quoted = pl.concat([whole.filter(~telling), sentences.filter(several), clauses.filter(several)])
+        anywhere = pl.concat([whole.filter(distinctive), sentences.filter(distinctive & several), reposted])
+        quoted = pl.concat([whole.filter(~distinctive), sentences.filter(several), clauses.filter(several)])
         for phrases, found in ((self._anywhere, anywhere), (self._if_quoted, quoted)):
             phrases.add(found["text"], None if standing is None else (found["origin"], standing))
 
@@ -107,7 +109,7 @@ def _sentences(texts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _measured(passages: pl.DataFrame) -> pl.DataFrame:
-    """Those that have words of their own, which pseudonyms are not. "哈哈哈哈" is not `varied`."""
+    """The passages that have words other than pseudonyms, with their sizes. "哈哈哈哈" is not `varied`."""
     own = pl.col("text").str.replace_all(PSEUDONYM, " ").str.extract_all(WORDS)
     measured = passages.with_columns(own=own).select(
         "origin",

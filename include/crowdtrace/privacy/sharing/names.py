@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from crowdtrace.core.features import offered
+from crowdtrace.platforms.naming import of_all_platforms
 from crowdtrace.privacy.sharing.phrases import SCRIPT_RUNS, WORDS_AND_SIGNS, Phrases
 from crowdtrace.store.tables import person_columns
 
@@ -29,17 +30,19 @@ def known_names() -> str:
         f"SELECT unnest([{id_column}, {handle}]) FROM {table}"
         for table, id_column, handle in person_columns()
     ]
+    by_form = [f"starts_with(name, '{scheme}:')" for scheme in of_all_platforms("id_schemes")]
+    by_form += [f"ends_with(name, '{ending}')" for ending in of_all_platforms("handle_endings")]
     return f"""SELECT DISTINCT split_part(ltrim(name, '@'), '@', 1) AS name FROM (
         SELECT display_name AS name FROM accounts UNION ALL SELECT account_id FROM posts
         UNION ALL {" UNION ALL ".join(people)}
-    ) WHERE NOT starts_with(name, 'did:') AND NOT ends_with(name, '.bsky.social')"""
+    ) WHERE NOT ({" OR ".join(by_form)})"""
 
 
 class KnownNames:
     def __init__(
         self, batches: Iterable[pl.DataFrame], as_mentions: Callable[[pl.Series], pl.Series]
     ) -> None:
-        """`as_mentions` is what the texts have been through before they come here."""
+        """`as_mentions` replaces mentions, as was done to the texts that `replace` is given."""
         self._anywhere = Phrases(WORDS_AND_SIGNS)
         # Two letters, such as "Li" or "ケン", are a name only as a word of their own, and in that case.
         self._as_written = Phrases(SCRIPT_RUNS, any_case=False)
@@ -56,15 +59,15 @@ class KnownNames:
         return self._as_written.replace(self._anywhere.replace(texts, replacement), replacement)
 
     def _add(self, names: pl.Series) -> None:
-        """Without those that cannot be told from ordinary words and numbers."""
+        """Leave out the names that cannot be told from ordinary words and numbers."""
         names = names.filter(
             ~names.str.contains(r"^\d{1,6}$") & ~names.str.to_lowercase().is_in(self._ordinary)
         )
         letters = names.str.count_matches(r"\w")
         # Most Chinese names, and Korean given names, have two characters.
-        telling = (letters >= 3) | ((letters == 2) & names.str.contains(r"[\p{Han}\p{Hangul}]"))
-        self._anywhere.add(names.filter(telling))
-        short = names.filter(~telling)
+        distinctive = (letters >= 3) | ((letters == 2) & names.str.contains(r"[\p{Han}\p{Hangul}]"))
+        self._anywhere.add(names.filter(distinctive))
+        short = names.filter(~distinctive)
         self._as_written.add(short.filter(short.str.contains(r"^(?:\p{Lu}\p{Ll}|\p{Lo}[\p{L}\p{M}])$")))
         japanese = short.filter(short.str.contains(r"^(?:\p{Han}|[\p{Hiragana}\p{Katakana}ー]{2})$"))
         self._anywhere.add(pl.concat([japanese + honorific for honorific in _HONORIFICS]))

@@ -13,7 +13,7 @@ from crowdtrace.privacy.sharing.names import KnownNames
 from crowdtrace.privacy.sharing.pseudonyms import PSEUDONYM, Pseudonyms
 from crowdtrace.store.tables import MARK
 
-# What a repost carries of another's words, as Weibo and Twitter write it.
+# What a repost carries of another's words, after "//@name:" or "RT @name:".
 _REPOSTED = re.compile(
     rf"(?s)(?P<sign>//|\bRT )(?P<author>@anon_\w+|{re.escape(MARK)})\s?[:：].*?(?=(?://|\bRT )[@\[]|$)"
 )
@@ -29,8 +29,8 @@ class Scrubber:
     ) -> None:
         self._pseudonyms = pseudonyms
         self._names = KnownNames(names, self._without_mentions)
-        # Those whose withheld words the store no longer has, so that a copy is known only by its author.
-        self._unheard = {MARK}
+        # The store no longer has their withheld words, so a copy is recognised only by the author's name.
+        self._authors_of_lost_text = {MARK}
         self._copies = Copies()
         for withheld in chain(withdrawn, replaced_by_edits):
             self._learn(withheld)
@@ -41,7 +41,11 @@ class Scrubber:
             return "[withheld]"
 
         def for_repost(found: re.Match[str]) -> str:
-            return found["sign"] + for_copy(found[0]) if found["author"] in self._unheard else found[0]
+            return (
+                found["sign"] + for_copy(found[0])
+                if found["author"] in self._authors_of_lost_text
+                else found[0]
+            )
 
         def for_name(name: str) -> str:
             # The rest of a mention, as in "@Ana Example".
@@ -60,7 +64,9 @@ class Scrubber:
 
     def _learn(self, withheld: pl.DataFrame) -> None:
         author = self._without_mentions("@" + withheld["handle"].str.strip_chars_start("@") + ":")
-        self._unheard.update(author.filter(withheld["text"].is_null()).drop_nulls().str.strip_suffix(":"))
+        self._authors_of_lost_text.update(
+            author.filter(withheld["text"].is_null()).drop_nulls().str.strip_suffix(":")
+        )
         texts = withheld.drop("handle").with_columns(author=author).drop_nulls("text")
         texts = texts.with_columns(self._without_mentions(text) for text in texts.drop("author"))
         self._copies.add(texts)
