@@ -49,7 +49,7 @@ def graph(what: str, /, *, home: str | PathLike[str] | None = None, **parameters
     import duckdb
 
     from crowdtrace.exports.graph_tables import to_networkx
-    from crowdtrace.exports.shared.audience import Audience
+    from crowdtrace.exports.sharing import Audience
     from crowdtrace.exports.tables import choose_subject
 
     found = _existing(home)

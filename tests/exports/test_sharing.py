@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdtrace.core.home import Home
-from crowdtrace.privacy.sharing.mentions import replace_all_mentions
 from crowdtrace.privacy.sharing.pseudonyms import Pseudonyms
+from crowdtrace.privacy.sharing.scrubber import replace_all_mentions
 from crowdtrace.store.tables import public_tables
 from tests.exports.files import TABLE_FORMATS, all_text, description, export, read, refusal
 from tests.support import post_row, query

@@ -17,6 +17,7 @@ from tests.features.links.crawl.sites import Site, linking
 from tests.features.people.archives import warcs
 from tests.forking import FORKING
 from tests.net.scripted import FakeClock
+from tests.privacy.erasing.traces import undeclared_in_plans
 from tests.processes import die_after_call, exit_code
 from tests.simulation import add_post, source_on
 from tests.support import configure, finish, planned, query
@@ -105,6 +106,10 @@ def test_publishing_changes_the_tables_and_ranks_a_new_graph(case):
     assert case.after != case.before
     if case.batch_id.startswith(("graph", "webcrawl")):
         assert case.after["ranking_history"] == case.before["ranking_history"] + 1
+
+
+def test_every_text_column_of_its_plan_has_a_rule_for_erasing(case):
+    assert undeclared_in_plans(case.home) == set()
 
 
 def test_a_held_batch_changes_nothing_until_it_is_released(case, batch):

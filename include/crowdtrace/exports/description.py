@@ -1,7 +1,8 @@
 """Where an export's rows came from: the code, the inputs and the results of the quality checks."""
 
 import json
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,10 +12,11 @@ from crowdtrace.core.features import offered
 from crowdtrace.core.time import utc_now
 from crowdtrace.core.version import code_version
 from crowdtrace.exports.content import Rows
-from crowdtrace.exports.scope import Scope
 from crowdtrace.pipeline.tables import BY_ERASE, BY_RETENTION
 from crowdtrace.platforms.registry import unobservable_on
-from crowdtrace.store.sql import Connection, records, scalar
+from crowdtrace.store.schema import column_types
+from crowdtrace.store.sql import Connection, literal, records, scalar
+from crowdtrace.store.tables import declared_tables
 
 _BEHIND = "(FROM batches SEMI JOIN behind USING (batch_id))"
 _SOURCES = f"""
@@ -44,6 +46,29 @@ _REMOVED = f"""
 SELECT reason, sum(records)::BIGINT AS records FROM dropped_records
 WHERE batch_id = '{BY_ERASE}' OR batch_id ^@ '{BY_RETENTION}' GROUP BY ALL ORDER BY ALL"""
 _IMPORTED = f"SELECT DISTINCT inputs FROM {_BEHIND} WHERE contains(inputs, '\"sha256\"') ORDER BY 1"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The part of the store that an export is about, which limits its quality results and gaps."""
+
+    # The tables that were read. `tables_behind` finds those of a view or a query.
+    tables: frozenset[str]
+    # The value that a column has, in every table that has the column.
+    values: Mapping[str, str] = field(default_factory=dict)
+    # SQL for the `platform` and `account_id` of the accounts, if not of all.
+    accounts: str | None = None
+
+    def tables_with(self, column: str) -> list[str]:
+        return sorted(table for table in self.tables if column in column_types()[table])
+
+    def rows(self, table: str) -> str:
+        """SQL for a table's or a view's rows within the scope."""
+        columns = column_types()[table]
+        tests = [f"{name} = {literal(value)}" for name, value in self.values.items() if name in columns]
+        if self.accounts and "account_id" in columns:
+            tests.append(f"(platform, account_id) IN (SELECT (platform, account_id) FROM ({self.accounts}))")
+        return f"(FROM {declared_tables()[table].full_name} WHERE {' AND '.join(tests) or 'true'})"
 
 
 @dataclass(frozen=True)
@@ -126,3 +151,33 @@ def _left_out(con: Connection, describers: tuple[Describer, ...]) -> list[dict[s
     counts = " UNION ALL ".join(f"({query})" for query in (_LEFT_OUT, *own.values()))
     query = f"SELECT reason, sum(records)::BIGINT AS records FROM ({counts}) GROUP BY ALL ORDER BY ALL"
     return records(con, query, {"own_stages": list(own)})
+
+
+def tables_named(con: Connection, query: str) -> set[str]:
+    """The names that a query has in the place of a table."""
+    tree = scalar(con, "SELECT json_serialize_sql(?::VARCHAR)", [query])
+    # These take the name of a table as text, so they could read any.
+    if re.search(r'(?i)"function_name":"query(_table)?"', tree):
+        return set(column_types())
+    return {name.lower() for name in re.findall(r'"table_name":"(\w+)"', tree)}
+
+
+def qualified_tables(con: Connection, query: str) -> set[str]:
+    """The tables that a query names with a database, or with a schema other than `main`."""
+    tree = scalar(con, "SELECT json_serialize_sql(?::VARCHAR)", [query]).lower()
+    named = re.findall(r'"schema_name":"([^"]*)","table_name":"(\w+)".*?"catalog_name":"([^"]*)"', tree)
+    return {table for schema, table, database in named if database or schema not in ("", "main")}
+
+
+def tables_behind(con: Connection, queries: Iterable[str]) -> frozenset[str]:
+    """The store's tables that these queries read, directly or through views."""
+    views = dict(con.execute("SELECT view_name, sql FROM duckdb_views() WHERE NOT internal").fetchall())
+    found: set[str] = set()
+    waiting = list(queries)
+    while waiting:
+        for name in tables_named(con, waiting.pop()) - found:
+            found.add(name)
+            if name in views:
+                waiting.append(views[name].partition(" AS ")[2])
+    tables = declared_tables()
+    return frozenset(tables[name].derived_from or name for name in found - views.keys() if name in tables)

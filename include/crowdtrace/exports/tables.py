@@ -13,8 +13,7 @@ from crowdtrace.core.errors import InputError, describe_invalid
 from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
 from crowdtrace.exports.content import Export, spool
-from crowdtrace.exports.description import describe
-from crowdtrace.exports.scope import Scope, qualified_tables, tables_behind, tables_named
+from crowdtrace.exports.description import Scope, describe, qualified_tables, tables_behind, tables_named
 from crowdtrace.privacy.opted_out import (
     count_opted_out,
     remark_on_opted_out,

@@ -184,7 +184,8 @@ def _copy(con: Connection, draft: Path, recogniser: Recogniser) -> Counter[str]:
     count_removed(con, BY_ERASE, {ERASED + table.name: removed[table.name] for table in changed})
     for after_removal in {table.after_removal for table in changed if table.after_removal}:
         after_removal(con)
-    for name, stage in all_stages().items():
+    # A file among the backups need not be a store.
+    for name, stage in all_stages().items() if "batches" in removed else ():
         con.execute(
             f"""UPDATE batches SET state = 'rejected', decided_by = 'erase',
                 reason = 'Its account was erased.'

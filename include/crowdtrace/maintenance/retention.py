@@ -8,6 +8,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.maintenance.settings import MaintenanceSettings
+from crowdtrace.pipeline.erased import delete_images
 from crowdtrace.pipeline.repair import withdraw_damaged
 from crowdtrace.pipeline.tables import BY_RETENTION, count_removed
 from crowdtrace.privacy.retention import expire
@@ -31,9 +32,7 @@ def apply_retention(home: Home, dry_run: bool = False, now: datetime | None = No
         else:
             count_removed(con, f"{BY_RETENTION}{now:%Y%m%d-%H%M%S}", removed)
             # Before the commit: after a kill, the next run finds the same rows and finishes the work.
-            for file in images - _saved_files(con):
-                if (path := (home.path / file).resolve()).is_relative_to((home.path / "images").resolve()):
-                    path.unlink(missing_ok=True)
+            delete_images(home, images - _saved_files(con))
             if "posts: text removed" in removed:
                 remove_marker(home.path / "search")
     if "posts: text removed" in removed and not dry_run:

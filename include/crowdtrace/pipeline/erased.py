@@ -1,7 +1,7 @@
 """Taking erased people out of a batch's files. Every batch passes through here before it is published."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -123,16 +123,23 @@ def remove_images(home: Home, *, forget_all: bool = False) -> int:
             for rows in (table.full_name, *(batch.rows(table.name) for batch in Batch.readable(home))):
                 query = f"SELECT {column.name} FROM {rows} WHERE list_contains(?, {column.name})"
                 files -= {file for (file,) in con.execute(query, [sorted(files)]).fetchall()}
-    folder, removed = (home.path / "images").resolve(), 0
-    for file in ((home.path / name).resolve() for name in files):
-        if file.is_relative_to(folder) and file.is_file():
-            file.unlink()
-            removed += 1
+    removed = delete_images(home, files)
     for erasure in register.erasures:
         if handled := set(erasure.images) if forget_all else erasure.images & files:
             with register.changing(erasure):
                 erasure.images -= handled
     return removed
+
+
+def delete_images(home: Home, names: Iterable[str]) -> int:
+    """A path that leads out of the home's `images` is passed over."""
+    paths = {(home.path / name).resolve() for name in names}
+    files = [
+        path for path in paths if path.is_relative_to((home.path / "images").resolve()) and path.is_file()
+    ]
+    for file in files:
+        file.unlink(missing_ok=True)
+    return len(files)
 
 
 def _stage_of(batch: Batch) -> type[AnyStage]:

@@ -27,7 +27,7 @@ def limit_memory(con: Connection, home: Home) -> None:
 
 
 def use_low_memory(con: Connection, home: Home) -> None:
-    """For a web crawl, whose queries all spill well. DuckDB would else fill whatever it may have."""
+    """For queries that spill well. DuckDB would otherwise fill all the memory that it may have."""
     con.execute(f"SET memory_limit = '{max(home.settings.memory_limit_mb // 5, 250)}MB'; SET threads = 2")
 
 

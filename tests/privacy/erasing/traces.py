@@ -10,7 +10,7 @@ from tantivy import Query
 
 from crowdtrace.core.home import Home
 from crowdtrace.maintenance.erase import erase as erase_person
-from crowdtrace.maintenance.find_person import find_person
+from crowdtrace.maintenance.erase_preview import find_person
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.erased import files_of
 from crowdtrace.search.documents import open_index

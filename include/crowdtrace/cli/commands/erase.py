@@ -28,8 +28,7 @@ def erase(platform: str | None, user: str | None, name: str | None, yes: bool) -
     It shows what would go, and asks. If it is cut off, run it again.
     """
     from crowdtrace.maintenance import erase
-    from crowdtrace.maintenance.erase_preview import out_of_reach, preview
-    from crowdtrace.maintenance.find_person import find_person, person_named
+    from crowdtrace.maintenance.erase_preview import find_person, out_of_reach, person_named, preview
 
     home = current_home()
     if name is not None and platform is None and user is None:

@@ -48,7 +48,7 @@ def export(
     """
     from crowdtrace.exports.content import Graph
     from crowdtrace.exports.formats import check_destination, save
-    from crowdtrace.exports.shared.audience import Audience
+    from crowdtrace.exports.sharing import Audience
     from crowdtrace.exports.tables import choose_subject
 
     home, parameters = current_home(), _parameters(settings)

@@ -1,7 +1,6 @@
 """The gaps of the watch, for the description of an export."""
 
-from crowdtrace.exports.description import Describer
-from crowdtrace.exports.scope import Scope
+from crowdtrace.exports.description import Describer, Scope
 
 
 def _gaps(scope: Scope) -> dict[str, str]:

@@ -7,8 +7,7 @@ from pydantic import BaseModel
 
 from crowdtrace.core.home import Home
 from crowdtrace.exports.content import Export, Graph, spool
-from crowdtrace.exports.description import Describer, describe
-from crowdtrace.exports.scope import Scope
+from crowdtrace.exports.description import Describer, Scope, describe
 from crowdtrace.exports.tables import GraphKind
 from crowdtrace.features.links.graph import LinkGraph, hash_inputs, read_origin
 from crowdtrace.features.links.options import MEASURES

@@ -8,8 +8,7 @@ from pydantic import field_validator
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.exports.content import Export, Graph, Rows
-from crowdtrace.exports.description import Describer, describe
-from crowdtrace.exports.scope import Scope
+from crowdtrace.exports.description import Describer, Scope, describe
 from crowdtrace.exports.tables import GraphKind
 from crowdtrace.features.people.checks import WITHIN_A_PAGE
 from crowdtrace.features.people.collections import ALREADY_STORED, OUTSIDE_THE_DATES

@@ -8,8 +8,7 @@ import pyarrow as pa
 from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
 from crowdtrace.exports.content import Export, Graph, Rows
-from crowdtrace.exports.description import Describer, describe
-from crowdtrace.exports.scope import Scope
+from crowdtrace.exports.description import Describer, Scope, describe
 from crowdtrace.exports.tables import GraphKind
 from crowdtrace.features.posts.projection import read_network
 from crowdtrace.privacy.opted_out import without_opted_out

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from crowdtrace.privacy.erasing.names import ANY, WEB, ErasedNames
+from crowdtrace.privacy.erasing.names import ANY, WEB, ErasedNames, core_of, is_global_name
 from crowdtrace.privacy.erasing.relations import Relation
-from crowdtrace.privacy.erasing.words import core_of, is_global_name
 from crowdtrace.store.sql import Connection, identifier, literal
 from crowdtrace.store.tables import MARK, Erase
 

@@ -4,9 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from crowdtrace.privacy.erasing.names import ANY, ErasedNames
+from crowdtrace.privacy.erasing.names import (
+    ANY,
+    DISTINCTIVE_WORDS,
+    EVERY_WORD,
+    WORDS,
+    ErasedNames,
+    is_global_name,
+    names_in,
+)
 from crowdtrace.privacy.erasing.relations import Relation
-from crowdtrace.privacy.erasing.words import DISTINCTIVE_WORDS, EVERY_WORD, WORDS, is_global_name, names_in
 from crowdtrace.store.erasure_register import BY_NAME, Erasure, Register, fold
 from crowdtrace.store.sql import Connection, identifier, literal
 from crowdtrace.store.tables import Erase

@@ -13,7 +13,7 @@ from fastapi.responses import StreamingResponse
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.exports.formats import FileType, write
-from crowdtrace.exports.shared.audience import Audience, Contents
+from crowdtrace.exports.sharing import Audience, Contents
 from crowdtrace.exports.tables import Choose
 from crowdtrace.web.toolkit.context import CurrentHome
 

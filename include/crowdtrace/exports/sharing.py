@@ -1,13 +1,17 @@
-"""Sharing a table, a query or a graph under pseudonyms, and the ids-only form.
+"""Whom an export is for, and the exports that `--share` and `--ids-only` make.
 
-A query runs on a database that holds nothing but the shared tables. So no renaming, joining or
+A shared query runs on a database that holds nothing but the shared tables. So no renaming, joining or
 concatenating can get anything else out.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from datetime import date
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Literal
 
 import duckdb
 import polars as pl
@@ -16,16 +20,14 @@ import pyarrow as pa
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.exports.content import Export, Graph, Rows, spool
-from crowdtrace.exports.description import describe
-from crowdtrace.exports.scope import tables_named
-from crowdtrace.exports.shared.description import shared_description
+from crowdtrace.exports.description import describe, tables_named
 from crowdtrace.exports.table_formats import is_text
-from crowdtrace.exports.tables import ExportQuery
+from crowdtrace.exports.tables import Choose, ExportQuery, read_rows
 from crowdtrace.privacy.opted_out import unnamed
-from crowdtrace.privacy.sharing.names import known_names
 from crowdtrace.privacy.sharing.pseudonyms import Pseudonyms, each
-from crowdtrace.privacy.sharing.text import Scrubber
+from crowdtrace.privacy.sharing.scrubber import Scrubber, known_names
 from crowdtrace.privacy.visibility import find_withdrawn, replaced_texts, with_reasons, withdrawn_texts
+from crowdtrace.store.connection import reading
 from crowdtrace.store.schema import column_types
 from crowdtrace.store.sql import Connection, identifier, scalar, scratch
 from crowdtrace.store.tables import Share, public_tables
@@ -35,6 +37,52 @@ _NO_MATCH = (
     "No row matched. A shared query sees pseudonyms, so write account_id = pseudonym('ID') to choose one."
 )
 
+_ID_COLUMNS = ("platform", "post_id", "comment_id")
+
+# Each becomes the pseudonym of that column. Any other column of text is left out.
+_NAMES_OF_NODES = {"id": "id", "label": "id"}
+_NAMES_OF_EDGES = {"source": "source", "target": "target"}
+
+# A shared description has only the parts and the keys that are named here, and figures.
+_PARTS = ("what", "simulated", "exported_at", "code_version", "not_observable")
+# The code's own fixed words.
+_WORDS = """platform stage state outcome study check_name description unit batch_id last_failed_batch
+    code_versions failed_checks""".split()  # noqa: SIM905
+_NAMES = ("source", "account_id", "given_as", "graph", "collection", "subject")
+_OF_A_PAGE = ("table", "policy", "state", "show", "cause", "certainty", "window", "stage", "counting")
+_QUOTED = re.compile(r"""(?s)'(?:[^']|'')*'|\$(\w*)\$.*?\$\1\$|--[^\n]*|/\*.*?\*/|\b\d{5,}\b""")
+
+Contents = Literal["everything", "shared", "ids"]
+
+
+@dataclass(frozen=True)
+class Audience:
+    home: Home
+    contents: Contents = "everything"
+    key_file: Path | None = None
+
+    def read(self, choose: Choose) -> Export:
+        """The store is open only while rows are copied out of it."""
+        with reading(self.home) as con:
+            chosen = choose(con)
+            if not isinstance(chosen, ExportQuery):
+                if self.contents == "ids":
+                    raise InputError("A graph has no ids-only form. Share it with pseudonyms.")
+                finish = chosen
+            elif self.contents == "everything":
+                return read_rows(self.home, con, chosen)
+            elif self.contents == "ids":
+                return _list_ids(self.home, con, chosen, self._key)
+            else:
+                finish = _share_rows(self.home, con, chosen, self._key)
+        if self.contents == "shared" and finish is chosen:
+            return _share_graph(self.home, finish(), self._key)
+        return finish()
+
+    @cached_property
+    def _key(self) -> Pseudonyms:
+        return Pseudonyms.of(self.home, self.key_file)
+
 
 @dataclass(frozen=True)
 class _Unshared:
@@ -43,7 +91,7 @@ class _Unshared:
     omitted: list[str]
 
 
-def share_rows(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms) -> Callable[[], Export]:
+def _share_rows(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms) -> Callable[[], Export]:
     """Returns the rest of the work, which needs no store."""
     find_withdrawn(con)
     parts = [wanted] if wanted.tables else _read_by(con, wanted.query)
@@ -70,7 +118,7 @@ def share_rows(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms
             remarks.append("Verbatim text can still identify its author.")
         if not rows.count and not wanted.tables:
             remarks.append(_NO_MATCH)
-        return Export(wanted.name, rows, shared_description(description, key), remarks=tuple(remarks))
+        return Export(wanted.name, rows, _shared_description(description, key), remarks=tuple(remarks))
 
     return finish
 
@@ -139,21 +187,18 @@ def _frames(rows: Rows) -> Iterator[pl.DataFrame]:
     return map(pl.DataFrame, rows.batches())
 
 
-_COLUMNS = ("platform", "post_id", "comment_id")
-
-
-def list_ids(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms) -> Export:
+def _list_ids(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms) -> Export:
     """What another researcher needs to fetch the same posts.
 
     Each id is taken from the store's own row, so a query cannot pass anything else off as one.
     """
     con.execute(f"CREATE TEMP TABLE asked AS {wanted.query}", wanted.parameters)
-    given = [name for name in _COLUMNS if name in con.table("asked").columns]
+    given = [name for name in _ID_COLUMNS if name in con.table("asked").columns]
     if "post_id" not in given:
         raise InputError("The ids-only form is of posts and comments, and needs the column `post_id`.")
     # A like of the post itself has no comment_id.
     of_comments = "comment_id" in given and not scalar(con, "SELECT count(*) - count(comment_id) FROM asked")
-    table, ids = ("comments", _COLUMNS) if of_comments else ("posts", _COLUMNS[:2])
+    table, ids = ("comments", _ID_COLUMNS) if of_comments else ("posts", _ID_COLUMNS[:2])
     matched = [name for name in ids if name in given]
     listed, joined = ", ".join(ids), ", ".join(matched)
     con.execute(f"CREATE TEMP TABLE asked_ids AS SELECT DISTINCT COLUMNS({matched})::VARCHAR FROM asked")
@@ -168,7 +213,7 @@ def list_ids(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms) 
         ORDER BY 1"""
     ).fetchall()
     rows = spool(home, con, f"SELECT {listed} FROM found WHERE withheld IS NULL ORDER BY ALL")
-    description = shared_description(describe(con, wanted.name, wanted.asked, wanted.scope(con)), key)
+    description = _shared_description(describe(con, wanted.name, wanted.asked, wanted.scope(con)), key)
     remarks = (
         *wanted.remarks,
         *(f"Ids left out, as {why}: {count:,}." for why, count in left_out if count),
@@ -177,12 +222,7 @@ def list_ids(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms) 
     return Export(wanted.name, rows, {**description, "shared": {"form": "ids only"}}, remarks=remarks)
 
 
-# Each becomes the pseudonym of that column. Any other column of text is left out.
-_NAMES_OF_NODES = {"id": "id", "label": "id"}
-_NAMES_OF_EDGES = {"source": "source", "target": "target"}
-
-
-def share_graph(home: Home, export: Export, key: Pseudonyms) -> Export:
+def _share_graph(home: Home, export: Export, key: Pseudonyms) -> Export:
     graph = export.content
     assert isinstance(graph, Graph)
     # The order of the rows, and of an undirected edge's ends, would tell the alphabetical order of the names.
@@ -201,7 +241,7 @@ def share_graph(home: Home, export: Export, key: Pseudonyms) -> Export:
     if omitted:
         remarks.append(f"These columns are not shared: {', '.join(sorted(omitted))}.")
     kind = export.description["what"].partition(":")[0]
-    description = shared_description({**export.description, "what": kind}, key)
+    description = _shared_description({**export.description, "what": kind}, key)
     return Export(
         kind, replace(graph, nodes=nodes, edges=edges, others={}), description, None, tuple(remarks)
     )
@@ -220,3 +260,40 @@ def _reordered(home: Home, rows: Rows, query: str) -> Rows:
         con.register("arriving", rows.reader())
         con.execute("CREATE TABLE given AS FROM arriving")
         return spool(home, con, f"SELECT {query}")
+
+
+def _shared_description(description: dict[str, Any], key: Pseudonyms) -> dict[str, Any]:
+    def shared(rows: list[dict[str, Any]], *also: str) -> list[dict[str, Any]]:
+        return [
+            {
+                name: key.name(value) if name in _NAMES and value else value
+                for name, value in row.items()
+                if name in (*_WORDS, *_NAMES, *also) or _is_figure(value)
+            }
+            for row in rows
+        ]
+
+    asked, quality = description["parameters"], description["quality"]
+    parameters = {name: value for name, value in asked.items() if name in _OF_A_PAGE or _is_figure(value)}
+    if "query" in asked:
+        parameters["query"] = _QUOTED.sub("…", asked["query"])
+    return {
+        **{part: description[part] for part in _PARTS},
+        "parameters": parameters,
+        "parameters_left_out": sorted(name for name in asked.keys() - parameters.keys() if asked[name]),
+        "shared": {"form": "pseudonyms", "key_fingerprint": key.fingerprint},
+        "sources": shared(description["sources"]),
+        "quality": {
+            "checks": shared(quality["checks"]),
+            "stopped_batches": shared(quality["stopped_batches"]),
+            "left_out": shared(quality["left_out"], "reason"),
+            "removed_from_store": shared(quality["removed_from_store"], "reason"),
+        },
+        "gaps": {kind: shared(rows) for kind, rows in description["gaps"].items()},
+    }
+
+
+def _is_figure(value: object) -> bool:
+    if isinstance(value, str):
+        return bool(re.fullmatch(r"\d{4}-\d\d-\d\d(T[\d:.+Z-]+)?", value))
+    return value is None or isinstance(value, int | float | date)

@@ -1,1 +1,0 @@
-"""The exports that `--share` and `--ids-only` make."""
