@@ -79,7 +79,7 @@ def _columns() -> str:
         shared = ", ".join(column[0] for column in _described(table) if column in common)
         if (twin := first_with.setdefault(table.columns, name)) != name:
             own, shared = [], f"the columns of `{twin}`"
-        rows += [(f"**`{name}`**", f"**{table.description}** With {shared}."), *own]
+        rows += [(f"**`{name}`**", f"**{table.description}**" + (shared and f" With {shared}.")), *own]
     return _table(("**Table** or column", "**Each row is**, or the column holds"), rows)
 
 
