@@ -225,4 +225,4 @@ class ConnectorContract:
             shown, evidence = read.lookup(source, "look_up", [post_id])
             assert list(shown.post_ids) == post_ids([shown.page]) == expected
             assert evidence[0].keys() == {"url", "status", "body", "received_at"}
-        assert read.lookup(source, "standing", author.id)[0].state == "active"
+        assert read.lookup(source, "account_status", author.id)[0].state == "active"

@@ -97,7 +97,7 @@ def test_what_names_no_page_is_refused(typed):
 def test_no_other_refusal_passes_for_a_missing_post_or_page(stage, read, refusal, raised):
     author = stage.account()
     answer_with(stage, *[refusal] * 8)
-    for question, subject in (("look_up", [stage.post(author)]), ("standing", author.id)):
+    for question, subject in (("look_up", [stage.post(author)]), ("account_status", author.id)):
         with pytest.raises(raised):
             read.lookup(Source(**stage.source(author)), question, subject)
 

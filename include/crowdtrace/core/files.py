@@ -112,7 +112,7 @@ def close_home(home: Path) -> None:
 
 
 def _close(path: Path) -> bool:
-    """Whether it was open to others and no longer is. Another user's file cannot be changed."""
+    """Whether the path was open to others and no longer is. Another user's file cannot be changed."""
     with suppress(OSError):
         mode = path.lstat().st_mode
         if mode & OWNER_ONLY_UMASK and not stat.S_ISLNK(mode):

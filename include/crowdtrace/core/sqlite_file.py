@@ -57,7 +57,7 @@ class SqliteFile(sqlite3.Connection):
 
     @classmethod
     def _open(cls, home: Home, **options: Any) -> Self:
-        # This tells a lost file from that of a new home.
+        # This marker tells a lost database from a new home's.
         made_before = home.folder("locks") / f"{cls.name}.made"
         # SQLite does not wait for its turn when it switches a new file to WAL.
         with cls._lock(home), ExitStack() as on_failure:

@@ -202,7 +202,7 @@ class Batch:
         if self.home.deployment.is_worker:
             raise DamagedBatchError(f"{problem}. Its `publish` task sets it aside.")
         if not self._is_held:
-            # It may have been changing as it was read, so only a second look under the lock counts.
+            # The file may have been changing as it was read, so only a second look under the lock counts.
             with suppress(Timeout), self.working(wait=False):
                 return
             if self._find_damage():

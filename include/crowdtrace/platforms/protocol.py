@@ -78,7 +78,7 @@ class ShowsPosts(Protocol):
     """For a connector whose lists can mislead: with the likes of a deleted post, or with a cut text."""
 
     async def whole_posts(self, post_ids: list[str]) -> list[Post]:
-        """Those of up to POSTS_PER_LOOKUP posts that the platform shows with all of their text."""
+        """Of up to POSTS_PER_LOOKUP posts, those that the platform shows with their whole text."""
 
 
 class PagingError(FetchError):

@@ -121,9 +121,9 @@ class Page(BaseModel, Generic[Item]):
     total: int | None = None
     # The replies that a thread's comments count, and that neither the thread nor its branches have.
     unlisted_replies: int = 0
-    # Those of a feed's skipped reposts that have an id of their own.
+    # A feed's skipped reposts that have an id of their own.
     reposts: list[Repost] = []
-    # Of a feed's items, in order. Among them stand those of the posts that were left out as already known.
+    # The fingerprints of a feed's items in order, with those of the posts left out as already known.
     fingerprints: list[int] = []
     # Digests of the ids of the commenters and likers who were skipped because they have opted out.
     opted_out: list[str] = []

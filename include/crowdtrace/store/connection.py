@@ -58,7 +58,7 @@ def exclusively(home: Home) -> Iterator[None]:
     wait_seconds = home.settings.store_wait_seconds
     with _locked(home, wait_seconds, read_only=False):
         if home.store_file.exists():
-            # A program that has the file open would go on with the old one.
+            # Wait for other programs to close the file, or they would go on using the replaced one.
             with suppress(_UnreadableError):
                 _connect_when_free(home, time.monotonic() + wait_seconds, read_only=False).close()
         yield
@@ -89,7 +89,7 @@ def _locked(home: Home, wait_seconds: float, *, read_only: bool) -> Iterator[Non
     locks = home.folder("locks")
     with ExitStack() as held:
         try:
-            # Everyone queues at the gate, or a stream of readers would starve a writer.
+            # Readers and writers queue on one lock first, or a stream of readers would starve a writer.
             with FileLock(locks / "store-gate", timeout=wait_seconds, poll_interval=0.01):
                 lock = ReadWriteLock(locks / "store", wait_seconds, is_singleton=False)
                 held.callback(lock.close)

@@ -54,7 +54,7 @@ class Erasure(BaseModel):
     seeks_id: bool = False
     # Spellings in sources that have since led to the person.
     listed_as: set[str] = set()
-    # Of all the above. A word of another length need not be hashed.
+    # The lengths of all those names. A word of another length need not be hashed.
     lengths: set[int] = set()
     # Saved images that went with their rows, and are still to be removed.
     images: set[str] = set()
@@ -70,7 +70,7 @@ class Register:
         self.home = home
         self.erasures = [_read(file) for file in sorted((home.path / FOLDER).glob("*.json"))]
         self._key = b""
-        # While a plan is only shown, nothing that is learnt is kept.
+        # True in a preview and on a worker, where nothing is written.
         self._trial = False
         if self.erasures:
             self._key = key_for(home, "erasure", in_use="erased people cannot be kept out without it")

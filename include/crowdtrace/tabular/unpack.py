@@ -134,7 +134,7 @@ class Text:
 @contextmanager
 def open_text(file: Path, plain: Path, encoding: str | None) -> Iterator[Text]:
     with plain.open("rb") as start:
-        # Despite its home, this only tells the Unicode encodings apart, by their byte-order marks.
+        # Despite its module, this only tells the Unicode encodings apart, by their byte-order marks.
         marked = json.detect_encoding(start.read(4))
     chosen = encoding if encoding and marked == "utf-8" else marked
     try:

@@ -39,10 +39,10 @@ class WatchedAccount:
         self._tried_at: datetime | None = planned["observed_at"]
         # Whether this round's poll has come to an end, good or bad.
         self.was_read = False
-        # Each post's latest episode, and those that are to be examined in this round.
+        # Each post's latest suspicion, and the suspicions that are to be examined in this round.
         self.suspicions: dict[str, Suspicion] = {}
         self.due: dict[str, Suspicion] = {}
-        # Those taken up in this round, and of them those that a lookup has answered for.
+        # The ids of the posts examined in this round, and of those that a lookup has answered for.
         self.examined: set[str] = set()
         self.answered: set[str] = set()
         # When the platform last showed each post that a sample has found refused.
@@ -77,7 +77,7 @@ class WatchedAccount:
             suspicion.take("present", now)
             self.due.pop(post_id, None)
             self.save(entry, suspicion, now)
-        # That the platform shows it is no news of a post that its host withholds.
+        # The platform also shows a post that its host withholds, so seeing it changes nothing.
         elif suspicion.conclusion not in (None, "withheld"):
             self.due[post_id] = suspicion
 
@@ -91,7 +91,7 @@ class WatchedAccount:
         entry.add("lookups", {**self.key, **found, "evidence": evidence, "observed_at": now})
 
     def postpone(self, entry: Entry, suspicions: Iterable[Suspicion], now: datetime) -> None:
-        """The account is away, so these and all that are due wait for its return."""
+        """The account is away, so these suspicions and the due ones wait for its return."""
         for suspicion in (*suspicions, *self.due.values()):
             suspicion.postpone(now)
             self.save(entry, suspicion, now)
@@ -115,7 +115,7 @@ class WatchedAccount:
         self._save(entry, now)
 
     def note_unread(self, entry: Entry, why: str, now: datetime) -> None:
-        """A gap too, but the account keeps its turn: the schedule goes by when it was last tried."""
+        """Record a gap, but keep the time of the last try, so that the schedule polls the account soon."""
         self.note_failure(entry, why, self._tried_at or now)
 
     def note_poll(self, entry: Entry, began_at: datetime, interval_seconds: float, now: datetime) -> None:

@@ -23,7 +23,7 @@ _GROUP_SIZE = 25
 
 
 class MissingPostChecker:
-    """Where all there is to go on is how the platform answers for each post, and for its account."""
+    """Examines missing posts by how the platform answers for each post and for its account."""
 
     def __init__(self, collecting: Collecting, lookup: DeletionLookup, requests: float) -> None:
         self._collecting = collecting
@@ -31,7 +31,7 @@ class MissingPostChecker:
         self.feed_is_whole = lookup.feed_is_whole
         self._now = collecting.clock.moment
         self._save = collecting.journal.append
-        # What is left for suspects. A group takes its part first, as one that is cut short settles nothing.
+        # The requests left for suspects. A group reserves its cost first, as half a check settles nothing.
         self._requests = requests
         self._failures: Counter[str] = Counter()
 
@@ -114,7 +114,7 @@ class MissingPostChecker:
             return
         for post_id, case in waiting.items():
             if not (self.feed_is_whole or case.finding):
-                # That the feed left it out earlier says nothing about when it went.
+                # This feed omits existing posts, so an earlier omission does not date the deletion.
                 case.first_missing_at = None
             self._note(account, case, findings[post_id], evidence[post_id] + about_account)
 
@@ -166,7 +166,7 @@ class MissingPostChecker:
     def _keep_refusal(
         self, account: WatchedAccount, case: Suspicion, problem: str, replies: Evidence
     ) -> None:
-        """So that one can see why a post has no verdict. The same refusal is kept once."""
+        """Keep the replies that show why a post has no verdict. A repeated refusal is kept once."""
         if replies and problem != case.problem:
             account.keep_lookup(entry := Entry(), case, "unanswered", replies, self._now())
             self._save(entry)

@@ -21,7 +21,7 @@ from crowdtrace.platforms.lookup import (
 from crowdtrace.platforms.records import Post
 
 REVIEWS_PER_REQUEST = 25
-# These rest on the platform's silence alone, so it must first show a post that is known to be there.
+# These findings rest on absence alone, so a control lookup must first find a post known to exist.
 _NEED_A_CONTROL = ("hidden", "original gone")
 _UNSIGNED = "the platform shows a takedown label, but its moderators' own server has given no signed one"
 
@@ -36,7 +36,7 @@ class HostChecker(MissingPostChecker):
     _lookup: HostLookup
 
     async def sample(self, account: WatchedAccount, post: Mapping[str, Any]) -> None:
-        """Ask the host for a post that is not missing, as its operator's takedown shows nowhere else."""
+        """Ask the author's host for a post that is not missing. A takedown by the host shows nowhere else."""
         post_id, asked_at, entry = post["post_id"], self._now(), Entry()
         case = account.suspicions.get(post_id)
         if not self._may_ask(account) or post_id in account.examined or (case and not case.seen_again_at):
@@ -169,7 +169,7 @@ class HostChecker(MissingPostChecker):
             )
         if kept:
             return "withheld"
-        # A platform that is behind also shows what its author has deleted.
+        # A platform that lags also shows what its author has deleted.
         if shown or (served and kept is None):
             return "refused"
         return "record not found" if kept is None else "erased"
@@ -184,7 +184,7 @@ class HostChecker(MissingPostChecker):
         return kept
 
     async def _ask_whether_erased_too(self, account: WatchedAccount, case: Suspicion) -> None:
-        """The verdict stays a takedown, but the words are then withheld as their author's to withdraw."""
+        """If the author has also deleted the post, the verdict stays a takedown but its text is withheld."""
         if case.proved_absent_at or not self._may_ask(account):
             return
         evidence: Evidence = []

@@ -27,7 +27,7 @@ class ImageQueue:
         self._new: list[Mapping[str, Any]] = []
 
     def add(self, account_id: str, post: Post) -> None:
-        """Those that find no room in this round are in the next one's backlog."""
+        """Images over this round's limit are in the next round's backlog."""
         if self._source.save_images and len(self._new) < IMAGES_PER_ROUND:
             key = {"account_id": account_id, "post_id": post.post_id}
             self._new += [

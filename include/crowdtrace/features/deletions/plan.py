@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 _DEFAULT_REQUESTS_PER_HOUR = 3000
 
 
-# Two rounds of one source would overwrite each other's findings. One that is idle for this long has died.
+# Two rounds of one source would overwrite each other's findings. A round idle for this long has died.
 UNDER_WAY_FOR = timedelta(minutes=20)
 _ONE_SUSPECT = REQUESTS_PER_GROUP + REQUESTS_PER_SUSPECT
 _REQUESTS_PER_SAMPLE = 2
@@ -54,6 +54,7 @@ class Budget:
 
 
 def budget_for(home: Home, run: PlatformRun, source: Source) -> Budget:
+    """What one round may plan for, so that the hour's and the day's budgets are spent evenly."""
     now, per_day = run.started_at, source.watch_requests_per_day
     if per_day is not None:
         # Watched sources that share a daily budget each plan for an even part of it.

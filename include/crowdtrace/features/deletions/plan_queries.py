@@ -120,7 +120,7 @@ def select_due_suspicions(con: Connection, now: datetime, most: int | None, igno
             $all OR checked_at IS NULL OR finding = 'present' OR ({_DOUBTED} AND problem IS NULL)
             OR epoch($now - checked_at) >= epoch(checked_at - coalesce(first_missing_at, checked_at))
                 * if(conclusion IS NULL, 0.25, 1)
-            -- These stand as confirmed meanwhile, so their age must not set their wait.
+            -- Unchecked verdicts show as confirmed meanwhile, so they are asked about whatever their age.
             OR ({_UNCHECKED} AND (checked_at <= $long_ago OR (problem IS NULL AND finding != 'refused'))))
         ORDER BY conclusion IS NOT NULL, checked_at NULLS FIRST LIMIT $most""",
         {"now": now, "most": most, "all": ignore_schedule, "long_ago": now - _LONGEST_BETWEEN_REVIEWS},
@@ -238,7 +238,7 @@ def _select_unlisted(con: Connection, source: Source) -> None:
 
 
 def _select_rechecks(con: Connection, rechecks: Rechecks) -> None:
-    """Those that have waited longest, so that each gets its turn. A settled deletion may be undone."""
+    """The posts checked longest ago, settled deletions among them, as those may be undone."""
     con.execute(
         """CREATE OR REPLACE TEMP TABLE rechecks AS
         SELECT account_id, post_id, place, last_seen_at FROM unlisted

@@ -35,6 +35,8 @@ _EMPTY_FEED = "its feed is empty, and no lookup has shown that its posts are gon
 
 @dataclass
 class Timeline:
+    """The top of an account's feed, as one poll saw it."""
+
     # When the poll began, so all that it lists existed then or later.
     observed_at: datetime
     entries: dict[str, Listed] = field(default_factory=dict)

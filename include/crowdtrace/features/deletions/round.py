@@ -47,7 +47,7 @@ _PLANS = (
 
 
 def collect_round(batch: Batch, job: WatchJob, pace: Pace) -> None:
-    # Two looks within one round must not pass for two rounds that agree, and the next round is near.
+    # A retry does not resume: two lookups in one round must not pass for two rounds that agree.
     cut_off = batch.journal_file.exists()
     outdated = utc_now() - batch.manifest.created_at > UNDER_WAY_FOR
     # An upgrade may come between a plan and its round.
@@ -160,7 +160,7 @@ class _Round:
             named |= {"state": state, "problem": str(error)}
         else:
             named |= {"state": "opted out" if profile.opted_out else "ok", "account_id": profile.account_id}
-            # One that is watched under another name has a history, which only the next plan can bring along.
+            # An account watched under another name has a history, which only the next plan can load.
             if profile.account_id not in self._watched_ids:
                 self._watched_ids.add(profile.account_id)
                 account = self._watched({**planned, "account_id": profile.account_id})

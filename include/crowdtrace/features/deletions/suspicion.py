@@ -177,7 +177,7 @@ class Suspicion(BaseModel):
         may_end = self.conclusion != "takedown" or lifted or last not in (None, "takedown")
         self.finding, self.checked_at, self.reviewed_at, self.problem = finding, now, now, None
         if finding == "present":
-            # One cached copy would undo these, and nothing else can be asked.
+            # One cached reply could undo these conclusions, so the post must be seen twice.
             if may_end and (repeated or self.conclusion not in ("hidden", "original gone")):
                 self.seen_again_at = now
             return self.conclusion is not None

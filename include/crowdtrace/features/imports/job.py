@@ -173,6 +173,7 @@ class Job:
 
 
 def fingerprint(file: Path) -> dict[str, Any]:
+    """Identifies a file, since importing it twice would pass its old counts off as a new observation."""
     check_size(file, file.stat().st_size)
     with file.open("rb") as content:
         digest = hashlib.file_digest(content, "sha256").hexdigest()

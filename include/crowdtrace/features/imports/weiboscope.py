@@ -21,7 +21,7 @@ _DENIED_BASIS = (
 _DELETED_BASIS = "Weiboscope recorded it as deleted, but not by whom."
 # Weibo opened in 2009. An earlier time, such as 1970-01-01, is some program's stand-in for an empty cell.
 _EARLIEST = "TIMESTAMPTZ '2009-01-01 00:00:00+00'"
-# So few faults say nothing about the file as a whole.
+# Up to this many faulty rows are no reason to refuse the file.
 _FEW = 2
 _LINES_NAMED, _LINES_RECORDED = 10, 1000
 

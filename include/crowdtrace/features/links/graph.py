@@ -33,7 +33,7 @@ class LinkGraph:
         return f"(FROM internal.{table} WHERE graph = {literal(self.name)} AND {part})"
 
     def column_name(self, measure: str) -> str:
-        """A figure that leaves in a file must say by itself that it is from a sample."""
+        """A measure that was estimated from a sample says so in its exported name."""
         sampled = self.ranking and self.ranking["sampled_sources"]
         return f"{measure}_estimate" if sampled and measure in SAMPLED else measure
 
@@ -55,7 +55,10 @@ class LinkGraph:
 
 
 def read_origin(graph: LinkGraph) -> dict[str, Any]:
-    """The WARC files of a crawl are only named. `hash_inputs` reads them, once the store is closed."""
+    """Where a graph came from, with no time or batch id, so that a rebuilt graph gives the same export.
+
+    A crawl's WARC files are only named. `hash_inputs` reads them, once the store is closed.
+    """
     con, edition, ranking = graph.con, graph.edition, graph.ranking
     query = "SELECT code_version, inputs FROM batches WHERE batch_id = ?"
     made = records(con, query, [edition["batch_id"]])[0]

@@ -23,7 +23,7 @@ from crowdtrace.store.sql import literal, scratch
 
 Key = tuple[str, str]
 
-# Posts that are gone stay in the frame. Without them, only those that were drawn would leave it.
+# Deleted posts stay in the frame. Only drawn posts are found to be gone, so removing them would bias it.
 AUDIT_FRAME = f"""
     SELECT account_id, post_id, greatest(interactions, 1) AS rate,
         -ln((('0x' || md5('audit ' || getvariable('seed') || post_id)[:13])::BIGINT + 0.5) / 16 ** 13) / rate
@@ -31,7 +31,7 @@ AUDIT_FRAME = f"""
         CASE
             WHEN is_cut AND state != 'unavailable' THEN 'failed'
             WHEN comment_count = 0 OR state IN ('complete', 'short', 'unavailable') OR is_read THEN 'fetched'
-            -- One that always fails must neither end the sample nor be paid for in every run.
+            -- A post that always fails must neither end the sample nor be paid for in every run.
             WHEN failed_at > getvariable('now') - INTERVAL 7 DAY THEN 'failed'
             ELSE 'waiting'
         END AS progress

@@ -35,7 +35,7 @@ _AFRESH = {
     "reads": f"""CASE WHEN why = 'last read' THEN {MOST_READS} WHEN why = 'unproven' THEN 1
         WHEN why = 'doubtful' OR (why = 'fell' AND count_now = advertised) THEN reads ELSE 0 END""",
     "most_found": "if(why IN ('doubtful', 'last read'), most_found, NULL)",
-    # Only a length that was believed can explain the next.
+    # Only the shortfall of an accepted read may excuse the same shortfall in the next.
     **{
         name: f"if(why = 'doubtful' OR (why = 'fell' AND (state = 'done' OR is_full)), {name}, 0)"
         for name in ("unlisted", "unlisted_replies")

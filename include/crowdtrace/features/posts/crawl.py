@@ -1,4 +1,26 @@
-"""Collecting a crawl: several posts at once, but never at the cost of a better-ranked one."""
+"""Collecting a crawl: several posts at once, but never at the cost of a better-ranked one.
+
+A run has up to three phases: recrawls, ranked posts, and the audit sample. In each, `CrawlQueue` (queue.py)
+offers the best post of the account with the lowest coverage. The budget then decides:
+
+    queued ─┬─ it fits what is left ───────────────────────► running, to its end
+            ├─ it is begun, or no one run could pay for it ► running, for a slice of pages; then queued again
+            ├─ it does not fit ────────────────────────────► passed over
+            └─ another batch has claimed it ───────────────► left to that batch
+
+A running post (`PostWork`, listing.py) is a queue of paged lists, which `PostCrawl` (crawl_post.py) fetches a
+page at a time. Each list is a `PagedFetch`, whose state the store keeps between runs:
+
+    open ─┬─ its end agrees with its count, or is believed ► done         (open again if the count changes)
+          ├─ its end is doubtful ──────────────────────────► open, ASK_AGAIN: the next run reads it again
+          ├─ it stays well short of its count ─────────────► short        (one last read after a week)
+          ├─ the platform holds the rest back ─────────────► open, CUT_SHORT
+          ├─ a request fails ──────────────────────────────► open, with a `problem`
+          └─ the platform does not show it ────────────────► unavailable
+
+A post is complete once none of its lists is open. Its account is credited with all of the post's interactions
+when the post starts, so that concurrent posts do not overshoot the target, and is corrected when it ends.
+"""
 
 import asyncio
 import math
@@ -41,14 +63,14 @@ class _Crawl:
         self._coverage = coverage_of(self._backlog)
         self._running: dict[asyncio.Task[None], PostWork] = {}
         self._failures: Counter[str] = Counter()
-        # These count towards the coverage target, but not in what this run reports.
+        # Interactions that other batches crawl count towards the target, but not in this run's report.
         self._claimed_elsewhere = 0.0
         self._outcomes: dict[tuple[str, str], str] = {}
         self._credits: dict[tuple[str, str], tuple[int, int]] = {}
         # The posts whose comments are all in, and those on which a request failed.
         self._read: set[tuple[str, str]] = set()
         self._failed: set[tuple[str, str]] = set()
-        # Those whose comments the platform cut short, which the audit sample cannot use.
+        # The posts whose comments the platform cut short, which the audit sample cannot use.
         self._cut: set[tuple[str, str]] = set()
         self._reasons_for_cuts: set[str] = set()
         self._presence = PresenceCheck(collecting)
@@ -107,7 +129,7 @@ class _Crawl:
         return queue
 
     def _made_progress(self) -> bool:
-        """Posts that failed before only warn when they fail again, or every run with no other would fail."""
+        """A post that fails again only warns. Otherwise every run with only such posts left would fail."""
         saved = list(self._collecting.journal.saved("listings"))
         failed = {(row["account_id"], row["post_id"]) for row in saved if row["problem"]}
         known = self._backlog.listings.drop_nulls("problem").select("account_id", "post_id").rows()
@@ -171,14 +193,14 @@ class _Crawl:
                     work.under_way = True
                     self._running[group.create_task(self._crawl(work, connector, queue, pages))] = work
                     if pages != math.inf:
-                        # What the slice achieves decides whose turn is next.
+                        # The slice's result decides which account comes next.
                         await self._wait_for_one()
 
     async def _next(self, queue: CrawlQueue) -> PostWork | None:
         while True:
             work = queue.next()
             if work and (outcome := self._outcomes.get(work.post.key)):
-                # An earlier phase of this run has had the post, and has counted it.
+                # An earlier phase of this run has handled the post, and has credited it.
                 if (
                     outcome not in ("partial", _ASK_AGAIN, _AUDITED, _PASSED_OVER)
                     or work.post.key in self._failed

@@ -166,7 +166,10 @@ class PostCrawl:
 
 
 class PresenceCheck:
-    """A thread shows that its post is there, and so does this run's own harvest. The rest are looked up."""
+    """Confirms that crawled posts still exist, on a platform that lists the likes of a deleted post.
+
+    A thread shows that its post exists, and so does this run's own harvest. The rest are looked up.
+    """
 
     def __init__(self, collecting: Collecting) -> None:
         self._collecting = collecting
@@ -200,7 +203,7 @@ class PresenceCheck:
                         work.open("comments", work.post.post_id, 0)
                         PostCrawl(work, connector, self._collecting.journal.append).save_open_listings()
                         absent.append(work)
-        # Their works belong to this phase's queue.
+        # These posts belong to this phase's queue, so none may be carried into the next.
         self._waiting.clear()
         return absent
 

@@ -74,7 +74,7 @@ class Walk(BaseModel):
             is_short = page.counted < WHOLE_ENOUGH * connector.posts_per_page
             self.has_short_page = is_short and page.cursor is not None
         if page.cursor and page.reached and page.reached >= self.until:
-            # The pages above the window may lack what they like.
+            # A short page above the window does not matter.
             self.has_short_page = self.has_empty_page = False
         else:
             self.has_faulty |= bool(page.faulty)

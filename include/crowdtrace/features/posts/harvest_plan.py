@@ -31,7 +31,7 @@ from crowdtrace.store.sql import Connection, records, scalar
 
 log = logging.getLogger(__name__)
 
-# An account that got no further than its profile has not had its turn.
+# An account whose profile was read, but not its feed, counts as not served.
 _SERVED = """(
     SELECT *, if(state = 'ok', walked_at, observed_at) AS served_at FROM source_accounts LEFT JOIN (
         SELECT platform, account_id, max(observed_at) AS walked_at FROM internal.feed_walks GROUP BY ALL
@@ -54,7 +54,7 @@ class AccountPlan(BaseModel):
 
 class HarvestJob(Job):
     accounts: list[AccountPlan]
-    # Those that a crawl's own harvest could leave out.
+    # The accounts that a crawl's harvest skipped as recently harvested.
     up_to_date_accounts: int
     # Pages that other runs have fetched since this moment are as good as our own.
     shared_since: AwareDatetime

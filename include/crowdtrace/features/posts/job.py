@@ -28,7 +28,7 @@ from crowdtrace.store.ledger import Allowance, Ledger, Reserve
 
 log = logging.getLogger(__name__)
 
-# Enough to keep a usual pace despite latency. The pace itself is the ledger's business.
+# Enough to keep a usual pace despite latency. The ledger enforces the pace itself.
 CONCURRENT_REQUESTS = 8
 _LIMITS = {"requests_per_day", "watch", "watch_share", "watch_requests_per_hour"}
 
@@ -136,7 +136,7 @@ class Collecting:
 
     @contextmanager
     def until_stopped(self) -> Iterator[None]:
-        """End a piece of work when the budget, the deadline or the host says so. Others in flight land."""
+        """End a piece of work when the budget, the deadline or the host says so. Other requests finish."""
         try:
             yield
         except StopCollectingError as stop:
@@ -165,7 +165,7 @@ class Collecting:
         return ", or of ".join(filter(None, [first_few(source.accounts, ", "), listed])) or source.name
 
     def _name_causes(self) -> str:
-        """Those besides what stopped the run, which the note has already."""
+        """The problems other than the one that stopped the run, which the note has already."""
         causes = [problem for problem in dict.fromkeys(self.problems) if problem != str(self.stopped)]
         return f"Causes: {first_few(causes)}." if causes else ""
 

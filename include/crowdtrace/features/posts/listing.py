@@ -15,7 +15,7 @@ from crowdtrace.platforms.protocol import Connector
 from crowdtrace.platforms.records import WHOLE_ENOUGH, Item, Page
 from crowdtrace.platforms.registry import CONNECTORS
 
-# A list that is well short is read this often before its length is believed.
+# A feed or list that is well short of its count is read this often before its length is accepted.
 READS_OF_A_SHORT_LIST = 3
 # Reads that never agree end here. A list that stayed short is read once more, after a pause.
 MOST_READS = 5
@@ -42,7 +42,7 @@ def due_for_last_read(now: str) -> str:
 
 
 class PagedFetch(BaseModel):
-    """One paged list. The store keeps its progress, so any later run can go on with it."""
+    """One paged list. Its progress is a row of `listings`, so any later run can go on with it."""
 
     kind: Kind
     # The post, or one of its comments.
@@ -71,14 +71,14 @@ class PagedFetch(BaseModel):
     has_faulty: bool = False
     # The rows that the store holds. Publishing counts them anew.
     stored: int = 0
-    # What the last read that was believed could not get: of the count, and of the replies further down.
+    # What the last accepted read could not get: entries of the count, and replies further down.
     unlisted: int = 0
     unlisted_replies: int = 0
     # The reads that reached the end under this count, and the most that one of them found.
     reads: int = 0
     most_found: int | None = None
     read_before: bool = False
-    # What this read lacks is missing from the platform.
+    # The read was whole, so a stored row that it lacks is missing from the platform.
     is_full: bool = False
     _kept_ids: set[str] = PrivateAttr(default_factory=set)
 
@@ -93,7 +93,7 @@ class PagedFetch(BaseModel):
 
     @property
     def is_set_back(self) -> bool:
-        """Open, but with nothing more for this run."""
+        """Whether the list is open, though this run can fetch no more of it."""
         return self.is_cut or self.cursor == ASK_AGAIN
 
     @property
@@ -185,7 +185,7 @@ class PostWork:
         self.recrawl = all(listing.recrawl for listing in unfinished) and bool(listings)
         for listing in unfinished:
             listing.audit &= audit
-        # The queue's own notes: where the post came from, and what it counts as covered and as unlisted.
+        # Set by CrawlQueue: the post's AccountQueue, and the interactions credited as covered and unlisted.
         self.queue_index = 0
         self.credited: float = post.interactions_covered
         self.credited_unlisted = post.interactions_unlisted
@@ -210,7 +210,7 @@ class PostWork:
         if last is None:
             changed = count != 0
         else:
-            # A comment's count has just been read. A post's may be older than its list: see _reach.py.
+            # A comment's count has just been read. A post's may be older than its list: see PROGRESS.
             fell = on_comment and count is not None and count < last.accounted
             # A branch's count says nothing about the replies further down.
             grown = (count or 0) > last.accounted or (kind == "comments" and depth > 0)
@@ -263,7 +263,7 @@ class PostWork:
 
     @property
     def interactions(self) -> int:
-        """Those that can be crawled."""
+        """The likes and comments that can be crawled."""
         return (self.post.like_count or 0) * self._observes("likers") + (self.post.comment_count or 0)
 
     @property
@@ -272,7 +272,7 @@ class PostWork:
 
     @property
     def interactions_unlisted(self) -> int:
-        """Those that the platform counts and will not list, as in `post_coverage`."""
+        """The interactions that the platform counts and will not list, as in `post_coverage`."""
         unlisted = 0
         for listing in self._own_listings():
             lacking = max(self._count_for(listing) - listing.stored, 0)

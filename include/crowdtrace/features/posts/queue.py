@@ -1,4 +1,4 @@
-"""Which post comes next. The crawl and its dry run both choose with this."""
+"""Which post comes next, for the crawl and its dry run. crawl.py has an overview of the states."""
 
 import heapq
 import math
@@ -93,7 +93,7 @@ class CrawlQueue:
     def __init__(self) -> None:
         self._queues: list[AccountQueue] = []
         self._open: set[int] = set()
-        # An entry counts only while its share is still the queue's; a change pushes a new one.
+        # (coverage, index) of each queue. An entry whose coverage is out of date is skipped.
         self._heap: list[tuple[float, int]] = []
 
     def add(self, ranked: list[RankedPosts], coverage: dict[str, Coverage]) -> None:

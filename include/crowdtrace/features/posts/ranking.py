@@ -19,7 +19,7 @@ from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Journal
 from crowdtrace.store.sql import Connection
 
-# Some accounts, and their posts in order. None says that the next depends on a post that is under way.
+# Account ids, and their posts in rank order. None means: wait for a running post before choosing.
 RankedPosts = tuple[list[str], Iterator[PostWork | None]]
 
 _FRAMES = ("accounts", "posts", "listings", "network", "audit")

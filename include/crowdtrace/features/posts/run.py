@@ -91,7 +91,7 @@ def sources_of(home: Home, run: PlatformRun) -> list[Source]:
 
 
 def _typed_source(home: Home, options: RunOptions) -> Source:
-    """Accounts given for this run. A source named beside them lends its server, budget and settings."""
+    """Accounts given for this run. A source named beside them supplies its server, budget and settings."""
     name = options.save_as or UNNAMED_SOURCE
     model = home.source(options.source) if options.source else Source(name=name)
     source = model.model_copy(update={"accounts": options.accounts, "accounts_file": None})
@@ -103,7 +103,10 @@ def _typed_source(home: Home, options: RunOptions) -> Source:
 
 
 def record_budget_owners(home: Home) -> None:
-    """The report of a source's first batch names its owner. A source whose cap was edited keeps its own."""
+    """Set `budget_of` in sources that `--save-as` wrote before that setting existed.
+
+    A source's first batch names the source that it was saved from. One whose cap was edited keeps its own.
+    """
     names = {source.name.casefold(): source.name for source in home.settings.sources}
     for source in home.settings.sources:
         if source.budget_of or not home.saved_file(source.name).exists():

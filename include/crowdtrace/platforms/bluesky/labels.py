@@ -42,8 +42,8 @@ class Labels:
     ) -> dict[tuple[str, str], Takedown]:
         """The newest takedown and suspension label of each subject, by subject and value.
 
-        The AppView's word is taken where it is no news: no label, or that of a subject `known` to be taken
-        down. It shows a reversal only as no label, so the labeler is asked about those too.
+        The AppView is trusted where it reports no change: no label, or one on a subject `known` to be taken
+        down. It shows a reversal only as a missing label, so the labeler is asked about those too.
         """
         copies = await self._from_appview(subjects, evidence)
         standing = {key: mark for key, mark in _newest(copies or []).items() if mark.stands}
@@ -64,7 +64,7 @@ class Labels:
         return marks
 
     async def identity(self, evidence: Evidence) -> Identity | None:
-        """None where the directory says that there is no such labeler, which leaves the AppView's word."""
+        """None where the directory says that there is no such labeler, so only the AppView is left."""
         try:
             return await self._calls.identity(self.labeler, evidence)
         except (UnregisteredError, AccountGoneError):

@@ -28,7 +28,7 @@ POST_FIELDS = (
     "attachments{type,media,unshimmed_url,subattachments.limit(100){type,media,unshimmed_url}}"
 )
 COMMENT_FIELDS = "id,created_time,message,like_count,from,parent{id}"
-# Those of the parameters in `paging.next` that say where the next page begins.
+# The parameters in `paging.next` that say where the next page begins.
 _PLACE = ("after", "until", "__paging_token", "offset")
 
 

@@ -144,7 +144,7 @@ class Weibo(Connector):
         cut = {post.post_id: post for post in page.items if post.text_cut}
         # A read for evidence only asks whether the feed answers.
         if cut and evidence is None:
-            # The page is paid for. Whatever stops this request will stop the next one too.
+            # Keep the page, which is paid for. Whatever stops this request will stop the next one too.
             with suppress(FetchError, StopCollectingError):
                 for whole in await self.whole_posts(list(cut)):
                     if post := cut.get(whole.post_id):

@@ -66,7 +66,7 @@ def feed(
                 add_unless_known(page, post, known)
                 continue
             page.skipped["a repost"] += 1
-            # Left out, it goes missing, and so the watch finds that its original is gone.
+            # A repost of a notice is left out, so the watch looks it up and finds the original gone.
             if not _is_notice(original := status["retweeted_status"]):
                 page.reposts.append(Repost(post.post_id, _id(original), post.listed_at))
     # Timelines may give no `next_cursor` though they go on. `max_id` is inclusive.

@@ -17,7 +17,7 @@ REPEATED_LINK = "repeated link, merged with the first"
 _UNDIRECTED = "(?i)undirected|mutual|false|no|0"
 _NO_NODES = "SELECT NULL::VARCHAR AS id, NULL::VARCHAR AS label, MAP {}::MAP(VARCHAR, VARCHAR) AS attributes"
 
-# Where a mark stands thus, it cannot be one between thousands.
+# Numbers in which a mark can only be the decimal mark, and not a thousands separator.
 _DECIMAL = (
     r"[-+]?(\d*{0}(\d\d?|\d{{4,}}|\d+[eE].*)|(0?|\d{{4,}}){0}\d+"
     r"|\d+({1}\d{{3}})+{0}\d+|\d+({1}\d{{3}}){{2,}})"

@@ -26,7 +26,7 @@ class Failure:
     # One of a few fixed phrases, with the particulars in `detail`.
     problem: str
     detail: str | None = None
-    # Whether the address was asked for, and whether asking again might help.
+    # Whether a request was sent, and whether the failure is transient. WARC files store these names.
     asked: bool = False
     passing: bool = False
 

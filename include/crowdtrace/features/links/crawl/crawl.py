@@ -110,7 +110,7 @@ class Run:
         if best and self._hosts.free_at(host) <= self._clock.now():
             entry, (minus_score, _, _) = best
             most = self._crawl.max_pages_per_site or math.inf
-            # Or a site that only moves on to https or www would spend its last page on saying so.
+            # Redirects get extra room, or a move to https or www could use up a site's last page.
             most += MOST_HOPS if -minus_score >= REDIRECTED else 0
             if entry.is_blogroll_file or self._history.asked[site_of(entry.url)] < most:
                 return entry

@@ -24,7 +24,7 @@ _PAGE_COLUMNS = (
 )
 # A page's fields may hold its whole text, so few rows are in memory at once.
 _GROUP_ROWS = 2048
-# The lower its number, the more a state says of a node.
+# A node takes the first of these states that any of its addresses has.
 _STATES = "['crawled', 'added by hand', 'not a blog', 'failed', 'not fetched']"
 
 
@@ -94,7 +94,7 @@ class Edition:
                     FROM listings
                 ) JOIN targets USING (url)) GROUP BY ALL;
 
-                -- The least of some numbers can spill to disk, and the least of some texts cannot.
+                -- DuckDB can spill min(INT) to disk, but not min(VARCHAR).
                 CREATE TABLE origins AS SELECT listing::INT AS listing, found_on FROM listings;
 
                 CREATE TABLE graph_nodes AS

@@ -58,7 +58,7 @@ def latest_crawl(home: Home, name: str) -> CrawlState | None:
             return CrawlState.model_validate_json(file.read_bytes())
         except ValidationError:
             set_aside(home, [file], f"{file} is damaged", "That crawl is begun anew; its WARC files stay.")
-            # An older crawl lends its settings, and is not continued.
+            # An older crawl supplies its settings, and is not continued.
             if older := latest_crawl(home, name):
                 return older.model_copy(update={"finished": True, "stopped_by": [], "left_hosts": []})
     return None

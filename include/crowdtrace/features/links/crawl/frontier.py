@@ -112,7 +112,7 @@ class Frontier:
             self.on_offer(host_of(url), (-score, depth, number))
 
     def _bring_nearer(self, first: str, first_depth: int) -> None:
-        """A slow host may reveal a shorter way to a page after a quick one has led there."""
+        """Lower the depth of a page and its successors, when a slow host reveals a shorter path to it."""
         nearer = deque([(first, first_depth)])
         while nearer:
             url, depth = nearer.popleft()

@@ -140,7 +140,7 @@ class History:
             fenced.add(host_of(page))
 
     def _take_in(self, site: str) -> None:
-        """Make this a seed's site. Quicker hosts may have led to it while it was not."""
+        """Bring a site into scope because a seed redirects to it, and follow links that were fenced off."""
         if site in self._scope.sites:
             return
         query = "SELECT url FROM fenced WHERE host = ?"

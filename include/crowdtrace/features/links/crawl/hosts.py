@@ -131,7 +131,7 @@ class HostScheduler:
                     self._refill()
 
     def take(self, now: float, least_score: int) -> str | None:
-        """The host is away until it is given back."""
+        """The host with the best address, among those not busy or resting. It is busy until `give_back`."""
         while self._resting and self._resting[0][0] <= now:
             _, host = heapq.heappop(self._resting)
             self._away.discard(host)

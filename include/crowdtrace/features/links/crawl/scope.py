@@ -78,7 +78,7 @@ def why_not(url: str) -> str | None:
 
 
 def is_calendar(url: str, this_year: int) -> bool:
-    """A blog's monthly archive is none, as long as its months could have been lived."""
+    """A blog's monthly archive is no calendar, unless its year is before 1990 or in the future."""
     path = url[url.index("/", 8) : LONGEST_ADDRESS]
     month = _MONTH.search(path)
     return bool(_CALENDAR.search(path) or (month and not 1990 <= int(month[1]) <= this_year))

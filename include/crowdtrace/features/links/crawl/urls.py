@@ -81,7 +81,7 @@ def without_scheme(url: str) -> str:
 
 
 def host_of(url: str) -> str:
-    """What pauses apply to."""
+    """The host without `www.`. Pauses between requests apply to it."""
     return without_scheme(url).partition("/")[0]
 
 

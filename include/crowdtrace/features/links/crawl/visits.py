@@ -55,7 +55,7 @@ class Robots:
 
     @classmethod
     def parse(cls, content: bytes, agent: str = AGENT) -> "Robots":
-        # A mark that is cut short would hide the first line as well as a whole one.
+        # A byte-order mark, even a partial one, would hide the first line from the parser.
         text = content[:_MOST_BYTES].lstrip(_BYTE_ORDER_MARK).decode("utf-8", "replace")
 
         def renamed(line: re.Match[str]) -> str:
@@ -223,7 +223,7 @@ def _failure_of(error: FetchError) -> Failure:
 
 
 def _as_ascii(headers: httpx.Headers) -> list[tuple[str, str]]:
-    """So that they read the same from the WARC file. Browsers escape a Location's bytes in this way too."""
+    """Escape headers so that they read back alike. Browsers escape a Location's bytes in this way too."""
     return [
         (name.decode("ascii"), quote(value, safe=string.punctuation + " ")) for name, value in headers.raw
     ]

@@ -48,7 +48,7 @@ class Recorder:
         self._length = 0
 
     def save(self, capture: Capture, in_frontier: bool = True) -> Saved:
-        """What is not in the frontier is only for the record, as a robots.txt is."""
+        """A capture that is not `in_frontier`, such as a robots.txt, is saved but never replayed."""
         entry = capture.entry
         own = {
             "WARC-Record-ID": f"<urn:uuid:{uuid4()}>",

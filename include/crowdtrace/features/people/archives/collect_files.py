@@ -42,7 +42,7 @@ def collect_files(batch: Batch, job: Job) -> None:
 
 
 def _names_any(erased: ErasedPeople, folder: Path, reading: Reading) -> bool:
-    """A backfill asks this for each of its days, so the folder keeps whom it is free of."""
+    """Whether a reading names an erased person. A "no" is cached, as each day of a backfill asks again."""
     free_of = folder / "free-of"
     if free_of.exists() and free_of.read_bytes() == erased.hashes.encode():
         return False

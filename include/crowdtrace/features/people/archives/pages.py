@@ -38,7 +38,7 @@ TEXT_VERSION = 2
 _MOST_TAGS = 4000
 _MOST_CHARACTERS = 2**21
 _CROWDED_TAG = re.compile(r"<[a-zA-Z](?=[^>]{4000})(?:[^\s<>]*+\s){1000}")
-# It also copies each unclosed formatting tag into every later paragraph.
+# The parser also copies each unclosed formatting tag into every later paragraph.
 _ATTRIBUTES = r"""(?:[^>=]++|=\s*+"[^"]*+"?|=\s*+'[^']*+'?|=)*+"""
 _FORMATTING = re.compile(
     r"<(?=[abcefinstuABCEFINSTU])"
@@ -187,7 +187,7 @@ def _media_type(content_type: str) -> str:
 
 
 def tidy_url(text: str) -> str:
-    # wget writes angle brackets around it.
+    # wget writes angle brackets around the URL.
     return text.strip().removeprefix("<").removesuffix(">").replace(" ", "%20")
 
 
@@ -196,7 +196,7 @@ def sha1_digest(payload: bytes) -> str:
 
 
 def unpack(payload: bytes, http: Headers) -> tuple[bytes, bool]:
-    """Return the content, which stops soon after the size limit, and whether its compression ended."""
+    """The content, and whether its compression ended. Unlike warcio, this stops at the size limit."""
     if "chunked" in http.get("transfer-encoding", "").lower():
         payload = ChunkedDataReader(BytesIO(payload)).read()
     coding = "gzip" if payload.startswith(GZIP_MAGIC) else http.get("content-encoding", "").lower()
@@ -238,6 +238,7 @@ def is_garbled(text: str) -> bool:
 
 
 def visible_text(html: str) -> str:
+    """A paragraph to a line, in time that is linear in the page's size."""
     if not _is_safe_to_parse(html):
         html = _MARKUP.sub(_flatten, html)
     # Tabs part the cells of a table, whose names are in no one sentence.

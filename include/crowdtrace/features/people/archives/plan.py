@@ -275,7 +275,10 @@ def _stage(plan: Plan[ArchiveOptions], job: Job) -> None:
 
 
 def interim_name(con: Connection, job: Job) -> str | None:
-    """The same request always gets the same name, so that repeating it resumes, and no other mixes in."""
+    """The name under which a replacement is built, until it is whole and takes over.
+
+    The same request always gets the same name, so that repeating it resumes, and no other mixes in.
+    """
     collection = job.collection
     inputs = sorted((given.location, given.version) for given in job.inputs)
     asked = short_hash(job.fingerprint, job.selection, collection.simulated, collection.cdx, inputs)

@@ -11,7 +11,7 @@ from crowdtrace.features.people.archives.stream import MOST_EXPANSION, DamagedEr
 
 MAX_RECORD_BYTES = 16 * 2**20
 MAX_HEADER_BYTES = 2**16
-# Each false length makes us read the same bytes again.
+# Each false Content-Length causes the same bytes to be read again, up to this many in all.
 _MAX_REREAD_BYTES = 2**32
 _MOST_BLANK_STRETCHES = 64
 # Over so many bytes of records, those that unpack to MOST_EXPANSION times their size are taken for a bomb.
@@ -35,7 +35,7 @@ class Record:
     # By their lower-case WARC names, for ARC too.
     headers: Headers
     block: bytes
-    # Then `block` is only the beginning.
+    # If so, `block` is only the beginning.
     too_large: bool = False
 
 

@@ -96,7 +96,7 @@ def complete(corpus: Corpus, typed: str, most: int = 12) -> list[str]:
 
 
 def recognise(corpus: Corpus, typed: str) -> list[str]:
-    """Whom this means, whatever its case and accents, or as a list with commas. Empty if nobody."""
+    """The person, or the comma-separated persons, that were typed, whatever the case and accents."""
     if person := _person(corpus, typed):
         return [person]
     parts = [_person(corpus, tidy(part)) for part in typed.split(",") if part.strip()]

@@ -33,7 +33,7 @@ def pairs_to_draw(graph: PersonGraph, most: int) -> pl.DataFrame:
 
 
 def _turns(edges: pl.DataFrame, step: int, most: int) -> pl.DataFrame:
-    """Ranking numbers is cheap and sorting names is not, so leave out what can never have its turn."""
+    """Leave out the edges that are too light to be chosen, before the costly sort by name."""
     place = pl.col("weight").rank("min", descending=True).over("window") - 1
     return edges.filter(place * step < most).with_columns(step=step)
 

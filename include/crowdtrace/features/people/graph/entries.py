@@ -73,7 +73,7 @@ class Selection:
         ) WHERE person1 != person2 AND person1 != '' AND person2 != ''"""
 
     def entries(self, sightings: str, kept: str = ENTRY) -> str:
-        """Those that count. A sentence counts at its first capture: a recrawl is no new mention."""
+        """SQL for the entries that count. A sentence counts once, at its first capture."""
         query = self._query
         if query.counting == "sentences":
             sightings = f"""SELECT {kept}, max(weight) AS weight, min(captured_at) AS captured_at
@@ -185,6 +185,8 @@ class Profile:
 
 
 def read_profile(corpus: Corpus, counting: Counting) -> Profile:
+    """A whole collection's weight per entry and edges per year: figure 2 of the SocGraph paper."""
+
     def count() -> Profile:
         selection = Selection(corpus, GraphQuery(counting=counting))
         numbered = f"""SELECT hash({ENTRY}) AS key, weight, captured_at,
@@ -207,6 +209,7 @@ def read_profile(corpus: Corpus, counting: Counting) -> Profile:
 
 
 def describe_origin(corpus: Corpus, query: GraphQuery, entries: Entries) -> dict[str, Any]:
+    """It holds no time or batch id, so that the same inputs give the same export."""
     inputs = records(
         corpus.con,
         "SELECT DISTINCT location, sha256 FROM archive_files WHERE collection = ? ORDER BY ALL",

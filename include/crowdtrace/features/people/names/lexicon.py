@@ -42,7 +42,7 @@ FIRST_IN_NAME = "a10"
 @dataclass(frozen=True)
 class Lexicon:
     entries: dict[str, Entry]
-    ordinary: frozenset[str]  # Capitalised words that are next to never the telling word of a name.
+    ordinary: frozenset[str]  # Capitalised words that are next to never the distinctive word of a name.
 
     @classmethod
     def of(cls, entries: dict[str, Entry]) -> "Lexicon":
@@ -59,7 +59,7 @@ class Lexicon:
         return self._name_words(CAPITALISED_WORD.findall(text))
 
     def lines_with_name_words(self, lines: list[str]) -> dict[str, list[str]]:
-        """The lines that have telling words, with those words. One pass is far quicker than one a line."""
+        """The lines that have `name_words`, with those words. One pass is far quicker than one a line."""
         words = self._name_words(_WORD_OR_BREAK.findall("\n".join(lines)))
         found = zip(lines, " ".join(words).split("\n"), strict=False)
         return {line: spaced.split() for line, spaced in found if len(spaced) > 1}

@@ -25,7 +25,7 @@ class MentionReader:
         return {each: self._mentions(each, spans) for each, spans in zip(sentences, found, strict=True)}
 
     def unclaimed(self, sentence: str, mentions: list[Mention]) -> list[Mention]:
-        """What a sentence alone did not give away as names, but the rest of its document may."""
+        """Capitalised runs that the model did not label, but that the document may show to be names."""
         taken = _cover(sentence, [mention.span for mention in mentions])
         others = []
         for run in RUN.finditer(sentence):
@@ -36,8 +36,8 @@ class MentionReader:
             if sentence.endswith(_BEFORE_THINGS, 0, start) or not self._lexicon.name_words(name):
                 continue
             # Any word is capitalised at the start of a sentence.
-            is_telling = start > 1 or self._lexicon.look_up(name).lower == UNKNOWN.lower
-            if is_telling and len(name) <= _LONGEST_NAME_CHARACTERS:
+            is_distinctive = start > 1 or self._lexicon.look_up(name).lower == UNKNOWN.lower
+            if is_distinctive and len(name) <= _LONGEST_NAME_CHARACTERS:
                 others.append(Mention(spelling(name), sentence, (start, end)))
         return others
 

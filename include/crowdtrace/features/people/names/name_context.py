@@ -17,7 +17,7 @@ def find_context(
     unclaimed: dict[str, list[Mention]],
     lexicon: Lexicon,
 ) -> list[str]:
-    """Snippets with one name each, from `lines` and their telling words."""
+    """Snippets with one name each, from `lines` and their name words."""
     # For each word that matters, the first words of the names it ends, and itself if it stands alone.
     wanted: dict[str, set[str]] = {}
     for sentence, others in unclaimed.items():

@@ -15,7 +15,7 @@ _WINDOW_CHARACTERS = 4000
 # Most lines of a web page are plainly one sentence.
 _INNER_STOP = re.compile(r"[.!?\u0370-\u1cff\u2026\u203c-\U0010ffff].")
 _QUOTES = '"“”„«»‘'
-# It would keep a quotation of many sentences in one piece, and cannot take half a surrogate pair.
+# sentencex would keep a quotation of many sentences in one piece, and cannot take half a surrogate pair.
 _HIDDEN = re.compile(f"[{_QUOTES}\ud800-\udfff]")
 _ABBREVIATION = re.compile(rf"\b(?:{'|'.join(sorted(SHORT_TITLES))}|[{CAPITALS}](?<!I)|vs?)\. $")
 
@@ -67,9 +67,9 @@ class PairFilter:
         english = sum(map(text.count, _ENGLISH_WORDS))
         self._is_english = english >= len(text) // _CHARACTERS_PER_ENGLISH_WORD
 
-    def sentences(self, paragraphs: list[str], telling: dict[str, list[str]]) -> Iterator[str]:
-        for line in paragraphs if self._listed else filter(telling.__contains__, paragraphs):
-            if not self._passes(line, telling.get(line, [])):
+    def sentences(self, paragraphs: list[str], name_words_by_line: dict[str, list[str]]) -> Iterator[str]:
+        for line in paragraphs if self._listed else filter(name_words_by_line.__contains__, paragraphs):
+            if not self._passes(line, name_words_by_line.get(line, [])):
                 continue
             sentences = [line[start:end].strip() for start, end in split_sentences(line)]
             for sentence in sentences:
