@@ -12,7 +12,7 @@ import pycrfsuite
 from crowdtrace.features.people.names.crf import BEGINS, CRF_FILE, ENDS, INSIDE, OUTSIDE, SINGLE, chains
 from crowdtrace.features.people.names.language import Span
 from crowdtrace.features.people.names.lexicon import LEXICON_FILE, ORDINARY, UNKNOWN, Lexicon
-from crowdtrace.features.people.names.tidy import tidy
+from crowdtrace.features.people.names.mentions import tidy
 from training.corpus import event_sentences, read_rows, white_house_sentences
 from training.lexicon import Knowledge, Labelled, gather_knowledge, make_entries, write_entries
 

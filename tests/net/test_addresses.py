@@ -3,8 +3,8 @@
 import pytest
 
 from crowdtrace.net import client
+from crowdtrace.net.client import is_public
 from crowdtrace.net.errors import FetchError
-from crowdtrace.net.guard import is_public
 from tests.net.scripted import reply
 
 OK = {"ok": True}

@@ -1,4 +1,4 @@
-"""From a user's file to bytes or text, within limits."""
+"""From a user's file to bytes or text. Unpacking stops early at a file that expands like no real data."""
 
 import gzip
 import json
@@ -9,16 +9,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, BinaryIO, TextIO
+from typing import IO, BinaryIO, Protocol, TextIO
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.core.unpacking import MOST_EXPANSION, STRETCH_BYTES, open_member, unpacked_blocks
 
 MOST_BYTES = 50 * 10**9
 LONGEST_LINE_CHARACTERS = 4_000_000
 
 _BLOCK_CHARACTERS = 1_000_000
 _COMPRESSED = {".gz": "gzip", ".zip": "zip"}
+
+# Real tables expand 3 to 30 times.
+MOST_EXPANSION = 250
+# The expansion is measured over each stretch of this size, so smaller files may expand without bound.
+STRETCH_BYTES = 50 * 10**6
 
 
 def ending(file: Path) -> str:
@@ -147,3 +151,32 @@ def open_text(file: Path, plain: Path, encoding: str | None) -> Iterator[Text]:
 def readable(text: str) -> str:
     """The text with U+FFFD for each byte that could not be decoded."""
     return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+class _Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+
+
+def unpacked_blocks(
+    name: object, content: _Readable, packed: BinaryIO, most_expansion: int = MOST_EXPANSION
+) -> Iterator[bytes]:
+    """Read `content`, which unpacks the open file `packed`."""
+    start, size = packed.tell(), 0
+    while block := content.read(2**20):
+        size += len(block)
+        if size > STRETCH_BYTES:
+            if size > most_expansion * (packed.tell() - start):
+                raise InputError(
+                    f"{name} unpacks to over {most_expansion} times the compressed size, in a stretch of "
+                    f"{STRETCH_BYTES // 10**6} MB. If you trust it, unpack it yourself."
+                )
+            start, size = packed.tell(), 0
+        yield block
+
+
+def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    """Raises RuntimeError for a member that cannot be read, as zipfile does."""
+    # zipfile puts no bound on what one read of bzip2 or LZMA unpacks to.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise RuntimeError(f"{member.filename!r} is packed with another method than deflate")
+    return archive.open(member)

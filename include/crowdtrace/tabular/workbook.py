@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from python_calamine import CalamineError, CalamineWorkbook
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.core.unpacking import open_member
 from crowdtrace.tabular.table import HEADER_WITHIN_ROWS, Loader, Reading, TextTable
-from crowdtrace.tabular.unpack import check_size
+from crowdtrace.tabular.unpack import check_size, open_member
 
 _EXACT_BELOW = 1e15
 

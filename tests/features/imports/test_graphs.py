@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crowdtrace.core.errors import CrowdtraceError, InputError
-from crowdtrace.features.imports.graphs import records
+from crowdtrace.features.imports.graphs import formats
 from crowdtrace.features.imports.options import GraphOptions
 from crowdtrace.features.imports.stages import GRAPH
 from tests.features.imports.conftest import Staged
@@ -234,7 +234,7 @@ def test_a_file_that_cannot_be_read_says_why_and_leaves_nothing(read, home, file
 
 
 def test_too_many_records_are_refused(read, monkeypatch):
-    monkeypatch.setattr(records, "MOST_RECORDS", 4)
+    monkeypatch.setattr(formats, "MOST_RECORDS", 4)
     with pytest.raises(InputError, match="more than 4 nodes and links"):
         read(EDGES)
 

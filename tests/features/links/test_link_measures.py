@@ -10,11 +10,11 @@ from scipy.stats import kendalltau
 
 from crowdtrace.features.links.options import RankSettings
 from crowdtrace.features.links.ranking import communities, paths
-from crowdtrace.features.links.ranking.analysis import analyse
 from crowdtrace.features.links.ranking.communities import find_communities, modularity
 from crowdtrace.features.links.ranking.matrix import LinkMatrix
 from crowdtrace.features.links.ranking.pagerank import eigenvector, pagerank, urank
 from crowdtrace.features.links.ranking.paths import follow_paths
+from crowdtrace.features.links.ranking.rank import analyse
 
 
 def matrix(network, weighted=False):

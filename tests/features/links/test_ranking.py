@@ -9,7 +9,6 @@ from scipy.stats import kendalltau
 from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.features.links.crawl.folder import crawl_lock
 from crowdtrace.features.links.editions import drop_graph
-from crowdtrace.features.links.ranking import analysis
 from crowdtrace.features.links.ranking.pagerank import pagerank
 from crowdtrace.features.links.tables import EDITION_KEY
 from crowdtrace.store.tables import merged_tables
@@ -91,7 +90,7 @@ def test_faulty_scores_are_held_and_the_last_ranking_stands(home, monkeypatch):
         walk = pagerank(*arguments)
         return replace(walk, scores=walk.scores * 0.9)
 
-    monkeypatch.setattr(analysis, "pagerank", leaking)
+    monkeypatch.setattr("crowdtrace.features.links.ranking.rank.pagerank", leaking)
     with pytest.raises(CrowdtraceError, match="PageRank"):
         rank(home, "ring")
     assert ranking(home) == before

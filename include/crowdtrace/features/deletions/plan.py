@@ -1,7 +1,9 @@
 """Planning a round: how its budget is shared between suspects, older posts and polls."""
 
+import json
 import logging
 import math
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -9,13 +11,15 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
+from crowdtrace.core.text import counted
 from crowdtrace.core.time import END, utc_now
 from crowdtrace.features.deletions import plan_queries as queries
 from crowdtrace.features.deletions import schedule
+from crowdtrace.features.deletions.account import NOT_RUNNING
 from crowdtrace.features.deletions.checker import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
-from crowdtrace.features.deletions.ending import plan_endings
 from crowdtrace.features.deletions.schedule import ROUND_SECONDS
 from crowdtrace.features.posts import Job, PlatformRun, allowance_for, sources_of
 from crowdtrace.pipeline.batch import Batch
@@ -26,7 +30,7 @@ from crowdtrace.platforms.lookup import HostLookup
 from crowdtrace.platforms.registry import CONNECTORS, LOOKUPS, client_config_for
 from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Ledger
-from crowdtrace.store.sql import Connection
+from crowdtrace.store.sql import Connection, records, scalar
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +49,9 @@ _THOROUGH = (4, 20)
 # The part of a round for asking about confirmed verdicts again, and the requests with the schedule ignored.
 _REVIEWED, _THOROUGH_REVIEWS = 0.1, 100
 _KEEP_STAGED = timedelta(hours=6)
+
+_ACCOUNT = "platform, account_id"
+_NAMED = "STRUCT(platform VARCHAR, given_as VARCHAR, wanted BOOLEAN)[]"
 
 
 @dataclass(frozen=True)
@@ -201,3 +208,72 @@ def _clear_published(home: Home) -> None:
 def _published(con: Connection, batch_ids: list[str]) -> set[str]:
     query = "SELECT batch_id FROM batches WHERE state = 'published' AND batch_id IN (SELECT unnest(?))"
     return {row[0] for row in con.execute(query, [batch_ids]).fetchall()}
+
+
+def plan_endings(
+    plan: Plan[Any], run: PlatformRun, watched: Container[str], busy: Container[str], taken: list[str]
+) -> None:
+    """A batch for each source that has lost accounts. Nothing is collected: it is sealed as it is planned.
+
+    `watched` has the run's own sources, and `taken` their accounts. A source without `watch: true` may be
+    watched by commands that name it, so its accounts' watch ends only once a poll is overdue.
+    """
+    home = plan.home
+    others = """SELECT count(*) FROM watched_accounts
+        WHERE watched_until IS NULL AND account_id NOT IN (SELECT unnest(?::JSON::VARCHAR[]))"""
+    with reading(home) as con:
+        if not scalar(con, others, [json.dumps(taken)]):
+            return
+    try:
+        named = [
+            {"platform": source.platform, "given_as": given, "wanted": source.watch or source.name in watched}
+            for source in home.settings.sources
+            for given in accounts_of(source, home)
+        ]
+    except InputError:
+        # A list that cannot be read may still name them.
+        return
+    with reading(home) as con:
+        con.execute(
+            f"""CREATE TEMP TABLE ending AS
+            WITH named AS (
+                SELECT platform, coalesce(account_id, given_as) AS account_id, bool_or(wanted) AS wanted
+                FROM (SELECT unnest($named::JSON::{_NAMED}, max_depth := 2))
+                LEFT JOIN source_accounts USING (platform, given_as) GROUP BY ALL
+            )
+            SELECT w.*, $now AS now, coalesce(due_by < $now, false) AS overdue
+            FROM watched_accounts w LEFT JOIN named USING ({_ACCOUNT})
+            WHERE watched_until IS NULL
+                AND (wanted IS NULL OR (NOT wanted AND coalesce(due_by < $now, true)))""",
+            {"named": json.dumps(named), "now": run.started_at},
+        )
+        sources = records(
+            con,
+            """SELECT source, bool_or(simulated) AS simulated FROM ending
+            LEFT JOIN (SELECT batch_id, simulated FROM batches) USING (batch_id) GROUP BY 1 ORDER BY 1""",
+        )
+        for row in sources:
+            if row["source"] not in busy:
+                _stage(con, plan, row["source"], bool(row["simulated"]))
+
+
+def _stage(con: Connection, plan: Plan[Any], source: str, simulated: bool) -> None:
+    con.execute("CREATE OR REPLACE TEMP TABLE ended AS FROM ending WHERE source = ?", [source])
+    with plan.new_batch(source, simulated=simulated) as batch:
+        batch.write_plan(con, "overdue", "SELECT account_id FROM ended LIMIT 0")
+        batch.write_rows(
+            con,
+            "watched_accounts",
+            f"""SELECT {_ACCOUNT}, source, state, events, polls, watched_since, polled_at,
+                coalesce(polled_at, watched_since) AS watched_until, greatest(now, observed_at) AS observed_at
+            FROM ended""",
+        )
+        batch.write_rows(
+            con,
+            "closed_gaps",
+            f"""SELECT {_ACCOUNT}, coalesce(polled_at, watched_since) AS started_at, now AS ended_at,
+                coalesce(problem, '{NOT_RUNNING}') AS reason, now AS observed_at
+            FROM ended WHERE problem IS NOT NULL OR overdue""",
+        )
+        accounts = counted(scalar(con, "SELECT count(*) FROM ended"), "account")
+        batch.finish_collecting(f"Ended the watch of {accounts}, which the settings no longer ask for.")

@@ -46,7 +46,7 @@ class WebCrawlStage(EditionStage[WebCrawlOptions, "CrawlJob"]):
         plan_crawls(plan)
 
     def collect(self, batch: Batch, job: "CrawlJob", pace: Pace) -> None:
-        from crowdtrace.features.links.crawl.collect import collect_crawl
+        from crowdtrace.features.links.crawl.crawl import collect_crawl
 
         collect_crawl(batch, job, pace.clock)
 

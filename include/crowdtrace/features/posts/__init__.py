@@ -7,7 +7,7 @@ from crowdtrace.core.features import lazy_exports
 if TYPE_CHECKING:
     from crowdtrace.features.posts.checks import ACCOUNTS_READ, ANSWERS, DATES_PLAUSIBLE, OF_POSTS
     from crowdtrace.features.posts.commands import COMMANDS
-    from crowdtrace.features.posts.estimate import ASSUMED_REQUESTS_PER_COMMENT
+    from crowdtrace.features.posts.crawl_plan import ASSUMED_REQUESTS_PER_COMMENT
     from crowdtrace.features.posts.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.posts.freshness import FRESHNESS
     from crowdtrace.features.posts.job import (

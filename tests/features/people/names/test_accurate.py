@@ -3,7 +3,7 @@ import pytest
 from crowdtrace.core.errors import InputError
 from crowdtrace.features.people.names import transformer
 from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
-from crowdtrace.features.people.names.tidy import tidy
+from crowdtrace.features.people.names.mentions import tidy
 from crowdtrace.features.people.names.transformer import Piece, cut_to_fit, merge_pieces
 
 CHANCES = {"B": (0.9, 0.05), "I": (0.05, 0.9), "O": (0.01, 0.01)}

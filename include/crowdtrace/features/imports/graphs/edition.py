@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.text import counted
-from crowdtrace.features.imports.graphs.records import GraphRows
+from crowdtrace.features.imports.graphs.formats import GraphRows
 from crowdtrace.features.imports.graphs.tables import REPEATED_HEADER
 from crowdtrace.features.imports.job import Job
 from crowdtrace.features.links import COMMUNITY

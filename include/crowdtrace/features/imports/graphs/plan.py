@@ -12,10 +12,8 @@ from crowdtrace.core.setting_types import SourceName
 from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
 from crowdtrace.features.imports.graphs.edition import build_edition
-from crowdtrace.features.imports.graphs.gml import read_gml
-from crowdtrace.features.imports.graphs.records import GraphRows, check_records
+from crowdtrace.features.imports.graphs.formats import GraphRows, check_records, read_gml, read_graph_xml
 from crowdtrace.features.imports.graphs.tables import read_tables
-from crowdtrace.features.imports.graphs.xml import read_graph_xml
 from crowdtrace.features.imports.job import Job, fingerprint
 from crowdtrace.features.imports.options import GraphOptions, ImportOptions
 from crowdtrace.features.links import crawl_folder, find_edition

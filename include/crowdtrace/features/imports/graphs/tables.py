@@ -12,7 +12,7 @@ from pathlib import Path
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.text import counted
 from crowdtrace.features.imports.columns import Vocabulary, check_fields, list_headers, missing_column
-from crowdtrace.features.imports.graphs.records import GraphRows
+from crowdtrace.features.imports.graphs.formats import GraphRows
 from crowdtrace.features.imports.job import Job
 from crowdtrace.features.imports.values import refuse_mangled_ids
 from crowdtrace.store.sql import literal, scalar

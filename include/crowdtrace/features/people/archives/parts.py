@@ -13,9 +13,9 @@ from typing import BinaryIO
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.files import write_atomically
-from crowdtrace.core.unpacking import open_member, unpacked_blocks
 from crowdtrace.features.people.archives.records import starts_a_record
 from crowdtrace.features.people.archives.stream import GZIP_MAGIC, MOST_EXPANSION, Stream
+from crowdtrace.tabular.unpack import open_member, unpacked_blocks
 
 _HEAD_BYTES = 2**13
 _ARCHIVE_NAME = re.compile(r"\.(warc|arc|wet|wacz)(\.gz)?(\.open)?$", re.IGNORECASE)

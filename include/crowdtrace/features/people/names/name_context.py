@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from crowdtrace.features.people.names.crf import RUN
 from crowdtrace.features.people.names.language import CAPITALISED_WORD, FEMALE_TITLES
 from crowdtrace.features.people.names.lexicon import UNKNOWN, Lexicon
+from crowdtrace.features.people.names.mentions import without_titles
 from crowdtrace.features.people.names.resolver import Mention
-from crowdtrace.features.people.names.tidy import without_titles
 
 _MARGIN_CHARACTERS = 40
 

@@ -17,8 +17,14 @@ from crowdtrace.exports.content import Export
 from crowdtrace.features.people.exports import read_people
 from crowdtrace.features.people.graph.corpus import Corpus, collection_names, complete, recognise
 from crowdtrace.features.people.graph.drawing import communities, layout, pairs_to_draw
-from crowdtrace.features.people.graph.entries import Entries, Profile, read_entries, read_profile
-from crowdtrace.features.people.graph.evidence import gather_evidence, read_sentences
+from crowdtrace.features.people.graph.entries import (
+    Entries,
+    Profile,
+    gather_evidence,
+    read_entries,
+    read_profile,
+    read_sentences,
+)
 from crowdtrace.features.people.graph.query import GraphQuery
 from crowdtrace.features.people.graph.weights import PAIR, PersonGraph, Weights, build_graph
 from crowdtrace.store.connection import reading
