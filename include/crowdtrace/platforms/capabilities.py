@@ -63,6 +63,10 @@ class Capabilities:
     counts_reposts: bool = False
     # Whether the likes of a deleted post are still listed.
     likes_outlive_posts: bool = False
+    # Whether a list may give only the beginning of a long text.
+    cuts_long_texts: bool = False
+    # Whether a text can differ between replies with no edit, so that only `edited_at` shows one.
+    renders_text_anew: bool = False
 
     def observes(self, aspect: Aspect) -> bool:
         return aspect not in self.unobservable

@@ -3,13 +3,19 @@
 All are worked out from the store's tables after a merge, so batches give the same result in any order.
 """
 
+from collections.abc import Callable
+
 from crowdtrace.pipeline.batch import Batch, Seal
+from crowdtrace.platforms.capabilities import Capabilities
 from crowdtrace.store.sql import Connection
 
 _ACCOUNT = "platform, account_id"
 _POST = f"{_ACCOUNT}, post_id"
 # The staged tables that tell of a post being listed, or not.
 _ABOUT_POSTS = ("posts", "feed_walks", "timelines", "sightings")
+_OLD_BEGINS_NEW = (
+    r"starts_with(new.text, regexp_replace(old.text, '\s*(\.\.\.|…).{0,80}$|[\s\x{200b}]+$', ''))"
+)
 
 
 def mark_missing(con: Connection, batch: Batch, seal: Seal) -> None:
@@ -105,7 +111,7 @@ def _mark_missing_interactions(con: Connection, batch: Batch) -> None:
 def _count_stored(con: Connection, posts: str | None = None) -> None:
     """Note on each list, of these posts or of all, how many of its rows the store holds. That is coverage."""
     chosen = f"SEMI JOIN {posts} USING ({_POST})" if posts else ""
-    key = f"{_POST}, kind, subject_id"
+    key, nested = f"{_POST}, kind, subject_id", _on_platforms(lambda can: can.counts_nested_comments)
     con.execute(
         f"""UPDATE internal.listings SET stored = found.stored FROM (
             SELECT {key}, coalesce(counted.stored, 0) AS stored
@@ -114,9 +120,8 @@ def _count_stored(con: Connection, posts: str | None = None) -> None:
                     count(*) AS stored
                 FROM likes {chosen} WHERE missing_at IS NULL GROUP BY ALL
                 UNION ALL
-                -- Only these two platforms have the replies to comments in a post's count.
                 SELECT {_POST}, 'comments', post_id, count(*) FROM comments {chosen}
-                WHERE missing_at IS NULL AND (depth = 1 OR platform IN ('facebook', 'weibo')) GROUP BY ALL
+                WHERE missing_at IS NULL AND (depth = 1 OR {nested}) GROUP BY ALL
             ) counted USING ({key})
             WHERE listings.stored IS DISTINCT FROM coalesce(counted.stored, 0)
         ) found WHERE {_same("listings", key)}"""
@@ -133,9 +138,13 @@ def _same(table: str, key: str) -> str:
     return " AND ".join(f"{table}.{name} = found.{name}" for name in key.split(", "))
 
 
-# The beginning of a text is no version of it. Where no mark says that a Weibo text was cut, its ending does.
-_OLD_IS_CUT = r"""coalesce(old.text_cut, platform = 'weibo'
-    AND starts_with(new.text, regexp_replace(old.text, '\s*(\.\.\.|…).{0,80}$|[\s\x{200b}]+$', '')))"""
+def _on_platforms(has: Callable[[Capabilities], bool]) -> str:
+    """SQL for whether a row's platform has a capability."""
+    # Every run loads this module, and the connectors are slow to import.
+    from crowdtrace.platforms.registry import CONNECTORS
+
+    names = [name for name, connector in CONNECTORS.items() if has(connector.capabilities)]
+    return f"list_contains({names}::VARCHAR[], platform)"
 
 
 def keep_versions(con: Connection, batch: Batch) -> None:
@@ -145,7 +154,11 @@ def keep_versions(con: Connection, batch: Batch) -> None:
     holds for all the time that it was observed, and from then on every observation is kept. The view
     `internal.fresh_texts` says which of them to believe.
     """
-    # Mastodon renders a text anew for each request.
+    rendered_anew = _on_platforms(lambda can: can.renders_text_anew)
+    # The beginning of a text is no version of it. Where no mark says that a text was cut, its ending does.
+    old_is_cut = (
+        f"coalesce(old.text_cut, {_on_platforms(lambda can: can.cuts_long_texts)} AND {_OLD_BEGINS_NEW})"
+    )
     con.execute(
         f"""INSERT INTO internal.texts ({_POST}, text, edited_at, observed_at, batch_id)
         WITH pairs AS MATERIALIZED (
@@ -155,8 +168,8 @@ def keep_versions(con: Connection, batch: Batch) -> None:
             FROM posts old JOIN {batch.rows("posts")} new USING ({_POST})
             LEFT JOIN (SELECT DISTINCT {_POST}, true AS versioned FROM internal.texts) USING ({_POST})
             WHERE new.text_cut IS NOT true AND (versioned AND new.text IS NOT NULL OR (
-                old.text != new.text AND NOT {_OLD_IS_CUT}
-                AND (platform != 'mastodon' OR old.edited_at IS DISTINCT FROM new.edited_at)))
+                old.text != new.text AND NOT {old_is_cut}
+                AND (NOT {rendered_anew} OR old.edited_at IS DISTINCT FROM new.edited_at)))
         )
         SELECT {_POST}, text, edited_at, observed_at, $batch FROM pairs
         UNION SELECT {_POST}, old_text, old_edited_at, unnest([first_seen_at, old_at]), $batch FROM pairs

@@ -53,6 +53,7 @@ class Mastodon(Connector):
             "opt_out": "`noindex`, which a server gives only for its own accounts",
             "account_state": "an account that its owner closed also shows as suspended",
         },
+        renders_text_anew=True,
     )
     public_url = ""
     posts_per_page = views.POSTS_PER_PAGE

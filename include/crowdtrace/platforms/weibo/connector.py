@@ -91,6 +91,7 @@ class Weibo(Connector):
         },
         counts_nested_comments=True,
         counts_reposts=True,
+        cuts_long_texts=True,
     )
     public_url = "https://c.api.weibo.com"
     token_parameter = "access_token"
