@@ -1,4 +1,4 @@
--- deletions/_suspicion.py describes these.
+-- features/deletions/suspicion.py describes these.
 ALTER TABLE internal.suspicions ADD COLUMN listed_at TIMESTAMPTZ;
 ALTER TABLE internal.suspicions ADD COLUMN proved_present_at TIMESTAMPTZ;
 ALTER TABLE internal.suspicions ADD COLUMN proved_absent_at TIMESTAMPTZ;

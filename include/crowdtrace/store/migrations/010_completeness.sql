@@ -6,7 +6,7 @@ ALTER TABLE likes ADD COLUMN missing_at TIMESTAMPTZ;
 -- Whether `text` is only the beginning of the post's text. Null where the platform never cuts one.
 ALTER TABLE posts ADD COLUMN text_cut BOOLEAN;
 
--- posts/_walks.py describes these columns. `reads` is null in a walk that was never compared with a count.
+-- features/posts/feed_cursor.py describes these columns. `reads` is null in a walk that was never compared with a count.
 ALTER TABLE internal.feed_walks ADD COLUMN state VARCHAR;
 ALTER TABLE internal.feed_walks ADD COLUMN problem VARCHAR;
 ALTER TABLE internal.feed_walks ADD COLUMN proves_absence BOOLEAN;
@@ -22,7 +22,7 @@ ALTER TABLE internal.feed_walks ADD COLUMN reread_cursor VARCHAR;
 ALTER TABLE internal.feed_walks ADD COLUMN posts_above BIGINT;
 ALTER TABLE internal.feed_walks ADD COLUMN listed_above BIGINT;
 
--- posts/_listing.py describes these columns. `reads` is null in a list that was never compared with its count.
+-- features/posts/listing.py describes these columns. `reads` is null in a list that was never compared with its count.
 ALTER TABLE internal.listings ADD COLUMN refetched BIGINT;
 ALTER TABLE internal.listings ADD COLUMN kept BIGINT;
 ALTER TABLE internal.listings ADD COLUMN stored BIGINT;
@@ -46,7 +46,7 @@ CREATE TABLE internal.full_listings (
     batch_id VARCHAR
 );
 
--- What store/_missing.py works out at each publishing, for the rows that are already stored.
+-- What features/posts/publishing.py works out at each publishing, for the rows that are already stored.
 CREATE TEMP TABLE full_threads AS
 SELECT platform, account_id, post_id, 'comments' AS kind, post_id AS subject_id,
     min(started_at) FILTER (subject_id = post_id) AS read_at, max(batch_id) AS batch_id

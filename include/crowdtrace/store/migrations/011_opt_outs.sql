@@ -1,4 +1,4 @@
--- Commenters and likers whom a crawl saw opted out after their rows were stored. store/_opt_outs.py fills it.
+-- Commenters and likers whom a crawl saw opted out after their rows were stored. features/posts/publishing.py fills it.
 CREATE TABLE internal.opt_outs (
     id_digest VARCHAR,
     platform VARCHAR,
