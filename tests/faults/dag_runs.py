@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 from crowdtrace.core.time import utc_now
 
-_DAGS = Path(__file__).parents[2] / "dags"
+DAGS = Path(__file__).parents[2] / "dags"
 
 
 def run_tasks(dag_id, params, notes, note):
@@ -19,7 +19,7 @@ def run_tasks(dag_id, params, notes, note):
         note(name, value)
         notes[name] = value
 
-    dag = runpy.run_path(str(_DAGS / f"{dag_id}.py"))[dag_id]()
+    dag = runpy.run_path(str(DAGS / f"{dag_id}.py"))[dag_id]()
     keep("started", notes.get("started") or utc_now().isoformat())
     dag_run = SimpleNamespace(
         dag_id=dag_id,
