@@ -3,16 +3,18 @@
 import json
 from datetime import timedelta
 
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crowdtrace.core.errors import BatchHeldError
+from crowdtrace.core.errors import BatchHeldError, CrowdtraceError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.maintenance.retention import apply_retention
 from crowdtrace.pipeline import expectations, gate
-from crowdtrace.pipeline.runner import audit, audit_and_publish, decide
+from crowdtrace.pipeline.check import expect
+from crowdtrace.pipeline.runner import audit, audit_and_publish, decide, recover
 from tests.privacy.erasing.traces import erase, traces
 from tests.support import NOON, cli, configure, post_row, query, stage
 
@@ -177,3 +179,51 @@ def test_the_shortest_retention_period_ends_a_failed_row(home, period):
     decide(with_a_failed_row(home), "rejected", "operator", "negative count")
     list(apply_retention(configure(home, retention={period: 1}), now=utc_now() + timedelta(days=2)))
     assert query(home, "SELECT record FROM failed_rows") == [("",)]
+
+
+def test_a_suite_with_a_parameter_that_nothing_fills_is_broken(home):
+    kwargs = {"column": "text", "value_set": {"$PARAMETER": "banned"}}
+    write_suite(home, {"type": "expect_column_values_to_not_be_in_set", "kwargs": kwargs})
+    with pytest.raises(BatchHeldError, match="its expectation 1 has a \\$PARAMETER"):
+        audit_and_publish(stage(home, posts=[post_row(1, text="Words")]))
+
+
+def test_the_error_of_an_expectation_quotes_no_row(home):
+    condition = {"row_condition": 'text.astype("int") > 0', "condition_parser": "pandas"}
+    finding = expectations.Finding(expect("posts", "text", "to_not_be_null", **condition))
+    with pytest.raises(expectations.ExpectationError) as raised:
+        expectations.validate(pd.DataFrame({"text": ["Private words"]}), [finding])
+    assert "Private" not in str(raised.value)
+
+
+@pytest.mark.parametrize("moment", ["infinity", "-infinity", "0001-01-01", "20000-01-01"])
+def test_a_date_that_python_cannot_hold_is_only_implausible(home, moment):
+    batch = stage(home, posts=[post_row(1)])
+    with batch.connect() as con:
+        batch.write_rows(con, "posts", f"SELECT * REPLACE ('{moment}' AS created_at) FROM posts")
+    assert failures(batch) == {"dates_plausible": 1}
+
+
+def test_a_large_batch_of_nothing_but_set_aside_records_can_be_audited(home, small_slices):
+    batch = stage(home)
+    with batch.connect() as con:
+        batch.write_rows(con, "set_aside", "SELECT true AS faulty FROM range(9)")
+    batch.forget_checksums()
+    for file in ("rows/accounts.parquet", "sealed.json"):
+        (batch.path / file).unlink()
+    batch.finish_collecting("All faulty.")
+    assert "set_aside_share" in failures(batch)
+
+
+def test_an_abandoned_batch_that_cannot_be_audited_stops_no_recovery(home, monkeypatch):
+    stuck, sound = (stage(home, posts=[post_row(n)]) for n in range(2))
+    run_checks = gate.run_checks
+
+    def failing(batch, checks):
+        if batch.id == stuck.id:
+            raise CrowdtraceError("An expectation crashed.")
+        return run_checks(batch, checks)
+
+    monkeypatch.setattr(gate, "run_checks", failing)
+    recover(home, f"{stuck.manifest.run_id}#1")
+    assert (stuck.is_open(), sound.is_open()) == (True, False)

@@ -1,6 +1,7 @@
 """Running Great Expectations over a batch's rows, a slice at a time. Importing it takes seconds."""
 
 import logging
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -36,10 +37,6 @@ RowPlace = tuple[str, int]
 
 class ExpectationError(CrowdtraceError):
     """An expectation crashed, which says nothing about the rows."""
-
-    def __init__(self, expected: Expect, cause: object) -> None:
-        super().__init__(f"Great Expectations could not run {expected.type} on {expected.table}: {cause}")
-        self.expected = expected
 
 
 @dataclass
@@ -116,7 +113,10 @@ def _run(
         place, details = outcome.expectation_config.meta["place"], outcome.exception_info or {}
         for raised in [details] if "raised_exception" in details else details.values():
             if raised["raised_exception"]:
-                raise ExpectationError(expectations[place], raised["exception_message"])
+                # The message may quote a collected value, which no erasure could take out of a log.
+                kind = re.search(r"(?m)^[\w.]+(Error|Exception)\b", raised["exception_traceback"] or "")
+                named = f"{expectations[place].type} on {expectations[place].table}"
+                raise ExpectationError(f"Great Expectations could not run {named}: {kind and kind[0]}")
         found[place] = (bool(outcome.success), outcome.result)
     return [found[place] for place in range(len(expectations))]
 

@@ -113,6 +113,8 @@ def _rows_for(con: Connection, batch: Batch, expected: Expect) -> str | None:
             else None
         )
     tables = [table for table in merged_tables().values() if batch.has_file(table.name)]
+    if not tables:
+        return None
     if expected.table == COLUMNS:
         parts = [_column_types(batch, table) for table in tables]
     elif expected.type.endswith("unique") and sum(counts.values()) > SLICE_ROWS:
@@ -120,7 +122,7 @@ def _rows_for(con: Connection, batch: Batch, expected: Expect) -> str | None:
         return f"({' UNION ALL '.join(parts)} ORDER BY id)"
     else:
         parts = [_ids(batch, table) for table in tables]
-    return f"({' UNION ALL '.join(parts)})" if parts else None
+    return f"({' UNION ALL '.join(parts)})"
 
 
 def _ids(batch: Batch, table: Table, only_colliding: bool = False) -> str:

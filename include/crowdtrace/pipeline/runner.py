@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from crowdtrace.core.errors import BatchHeldError, CrowdtraceError, DamagedBatchError, InputError
+from crowdtrace.core.errors import BatchHeldError, CrowdtraceError, InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.time import Clock
@@ -144,18 +144,14 @@ def decide(batch: Batch, state: Literal["released", "rejected"], by: str, reason
 def recover(home: Home, run_id: str = "", stage: str | None = None) -> None:
     """Bring in what dead runs left staged. It sends no request, and passes the gate like any batch."""
     for batch in abandoned_batches(home, run_id, stage):
-        try:
+        problems: list[str] = []
+        # Or one batch that cannot be brought in would stop every later run.
+        with noting_failure(problems):
             outcome = audit_and_publish(batch)
-        except (BatchHeldError, DamagedBatchError) as error:
-            log.warning("%s", error)
-        else:
-            said = " ".join(
-                [
-                    f"Batch {batch.id}, which an earlier run left staged, is {outcome.state}.",
-                    outcome.failure or "",
-                ]
-            )
-            log.info("%s", said.strip())
+            said = f"Batch {batch.id}, which an earlier run left staged, is {outcome.state}."
+            log.info("%s", f"{said} {outcome.failure or ''}".strip())
+        for problem in problems:
+            log.warning("%s", problem)
 
 
 def held_error(batch: Batch) -> BatchHeldError:

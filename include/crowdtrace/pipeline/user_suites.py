@@ -59,6 +59,9 @@ def _read(file: Path) -> list[kinds.Expectation]:
         raise InputError("it has no list of `expectations`")
     expectations = []
     for number, entry in enumerate(listed, 1):
+        # Great Expectations would compare the rows with the placeholder itself.
+        if '"$PARAMETER":' in json.dumps(entry):
+            raise InputError(f"its expectation {number} has a $PARAMETER, which nothing fills in")
         try:
             # A suite would pass over an entry that it cannot read.
             expectations.append(ExpectationConfiguration(**entry).to_domain_obj())
