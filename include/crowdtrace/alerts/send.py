@@ -15,7 +15,7 @@ from apprise.plugins.custom_json import NotifyJSON
 from apprise.plugins.email.base import NotifyEmail
 from filelock import FileLock, Timeout
 
-from crowdtrace.alerts.news import FailedRun, Medium, Message, compose, compose_test, read_news
+from crowdtrace.alerts.news import FailedRun, Medium, Message, compose, read_news
 from crowdtrace.alerts.settings import Alert, AlertSettings
 from crowdtrace.alerts.state import AlertState
 from crowdtrace.core.errors import CrowdtraceError
@@ -179,10 +179,6 @@ def send_failure(home: Home, failure: FailedRun, connection_url: ConnectionUrl) 
                 except DeliveryError as error:
                     problems.append(f"The alert {alert.name} was not sent: {error}.")
     return problems
-
-
-def send_test(alert: Alert) -> None:
-    Destination(alert).deliver(compose_test(alert))
 
 
 def _send(home: Home, state: AlertState, alert: Alert, connection_url: ConnectionUrl | None) -> bool:

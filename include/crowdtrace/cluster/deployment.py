@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from crowdtrace.cluster.mirror import MIRRORED_FILE, StagedMirror
 from crowdtrace.core.deployment import LEDGER, MARKER_FILE, STAGING, ConfirmLock, Database, Deployment, Mirror
 from crowdtrace.core.errors import InputError, StoreError
-from crowdtrace.core.files import write_atomically
+from crowdtrace.core.files import temporary_lock, write_atomically
 from crowdtrace.core.home import Home
 
 if TYPE_CHECKING:
@@ -144,13 +144,11 @@ def _task_folder(machine: Home) -> Iterator[Path]:
     work, locks = machine.folder("work"), machine.folder("locks", "work")
     # Remove the folders that killed tasks have left.
     for left in work.iterdir():
-        with suppress(Timeout), FileLock(locks / left.name, blocking=False):
+        with suppress(Timeout), temporary_lock(locks / left.name, wait=False):
             shutil.rmtree(left, ignore_errors=True)
-            (locks / left.name).unlink(missing_ok=True)
     name = uuid4().hex
-    with FileLock(locks / name):
+    with temporary_lock(locks / name):
         try:
             yield work / name
         finally:
             shutil.rmtree(work / name, ignore_errors=True)
-            (locks / name).unlink(missing_ok=True)

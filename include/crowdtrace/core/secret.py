@@ -22,7 +22,12 @@ def key_for(home: Home, purpose: str, *, in_use: str | None = None) -> bytes:
     if not file.exists():
         if in_use:
             raise InputError(f"{file} is missing, and {in_use}. Put your copy of that file back.")
-        _make(home)
+        with FileLock(home.folder("locks") / "secret"):
+            # Another process may have made it meanwhile.
+            if not file.exists():
+                with write_atomically(file) as draft:
+                    draft.touch(mode=0o600)
+                    draft.write_text(secrets.token_hex(32) + "\n", encoding="ascii")
     try:
         secret = file.read_bytes().strip()
     except OSError as error:
@@ -39,13 +44,3 @@ def derive(secret: bytes, purpose: str) -> bytes:
 def fingerprint(key: bytes) -> str:
     """Tells one key from another and gives neither away, so it can be kept beside what the key made."""
     return derive(key, "fingerprint").hex()[:16]
-
-
-def _make(home: Home) -> None:
-    file = home.path / KEY_FILE
-    with FileLock(home.folder("locks") / "secret"):
-        if file.exists():
-            return
-        with write_atomically(file) as draft:
-            draft.touch(mode=0o600)
-            draft.write_text(secrets.token_hex(32) + "\n", encoding="ascii")

@@ -6,7 +6,7 @@ concatenating can get anything else out.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
@@ -103,7 +103,8 @@ def _share_rows(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonym
     description = describe(con, wanted.name, wanted.asked, wanted.scope(con))
 
     def finish() -> Export:
-        scrubber = Scrubber(key, *map(_frames, known)) if known else None
+        frames = (map(pl.DataFrame, texts.batches()) for texts in known)
+        scrubber = Scrubber(key, *frames) if known else None
         changes = Counter[str]()
         shared = {name: _shared(table, key, scrubber, changes) for name, table in taken.items()}
         rows = _select(
@@ -183,10 +184,6 @@ def _select(home: Home, tables: Mapping[str, Rows], query: str, key: Pseudonyms)
             ) from error
 
 
-def _frames(rows: Rows) -> Iterator[pl.DataFrame]:
-    return map(pl.DataFrame, rows.batches())
-
-
 def _list_ids(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms) -> Export:
     """What another researcher needs to fetch the same posts.
 
@@ -231,10 +228,9 @@ def _share_graph(home: Home, export: Export, key: Pseudonyms) -> Export:
         if graph.directed
         else "REPLACE (least(source, target) AS source, greatest(source, target) AS target)"
     )
-    nodes = _reordered(home, _renamed(graph.nodes, _NAMES_OF_NODES, key), "* FROM given ORDER BY id")
-    edges = _reordered(
-        home, _renamed(graph.edges, _NAMES_OF_EDGES, key), f"* {ends} FROM given ORDER BY 1, 2"
-    )
+    nodes = _select(home, {"n": _renamed(graph.nodes, _NAMES_OF_NODES, key)}, "FROM n ORDER BY id", key)
+    in_order = f"SELECT * {ends} FROM e ORDER BY 1, 2"
+    edges = _select(home, {"e": _renamed(graph.edges, _NAMES_OF_EDGES, key)}, in_order, key)
     omitted = {*graph.nodes.schema.names} - {*nodes.schema.names}
     omitted |= {*graph.edges.schema.names} - {*edges.schema.names}
     remarks = [*export.remarks, "A graph's shape can still identify its best-known nodes."]
@@ -253,13 +249,6 @@ def _renamed(rows: Rows, names: dict[str, str], key: Pseudonyms) -> Rows:
         return pa.record_batch(made | {f.name: batch[f.name] for f in batch.schema if not is_text(f.type)})
 
     return rows.mapped(rename)
-
-
-def _reordered(home: Home, rows: Rows, query: str) -> Rows:
-    with scratch(home) as con:
-        con.register("arriving", rows.reader())
-        con.execute("CREATE TABLE given AS FROM arriving")
-        return spool(home, con, f"SELECT {query}")
 
 
 def _shared_description(description: dict[str, Any], key: Pseudonyms) -> dict[str, Any]:

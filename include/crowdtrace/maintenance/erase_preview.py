@@ -21,7 +21,7 @@ from crowdtrace.privacy.erasing.relations import Relation, tables_of
 from crowdtrace.store.connection import reading
 from crowdtrace.store.copies import BACKUPS
 from crowdtrace.store.erasure_register import BY_NAME, Person, Register, fold
-from crowdtrace.store.sql import Connection, literal, scalar, scratch
+from crowdtrace.store.sql import Connection, first_column, literal, scalar, scratch
 from crowdtrace.store.tables import person_columns
 
 _MOST_NAMED = 10
@@ -53,7 +53,7 @@ def preview(home: Home, person: Person) -> Preview:
 
 
 def _unpublished(con: Connection, home: Home) -> list[Batch]:
-    taken = set(_column(con, "SELECT batch_id FROM batches WHERE state IN ('published', 'released')"))
+    taken = set(first_column(con, "SELECT batch_id FROM batches WHERE state IN ('published', 'released')"))
     return [batch for batch in Batch.readable(home) if batch.id not in taken and batch.seal]
 
 
@@ -127,7 +127,7 @@ def find_person(home: Home, platform: str, typed: str) -> Person:
             raise InputError(f"{typed!r} stands for {len(found):,} people: {listed}. Give one of these ids.")
         if not found:
             return Person(platform, frozenset({_unseen(platform, typed, spellings[-1])}))
-        twins = _column(con, "SELECT DISTINCT id FROM people WHERE lower(id) = lower(?)", found[0])
+        twins = first_column(con, "SELECT DISTINCT id FROM people WHERE lower(id) = lower(?)", found[:1])
         return Person(platform, frozenset(found), _handles_of(con, found[0]), exact=len(twins) > 1)
 
 
@@ -154,7 +154,7 @@ def _define_seen(con: Connection, home: Home) -> None:
 
 def _check_platform(con: Connection, platform: str, register: Register) -> None:
     if platform not in {*CONNECTORS, *(erasure.platform for erasure in register.erasures)}:
-        known = {*CONNECTORS, *_column(con, "SELECT DISTINCT platform FROM seen")}
+        known = {*CONNECTORS, *first_column(con, "SELECT DISTINCT platform FROM seen")}
         if platform not in known:
             raise InputError(f"There is no platform {platform!r}. The platforms: {', '.join(sorted(known))}.")
 
@@ -184,7 +184,7 @@ def _ids_of(con: Connection, platform: str, spellings: list[str]) -> list[str]:
     if _site_user(platform):
         conditions.append(f"regexp_extract(id, '[^/]*$') IN ({exact})")
     for condition in conditions:
-        if found := _column(con, f"SELECT DISTINCT id FROM people WHERE {condition} ORDER BY id"):
+        if found := first_column(con, f"SELECT DISTINCT id FROM people WHERE {condition} ORDER BY id"):
             return found
     return []
 
@@ -202,8 +202,4 @@ def _handles_of(con: Connection, person_id: str) -> frozenset[str]:
         GROUP BY 1 HAVING max(observed_at) FILTER (id = $1)
             > coalesce(max(observed_at) FILTER (id != $1 AND lower(id) != lower(handle)), '-infinity')"""
     not_theirs = {fold(person_id), "", *of_all_platforms("placeholder_handles")}
-    return frozenset(_column(con, query, person_id)) - not_theirs
-
-
-def _column(con: Connection, query: str, *parameters: str) -> list[str]:
-    return [row[0] for row in con.execute(query, parameters).fetchall()]
+    return frozenset(first_column(con, query, [person_id])) - not_theirs

@@ -11,19 +11,15 @@ from crowdtrace.sandbox.archive import THREADS, Thread
 from crowdtrace.sandbox.blogosphere import Blog
 from crowdtrace.sandbox.world import Person, World
 from crowdtrace.store.connection import reading
-from crowdtrace.store.sql import scalar
+from crowdtrace.store.sql import first_column, scalar
 
 log = logging.getLogger(__name__)
 
 
 def verify(home: Home, world: World, harvested: list[str], blocked_source: str) -> None:
     with reading(home) as con:
-        posts = {
-            row[0]
-            for row in con.execute(
-                "SELECT post_id FROM posts ANTI JOIN watched_accounts USING (account_id)"
-            ).fetchall()
-        }
+        unwatched = "SELECT post_id FROM posts ANTI JOIN watched_accounts USING (account_id)"
+        posts = set(first_column(con, unwatched))
         crawled = con.execute(
             """SELECT post_id,
                 (SELECT count(*) FROM comments c WHERE c.post_id = p.post_id),

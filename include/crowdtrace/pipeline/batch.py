@@ -37,7 +37,7 @@ from crowdtrace.pipeline.integrity import checksums_in, find_damaged_file
 from crowdtrace.pipeline.tables import staged_tables
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.schema import staged_columns
-from crowdtrace.store.sql import Connection, Parameters, literal, path_literal, scalar, scratch
+from crowdtrace.store.sql import Connection, Parameters, literal, read_parquet, scalar, scratch
 
 Bound = Literal["at most", "at least"]
 Unit = Literal["rows", "share", "hours"]
@@ -133,7 +133,7 @@ class Batch:
         plan = batch.path / "plan"
         flush(*plan.iterdir(), plan, batch.path.parent)
         batch.manifest.checksums = checksums_in(plan)
-        batch._write(_MANIFEST, batch.manifest)
+        batch.write_report(_MANIFEST, batch.manifest)
         batch.open()
 
     @classmethod
@@ -224,7 +224,7 @@ class Batch:
         for name, model in ((_MANIFEST, Manifest), (_SEAL, Seal)):
             report: Any = self._read(name, model)
             if report and report.checksums:
-                self._write(name, report.model_copy(update={"checksums": {}}))
+                self.write_report(name, report.model_copy(update={"checksums": {}}))
                 self.__dict__.pop("manifest", None)
 
     def share(self) -> None:
@@ -291,7 +291,7 @@ class Batch:
         return self._rows_file(table).exists()
 
     def rows_file_sql(self, table: str) -> str:
-        return _parquet(self._rows_file(table))
+        return read_parquet(self._rows_file(table))
 
     def rows(self, table: str, numbered: bool = False) -> str:
         """SQL for this batch's rows of `table`, with today's columns. If `numbered`, each has its `_row`."""
@@ -312,7 +312,7 @@ class Batch:
             self.verify()
         with scratch(self.home) as con:
             views = {table: self.rows(table) for table in staged_tables()}
-            views |= {f"planned_{file.stem}": _parquet(file) for file in self.path.glob("plan/*.parquet")}
+            views |= {f"planned_{file.stem}": read_parquet(file) for file in self.path.glob("plan/*.parquet")}
             for name, rows in views.items():
                 if only is None or name in only:
                     con.execute(f"CREATE VIEW {name} AS FROM {rows}")
@@ -325,11 +325,11 @@ class Batch:
         filled = {table: count for table, count in counts.items() if count}
         seal = Seal(sealed_at=utc_now(), row_counts=filled, requests=requests, note=note, failure=failure)
         seal.checksums = checksums_in(self.path / "rows")
-        self._write(_SEAL, seal)
+        self.write_report(_SEAL, seal)
         self.journal_file.unlink(missing_ok=True)
 
     def record_audit(self, audit: Audit) -> None:
-        self._write(_AUDIT, audit)
+        self.write_report(_AUDIT, audit)
 
     def is_staged(self) -> bool:
         return (self.path / _MANIFEST).exists()
@@ -420,10 +420,6 @@ class Batch:
             self.verify()
             raise
 
-    def _write(self, name: str, content: BaseModel) -> None:
+    def write_report(self, name: str, content: BaseModel) -> None:
         with write_atomically(self.path / name) as draft:
             draft.write_text(content.model_dump_json(indent=1), encoding="utf-8")
-
-
-def _parquet(file: Path) -> str:
-    return f"read_parquet({path_literal(file)}, hive_partitioning = false)"

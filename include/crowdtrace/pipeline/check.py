@@ -112,9 +112,5 @@ def validation_json(batch_id: str, results: Sequence[CheckResult]) -> dict[str, 
         "unsuccessful_expectations": len(entries) - passed,
         "success_percent": 100 * passed / len(entries) if entries else None,
     }
-    whole: dict[str, Any] = {
-        "success": passed == len(entries),
-        "suite_name": batch_id,
-        "suite_parameters": {},
-    }
-    return {**whole, "results": entries, "statistics": statistics, "meta": {"batch_id": batch_id}}
+    suite: dict[str, Any] = {"suite_name": batch_id, "suite_parameters": {}, "meta": {"batch_id": batch_id}}
+    return {"success": passed == len(entries), "results": entries, "statistics": statistics, **suite}

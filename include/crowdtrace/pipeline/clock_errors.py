@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
+from crowdtrace.core.text import to_the_minute
 from crowdtrace.core.time import utc_now
 from crowdtrace.pipeline.stage import all_stages
 from crowdtrace.store.connection import exclusively, writing
@@ -60,9 +61,8 @@ class ClockError:
         return min((self.now - self.last_sound) / span, 1) if self.last_sound else 1
 
     def __str__(self) -> str:
-        return (
-            f"The clock says {_minute(self.now)}, but the store has batches dated up to {_minute(self.last)}"
-        )
+        now, last = to_the_minute(self.now), to_the_minute(self.last)
+        return f"The clock says {now}, but the store has batches dated up to {last}"
 
 
 def find_clock_error(con: Connection) -> ClockError | None:
@@ -117,8 +117,8 @@ def _set_back(con: Connection, error: ClockError) -> None:
     )
     for stage in all_stages().values():
         stage.set_clock_back(con)
-    since = f"after {_minute(error.last_sound)} and " if error.last_sound else ""
-    note = f" The clock was fast, so its times are set back: it ran {since}before {_minute(error.now)}."
+    since = f"after {to_the_minute(error.last_sound)} and " if error.last_sound else ""
+    note = f" The clock was fast, so its times are set back: it ran {since}before {to_the_minute(error.now)}."
     con.execute(
         f"UPDATE batches SET note = note || ?, created_at = corrected(created_at) WHERE {_IS_FAST}", [note]
     )
@@ -136,7 +136,3 @@ def _set_back(con: Connection, error: ClockError) -> None:
             of_the_error = f"{column} BETWEEN {_FIRST} AND {_LAST} OR {_IS_FAST if has_batch else 'false'}"
             wrong = f"{column} > {_NOW} AND ({of_the_error})"
         con.execute(f"UPDATE {name} SET {column} = {value} WHERE {wrong}")
-
-
-def _minute(moment: datetime) -> str:
-    return f"{moment:%Y-%m-%d %H:%M} UTC"

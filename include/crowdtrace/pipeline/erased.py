@@ -20,7 +20,7 @@ from crowdtrace.privacy.erasing.relations import Relation
 from crowdtrace.store.connection import reading
 from crowdtrace.store.erasure_register import Register
 from crowdtrace.store.ledger import Ledger
-from crowdtrace.store.sql import Connection, literal, path_literal, scalar, scratch
+from crowdtrace.store.sql import Connection, literal, read_parquet, scalar, scratch
 from crowdtrace.store.tables import Erase, merged_tables, stored_columns
 
 log = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ def cleaner_for(con: Connection, recogniser: Recogniser, relations: Sequence[Rel
 def files_of(con: Connection, batch: Batch) -> dict[Path, Relation]:
     files = {}
     for file in (*sorted(batch.path.glob("rows/*.parquet")), *sorted(batch.path.glob("plan/*.parquet"))):
-        name, rows = file.stem, f"read_parquet({path_literal(file)}, hive_partitioning = false)"
+        name, rows = file.stem, read_parquet(file)
         if file.parent.name == "plan":
             columns = _stage_of(batch).plan_files.get(name, ())
             files[file] = Relation.of(con, f"planned_{name}", rows, columns, _platform(batch))
@@ -189,8 +189,7 @@ def _clean_reports(batch: Batch, names: ErasedNames) -> bool:
         reports.append(("sealed.json", seal, seal.model_copy(update=notes)))
     changed = [(name, new) for name, old, new in reports if new != old]
     for name, report in changed:
-        with write_atomically(batch.path / name) as draft:
-            draft.write_text(report.model_dump_json(indent=1), encoding="utf-8")
+        batch.write_report(name, report)
     return bool(changed)
 
 

@@ -1,5 +1,6 @@
 """Auditing a sealed batch with Great Expectations. This needs neither the store nor the network."""
 
+import operator
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -69,29 +70,19 @@ def _check_rows(
             validate(frame, together)
             for name, found in by_check.items():
                 failed = [(f.expected, more) for f in found if (more := f.failing_rows - before[id(f)])]
-                overlap = len(failed) > 1
-                failing[name] += (
-                    count_failing_rows(frame, [e for e, _ in failed])
-                    if overlap
-                    else sum(n for _, n in failed)
-                )
+                if len(failed) > 1:
+                    failing[name] += count_failing_rows(frame, [expected for expected, _ in failed])
+                elif failed:
+                    failing[name] += failed[0][1]
                 seen[name] += len(frame)
     for check in checks:
         if check.name in findings and (seen[check.name] or check.unit == "rows"):
-            observed = (
-                failing[check.name] if check.bound == "at most" else seen[check.name] - failing[check.name]
-            )
-            result = _result(con, batch, check, observed / (seen[check.name] if check.unit == "share" else 1))
-            result.passed = (
-                result.observed <= result.threshold
-                if check.bound == "at most"
-                else result.observed >= result.threshold
-            )
-            result.expectations = [finding.as_json() for finding in findings[check.name] if finding.figures]
-            yield (
-                result,
-                list(dict.fromkeys(row for finding in findings[check.name] for row in finding.examples)),
-            )
+            name, at_most = check.name, check.bound == "at most"
+            counted = failing[name] if at_most else seen[name] - failing[name]
+            result = _result(con, batch, check, counted / (seen[name] if check.unit == "share" else 1))
+            result.passed = (operator.le if at_most else operator.ge)(result.observed, result.threshold)
+            result.expectations = [finding.as_json() for finding in findings[name] if finding.figures]
+            yield result, list(dict.fromkeys(row for finding in findings[name] for row in finding.examples))
 
 
 def _columns(findings: Sequence[Finding]) -> str:
@@ -106,12 +97,9 @@ def _rows_for(con: Connection, batch: Batch, expected: Expect) -> str | None:
     """SQL for the rows to which the expectation applies, each with its `_table` and `_row`."""
     counts = batch.seal.row_counts if batch.seal else {}
     if expected.table not in (EVERY_TABLE, COLUMNS):
-        table = expected.table
-        return (
-            f"(SELECT *, '{table}' AS _table FROM {batch.rows(table, numbered=True)})"
-            if table in counts
-            else None
-        )
+        if (name := expected.table) not in counts:
+            return None
+        return f"(SELECT *, '{name}' AS _table FROM {batch.rows(name, numbered=True)})"
     tables = [table for table in merged_tables().values() if batch.has_file(table.name)]
     if not tables:
         return None

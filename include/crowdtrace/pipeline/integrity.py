@@ -6,7 +6,7 @@ from zlib import crc32
 
 import duckdb
 
-from crowdtrace.store.sql import connect, path_literal
+from crowdtrace.store.sql import connect, read_parquet
 
 
 def checksum(file: Path) -> int:
@@ -36,11 +36,10 @@ def find_damaged_file(
 
 
 def _is_readable(file: Path) -> bool:
-    rows = f"read_parquet({path_literal(file)}, hive_partitioning = false)"
     # A fault of this machine, such as too many open files, must raise here and not pass for damage.
     with file.open("rb"), connect() as con:
         try:
-            con.execute(f"SELECT max(hash(COLUMNS(*))) FROM {rows}").fetchall()
+            con.execute(f"SELECT max(hash(COLUMNS(*))) FROM {read_parquet(file)}").fetchall()
         except (duckdb.OutOfMemoryException, duckdb.InterruptException):
             raise
         except (duckdb.Error, UnicodeDecodeError):

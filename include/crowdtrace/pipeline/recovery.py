@@ -78,11 +78,9 @@ def is_command(run_id: str) -> bool:
 def taking_over(home: Home, run_id: str) -> Iterator[bool]:
     """Yield whether the run is dead. If so it is ours, and alive again, for the block."""
     with ExitStack() as held:
-        try:
+        dead = False
+        with suppress(Timeout):
             held.enter_context(_lock(home, run_id, wait=False))
-        except Timeout:
-            dead = False
-        else:
             dead = True
         yield dead
 

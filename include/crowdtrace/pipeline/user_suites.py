@@ -25,7 +25,7 @@ _ROW_BY_ROW = (kinds.ColumnMapExpectation, kinds.ColumnPairMapExpectation, kinds
 # These judge a row by the other rows, so a slice cannot tell.
 _ACROSS_ROWS = re.compile(r"(values|columns)_to_be_unique$|increasing|decreasing|z_scores")
 _OF_THE_TABLE = re.compile("_table_|_to_exist")
-_NAMING_COLUMNS = ("column", "column_A", "column_B", "column_list")
+_NAMING_COLUMNS = ("column", "column_A", "column_B")
 
 
 def run_suites(con: Connection, batch: Batch) -> Iterator[tuple[CheckResult, list[RowPlace]]]:
@@ -38,12 +38,8 @@ def run_suites(con: Connection, batch: Batch) -> Iterator[tuple[CheckResult, lis
             if batch.seal and table in batch.seal.row_counts:
                 yield from list(_run_suite(con, batch, table, _read(file)))
         except InputError as error:
-            yield (
-                _result(
-                    f"{table}.suite", f"Your suite expectations/{file.name} cannot be used, as {error}", 1
-                ),
-                [],
-            )
+            broken = f"Your suite expectations/{file.name} cannot be used, as {error}"
+            yield _result(f"{table}.suite", broken, 1), []
 
 
 def _read(file: Path) -> list[kinds.Expectation]:
@@ -77,20 +73,10 @@ def _run_suite(
 ) -> Iterator[tuple[CheckResult, list[RowPlace]]]:
     for number, expectation in enumerate(suite, 1):
         config: dict[str, Any] = expectation.configuration.to_json_dict()
-        kwargs = {
-            name: value
-            for name, value in config["kwargs"].items()
-            if name not in ("batch_id", "result_format")
-        }
-        named = [
-            c
-            for name in _NAMING_COLUMNS
-            if name in kwargs
-            for c in ([kwargs[name]] if name != "column_list" else kwargs[name])
-        ]
-        if not _OF_THE_TABLE.search(config["type"]) and (
-            unknown := set(named) - staged_columns(table).keys()
-        ):
+        kwargs = {k: v for k, v in config["kwargs"].items() if k not in ("batch_id", "result_format")}
+        named = [*filter(None, map(kwargs.get, _NAMING_COLUMNS)), *kwargs.get("column_list", ())]
+        unknown = set(named) - staged_columns(table).keys()
+        if unknown and not _OF_THE_TABLE.search(config["type"]):
             raise InputError(f"{table} has no column {min(unknown)}")
         finding = Finding(Expect(table, config["type"], kwargs))
         row_by_row = isinstance(expectation, _ROW_BY_ROW) and not _ACROSS_ROWS.search(config["type"])
@@ -112,9 +98,9 @@ def _validate(con: Connection, batch: Batch, finding: Finding, row_by_row: bool)
     table, words = finding.expected.table, set(re.findall(r"\w+", json.dumps(finding.expected.kwargs)))
     used = [name for name in staged_columns(table) if name in words]
     rows = batch.rows(table, numbered=True)
+    selected = f"{', '.join(map(identifier, used))}, {literal(table)} AS _table, _row"
     if row_by_row:
-        query = f"SELECT {', '.join(map(identifier, used))}, {literal(table)} AS _table, _row FROM {rows}"
-        for frame in slices(con, query):
+        for frame in slices(con, f"SELECT {selected} FROM {rows}"):
             validate(frame, [finding])
         return
     # pandas takes some 60 bytes for each value besides its text.
@@ -123,9 +109,7 @@ def _validate(con: Connection, batch: Batch, finding: Finding, row_by_row: bool)
         raise InputError(
             f"{finding.expected.type} needs all rows at once, which `memory_limit_mb` does not allow"
         )
-    if used and not _OF_THE_TABLE.search(finding.expected.type):
-        selected = f"{', '.join(map(identifier, used))}, {literal(table)} AS _table, _row"
-    else:
+    if not used or _OF_THE_TABLE.search(finding.expected.type):
         # An expectation on the table as a whole sees every column's name.
         selected = ", ".join(
             f"{identifier(name) if name in used else 'false'} AS {identifier(name)}"

@@ -16,7 +16,7 @@ from crowdtrace.privacy.visibility import find_withdrawn, with_reasons
 from crowdtrace.search.documents import ENTRIES, Entry
 from crowdtrace.search.marker import Stamp, store_stamp
 from crowdtrace.store.connection import reading
-from crowdtrace.store.sql import Connection, literal, path_literal, scalar, scratch
+from crowdtrace.store.sql import Connection, literal, read_parquet, scalar, scratch
 
 # The most posts to copy while the store's lock is held.
 PART_POSTS = 1_000_000
@@ -140,7 +140,7 @@ def _only_in(one: Path, other: Path, name: str) -> str:
 
 
 def _parquet(folder: Path, name: str) -> str:
-    return f"read_parquet({path_literal(folder / f'{name}.parquet')}, hive_partitioning = false) AS {name}"
+    return f"{read_parquet(folder / f'{name}.parquet')} AS {name}"
 
 
 def _copy(con: Connection, query: str, folder: Path, name: str) -> None:

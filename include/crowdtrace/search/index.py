@@ -88,8 +88,11 @@ def _build(home: Home, folder: Path) -> Searcher:
 
 
 def _catch_up(home: Home, folder: Path, index: Index, *, from_nothing: bool) -> Searcher:
+    # Always the same folder, so that the next update removes what a killed one left.
+    work = folder / "work"
     while True:
-        with _work_folder(folder) as work:
+        work.mkdir(exist_ok=True)
+        try:
             changes = find_changes(home, folder, work, from_nothing=from_nothing)
             _apply(index, changes)
             searcher, is_current = index.searcher(), changes.parts <= 1
@@ -98,20 +101,11 @@ def _catch_up(home: Home, folder: Path, index: Index, *, from_nothing: bool) -> 
                 raise OtherStoreError
             changes.keep_lists()
             write_marker(folder, changes.stamp if is_current else None)
+        finally:
+            shutil.rmtree(work)
         if is_current:
             return searcher
         from_nothing = False
-
-
-@contextmanager
-def _work_folder(folder: Path) -> Iterator[Path]:
-    """Always the same folder, so that the next update removes what a killed one left."""
-    work = folder / "work"
-    work.mkdir(exist_ok=True)
-    try:
-        yield work
-    finally:
-        shutil.rmtree(work)
 
 
 def _apply(index: Index, changes: Changes) -> None:

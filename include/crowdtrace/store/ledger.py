@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
-from crowdtrace.core.deployment import Database
 from crowdtrace.core.errors import StopCollectingError
 from crowdtrace.core.home import Home
 from crowdtrace.core.sqlite_file import SetAsideError, SqliteFile
@@ -77,10 +76,6 @@ class _Sqlite(SqliteFile):
         self.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
-def open_database(home: Home) -> Database:
-    return home.deployment.open_ledger(_SCHEMA, lambda: _open_sqlite(home))
-
-
 def check_ledger(home: Home) -> None:
     """Read all of the home's own ledger, and set it aside if it is damaged."""
     if not home.deployment.has_workers:
@@ -106,13 +101,10 @@ class Spending(NamedTuple):
 class Ledger(AbstractContextManager["Ledger"]):
     def __init__(self, home: Home) -> None:
         self.home = home
-        self._db = open_database(home)
+        self._db = home.deployment.open_ledger(_SCHEMA, lambda: _open_sqlite(home))
 
     def __exit__(self, *_: object) -> None:
         self._db.close()
-
-    def spent_on(self, day: date, source: str) -> int:
-        return self._sum("source = ?1 AND day = ?2", source.casefold(), day.isoformat())
 
     def spent_of_reserve(self, day: date, source: str, hour: int | None = None) -> int:
         hours = f"!= {_UNRESERVED}" if hour is None else f"= {hour:d}"

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import duckdb
@@ -34,13 +33,19 @@ def require_select(con: Connection, query: str) -> None:
     # EXPLAIN ANALYZE runs its statement.
     if statements[0].type == duckdb.StatementType.EXPLAIN and (prefix := _EXPLAIN.match(query)):
         query = query[prefix.end() :]
+    nodes: list[dict[str, Any]] = []
+
+    def note(node: dict[str, Any]) -> dict[str, Any]:
+        nodes.append(node)
+        return node
+
     try:
-        tree = json.loads(scalar(con, "SELECT json_serialize_sql(?::VARCHAR)", [query]))
+        tree = json.loads(scalar(con, "SELECT json_serialize_sql(?::VARCHAR)", [query]), object_hook=note)
     except RecursionError:
         raise InputError("The query is nested too deeply to be checked as read-only.") from None
     if tree["error"]:
         raise InputError(_RULE)
-    for node in _nodes(tree):
+    for node in reversed(nodes):
         kind = node.get("type")
         if kind == "TABLE_FUNCTION":
             _require_reading(con, node["function"])
@@ -63,14 +68,3 @@ def _require_reading(con: Connection, call: dict[str, Any]) -> None:
 def _is_users_macro(con: Connection, name: str) -> bool:
     query = "SELECT bool_and(NOT internal) FROM duckdb_functions() WHERE lower(function_name) = ?"
     return bool(scalar(con, query, [name]))
-
-
-def _nodes(tree: object) -> Iterator[dict[str, Any]]:
-    waiting = [tree]
-    while waiting:
-        node = waiting.pop()
-        if isinstance(node, dict):
-            yield node
-            waiting += node.values()
-        elif isinstance(node, list):
-            waiting += node

@@ -54,6 +54,10 @@ def path_literal(file: Path) -> str:
     return literal(glob.escape(str(file)))
 
 
+def read_parquet(file: Path) -> str:
+    return f"read_parquet({path_literal(file)}, hive_partitioning = false)"
+
+
 def records(con: Connection, query: str, parameters: Parameters = None) -> list[dict[str, Any]]:
     result = con.execute(query, parameters)
     names = [column[0] for column in result.description]
@@ -64,3 +68,7 @@ def scalar(con: Connection, query: str, parameters: Parameters = None) -> Any:
     # A result that is not read to its end stays open on the connection.
     rows = con.execute(query, parameters).fetchall()
     return rows[0][0] if rows else None
+
+
+def first_column(con: Connection, query: str, parameters: Parameters = None) -> list[Any]:
+    return [row[0] for row in con.execute(query, parameters).fetchall()]

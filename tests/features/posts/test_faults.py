@@ -131,7 +131,7 @@ def test_ten_overlapping_runs_with_one_killed_keep_to_the_budget_and_the_rate(
     assert [exit_code(process) for process in others] == [0] * 9
 
     with Ledger(home) as ledger:
-        assert ledger.spent_on(today, "news") == 155
+        assert ledger.spent_of_budget(today, "news") == 155
     assert 147 <= len(sandbox.calls) <= 155
     # On a busy machine requests may arrive together, but never before their turn. The harvest sent five.
     turns, arrivals = turns_taken(home), sorted(call.received_at for call in sandbox.calls[5:])

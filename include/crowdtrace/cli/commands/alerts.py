@@ -2,7 +2,7 @@
 
 import click
 
-from crowdtrace.alerts.news import read_news
+from crowdtrace.alerts.news import compose_test, read_news
 from crowdtrace.alerts.settings import Alert, AlertSettings
 from crowdtrace.alerts.state import AlertState
 from crowdtrace.cli.toolkit import current_home, format_option, print_rows
@@ -46,12 +46,12 @@ def _list(home: Home, chosen: list[Alert], form: str) -> None:
 
 
 def _test(chosen: list[Alert]) -> None:
-    from crowdtrace.alerts.send import DeliveryError, send_test
+    from crowdtrace.alerts.send import DeliveryError, Destination
 
     failed = 0
     for alert in chosen:
         try:
-            send_test(alert)
+            Destination(alert).deliver(compose_test(alert))
         except DeliveryError as error:
             failed += 1
             click.echo(f"{alert.name}: not sent, as {error}.", err=True)

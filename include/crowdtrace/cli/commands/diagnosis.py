@@ -39,6 +39,10 @@ from crowdtrace.store.sql import scalar
 
 
 def diagnose(home: Home) -> Iterator[Finding]:
+    try:
+        yield from _diagnose_files_and_clock(home)
+    except StoreError as error:
+        yield "problem", str(error)
     check_thresholds(home)
     if home.settings.sources:
         yield "ok", f"The settings in {home.settings_file} are valid."
@@ -51,15 +55,10 @@ def diagnose(home: Home) -> Iterator[Finding]:
     names = {source.name.casefold() for source in home.settings.sources}
     for source in home.settings.sources:
         if source.budget_key not in names:
-            cap = (
-                "no daily cap"
-                if source.requests_per_day is None
-                else f"{source.requests_per_day:,} requests a day"
-            )
-            yield (
-                "note",
-                f"{source.name}: `budget_of` names {source.budget_of}, which is no source. It has {cap}.",
-            )
+            per_day = source.requests_per_day
+            cap = "no daily cap" if per_day is None else f"{per_day:,} requests a day"
+            missing = f"`budget_of` names {source.budget_of}, which is no source"
+            yield "note", f"{source.name}: {missing}. It has {cap}."
         try:
             yield from _diagnose_source(home, source)
         except StopCollectingError as stop:
@@ -136,13 +135,6 @@ async def _look_up(home: Home, source: Source, account: str) -> tuple[Profile, l
             profile = await connector_for(source, client).profile(account)
             probes = (probe(source, client, profile.account_id) for probe in offered("SOURCE_PROBES"))
             return profile, [finding for probe in probes async for finding in probe]
-
-
-def diagnose_damage(home: Home) -> Iterator[Finding]:
-    try:
-        yield from _diagnose_files_and_clock(home)
-    except StoreError as error:
-        yield "problem", str(error)
 
 
 def _diagnose_files_and_clock(home: Home) -> Iterator[Finding]:

@@ -1,7 +1,6 @@
 """`init`, `doctor`, `maintain`, `snapshot` and `restore`."""
 
 from datetime import UTC, datetime
-from itertools import chain
 from pathlib import Path
 
 import click
@@ -76,10 +75,10 @@ def init() -> None:
 @click.command()
 def doctor() -> None:
     """Check the settings, the store and each source. This costs one request per source."""
-    from crowdtrace.cli.commands.diagnosis import diagnose, diagnose_damage
+    from crowdtrace.cli.commands.diagnosis import diagnose
 
     home, problems = current_home(), 0
-    for verdict, text in chain(diagnose_damage(home), diagnose(home)):
+    for verdict, text in diagnose(home):
         click.echo(f"{verdict:<8} {printable(text)}")
         problems += verdict == "problem"
     if problems:

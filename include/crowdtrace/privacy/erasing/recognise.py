@@ -18,19 +18,8 @@ from crowdtrace.store.erasure_register import BY_NAME, Erasure, Register, fold
 from crowdtrace.store.sql import Connection, identifier, literal
 from crowdtrace.store.tables import Erase
 
-_WITH_WORDS = tuple(
-    set(Erase)
-    - {
-        Erase.KEEP,
-        Erase.IMAGE,
-        Erase.SOURCE,
-        Erase.OWNER,
-        Erase.OWNERS,
-        Erase.HANDLE,
-        Erase.POST,
-        Erase.PERSON,
-    }
-)
+_IDS = {Erase.OWNER, Erase.OWNERS, Erase.HANDLE, Erase.POST, Erase.PERSON}
+_WITH_WORDS = set(Erase) - _IDS - {Erase.KEEP, Erase.IMAGE, Erase.SOURCE}
 _CHUNK_ROWS = 50_000
 
 

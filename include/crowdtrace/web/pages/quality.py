@@ -29,7 +29,7 @@ from crowdtrace.pipeline.checks import EMPTY_BATCHES, NOTHING_COLLECTED, all_che
 from crowdtrace.pipeline.stage import all_stages, stage_named
 from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Ledger
-from crowdtrace.store.sql import Connection, records, scalar
+from crowdtrace.store.sql import Connection, first_column, records, scalar
 from crowdtrace.web.toolkit.charts import (
     COUNT_AXIS,
     DAY_BAR_WIDTH_MS,
@@ -97,7 +97,7 @@ def read_batches(con: Connection, staged: list[Batch], filters: BatchFilters, fi
     )
     for row in batches.rows:
         row["checks"] = [result for result in results if result["batch_id"] == row["batch_id"]]
-    checks = _column(
+    checks = first_column(
         con,
         """SELECT check_name FROM quality_results SEMI JOIN chosen USING (batch_id) GROUP BY 1
         ORDER BY count(*) FILTER (NOT passed AND severity = 'blocking') DESC,
@@ -108,7 +108,7 @@ def read_batches(con: Connection, staged: list[Batch], filters: BatchFilters, fi
         batches=batches,
         routine=left_out,
         states=dict(con.execute("SELECT state, count(*) FROM every_batch GROUP BY 1").fetchall()),
-        sources=_column(con, "SELECT DISTINCT source FROM every_batch ORDER BY 1"),
+        sources=first_column(con, "SELECT DISTINCT source FROM every_batch ORDER BY 1"),
         per_day=records(
             con,
             """SELECT created_at::DATE AS day,
@@ -159,10 +159,6 @@ def _leave_out(con: Connection, routine: Routine) -> int:
     usual = "list_contains($stages::VARCHAR[], stage) AND state = 'published' AND NOT collected_nothing"
     query = f"DELETE FROM chosen WHERE {usual} AND EXISTS (FROM chosen WHERE NOT ({usual}))"
     return int(scalar(con, query, {"stages": list(routine.stages)}))
-
-
-def _column(con: Connection, query: str) -> list[str]:
-    return [row[0] for row in con.execute(query).fetchall()]
 
 
 _STATE_TONES = {
