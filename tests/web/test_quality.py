@@ -1,6 +1,8 @@
 import pytest
 
+from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.pipeline import runner
+from crowdtrace.pipeline.stage import stage_named
 from tests.support import configure, post_row, query, stage
 from tests.web.pages import FROM_OUR_PAGES, charts, fate, hold, part, rows, text, through_gate
 
@@ -118,3 +120,16 @@ def test_the_watchs_published_batches_do_not_bury_the_rest(watched):
     assert [row[1].split(" 20")[0] for row in rows(page, "batches")] == ["Import of weibo"]
     assert "leave out 2 published batches of the watch" in text(page)
     assert states(watched, stage="watch") == states(watched, source="council") == ["Published"] * 2
+
+
+@pytest.mark.parametrize(("action", "state"), [("decision", "released"), ("audit", "published")])
+def test_a_follow_up_that_fails_is_shown(client, home, monkeypatch, action, state):
+    def fail(self, batch):
+        raise CrowdtraceError("The graph was not ranked.")
+
+    batch = hold(home)
+    configure(home, quality={"set_aside_share": 1})
+    monkeypatch.setattr(type(stage_named(batch.manifest.stage)), "follow_up", fail)
+    page = client.post(f"quality/{batch.id}/{action}", data=RELEASE, headers=FROM_OUR_PAGES)
+    assert f"is {state}. The graph was not ranked." in text(page)
+    assert fate(batch)[0] == state

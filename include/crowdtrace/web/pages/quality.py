@@ -16,7 +16,7 @@ from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import AfterValidator, PositiveInt
 
-from crowdtrace.core.errors import BatchHeldError, InputError
+from crowdtrace.core.errors import BatchHeldError, CrowdtraceError, InputError
 from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
@@ -370,7 +370,7 @@ def decide(
     state: Annotated[Literal["released", "rejected"], Form()],
     reason: Annotated[str, Form(max_length=2000)] = "",
 ) -> Response:
-    runner.decide(Batch(home, batch_id), state, visitor.name, reason)
+    _show_failure(batch_id, runner.decide(Batch(home, batch_id), state, visitor.name, reason))
     return RedirectResponse(link(request, f"quality/{batch_id}"), 303)
 
 
@@ -380,8 +380,14 @@ def audit_again(request: Request, home: CurrentHome, batch_id: str) -> Response:
     if (state := _find(home, batch_id).batch["state"]) != "held":
         raise InputError(f"Only a held batch can be audited again, and {batch_id} is {state}.")
     with suppress(BatchHeldError):
-        runner.audit_and_publish(Batch(home, batch_id))
+        _show_failure(batch_id, runner.audit_and_publish(Batch(home, batch_id)))
     return RedirectResponse(link(request, f"quality/{batch_id}", audited="yes"), 303)
+
+
+def _show_failure(batch_id: str, outcome: runner.Outcome) -> None:
+    """The report says why a batch was rejected, but not that its follow-up failed."""
+    if outcome.failure and outcome.state != "rejected":
+        raise CrowdtraceError(f"Batch {batch_id} is {outcome.state}. {outcome.failure}")
 
 
 def _platform(home: Home, found: Report) -> str | None:
