@@ -47,6 +47,22 @@ def test_titles_fences_comments_and_repeated_headers_are_no_values(saved, text):
     assert read_name_list(saved(text)) == ["Helmut Kohl"]
 
 
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+def test_one_bad_byte_in_utf8_garbles_nothing_in_silence(saved, caplog, start):
+    file = saved("José Peña\nFrançois Hollande\n")
+    read_name_list(file)
+    assert not caplog.text
+    file.write_bytes(start + file.read_bytes() + b"Pat O\x92Brien")
+    first = read_name_list(file)[0]
+    assert "line 3: not valid UTF-8" in caplog.text
+    assert repr(first) in caplog.text
+
+
+def test_rich_text_is_refused(saved):
+    with pytest.raises(InputError, match="is not text"):
+        read_name_list(saved("{\\rtf1\\ansi\n\\f0 Helmut Kohl\\\nTony Blair}"))
+
+
 def test_lines_above_a_lone_heading_get_a_warning(saved, caplog):
     assert read_name_list(saved("Fannie Mae\nPeople\nFreddie Mac")) == ["Freddie Mac"]
     assert "line 1: 'Fannie Mae' is taken for a heading" in caplog.text

@@ -32,7 +32,7 @@ from crowdtrace.net.errors import (
     TooSlowError,
     TransientError,
 )
-from crowdtrace.net.replies import ACCEPTED_ENCODING, read_body, read_quota, read_retry_at, save_body
+from crowdtrace.net.replies import ACCEPTED_ENCODING, read_body, read_quota, read_time, save_body
 
 log = logging.getLogger(__name__)
 # httpx would log every URL, query included, and httpcore every reply's headers. Either can hold a token.
@@ -273,7 +273,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         now = self._clock.now()
         latest = now + _LONGEST_PAUSE_SECONDS
         status = response.status_code
-        retry_at = read_retry_at(response.headers, now) if status >= 400 else None
+        retry_at = read_time(response.headers.get("retry-after"), now) if status >= 400 else None
         if retry_at:
             self._meter.pause(host, min(retry_at, latest))
         if quota := read_quota(response.headers, now):

@@ -58,14 +58,10 @@ async def read_body(response: httpx.Response, max_bytes: int, raw: bool) -> byte
     return body
 
 
-def read_retry_at(headers: Mapping[str, str], now: float) -> float | None:
-    return _moment(headers.get("retry-after"), now)
-
-
 def read_quota(headers: Mapping[str, str], now: float) -> tuple[int, float] | None:
     """The requests that the host will still serve, and when that count starts again."""
     for prefix in ("ratelimit", "x-ratelimit"):
-        resets_at = _moment(headers.get(f"{prefix}-reset"), now)
+        resets_at = read_time(headers.get(f"{prefix}-reset"), now)
         with suppress(KeyError, ValueError, OverflowError):
             remaining = int(float(headers[f"{prefix}-remaining"]))
             if resets_at is not None:
@@ -73,7 +69,8 @@ def read_quota(headers: Mapping[str, str], now: float) -> tuple[int, float] | No
     return None
 
 
-def _moment(text: str | None, now: float) -> float | None:
+def read_time(text: str | None, now: float) -> float | None:
+    """The Unix time that a header such as Retry-After names."""
     if not text:
         return None
     with suppress(ValueError):

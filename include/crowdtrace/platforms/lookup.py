@@ -104,9 +104,9 @@ class DeletionLookup(ABC):
     async def account_status(self, account_id: str, evidence: Evidence, last: str = "") -> AccountStatus:
         """`last` is the state before, which one stale or empty reply must not undo."""
 
-    @abstractmethod
-    async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:
-        """The first few entries of the account's feed."""
+    async def newest(self, account_id: str) -> Page[Post]:
+        """The first entries of the account's feed."""
+        return await self._connector.feed(account_id, None, with_replies=True)
 
     async def has_no_posts(self, account_id: str, evidence: Evidence) -> bool:
         """Whether the platform says outright that there is none left to list."""
@@ -121,7 +121,7 @@ class DeletionLookup(ABC):
     async def prove_access(self, account_id: str, evidence: Evidence) -> None:
         """Look up a listed post as a control, to tell a deletion from a server or token that shows none."""
         # The feed itself is left out of the evidence: it holds only other posts.
-        listed = self.controls_on(await self.newest(account_id, []))
+        listed = self.controls_on(await self.newest(account_id))
         listed = listed[: min(self.posts_per_lookup, _MOST_CONTROLS)]
         if not listed:
             if await self.has_no_posts(account_id, evidence):

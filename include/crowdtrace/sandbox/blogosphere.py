@@ -1,12 +1,12 @@
 """A simulated blogosphere on loopback: three circles of blogs, each in the folders of one host."""
 
 import random
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Literal
+
+from crowdtrace.sandbox.server import Answer, LoopbackServer
 
 Kind = Literal["list", "file", "gone", "shy", "shop"]
 
@@ -43,8 +43,6 @@ def blogosphere() -> Iterator[list[Blog]]:
         _link(circles)
         for host, circle in zip(hosts, circles, strict=True):
             host.publish(circle)
-            threading.Thread(target=host.serve_forever, args=[0.05], daemon=True).start()
-            running.callback(host.shutdown)
         yield [blog for circle in circles for blog in circle]
 
 
@@ -71,10 +69,9 @@ def _link(circles: list[list[Blog]]) -> None:
                 blog.roll += draw.choices(among, weights)
 
 
-class _Host(ThreadingHTTPServer):
+class _Host(LoopbackServer):
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        super().__init__()
         self.files = {"/robots.txt": "User-agent: *\n"}
 
     def publish(self, circle: list[Blog]) -> None:
@@ -93,16 +90,6 @@ class _Host(ThreadingHTTPServer):
             elif blog.kind == "shop":
                 self.files[path] = title
 
-
-class _Handler(BaseHTTPRequestHandler):
-    server: _Host
-
-    def do_GET(self) -> None:
-        content = self.server.files.get(self.path)
-        self.send_response(404 if content is None else 200)
-        self.send_header("Content-Type", "text/html; charset=utf-8")
-        self.end_headers()
-        self.wfile.write((content or "").encode())
-
-    def log_message(self, *_: object) -> None:
-        pass
+    def answer(self, target: str) -> Answer:
+        status, content = 200 if target in self.files else 404, self.files.get(target, "")
+        return Answer(status, content.encode(), {"Content-Type": "text/html; charset=utf-8"})

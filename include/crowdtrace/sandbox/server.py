@@ -6,8 +6,9 @@ import struct
 import threading
 import time
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Literal, Self
@@ -35,14 +36,34 @@ class Answer:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-class Sandbox(AbstractContextManager["Sandbox"]):
+class LoopbackServer(ThreadingHTTPServer, ABC):
+    """Serves on a free port of the loopback address, while it is entered."""
+
+    request_queue_size = 256
+
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+    @abstractmethod
+    def answer(self, target: str) -> Answer: ...
+
+
+class Sandbox(LoopbackServer):
     def __init__(self, world: World) -> None:
+        super().__init__()
         self.world = world
         self.calls: list[Call] = []
         # Sees each answer before it is sent. It may change it, or delay it, to play a fault.
         self.tamper: Callable[[Call, Answer], None] = lambda call, answer: None
-        self._server = _Server(self)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.appview = AppView(world, self.url)
         self.pds = Pds(world, self.url)
         # Servers that answer 503.
@@ -52,14 +73,6 @@ class Sandbox(AbstractContextManager["Sandbox"]):
     def settings(self) -> dict[str, Any]:
         """What a source needs to use the sandbox, which is its AppView, PDS, labeler and directory in one."""
         return {"base_url": self.url, "plc_url": self.url, "labeler": LABELER, "simulated": True}
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.shutdown()
-        self._server.server_close()
 
     def answer(self, target: str) -> Answer:
         url = urlsplit(target)
@@ -100,25 +113,17 @@ class Sandbox(AbstractContextManager["Sandbox"]):
             raise XrpcError("InternalServerError", "Simulated outage", 503)
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 256
-
-    def __init__(self, sandbox: Sandbox) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.sandbox = sandbox
-
-
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: _Server
+    server: LoopbackServer
 
     def handle(self) -> None:
         with suppress(ConnectionError):
             super().handle()
 
     def do_GET(self) -> None:
-        answer = self.server.sandbox.answer(self.path)
+        answer = self.server.answer(self.path)
         body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         self.send_response(answer.status)
         headers = {"Content-Type": "application/json", "Content-Length": str(len(body)), **answer.headers}

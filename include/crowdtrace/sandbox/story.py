@@ -4,7 +4,7 @@ import random
 from datetime import datetime, timedelta
 
 from crowdtrace.sandbox.clock import Script
-from crowdtrace.sandbox.world import Person, Post, World
+from crowdtrace.sandbox.world import Person, World
 
 _MEMBERS = ("mayor", "transport-chair", "harbour-board", "opposition-desk", "youth-council")
 _SAYINGS = (
@@ -34,8 +34,8 @@ class Story(Script):
         original = board.posts[-5]
         world.repost(mayor, original, start - minute)
         world.repost(mayor, youth.posts[-1], start - minute)
-        self.at(start + span * 0.15, setattr, opposition.posts[-1], "taken_down", True)
-        self.at(start + span * 0.15, setattr, opposition.posts[-2], "taken_down", True)
+        self.at(start + span * 0.15, world.take_down, opposition.posts[-1])
+        self.at(start + span * 0.15, world.take_down, opposition.posts[-2])
         self.at(start + span * 0.25, setattr, chair.posts[-1], "hidden", True)
         self.at(
             start + span * 0.25, setattr, mayor.posts[-1], "text", "[Simulated] Edited: I never said that."
@@ -45,7 +45,7 @@ class Story(Script):
         self.at(start + span * 0.65, setattr, opposition.posts[-2], "taken_down", False)
         self.at(start + span * 0.75, setattr, youth, "fate", "suspended")
         self.at(end - minute, world.delete, mayor.posts[-2])
-        self.at(end - minute, setattr, opposition.posts[-3], "taken_down", True)
+        self.at(end - minute, world.take_down, opposition.posts[-3])
         # Only a sample finds these, so there are several.
         for post in board.posts[:24:3]:
             self.at(start + minute, setattr, post, "withheld", True)
@@ -57,9 +57,5 @@ class Story(Script):
         post.reposts = int(rng.lognormvariate(2, 1.3))
         post.image_alt = f"A simulated picture of {subject}" if rng.random() < 0.2 else None
         if rng.random() < 0.2:
-            remove = self._take_down if rng.random() < 0.3 else self._world.delete
+            remove = self._world.take_down if rng.random() < 0.3 else self._world.delete
             self.at(at + timedelta(hours=rng.lognormvariate(0.5, 1)), remove, post)
-
-    @staticmethod
-    def _take_down(post: Post) -> None:
-        post.taken_down = True

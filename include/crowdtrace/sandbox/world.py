@@ -130,6 +130,9 @@ class World:
         if post.parent:
             post.parent.replies.remove(post)
 
+    def take_down(self, post: Post) -> None:
+        post.taken_down = True
+
     def restore(self, post: Post) -> None:
         self.posts[post.uri] = self.deleted.pop(post.uri)
         post.author.posts.append(post)

@@ -119,12 +119,26 @@ def _read_lines(file: Path, kind: ListKind) -> list[str]:
     found = chardet.detect(
         content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, no_match_encoding=None
     )
-    text = content.decode(found["encoding"], "replace") if found["encoding"] else "\0"
-    if "\0" in text:
+    encoding = found["encoding"]
+    text = content.decode(encoding, "replace") if encoding else "\0"
+    if "\0" in text or text.startswith("{\\rtf"):
         raise InputError(f"{file} is not text. Save {kind.title} as a text or CSV file.")
+    if not re.match("(?i)utf-(16|32)", str(encoding)):
+        _warn_unless_utf8(file, content, text, str(encoding))
     comment = _COMMENT_AMONG_HASHTAGS if kind.has_hashtags else _COMMENT
     lines = _INVISIBLE.sub("", text).splitlines()
     return ["" if comment.fullmatch(line) or _MARKUP.fullmatch(line) else line for line in lines]
+
+
+def _warn_unless_utf8(file: Path, content: bytes, text: str, encoding: str) -> None:
+    """Any other encoding is a guess. One bad byte makes a UTF-8 list pass for one, and garbles all of it."""
+    try:
+        content.decode()
+    except UnicodeDecodeError as error:
+        line = len(content[: error.start + 1].splitlines())
+        example = next((shown for shown in text.splitlines() if not shown.isascii()), "")[:80]
+        message = "%s, line %d: not valid UTF-8. The file is read as %s, which gives %r. If that is garbled, "
+        log.warning(message + "correct the line, or save the file as UTF-8.", file, line, encoding, example)
 
 
 def _without_remark(line: str, is_whole: Callable[[str], object] | None) -> str:

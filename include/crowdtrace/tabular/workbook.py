@@ -1,4 +1,4 @@
-"""Excel workbooks. Cells are read with their types, since a number cannot hold a long id."""
+"""Excel workbooks, and limits on their size. Cells keep their types, since a number cannot hold a long id."""
 
 import re
 import zipfile

@@ -8,12 +8,10 @@ from crowdtrace.core.time import BEGINNING
 from crowdtrace.features.deletions.account import WatchedAccount
 from crowdtrace.features.deletions.checker import REQUESTS_PER_SUSPECT, UNANSWERED, MissingPostChecker
 from crowdtrace.features.deletions.suspicion import Finding, Suspicion
-from crowdtrace.features.posts import Collecting
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.lookup import (
     AccountGoneError,
     AccountStatus,
-    DeletionLookup,
     Evidence,
     HostLookup,
     Takedown,
@@ -24,12 +22,6 @@ REVIEWS_PER_REQUEST = 25
 # These findings rest on absence alone, so a control lookup must first find a post known to exist.
 _NEED_A_CONTROL = ("hidden", "original gone")
 _UNSIGNED = "the platform shows a takedown label, but its moderators' own server has given no signed one"
-
-
-def checker_for(collecting: Collecting, lookup: DeletionLookup, requests: float) -> MissingPostChecker:
-    return (HostChecker if isinstance(lookup, HostLookup) else MissingPostChecker)(
-        collecting, lookup, requests
-    )
 
 
 class HostChecker(MissingPostChecker):
@@ -159,14 +151,10 @@ class HostChecker(MissingPostChecker):
         kept = served if served and not case.proved_absent_at else await self._is_kept(case, evidence)
         if kept and served:
             return "present" if shown else "original gone" if case.original_id else "hidden"
+        if case.original_id and (kept or served):
+            return "refused"
         if case.original_id:
-            return (
-                "refused"
-                if kept or served
-                else "repost record not found"
-                if kept is None
-                else "repost erased"
-            )
+            return "repost record not found" if kept is None else "repost erased"
         if kept:
             return "withheld"
         # A platform that lags also shows what its author has deleted.

@@ -1,4 +1,4 @@
-"""Planning a round: how its budget is shared between suspects, older posts and polls."""
+"""Planning a round: sharing its budget between suspects, older posts and polls, and ending old watches."""
 
 import json
 import logging
@@ -160,12 +160,11 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source, taken: list[
         if not (len(polled) or owed.suspects or for_reviews):
             log.info("%s: no poll is due, or affordable yet. `--all` ignores the schedule.", source.name)
             return
+        config = replace(client_config_for(source, home.settings), attempts=2, longest_wait_seconds=60)
         job = WatchJob(
             run=run,
             source=source,
-            client_config=replace(
-                client_config_for(source, home.settings), attempts=2, longest_wait_seconds=60
-            ),
+            client_config=config,
             suspect_requests=for_suspects,
             recheck_requests=0 if everything else int(for_rechecks) + for_reviews,
         )
@@ -198,16 +197,12 @@ def _rechecks(source: Source, requests: float, now: datetime, thorough: bool) ->
 def _clear_published(home: Home) -> None:
     """Rounds are too many to keep staged copies of. The store has their rows and reports."""
     if old := Batch.closed_before(home, "watch", _KEEP_STAGED):
+        query = "SELECT batch_id FROM batches WHERE state = 'published' AND batch_id IN (SELECT unnest(?))"
         with reading(home) as con:
-            published = _published(con, [batch.id for batch in old])
+            published = {row[0] for row in con.execute(query, [[batch.id for batch in old]]).fetchall()}
         for batch in old:
             if batch.id in published:
                 batch.discard()
-
-
-def _published(con: Connection, batch_ids: list[str]) -> set[str]:
-    query = "SELECT batch_id FROM batches WHERE state = 'published' AND batch_id IN (SELECT unnest(?))"
-    return {row[0] for row in con.execute(query, [batch_ids]).fetchall()}
 
 
 def plan_endings(
@@ -254,10 +249,10 @@ def plan_endings(
         )
         for row in sources:
             if row["source"] not in busy:
-                _stage(con, plan, row["source"], bool(row["simulated"]))
+                _stage_ending(con, plan, row["source"], bool(row["simulated"]))
 
 
-def _stage(con: Connection, plan: Plan[Any], source: str, simulated: bool) -> None:
+def _stage_ending(con: Connection, plan: Plan[Any], source: str, simulated: bool) -> None:
     con.execute("CREATE OR REPLACE TEMP TABLE ended AS FROM ending WHERE source = ?", [source])
     with plan.new_batch(source, simulated=simulated) as batch:
         batch.write_plan(con, "overdue", "SELECT account_id FROM ended LIMIT 0")

@@ -93,9 +93,6 @@ class Timeline:
         """Have the next poll store the post even if it has not changed."""
         self.entries[post_id] = (self.entries[post_id][0], 0, None)
 
-    def should_list(self, place: float) -> bool:
-        return place > self.covered_after
-
 
 @dataclass
 class Poller:
@@ -122,26 +119,24 @@ class Poller:
             timeline = await self._read(account, last, planned["needs_profile"])
         except (FetchError, HostTroubleError) as error:
             self.collecting.report(f"{planned['given_as']}: {error}")
-            account.note_failure(entry, str(error), now())
-            account.was_read = True
-            self.collecting.journal.append(entry)
+            self._fail(account, str(error))
             if isinstance(error, HostTroubleError):
                 raise
             return
         if timeline is None:
             self.polls += 1
-            account.note_failure(entry, None, now())
-        else:
-            # One entry, so that no kill can replace the last timeline and lose what it was missing.
-            gone = self._compare(entry, account, last, unlisted, timeline, now())
-            if gone and timeline.is_empty:
-                self.collecting.journal.append(entry)
-                if not await self._has_lost_all(account, gone, planned["given_as"]):
-                    return
-                entry = Entry()
-            self.polls += 1
-            entry.add("timelines", {**account.key, **timeline.to_row()})
-            account.note_poll(entry, timeline.observed_at, planned["interval_seconds"], now())
+            self._fail(account, None)
+            return
+        # One entry, so that no kill can replace the last timeline and lose what it was missing.
+        gone = self._compare(entry, account, last, unlisted, timeline, now())
+        if gone and timeline.is_empty:
+            self.collecting.journal.append(entry)
+            if not await self._has_lost_all(account, gone, planned["given_as"]):
+                return
+            entry = Entry()
+        self.polls += 1
+        entry.add("timelines", {**account.key, **timeline.to_row()})
+        account.note_poll(entry, timeline.observed_at, planned["interval_seconds"], now())
         account.was_read = True
         self.collecting.journal.append(entry)
 
@@ -156,10 +151,13 @@ class Poller:
             self.collecting.report(f"{name}: {_EMPTY_FEED}")
         else:
             self.polls += 1
-        account.note_failure(entry := Entry(), _EMPTY_FEED, self.collecting.clock.moment())
+        self._fail(account, _EMPTY_FEED)
+        return False
+
+    def _fail(self, account: WatchedAccount, problem: str | None) -> None:
+        account.note_failure(entry := Entry(), problem, self.collecting.clock.moment())
         account.was_read = True
         self.collecting.journal.append(entry)
-        return False
 
     async def _read(
         self, account: WatchedAccount, last: Timeline | None, needs_profile: bool
@@ -244,7 +242,7 @@ class Poller:
                 sighting = {"post_id": post_id, "kind": "listed", "observed_at": last.observed_at}
                 entry.add("sightings", {**account.key, **sighting})
         for post_id, place, original_id, seen_at in gone:
-            if timeline.should_list(place) and account.suspect(
+            if place > timeline.covered_after and account.suspect(
                 entry, post_id, place, seen_at, now, original_id=original_id
             ):
                 self.missing += 1

@@ -3,8 +3,7 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
 from crowdtrace.core.errors import InputError
@@ -13,37 +12,28 @@ from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.deletions.account import WatchedAccount
 from crowdtrace.features.deletions.checker import MissingPostChecker
-from crowdtrace.features.deletions.host_checker import REVIEWS_PER_REQUEST, HostChecker, checker_for
+from crowdtrace.features.deletions.host_checker import REVIEWS_PER_REQUEST, HostChecker
 from crowdtrace.features.deletions.images import ImageQueue
 from crowdtrace.features.deletions.plan import UNDER_WAY_FOR, WatchJob
 from crowdtrace.features.deletions.poll import Poller, Timeline
 from crowdtrace.features.deletions.suspicion import Suspicion
+from crowdtrace.features.deletions.tables import WATCH_PLAN
 from crowdtrace.features.posts import CONCURRENT_REQUESTS, Collecting, collect_with
-from crowdtrace.net.client import HttpClient
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.pipeline.stage import Pace
-from crowdtrace.platforms.lookup import AccountStatus
-from crowdtrace.platforms.protocol import UnavailableError
-from crowdtrace.platforms.registry import LOOKUPS, client_for, connector_for, lookup_for
+from crowdtrace.platforms.lookup import AccountStatus, HostLookup
+from crowdtrace.platforms.protocol import Connector, UnavailableError
+from crowdtrace.platforms.registry import LOOKUPS, lookup_for
+from crowdtrace.store.ledger import Allowance
 from crowdtrace.store.sql import records
 
 T = TypeVar("T")
 Row = dict[str, Any]
 
-_PLANS = (
-    "accounts",
-    "timelines",
-    "unlisted",
-    "suspicions",
-    "rechecks",
-    "samples",
-    "reviews",
-    "edited",
-    "images",
-    "watched",
-)
+# Only a check reads `overdue`.
+_PLANS = [name for name in WATCH_PLAN if name != "overdue"]
 
 
 def collect_round(batch: Batch, job: WatchJob, pace: Pace) -> None:
@@ -88,11 +78,9 @@ class _Round:
         collecting, job = self._collecting, self._job
         images = ImageQueue(collecting, self._plan["images"])
         left = collecting.allowance(None).left(collecting.clock.now())
-        async with self._connected(None if left == math.inf else int(left) - job.recheck_requests) as (
-            client,
-            checker,
-        ):
-            connector = connector_for(job.source, client)
+        allowance = collecting.allowance(None if left == math.inf else int(left) - job.recheck_requests)
+        async with collecting.connected(allowance) as connector:
+            checker = self._checker(connector, allowance)
             edited = {row["post_id"]: row["sha256"] for row in self._plan["edited"]}
             poller = Poller(collecting, connector, checker, images, edited)
             polls = [row for row in self._plan["accounts"] if row["turn"]]
@@ -110,8 +98,8 @@ class _Round:
         self._note_unread(polled)
         if not isinstance(collecting.stopped, HostTroubleError):
             stopped, collecting.stopped = collecting.stopped, None
-            async with self._connected(None) as (_, checker):
-                await self._recheck(checker)
+            async with collecting.connected(allowance := collecting.allowance(None)) as connector:
+                await self._recheck(self._checker(connector, allowance))
             collecting.stopped = collecting.stopped or stopped
         with collecting.until_stopped():
             await images.save()
@@ -120,14 +108,11 @@ class _Round:
         answered = poller.polls or poller.empty_feeds or (self._accounts and polled <= {None})
         collecting.seal(describe(), got_anything=bool(answered))
 
-    @asynccontextmanager
-    async def _connected(self, cap: int | None) -> AsyncIterator[tuple[HttpClient, MissingPostChecker]]:
-        collecting, source = self._collecting, self._job.source
-        allowance = collecting.allowance(cap)
-        for_suspects = min(self._job.suspect_requests or math.inf, allowance.left(collecting.clock.now()))
-        async with client_for(source, allowance, collecting.job.client_config, collecting.clock) as client:
-            lookup = lookup_for(source, client)
-            yield client, checker_for(collecting, lookup, for_suspects)
+    def _checker(self, connector: Connector, allowance: Allowance) -> MissingPostChecker:
+        collecting, lookup = self._collecting, lookup_for(self._job.source, connector.client)
+        requests = min(self._job.suspect_requests or math.inf, allowance.left(collecting.clock.now()))
+        kind = HostChecker if isinstance(lookup, HostLookup) else MissingPostChecker
+        return kind(collecting, lookup, requests)
 
     async def _poll(self, poller: Poller, planned: Row) -> None:
         account = self._accounts.get(planned["account_id"])
@@ -170,13 +155,8 @@ class _Round:
         return account
 
     async def _recheck(self, checker: MissingPostChecker) -> None:
-        def is_there(row: Row) -> bool:
-            return self._accounts[row["account_id"]].state == "active"
-
-        posts, size = (
-            list(filter(is_there, self._plan["rechecks"])),
-            LOOKUPS[self._job.source.platform].posts_per_lookup,
-        )
+        posts = [row for row in self._plan["rechecks"] if self._accounts[row["account_id"]].state == "active"]
+        size = LOOKUPS[self._job.source.platform].posts_per_lookup
         if isinstance(checker, HostChecker):
             await self._for_each(_in_groups(self._to_review(), REVIEWS_PER_REQUEST), checker.review)
         await self._for_each(_in_groups(posts, size), lambda group: checker.recheck(group, self._accounts))

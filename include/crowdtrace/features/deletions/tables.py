@@ -181,7 +181,8 @@ TABLES = (
     Table("sightings", "A post's last sighting of a kind.", (*POST_KEY, "kind"), "row", schema="internal").of(
         *POST,
         plain(
-            "kind", "`listed` other than by the last poll, served by its `host`, or `tried` there in vain."
+            "kind",
+            "`listed` by a lookup or an earlier poll, served by its `host`, or `tried` with no answer.",
         ),
         *OBSERVED,
     ),

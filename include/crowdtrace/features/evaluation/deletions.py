@@ -167,15 +167,10 @@ def _recheck_source(findings: Findings, source: Source, sample: list[Row]) -> li
     problems = asyncio.run(_ask(findings.batch, source, sample, outcomes))
     found = [outcomes.get(row["post_id"], "no answer") for row in sample]
     columns = ("source", "platform", "account_id", "post_id", "episode", "cause")
-    findings.add(
-        "verdict_rechecks",
-        (
-            {**{name: row[name] for name in columns}, "outcome": outcome}
-            for row, outcome in zip(sample, found, strict=True)
-        ),
-    )
-    for outcome, why in (("no answer", problems and problems[-1]), ("account away", "the account is away")):
-        if count := Counter[str](found)[outcome]:
+    for row, outcome in zip(sample, found, strict=True):
+        findings.add("verdict_rechecks", [{**{name: row[name] for name in columns}, "outcome": outcome}])
+    for kind, why in (("no answer", problems and problems[-1]), ("account away", "the account is away")):
+        if count := Counter[str](found)[kind]:
             of_sample = f"{count:,} of {counted(len(sample), 'sampled verdict')}"
             findings.missing(f"{of_sample} could not be checked, as {why}.", source.name)
     return found

@@ -170,13 +170,10 @@ def _parted(text: str, labelled: set[Pair]) -> int:
 def _options(home: Home, name: str | None) -> ExtractOptions:
     if name is None:
         return ExtractOptions()
-    collections = home.settings_of(PeopleSettings).collections
-    for collection in collections:
-        if collection.name.casefold() == name.casefold():
-            file = collection.names_file
-            listed = read_name_list(home.path / Path(file).expanduser()) if file else ()
-            return ExtractOptions(
-                accurate=collection.accurate, names=listed, names_only=collection.names_only
-            )
-    known = ", ".join(collection.name for collection in collections) or "none"
-    raise InputError(f"`persons_collection` is {name!r}. Collections in {home.settings_file}: {known}.")
+    settings = home.settings_of(PeopleSettings)
+    if not (collection := settings.named(name)):
+        known = ", ".join(each.name for each in settings.collections) or "none"
+        raise InputError(f"`persons_collection` is {name!r}. Collections in {home.settings_file}: {known}.")
+    file = collection.names_file
+    listed = read_name_list(home.path / Path(file).expanduser()) if file else ()
+    return ExtractOptions(accurate=collection.accurate, names=listed, names_only=collection.names_only)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
+from operator import itemgetter
 from typing import Any, Self
 
 from crowdtrace.alerts.news import Entry, Medium, Topic
@@ -109,16 +110,12 @@ def find_regressions(con: Connection, settings: Evaluation) -> Iterator[Regressi
         if metric.better
     ]
 
-    def spell_of(row: dict[str, Any]) -> list[object]:
-        return [
-            row.pop("spell"),
-            *(row[name] for name in ("study", "subject", "metric", "basis", "simulated")),
-        ]
-
+    spell_of = itemgetter("spell", "study", "subject", "metric", "basis", "simulated")
     for _, spell in groupby(records(con, _REGRESSED, {"limits": limits}), spell_of):
         nights: tuple[date, ...] = ()
         for row in spell:
             nights += (row["night"],)
+            del row["spell"]
             yield Regression(**row, nights=nights)
 
 

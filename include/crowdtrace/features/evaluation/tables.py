@@ -23,7 +23,9 @@ _CURVE_KEY = (*_ACCOUNT_KEY, "policy", "sample_share")
 _NIGHT = plain("night", "The UTC day of the evaluation, or the day that was asked for.")
 _STUDY = (_NIGHT, plain("study", "The study, such as `coverage`."))
 _SUBJECT = pseudonymous(
-    "subject", "What was studied: PLATFORM/ACCOUNT_ID, a cohort, a graph, or `all`.", Erase.SUBJECT
+    "subject",
+    "What was studied: PLATFORM/ACCOUNT_ID, a cohort, source, graph or test set, or `all`.",
+    Erase.SUBJECT,
 )
 _BASIS = plain("basis", "What the figures rest on, such as `complete crawl` or `advertised counts`.")
 _DEFINITION = plain("definition", "What counts as an interaction, in words.")

@@ -83,6 +83,11 @@ def missing_column(table: TextTable, field: str, more: str = "") -> InputError:
     )
 
 
+def cells_of(fields: Iterable[str], columns: Mapping[str, int]) -> dict[str, str]:
+    """SQL for each field's cell, which is null if the table has no such column."""
+    return {field: f"c{columns[field]}" if field in columns else "NULL::VARCHAR" for field in fields}
+
+
 def list_headers(headers: list[str]) -> str:
     named = [header[:60] if header.isprintable() else repr(header[:60]) for header in headers if header]
     return ", ".join(named[:40]) + (f" and {len(named) - 40} more" if len(named) > 40 else "")

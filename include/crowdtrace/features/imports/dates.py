@@ -104,7 +104,7 @@ END;
 
 
 def define_date_macros(con: Connection, timezone: str, order: DateOrder | None) -> None:
-    from_local, minutes = _local_time(timezone)
+    from_local, minutes = local_time(timezone)
     day_and_month = "%d %m" if order == "dmy" else "%m %d"
     con.execute(
         _MACROS.format(
@@ -119,11 +119,7 @@ def define_date_macros(con: Connection, timezone: str, order: DateOrder | None) 
     )
 
 
-def check_timezone(timezone: str) -> None:
-    _local_time(timezone)
-
-
-def _local_time(timezone: str) -> tuple[str, dict[str, int]]:
+def local_time(timezone: str) -> tuple[str, dict[str, int]]:
     """SQL for the instant of a local `moment`, and the minutes from UTC of each known abbreviation."""
     minutes = {name: hours * 60 for name, hours in _ABBREVIATIONS.items()}
     if timezone.upper() in ("UTC", "GMT", "Z"):

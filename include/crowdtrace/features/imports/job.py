@@ -167,6 +167,10 @@ class Job:
         log.warning("%s", sentence)
         self.remarks.append(sentence)
 
+    def note(self, summary: str, dropped: dict[str, int]) -> str:
+        reasons = ", ".join(f"{rows:,} ({reason})" for reason, rows in dropped.items())
+        return " ".join([f"{summary}; dropped {reasons}." if dropped else f"{summary}.", *self.remarks])
+
     def record(self, **decisions: object) -> None:
         """Keep what was decided about the file among the batch's parameters."""
         self._batch.manifest.parameters.update(decisions)

@@ -10,7 +10,7 @@ from pathlib import Path
 from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
-from crowdtrace.features.imports.dates import check_timezone
+from crowdtrace.features.imports.dates import local_time
 from crowdtrace.features.imports.job import Job, find_same_import, fingerprint
 from crowdtrace.features.imports.options import ImportOptions
 from crowdtrace.features.imports.posts import stage_posts
@@ -30,7 +30,7 @@ def plan_import(plan: Plan[ImportOptions]) -> None:
     home, options = plan.home, plan.run.options
     kind, path = options.kind, options.path
     timezone = options.timezone or (CHINA_STANDARD_TIME if kind == "weiboscope" else "UTC")
-    check_timezone(timezone)
+    local_time(timezone)  # Refuses an unknown zone before any file is read.
     files, source, stage = _importer(options)
     inputs = [fingerprint(file) for file in files]
     given = options.model_dump(mode="json", exclude={"kind", "path"}, exclude_defaults=True)
@@ -65,9 +65,7 @@ def plan_import(plan: Plan[ImportOptions]) -> None:
     if kind == "weiboscope":
         kept += f" and {counted(deletions, 'deletion')}"
     summary = f"{kept} of {counted(accounts, 'account')} from {counted(job.rows_read, 'row')}"
-    if dropped:
-        summary += "; dropped " + ", ".join(f"{rows:,} ({reason})" for reason, rows in dropped.items())
-    batch.finish_collecting(" ".join([f"Read {summary}.", *job.remarks]))
+    batch.finish_collecting(job.note(f"Read {summary}", dropped))
 
 
 @contextmanager

@@ -5,7 +5,13 @@ import re
 from functools import cache, partial
 from pathlib import Path
 
-from crowdtrace.features.imports.columns import Vocabulary, check_fields, list_headers, missing_column
+from crowdtrace.features.imports.columns import (
+    Vocabulary,
+    cells_of,
+    check_fields,
+    list_headers,
+    missing_column,
+)
 from crowdtrace.features.imports.dates import decide_order, define_date_macros, refuse_unknown_zone
 from crowdtrace.features.imports.job import Job
 from crowdtrace.features.imports.post_names import (
@@ -128,7 +134,7 @@ def _describe(job: Job, table: TextTable, columns: dict[str, int], order: str | 
 
 def _parsing(job: Job, table: TextTable, columns: dict[str, int]) -> str:
     """SQL for each row's fields, and the first reason, if any, why it cannot be a post."""
-    cell = {field: f"c{columns[field]}" if field in columns else "NULL::VARCHAR" for field in NAMES}
+    cell = cells_of(NAMES, columns)
     if "time_of_day" in columns:
         cell["created_at"] = f"regexp_replace({cell['created_at']}, {_MIDNIGHT}, '')"
     for part in ("time_of_day", "utc_offset"):

@@ -6,7 +6,7 @@ from pathlib import Path
 from duckdb.sqltypes import VARCHAR
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.features.imports.columns import Vocabulary, check_fields, missing_column
+from crowdtrace.features.imports.columns import Vocabulary, cells_of, check_fields, missing_column
 from crowdtrace.features.imports.dates import decide_order, define_date_macros
 from crowdtrace.features.imports.job import Job
 from crowdtrace.features.imports.values import UNREADABLE, count_sql, refuse_mangled_ids
@@ -131,12 +131,8 @@ def _read(job: Job, file: Path, name: str) -> tuple[TextTable, dict[str, int]]:
     return table, columns
 
 
-def _cells(name: str, columns: dict[str, int]) -> Cells:
-    return {field: f"c{columns[field]}" if field in columns else "NULL::VARCHAR" for field in _FIELDS[name]}
-
-
 def _parse_posts(job: Job, table: TextTable, columns: dict[str, int]) -> None:
-    cell = _cells("Posts", columns)
+    cell = cells_of(_FIELDS["Posts"], columns)
     answers, comments, views = (
         count_sql(job.con, table, columns[field]) if field in columns else "NULL::BIGINT"
         for field in ("AnswerCount", "CommentCount", "ViewCount")
@@ -159,7 +155,7 @@ def _parse_posts(job: Job, table: TextTable, columns: dict[str, int]) -> None:
 
 
 def _parse_comments(job: Job, table: TextTable, columns: dict[str, int]) -> None:
-    cell = _cells("Comments", columns)
+    cell = cells_of(_FIELDS["Comments"], columns)
     fields = f"optional_id_of({cell['PostId']}) AS parent, text_of({cell['Text']}) AS text"
     _parse(job, "remarks", table, cell, fields, "WHEN parent IS NULL THEN 'missing id'")
 

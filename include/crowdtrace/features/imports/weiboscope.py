@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.features.imports.columns import Vocabulary, check_fields, missing_column
+from crowdtrace.features.imports.columns import Vocabulary, cells_of, check_fields, missing_column
 from crowdtrace.features.imports.dates import decide_order, define_date_macros, refuse_unknown_zone
 from crowdtrace.features.imports.job import Job
 from crowdtrace.features.imports.values import refuse_mangled_ids
@@ -48,7 +48,7 @@ def stage_weiboscope(job: Job, file: Path) -> None:
     define_date_macros(con, job.timezone, order)
     job.record(columns_used={field: table.headers[at] for field, at in columns.items()}, date_order=order)
 
-    cell = {field: f"c{columns[field]}" if field in columns else "NULL::VARCHAR" for field in _FIELDS}
+    cell = cells_of(_FIELDS, columns)
     _parse(job, table, cell)
     if scalar(con, "SELECT 1 FROM parsed WHERE problem ^@ 'unreadable' LIMIT 1"):
         for column in dates:

@@ -1,8 +1,8 @@
-"""What a user may ask of a web crawl or a ranking, and the measures that a ranking has."""
+"""The options and jobs of a web crawl and of a ranking, and the measures that a ranking has."""
 
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AwareDatetime, BaseModel, Field, model_validator
 
 from crowdtrace.core.options import Options, Shown
 from crowdtrace.core.setting_types import SourceName
@@ -65,3 +65,19 @@ class RankOptions(Options):
     graph: str
     # By default those of the graph's last ranking, so that its editions can be compared.
     settings: RankSettings | None = None
+
+
+class CrawlJob(BaseModel):
+    crawl_id: str
+    retry: bool
+    rebuild: bool
+    # The crawl's newest WARC file when the batch was planned. The batch's own replies are in later ones.
+    last_warc_name: str | None = None
+    # The date of the current edition, if that is of the same crawl.
+    edition_at: AwareDatetime | None = None
+
+
+class RankJob(BaseModel):
+    edition: str
+    directed: bool
+    grouped_by: str

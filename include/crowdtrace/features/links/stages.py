@@ -1,23 +1,18 @@
 """The web crawl, and the ranking that follows each new edition of a graph."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
 from crowdtrace.features.links import checks, tables
 from crowdtrace.features.links.crawl.folder import download_crawl, unshare_if_finished
 from crowdtrace.features.links.editions import drop_continued_editions, find_edition
-from crowdtrace.features.links.options import RankOptions, WebCrawlOptions
+from crowdtrace.features.links.options import CrawlJob, RankJob, RankOptions, WebCrawlOptions
 from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.runner import run_stages
 from crowdtrace.pipeline.stage import Job, Options, Pace, Plan, Run, Stage
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, scalar, use_low_memory
-
-if TYPE_CHECKING:
-    from crowdtrace.features.links.crawl.plan import CrawlJob
-    from crowdtrace.features.links.ranking.rank import RankJob
 
 
 class EditionStage(Stage[Options, Job]):
@@ -27,7 +22,7 @@ class EditionStage(Stage[Options, Job]):
         return rank_if_unranked(batch.home, batch.manifest.source, batch.manifest.run_id)
 
 
-class WebCrawlStage(EditionStage[WebCrawlOptions, "CrawlJob"]):
+class WebCrawlStage(EditionStage[WebCrawlOptions, CrawlJob]):
     name = "webcrawl"
     title = "Web crawl"
     options = WebCrawlOptions
@@ -35,9 +30,7 @@ class WebCrawlStage(EditionStage[WebCrawlOptions, "CrawlJob"]):
     checks = checks.WEB_CRAWL
     plan_files = tables.WEB_CRAWL_PLAN
 
-    def job(self, batch: Batch) -> "CrawlJob":
-        from crowdtrace.features.links.crawl.plan import CrawlJob
-
+    def job(self, batch: Batch) -> CrawlJob:
         return CrawlJob.model_validate(batch.manifest.job)
 
     def plan(self, plan: Plan[WebCrawlOptions]) -> None:
@@ -45,7 +38,7 @@ class WebCrawlStage(EditionStage[WebCrawlOptions, "CrawlJob"]):
 
         plan_crawls(plan)
 
-    def collect(self, batch: Batch, job: "CrawlJob", pace: Pace) -> None:
+    def collect(self, batch: Batch, job: CrawlJob, pace: Pace) -> None:
         from crowdtrace.features.links.crawl.crawl import collect_crawl
 
         collect_crawl(batch, job, pace.clock)
@@ -67,15 +60,13 @@ class WebCrawlStage(EditionStage[WebCrawlOptions, "CrawlJob"]):
         unshare_if_finished(batch.home, batch.manifest.source)
 
 
-class Rank(Stage[RankOptions, "RankJob"]):
+class Rank(Stage[RankOptions, RankJob]):
     name = "rank"
     options = RankOptions
     checks = checks.RANK
     plan_files = tables.RANK_PLAN
 
-    def job(self, batch: Batch) -> "RankJob":
-        from crowdtrace.features.links.ranking.rank import RankJob
-
+    def job(self, batch: Batch) -> RankJob:
         return RankJob.model_validate(batch.manifest.job)
 
     def plan(self, plan: Plan[RankOptions]) -> None:
@@ -83,7 +74,7 @@ class Rank(Stage[RankOptions, "RankJob"]):
 
         plan_ranking(plan)
 
-    def collect(self, batch: Batch, job: "RankJob", pace: Pace) -> None:
+    def collect(self, batch: Batch, job: RankJob, pace: Pace) -> None:
         from crowdtrace.features.links.ranking.rank import collect_ranking
 
         with show_progress(lambda: f"Ranking {batch.manifest.source}"):

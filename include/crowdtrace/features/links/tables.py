@@ -84,7 +84,7 @@ RANKINGS = Table("rankings", "A graph, with the latest ranking of its current ed
     plain("nodes", "How many nodes are ranked."),
     plain("links", "How many links are ranked."),
     plain("dead_ends", "How many ranked nodes link to no other."),
-    plain("urank_sum", "The sum of Urank, which is below 1 because dead ends pass nothing on."),
+    plain("urank_sum", "The sum of Urank, which is below 1 if there are dead ends, as they pass nothing on."),
     plain("dead_end_urank", "The Urank that dead ends hold."),
     plain("iterations", "How many iterations Urank took."),
     plain("last_change", "The summed absolute change of the last iteration."),

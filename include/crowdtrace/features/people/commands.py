@@ -5,6 +5,7 @@ import json
 import re
 import zlib
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -129,7 +130,6 @@ def persons(file: Path, accurate: bool, model: str | None, names: Path | None, n
     Positions count characters from 0, and the end is exclusive. Lines with the same "doc" are one document.
     """
     from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
-    from crowdtrace.features.people.names.language import Span
     from crowdtrace.features.people.names.name_list import read_name_list
     from crowdtrace.features.people.names.transformer import DEFAULT_MODEL
 
@@ -144,17 +144,12 @@ def persons(file: Path, accurate: bool, model: str | None, names: Path | None, n
         )
     )
     texts = read_texts(file)
-    documents: defaultdict[str | int, list[int]] = defaultdict(list)
-    for index, text in enumerate(texts):
-        documents[text.document].append(index)
-    found: dict[int, list[Span]] = {}
-    for index, text in enumerate(texts):
-        if index not in found:
-            parts = documents[text.document]
-            found.update(
-                zip(parts, extractor.find_persons([texts[part].text for part in parts]), strict=True)
-            )
-        click.echo(json.dumps({"persons": found.pop(index)}))
+    parts: defaultdict[str | int, list[str]] = defaultdict(list)
+    for document, text in texts:
+        parts[document].append(text)
+    found = cache(lambda document: iter(extractor.find_persons(parts[document])))
+    for document, _ in texts:
+        click.echo(json.dumps({"persons": next(found(document))}))
 
 
 COMMANDS = (extract, collections, persons)

@@ -48,5 +48,8 @@ class PeopleSettings(Strict):
         [], description="The web archives that scheduled runs read. See [Web archives](archives.md)."
     )
 
+    def named(self, name: str) -> Collection | None:
+        return next((each for each in self.collections if each.name.casefold() == name.casefold()), None)
+
 
 SETTINGS = (PeopleSettings,)

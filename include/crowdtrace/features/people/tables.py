@@ -53,7 +53,7 @@ TABLES = (
     ).of(
         _COLLECTION,
         _LOCATION,
-        pseudonymous("selection", "A name for the dates and the filter that it was read for.", Erase.KEEP),
+        pseudonymous("selection", "A hash of the file's version, the dates and the filter.", Erase.KEEP),
         given_time("since", "The start of the dates that it was read for."),
         given_time("until", "The end of those dates."),
         unshared("url_filter", "The filter on addresses.", Erase.KEEP),

@@ -147,17 +147,13 @@ class _Crawl:
         given_up = sum(account.given_up for account in accounts)
         has_likers = CONNECTORS[self._job.source.platform].capabilities.observes("likers")
         posts = "the harvested posts" if has_likers else "the comments, as likes cannot be listed,"
-        # Rounding must not make a little less into all.
-        share = (
-            f" Coverage of {posts} is {min(covered / total, 1 if covered >= total else 0.999):.1%}."
-            if total
-            else ""
-        )
-        return f"Crawled {counted(counts['complete'], 'post')} in full{others}.{share}" + (
-            f" Left {counted(given_up, 'account')} for the next run after repeated failures."
-            if given_up
-            else ""
-        )
+        note = f"Crawled {counted(counts['complete'], 'post')} in full{others}."
+        if total:
+            # Rounding must not make a little less into all.
+            note += f" Coverage of {posts} is {min(covered / total, 1 if covered >= total else 0.999):.1%}."
+        if given_up:
+            note += f" Left {counted(given_up, 'account')} for the next run after repeated failures."
+        return note
 
     async def _drain(self, queue: CrawlQueue, allowance: Allowance, single_run: int | None) -> None:
         self._collecting.stopped = None

@@ -178,13 +178,13 @@ def plan_crawl(plan: Plan[Any], run: PlatformRun) -> None:
     sources = [source for source in sources_of(home, run) if not plan.has(source.name)]
     budgets = []
     for budget in _budgets(home, run, sources):
+        source = budget.backlog.source
         if budget.backlog.posts.is_empty():
-            source = budget.backlog.source
             log.info("%s: no post older than %g hours is left to crawl.", source.name, source.min_age_hours)
         elif budget.recrawl_requests < 1 and budget.backlog.posts["recrawl"].all():
-            name = budget.backlog.source.name
             log.info(
-                "%s: only recrawls are left, and `recrawl_share` of this budget is no whole request.", name
+                "%s: only recrawls are left, and `recrawl_share` of this budget is no whole request.",
+                source.name,
             )
         elif budget.requests:
             budgets.append(budget)
@@ -243,7 +243,7 @@ def _caveats(home: Home, run: PlatformRun, source: Source) -> Iterator[str]:
         query = "SELECT batch_id FROM batches WHERE (stage, source, state) = ('crawl', ?, 'held')"
         held = [row[0] for row in con.execute(query, [source.name]).fetchall()]
     if stale:
-        named = ", ".join(stale[:5]) + (f" and {len(stale) - 5:,} more" if len(stale) > 5 else "")
+        named = first_few(stale, ", ")
         yield f"  Not counted: harvesting {named}, and the posts that it finds. Harvest first to know."
     others = [other.name for other in home.settings.sharing_budget(source.name) if other.name != source.name]
     if others and source.requests_per_day is not None:

@@ -1,4 +1,4 @@
-"""Crawling one post: a request at a time, each saved along with the progress that it made."""
+"""Crawling one post, with its progress saved after each request, and confirming that it still exists."""
 
 from collections.abc import Callable, Iterable
 from datetime import timedelta

@@ -49,23 +49,16 @@ class Job(BaseModel):
 
     def as_of_now(self, home: Home, time_share: float) -> "Job":
         """With the limits that the settings have now, and this share of the time that the run has left."""
-        job, run = self, self.run
+        job, run = self.model_copy(), self.run
         for source in home.settings.sources:
             if source.name == self.source.name:
                 pace = client_config_for(source, home.settings).requests_per_second
-                limited = self.source.model_copy(update=source.model_dump(include=_LIMITS))
-                job = job.model_copy(
-                    update={
-                        "source": limited,
-                        "client_config": replace(self.client_config, requests_per_second=pace),
-                    }
-                )
+                job.source = self.source.model_copy(update=source.model_dump(include=_LIMITS))
+                job.client_config = replace(self.client_config, requests_per_second=pace)
         if run.deadline and time_share < 1:
             ends_at = run.deadline - max(run.deadline - utc_now(), timedelta()) * (1 - time_share)
-            options = run.options.model_copy(
-                update={"minutes": (ends_at - run.started_at) / timedelta(minutes=1)}
-            )
-            job = job.model_copy(update={"run": run.model_copy(update={"options": options})})
+            minutes = (ends_at - run.started_at) / timedelta(minutes=1)
+            job.run = run.model_copy(update={"options": run.options.model_copy(update={"minutes": minutes})})
         return job
 
     def planning(self, plan: Plan[Any]) -> AbstractContextManager[Batch]:

@@ -311,7 +311,7 @@ TABLES = (
         "feed_walks", "A walk down an account's feed.", (*ACCOUNT_KEY, "walk_id"), "row", schema="internal"
     ).of(
         *ACCOUNT,
-        plain("walk_id", "The walk."),
+        plain("walk_id", "A random id for the walk."),
         plain("with_replies", "Whether it keeps the account's replies."),
         plain("dated", "Whether it was made for a backfill or for given dates."),
         given_time("since", "The start of the window whose posts it keeps."),

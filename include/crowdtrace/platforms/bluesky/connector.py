@@ -17,7 +17,6 @@ from crowdtrace.net.errors import FetchError
 from crowdtrace.platforms.bluesky import posts, views
 from crowdtrace.platforms.bluesky.calls import NO_SUCH_ACCOUNT, PUBLIC_DIRECTORY, Calls, from_json, read_reply
 from crowdtrace.platforms.bluesky.labels import PUBLIC_LABELER, SUSPENSION, TAKEDOWN, Labels
-from crowdtrace.platforms.bluesky.posts import shown_posts
 from crowdtrace.platforms.bluesky.proofs import InvalidProofError, time_of, verify_proof
 from crowdtrace.platforms.capabilities import Capabilities
 from crowdtrace.platforms.lookup import (
@@ -134,13 +133,10 @@ class BlueskyLookup(HostLookup):
         method = "app.bsky.feed.getPosts"
 
         def read(reply: Reply) -> LookupResult:
-            return read_reply(reply, method, lambda reply: shown_posts(reply.json_text()))
+            return read_reply(reply, method, lambda reply: posts.shown_posts(reply.json_text()))
 
         url = f"{self._calls.appview}/xrpc/{method}"
         return await self._calls.get(url, {"uris": post_ids}, read, evidence, untrusted=False)
-
-    async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:
-        return await self._connector.feed(account_id, None, with_replies=True)
 
     def controls_on(self, page: Page[Post]) -> list[str]:
         """A repost cannot be looked up, but its original can."""
@@ -206,10 +202,8 @@ class BlueskyLookup(HostLookup):
             for name in kept.keys() & {"body", "body_base64"}:
                 kept[name] = kept[name][:_KEPT_OF_AN_INVALID_PROOF]
             return None
-        state, signed_at = (
-            "without" if proof.record is None else "with",
-            f"{proof.signed_at:%Y-%m-%d %H:%M:%S}",
-        )
+        state = "without" if proof.record is None else "with"
+        signed_at = f"{proof.signed_at:%Y-%m-%d %H:%M:%S}"
         kept["checked"] = f"The account's key signed its records {state} this one at {signed_at} UTC."
         return proof
 

@@ -135,13 +135,11 @@ class Facebook(Connector):
         known: Container[int] = (),
         *,
         count: int = posts_per_page,
-        evidence: Evidence | None = None,
     ) -> Page[Post]:
         return await self.call(
             account_id,
             "published_posts",
             lambda body, now: views.feed(body, now, cursor, known),
-            evidence,
             fields=views.POST_FIELDS,
             limit=count,
             **_place(cursor),
@@ -217,8 +215,8 @@ class FacebookLookup(DeletionLookup):
         except UnavailableError:
             return AccountStatus("unavailable")
 
-    async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:
-        return await self._connector.feed(account_id, None, False, count=5, evidence=evidence)
+    async def newest(self, account_id: str) -> Page[Post]:
+        return await self._connector.feed(account_id, None, False, count=5)
 
 
 CONNECTOR, LOOKUP = Facebook, FacebookLookup

@@ -138,23 +138,23 @@ class Mastodon(Connector):
     async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
         """A thread that is near the cap may take a second request, to tell whether it is whole."""
         server, _, number = subject_id.partition("/")
-        thread = await self.call(
+        page, listed = await self.call(
             server,
             f"statuses/{number}/context",
             lambda reply: views.thread(reply.json(), server, number, self.ignore_noindex),
         )
         # The server applies its cap first, and then removes what we may not see. So a cut thread is shorter.
-        if thread.listed < _ANONYMOUS_CAP / 2:
-            return thread.page
+        if listed < _ANONYMOUS_CAP / 2:
+            return page
         cap = _USER_CAP if await self._reads_as_user(server) else _ANONYMOUS_CAP
-        if cap / 2 <= thread.listed <= cap and (
-            thread.lacks_replies
-            or thread.page.counted
+        if cap / 2 <= listed <= cap and (
+            page.unlisted_replies
+            or page.counted
             < await self.call(server, f"statuses/{number}", lambda reply: views.reply_count(reply.json()))
         ):
             reader = "" if cap == _USER_CAP else " to a reader without a user's token"
-            thread.page.cut_short = f"the server lists at most {cap:,} replies{reader}"
-        return thread.page
+            page.cut_short = f"the server lists at most {cap:,} replies{reader}"
+        return page
 
     async def _reads_as_user(self, server: str) -> bool:
         """A token that belongs to an application alone, and gets 422 here, is treated as anonymous."""
@@ -248,9 +248,6 @@ class MastodonLookup(DeletionLookup):
                     f"{self._connector.base_url} does not know it, but may not be its server"
                 ) from None
             return AccountStatus("unavailable")
-
-    async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:
-        return await self._connector.feed(account_id, None, with_replies=True)
 
     async def has_no_posts(self, account_id: str, evidence: Evidence) -> bool:
         """The list is also empty, and every post 404, to a user whom the author has blocked."""

@@ -49,14 +49,6 @@ class Account:
     remote: bool
 
 
-@dataclass(frozen=True)
-class Thread:
-    page: Page[Comment]
-    listed: int
-    # Some comment counts more replies than came with it.
-    lacks_replies: bool
-
-
 def server_name(text: str) -> str:
     name, colon, port = text.lower().partition(":")
     return (name if name.isascii() else name.encode("idna").decode()) + colon + port
@@ -123,7 +115,8 @@ def likes(reply: Reply, server: str, ignore_noindex: bool = False) -> Page[Like]
     return page
 
 
-def thread(body: Json, server: str, root: str, ignore_noindex: bool = False) -> Thread:
+def thread(body: Json, server: str, root: str, ignore_noindex: bool = False) -> tuple[Page[Comment], int]:
+    """The replies, and how many entries the server listed."""
     entries, page = as_list(body["descendants"]), Page[Comment]()
     below: dict[str, list[Json]] = defaultdict(list)
     numbers, by_opted_out = set(), set()
@@ -166,7 +159,7 @@ def thread(body: Json, server: str, root: str, ignore_noindex: bool = False) -> 
     for circle in below.values():
         kept = (json.dumps(_fit_to_keep(entry, ignore_noindex)) for entry in circle)
         page.faulty += [Faulty(reason="a reply to its own reply", record=record) for record in kept]
-    return Thread(page, len(entries), page.unlisted_replies > 0)
+    return page, len(entries)
 
 
 def reply_count(body: Json) -> int:

@@ -244,8 +244,9 @@ class WeiboLookup(DeletionLookup):
             return AccountStatus("protected" if closed else "unavailable", profile)
         return AccountStatus.of(profile)
 
-    async def newest(self, account_id: str, evidence: Evidence) -> Page[Post]:
-        return await self._connector.feed(account_id, None, False, count=5, evidence=evidence)
+    async def newest(self, account_id: str, evidence: Evidence | None = None) -> Page[Post]:
+        replies = Evidence() if evidence is None else evidence
+        return await self._connector.feed(account_id, None, False, count=5, evidence=replies)
 
 
 CONNECTOR, LOOKUP = Weibo, WeiboLookup

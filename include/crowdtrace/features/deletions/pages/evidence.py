@@ -2,7 +2,6 @@
 
 import json
 from base64 import b64decode
-from dataclasses import dataclass
 from pathlib import Path
 
 from crowdtrace.core.home import Home
@@ -17,18 +16,8 @@ class ImageAddress(PostKey):
     position: int
 
 
-@dataclass(frozen=True)
-class Case:
-    post: Row
-    episodes: list[Row]
-    # Disappearances that have no verdict.
-    suspects: list[Row]
-    gaps: list[Row]
-    edits: list[Row]
-    media: list[Row]
-
-
-def read_case(con: Connection, address: PostKey) -> Case | None:
+def read_case(con: Connection, address: PostKey) -> Row | None:
+    """What deletion.html shows. `suspects` are the disappearances that have no verdict."""
     key = address.key
     place = scalar(con, f"SELECT rowid FROM posts WHERE {THIS_POST}", key)
     if place is None:
@@ -40,11 +29,11 @@ def read_case(con: Connection, address: PostKey) -> Case | None:
             alt_text, state, problem, saved.observed_at AS saved_at
         FROM (FROM post_media WHERE {THIS_POST})
         FULL JOIN (FROM saved_images WHERE {THIS_POST}) saved USING (position) ORDER BY position"""
-    return Case(
-        post=post,
-        episodes=open_evidence(con, episodes, address.reveal),
-        suspects=records(con, f"FROM suspects WHERE {THIS_POST} ORDER BY episode DESC", key),
-        gaps=records(
+    return {
+        "post": post,
+        "episodes": open_evidence(con, episodes, address.reveal),
+        "suspects": records(con, f"FROM suspects WHERE {THIS_POST} ORDER BY episode DESC", key),
+        "gaps": records(
             con,
             f"""SELECT DISTINCT episode, started_at, ended_at, reason
             FROM deletions JOIN watch_gaps USING (platform, account_id)
@@ -52,11 +41,11 @@ def read_case(con: Connection, address: PostKey) -> Case | None:
             ORDER BY started_at""",
             key,
         ),
-        edits=mark_edits(con, edits, address.reveal),
-        media=[]
+        "edits": mark_edits(con, edits, address.reveal),
+        "media": []
         if post["hidden"]
         else mark_posts(con, records(con, media, key), ("alt_text",), address.reveal),
-    )
+    }
 
 
 def find_image(con: Connection, home: Home, address: ImageAddress) -> Path | None:

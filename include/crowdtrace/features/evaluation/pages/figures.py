@@ -211,13 +211,9 @@ def _tests(con: Connection, scope: Scope, measure: str) -> Comparison:
 def _distances(con: Connection, scope: Scope) -> Comparison:
     points = _read_curves(con, scope, "network_curves", degree_distance="NULL")
     distances = Figure(4, scope, points).at("degree_distance", "posts", _FIFTH)
-    rows = [
-        (
-            policy,
-            f"{mean:.3f}" + (f" ± {sd:.3f}" if sd else ""),
-            "“very similar”" if policy == "likes" else "",
-        )
-        for policy, (mean, sd) in distances.items()
-        if policy != "best_possible"
-    ]
+    rows = []
+    for policy, (mean, sd) in distances.items():
+        if policy != "best_possible":
+            ours = f"{mean:.3f}" + (f" ± {sd:.3f}" if sd else "")
+            rows.append((policy, ours, "“very similar”" if policy == "likes" else ""))
     return Comparison("Kolmogorov–Smirnov distance at 20% of posts", rows)

@@ -82,10 +82,8 @@ def draw(figure: Figure, form: Literal["svg", "png"], *, captioned: bool) -> byt
 def _fits(canvas: Canvas, figure: Figure) -> None:
     axes = canvas.subplots()
     for place, predictor in enumerate(PREDICTORS):
-        fits, colour = (
-            figure.points.filter(predictor=predictor)["r_squared"].to_numpy(),
-            _LINES[predictor]["color"],
-        )
+        fits = figure.points.filter(predictor=predictor)["r_squared"].to_numpy()
+        colour = _LINES[predictor]["color"]
         many = len(fits) >= 5
         if many:
             axes.boxplot(

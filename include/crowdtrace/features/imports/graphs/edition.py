@@ -1,11 +1,9 @@
 """From a file's nodes and links to an edition: naming the nodes, merging links, and counting what goes."""
 
-from dataclasses import dataclass
-
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.text import counted
+from crowdtrace.features.imports.graphs.edge_lists import REPEATED_HEADER
 from crowdtrace.features.imports.graphs.formats import GraphRows
-from crowdtrace.features.imports.graphs.tables import REPEATED_HEADER
 from crowdtrace.features.imports.job import Job
 from crowdtrace.features.links import COMMUNITY
 from crowdtrace.store.sql import Connection, scalar
@@ -26,16 +24,14 @@ _GROUPED = r"[-+]?[1-9]\d{{0,2}}({0}\d{{3}})+({1}\d+)?"
 _POINT, _COMMA = r"\.", ","
 
 
-@dataclass(frozen=True)
-class Edition:
-    directed: bool
-    # SQL for the rows of the edition's tables.
-    nodes: str
-    links: str
+# SQL for the rows of the edition's tables, once it is built.
+NODES = "SELECT node, label, 'imported' AS state, true AS ranked, attributes FROM named"
+LINKS = """SELECT s.node AS source, t.node AS target, weight, true AS ranked
+    FROM merged JOIN named s ON s.id = source JOIN named t ON t.id = target"""
 
 
-def build_edition(job: Job, rows: GraphRows, directed: bool | None) -> Edition:
-    """Unless told, a graph is directed if any link is. Its undirected links then go both ways."""
+def build_edition(job: Job, rows: GraphRows, directed: bool | None) -> bool:
+    """Return whether it is directed: unless told, if any link is. Undirected links then go both ways."""
     con = job.con
     _parse_links(job, *rows.links)
     kept = job.validator.kept("links")
@@ -60,12 +56,7 @@ def build_edition(job: Job, rows: GraphRows, directed: bool | None) -> Edition:
         FROM ({arcs}) GROUP BY source, target"""
     )
     job.validator.drop("links", REPEATED_LINK, "position NOT IN (SELECT first FROM merged)")
-    return Edition(
-        directed,
-        "SELECT node, label, 'imported' AS state, true AS ranked, attributes FROM named",
-        """SELECT s.node AS source, t.node AS target, weight, true AS ranked
-        FROM merged JOIN named s ON s.id = source JOIN named t ON t.id = target""",
-    )
+    return bool(directed)
 
 
 def _parse_links(job: Job, table: TextTable, links: str) -> None:

@@ -11,9 +11,9 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.setting_types import SourceName
 from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
-from crowdtrace.features.imports.graphs.edition import build_edition
+from crowdtrace.features.imports.graphs.edge_lists import read_tables
+from crowdtrace.features.imports.graphs.edition import LINKS, NODES, build_edition
 from crowdtrace.features.imports.graphs.formats import GraphRows, check_records, read_gml, read_graph_xml
-from crowdtrace.features.imports.graphs.tables import read_tables
 from crowdtrace.features.imports.job import Job, fingerprint
 from crowdtrace.features.imports.options import GraphOptions, ImportOptions
 from crowdtrace.features.links import crawl_folder, find_edition
@@ -71,35 +71,29 @@ def _look_up(home: Home, asked: GraphOptions, inputs: list[dict[str, Any]]) -> t
         ).fetchone()
     if edition["origin"] == "crawl" or crawl_folder(home, name):
         raise InputError(f"{edition['graph']} is the name of a crawl. Give the import another with --name.")
-    same = earlier and (earlier[0], json.loads(earlier[1])) == (
-        [i["sha256"] for i in inputs],
-        _parameters(asked),
-    )
+    digests = [file["sha256"] for file in inputs]
+    same = earlier and earlier[0] == digests and json.loads(earlier[1]) == _parameters(asked)
     return edition["graph"], bool(same)
 
 
 def _fill(job: Job, batch: Batch, asked: GraphOptions) -> str:
     rows = _read(job, asked, batch.home.folder("tmp"))
     job.progress = "Merging links"
-    edition = build_edition(job, rows, asked.directed)
+    directed = build_edition(job, rows, asked.directed)
     identity = f"""{literal(batch.manifest.source)} AS graph, {literal(batch.id)} AS edition,
         {job.observed_at} AS observed_at"""
-    job.write("edition_nodes", f"SELECT {identity}, * FROM ({edition.nodes}) ORDER BY node")
-    job.write("edition_links", f"SELECT {identity}, * FROM ({edition.links}) ORDER BY source, target")
+    job.write("edition_nodes", f"SELECT {identity}, * FROM ({NODES}) ORDER BY node")
+    job.write("edition_links", f"SELECT {identity}, * FROM ({LINKS}) ORDER BY source, target")
     dropped = job.validator.write(batch)
-    nodes, links = (
-        scalar(job.con, f"SELECT count(*) FROM ({sql})") for sql in (edition.nodes, edition.links)
-    )
+    nodes, links = (scalar(job.con, f"SELECT count(*) FROM ({sql})") for sql in (NODES, LINKS))
     if not nodes:
         raise InputError(f"{asked.path} has no node or link that can be read.")
-    kind = "directed link" if edition.directed else "undirected link"
+    kind = "directed link" if directed else "undirected link"
     note = f"Imported {counted(nodes, 'node')} and {counted(links, kind)} as {batch.manifest.source}"
-    if dropped:
-        note += "; dropped " + ", ".join(f"{records:,} ({reason})" for reason, records in dropped.items())
-    note = " ".join([f"{note}.", *job.remarks])
+    note = job.note(note, dropped)
     job.write(
         "graph_editions",
-        f"""SELECT {identity}, 'import' AS origin, {edition.directed} AS directed, false AS simulated,
+        f"""SELECT {identity}, 'import' AS origin, {directed} AS directed, false AS simulated,
         {literal(json.dumps(_parameters(asked)))} AS settings, {literal(note)} AS note""",
     )
     return note

@@ -21,11 +21,11 @@ from crowdtrace.features.links.crawl.folder import CrawlState, Limit, crawling, 
 from crowdtrace.features.links.crawl.frontier import BLOGROLL_FILE, REDIRECTED
 from crowdtrace.features.links.crawl.history import History, opened
 from crowdtrace.features.links.crawl.hosts import Hosts, HostScheduler
-from crowdtrace.features.links.crawl.plan import CrawlJob
 from crowdtrace.features.links.crawl.reading import MOST_HOPS
 from crowdtrace.features.links.crawl.urls import site_of
 from crowdtrace.features.links.crawl.visits import Visits
 from crowdtrace.features.links.crawl.warc import Recorder, last_warc_name
+from crowdtrace.features.links.options import CrawlJob
 from crowdtrace.features.links.settings import WebCrawl
 from crowdtrace.net.client import ClientConfig, HttpClient
 from crowdtrace.pipeline.batch import Batch

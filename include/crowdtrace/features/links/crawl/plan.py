@@ -4,8 +4,6 @@ import logging
 import math
 from typing import Any, get_args
 
-from pydantic import AwareDatetime, BaseModel
-
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
@@ -21,7 +19,7 @@ from crowdtrace.features.links.crawl.html import selector, split_field
 from crowdtrace.features.links.crawl.urls import typed
 from crowdtrace.features.links.crawl.warc import last_warc_name
 from crowdtrace.features.links.editions import find_edition
-from crowdtrace.features.links.options import WebCrawlOptions
+from crowdtrace.features.links.options import CrawlJob, WebCrawlOptions
 from crowdtrace.features.links.settings import LinkSettings, WebCrawl
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.stage import Plan, noting_failure
@@ -34,16 +32,6 @@ log = logging.getLogger(__name__)
 _SHAPE = ("blogrolls", "scope", "include", "exclude")
 # With other values of these, the pages that were fetched make another graph, or lead to more pages.
 _OF_THE_GRAPH = ("added_blogs", "blogroll_selector", "level", "merge_default_pages", "fields", "simulated")
-
-
-class CrawlJob(BaseModel):
-    crawl_id: str
-    retry: bool
-    rebuild: bool
-    # The crawl's newest WARC file when the batch was planned. The batch's own replies are in later ones.
-    last_warc_name: str | None = None
-    # The date of the current edition, if that is of the same crawl.
-    edition_at: AwareDatetime | None = None
 
 
 def plan_crawls(plan: Plan[WebCrawlOptions]) -> None:

@@ -10,7 +10,6 @@ from pydantic import AfterValidator, PositiveInt
 from crowdtrace.features.links.exports import read_links
 from crowdtrace.features.links.graph import LinkGraph
 from crowdtrace.features.links.options import MEASURES, SAMPLED
-from crowdtrace.features.links.pages.layout import MOST_DRAWN
 from crowdtrace.features.links.ranking.groups import (
     COMMUNITY,
     WITHIN_SHARE,
@@ -18,6 +17,7 @@ from crowdtrace.features.links.ranking.groups import (
     list_attributes,
     require_grouping,
 )
+from crowdtrace.features.links.ranking.layout import MOST_DRAWN
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import records, scalar
 from crowdtrace.web.toolkit.charts import MOST_SERIES, Chart, chart, label, trace
@@ -146,27 +146,18 @@ def read_correlations(graph: LinkGraph) -> dict[tuple[str, str], float | None]:
     return {pair: tau for one, other, tau in rows for pair in ((one, other), (other, one))}
 
 
-@dataclass(frozen=True)
-class Errors:
-    addresses: int
-    unfound_files: int
-    # Each `outcome` and `problem`, with its number of `addresses`.
-    kinds: list[Row]
-    listed: Paged
-
-
-def read_errors(graph: LinkGraph, view: View) -> Errors:
+def read_errors(graph: LinkGraph, view: View) -> Row:
     con, pages = graph.con, graph.rows("edition_pages")
     troubled = f"FROM {pages} WHERE outcome IN ('failed', 'skipped') AND NOT ({_UNFOUND_FILE})"
     kinds = f"SELECT outcome, problem, count(*) AS addresses {troubled} GROUP BY ALL ORDER BY 1, 3 DESC, 2"
     chosen, given = matching({"problem": "problem = $problem"}, {"problem": view.problem})
     query = f"SELECT url, status, outcome, problem, detail, found_on {troubled} AND {chosen}"
-    return Errors(
-        scalar(con, f"SELECT count(*) FROM {pages}"),
-        scalar(con, f"SELECT count(*) FROM {pages} WHERE {_UNFOUND_FILE}"),
-        records(con, kinds),
-        read_page(con, query, "outcome, problem, url", given, view.errors_page, _ROWS_SHOWN),
-    )
+    return {
+        "addresses": scalar(con, f"SELECT count(*) FROM {pages}"),
+        "unfound_files": scalar(con, f"SELECT count(*) FROM {pages} WHERE {_UNFOUND_FILE}"),
+        "kinds": records(con, kinds),
+        "listed": read_page(con, query, "outcome, problem, url", given, view.errors_page, _ROWS_SHOWN),
+    }
 
 
 def read_node(graph: LinkGraph, view: NodeView) -> Row | None:

@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel
 from scipy.stats import kendalltau
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.text import counted
 from crowdtrace.features.links.editions import current_edition
-from crowdtrace.features.links.options import MEASURES, RankOptions, RankSettings
-from crowdtrace.features.links.pages.layout import place_nodes
+from crowdtrace.features.links.options import MEASURES, RankJob, RankOptions, RankSettings
 from crowdtrace.features.links.ranking.communities import find_communities, modularity
 from crowdtrace.features.links.ranking.groups import (
     COMMUNITY,
@@ -24,6 +22,7 @@ from crowdtrace.features.links.ranking.groups import (
     obvious_grouping,
     require_grouping,
 )
+from crowdtrace.features.links.ranking.layout import place_nodes
 from crowdtrace.features.links.ranking.matrix import LinkMatrix
 from crowdtrace.features.links.ranking.pagerank import PowerIteration, eigenvector, pagerank, urank
 from crowdtrace.features.links.ranking.paths import follow_paths
@@ -101,12 +100,6 @@ def _correlations(scores: pl.DataFrame) -> pl.DataFrame:
         for pair in map(list, combinations(MEASURES, 2))
     ]
     return pl.DataFrame(rows, {"measure": pl.String, "other": pl.String, "tau": pl.Float64}, orient="row")
-
-
-class RankJob(BaseModel):
-    edition: str
-    directed: bool
-    grouped_by: str
 
 
 def plan_ranking(plan: Plan[RankOptions]) -> None:

@@ -41,7 +41,9 @@ class Part:
             file.seek(self.base)
             head = file.read(_HEAD_BYTES)
             # The name decides only where the beginning is damaged.
-            packed = head.startswith(GZIP_MAGIC) or (self.location.endswith(".gz") and not _is_plain(head))
+            packed = head.startswith(GZIP_MAGIC) or (
+                self.location.endswith(".gz") and not starts_a_record(head.lstrip())
+            )
             yield Stream(file, self.size, packed=packed, base=self.base)
 
 
@@ -57,7 +59,7 @@ def why_no_archive(file: Path, name: str) -> str | None:
     if _ARCHIVE_NAME.search(name) or (head.startswith(_ZIP_MAGIC) and _holds_archives(file)):
         return None
     inside = Stream(BytesIO(head), len(head), packed=head.startswith(GZIP_MAGIC)).peek(_HEAD_BYTES)
-    return None if _is_plain(inside) else "it is not a WARC, ARC, WET or WACZ file"
+    return None if starts_a_record(inside.lstrip()) else "it is not a WARC, ARC, WET or WACZ file"
 
 
 def find_parts(file: Path, location: str, workspace: Path) -> list[Part]:
@@ -119,7 +121,3 @@ def _is_listed(wacz: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
     """All that a WACZ keeps in this folder is an archive, whatever its name, and must not pass unreported."""
     in_folder = re.fullmatch(r"archive/(?:.*/)?[^./][^/]*", member.filename)
     return bool(in_folder) and "datapackage.json" in wacz.NameToInfo
-
-
-def _is_plain(head: bytes) -> bool:
-    return starts_a_record(head.lstrip())

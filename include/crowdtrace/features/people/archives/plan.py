@@ -1,4 +1,4 @@
-"""Planning a run: which files are new to each collection, in shards that each become a batch."""
+"""Planning a run: each collection's new files, in shards that become batches; and replacing collections."""
 
 import json
 import logging
@@ -56,12 +56,10 @@ def plan_extraction(plan: Plan[ArchiveOptions]) -> None:
 
 
 def _chosen(home: Home, options: ArchiveOptions) -> list[Collection]:
-    configured = {
-        collection.name.casefold(): collection for collection in home.settings_of(PeopleSettings).collections
-    }
+    settings = home.settings_of(PeopleSettings)
     given = options.model_dump(exclude={"name", "replace", "processes"}, exclude_unset=True)
     if not options.paths:
-        if options.name and options.name.casefold() not in configured:
+        if options.name and not settings.named(options.name):
             raise InputError(
                 f"Give the paths to read: {home.settings_file} has no collection {options.name!r}."
             )
@@ -69,10 +67,10 @@ def _chosen(home: Home, options: ArchiveOptions) -> list[Collection]:
             raise InputError(
                 "Give the URL patterns to ask for." if options.cdx else "Name the collection to replace."
             )
-        bases = [c for key, c in configured.items() if key == (options.name or key).casefold() and c.paths]
+        bases = [c for c in settings.collections if c.paths and c is settings.named(options.name or c.name)]
     else:
         name = options.name or (safe_name if options.cdx else name_for)(options.paths[0])
-        bases = [configured.get(name.casefold()) or Collection(name=name)]
+        bases = [settings.named(name) or Collection(name=name)]
         given["cdx"] = options.cdx
     return [Collection(**{**dict(base), **given}) for base in bases]
 

@@ -1,4 +1,7 @@
-"""Selecting the entries that match a query. An entry is one <person1><pattern><person2> in one sentence."""
+"""Querying entries, for a graph, a collection's profile or an edge's evidence.
+
+An entry is one <person1><pattern><person2> in one sentence.
+"""
 
 import hashlib
 import json

@@ -43,16 +43,15 @@ def name_key(name: str) -> str:
 
 
 def lists_of(home: Home, collection: str) -> NameLists:
-    for entry in home.settings_of(PeopleSettings).collections:
-        if entry.name.casefold() == collection.casefold():
-            given = {"aliases_file": entry.aliases_file, "stop_file": entry.stop_file}
-            files = {setting: home.path / Path(path).expanduser() for setting, path in given.items() if path}
-            return NameLists(
-                read_aliases(files["aliases_file"]) if entry.aliases_file else {},
-                read_stop_list(files["stop_file"]) if entry.stop_file else frozenset(),
-                {setting: hashlib.sha256(file.read_bytes()).hexdigest() for setting, file in files.items()},
-            )
-    return NameLists()
+    if not (entry := home.settings_of(PeopleSettings).named(collection)):
+        return NameLists()
+    given = {"aliases_file": entry.aliases_file, "stop_file": entry.stop_file}
+    files = {setting: home.path / Path(path).expanduser() for setting, path in given.items() if path}
+    return NameLists(
+        read_aliases(files["aliases_file"]) if entry.aliases_file else {},
+        read_stop_list(files["stop_file"]) if entry.stop_file else frozenset(),
+        {setting: hashlib.sha256(file.read_bytes()).hexdigest() for setting, file in files.items()},
+    )
 
 
 def read_stop_list(path: Path) -> frozenset[str]:

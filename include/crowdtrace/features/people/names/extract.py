@@ -16,8 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from crowdtrace.features.people.names.crf import CrfFinder, may_hold_name
 from crowdtrace.features.people.names.language import SURROGATE, Finder, Span
 from crowdtrace.features.people.names.lexicon import MODEL_FOLDER, Lexicon, load_lexicon
-from crowdtrace.features.people.names.mentions import MentionReader
-from crowdtrace.features.people.names.name_context import find_context
+from crowdtrace.features.people.names.mentions import MentionReader, find_context
 from crowdtrace.features.people.names.name_list import ListedNames
 from crowdtrace.features.people.names.resolver import Mention, NameResolver
 from crowdtrace.features.people.names.sentences import PairFilter, count_words, split_sentences

@@ -31,7 +31,7 @@ from crowdtrace.web.toolkit.charts import (
     trace,
 )
 from crowdtrace.web.toolkit.context import Parameters
-from crowdtrace.web.toolkit.paging import SUCCEEDED, Paged, Row, last_attempt, page_of, read_page
+from crowdtrace.web.toolkit.paging import SUCCEEDED, Row, last_attempt, page_of, read_page
 
 # A collected post belongs to every source that names its account; an imported one, to its batch's source.
 _SOURCE_POSTS = """
@@ -56,35 +56,26 @@ _CRAWLABLE = "state NOT IN ('unavailable', 'imported', 'watched')"
 _LARGEST_FIRST = "imported, interactions DESC, posts DESC, platform, account_id"
 
 
-@dataclass(frozen=True)
-class Summary:
-    totals: Row
-    sources: list[Row]
-    accounts: Paged
-    largest_accounts: list[Row]
-    curves: list[Row]
-    troubled_accounts: list[Row]
-    short_feeds: list[Row]
-
-
-def read_summary(con: Connection, accounts_page: int, only_watched: list[str]) -> Summary:
+def read_summary(con: Connection, accounts_page: int, only_watched: list[str]) -> Row:
     """The sources in `only_watched` are never crawled, so they have no coverage."""
     _add_up(con, only_watched)
-    return Summary(
-        totals=_totals(con),
-        sources=_sources(con),
-        accounts=read_page(con, "FROM account_figures", _LARGEST_FIRST, {}, accounts_page, 15),
-        largest_accounts=records(
+    return {
+        "totals": _totals(con),
+        "sources": _sources(con),
+        "accounts": read_page(con, "FROM account_figures", _LARGEST_FIRST, {}, accounts_page, 15),
+        "largest_accounts": records(
             con, f"FROM account_figures WHERE coverage IS NOT NULL ORDER BY {_LARGEST_FIRST} LIMIT 6"
         ),
-        curves=_curves(con),
-        troubled_accounts=records(con, "FROM source_accounts WHERE state != 'ok' ORDER BY source, given_as"),
-        short_feeds=records(
+        "curves": _curves(con),
+        "troubled_accounts": records(
+            con, "FROM source_accounts WHERE state != 'ok' ORDER BY source, given_as"
+        ),
+        "short_feeds": records(
             con,
             """SELECT coalesce(handle, account_id) AS name, state, problem
             FROM short_feeds JOIN accounts USING (platform, account_id) ORDER BY name""",
         ),
-    )
+    }
 
 
 def _add_up(con: Connection, only_watched: list[str]) -> None:
@@ -231,7 +222,7 @@ def read_overview(request: Request, home: Home) -> Row:
     only_watched = [source.name for source in configured if source.watch and not source.crawl]
     with reading(home) as con:
         summary = read_summary(con, numbers.accounts_page, only_watched)
-        sources = _source_statuses(con, home, summary.sources, spent_today)
+        sources = _source_statuses(con, home, summary["sources"], spent_today)
     by_budget = {s.settings.budget_key: s for s in sources if s.settings and s.budget is not None}
     return {
         "summary": summary,
@@ -242,10 +233,10 @@ def read_overview(request: Request, home: Home) -> Row:
         "capped": list(by_budget.values()),
         "spent_today": sum(spent_today.values()),
         "images_today": images_today,
-        "problems": page_of(_current_problems(home, summary.troubled_accounts), numbers.problems_page, 10),
+        "problems": page_of(_current_problems(home, summary["troubled_accounts"]), numbers.problems_page, 10),
         "days_shown": _DAYS_SHOWN,
-        "coverage_chart": _coverage_chart(summary.largest_accounts),
-        "concentration_chart": _concentration_chart(sources, summary.curves),
+        "coverage_chart": _coverage_chart(summary["largest_accounts"]),
+        "concentration_chart": _concentration_chart(sources, summary["curves"]),
         "requests_chart": _requests_chart(sources, spending, first_day, today),
     }
 

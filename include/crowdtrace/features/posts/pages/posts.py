@@ -1,7 +1,6 @@
 """The Posts page: the ranked list, and each post down to its comments and likes."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -129,20 +128,8 @@ class PostAddress(PostKey):
     history_page: PositiveInt = 1
 
 
-@dataclass(frozen=True)
-class PostDetails:
-    post: Row
-    crawl: Row | None
-    media: list[Row]
-    history: Paged
-    trend: list[Row]
-    comments: Paged
-    missing_comments: int
-    likes: Paged
-    liked_comment: Row | None
-
-
-def read_post(con: Connection, address: PostAddress) -> PostDetails | None:
+def read_post(con: Connection, address: PostAddress) -> Row | None:
+    """What post.html shows."""
     key = address.key
     place = scalar(con, f"SELECT rowid FROM posts WHERE {THIS_POST}", key)
     if place is None:
@@ -161,17 +148,17 @@ def read_post(con: Connection, address: PostAddress) -> PostDetails | None:
     comments.rows = _mark_comments(con, comments.rows, address.reveal)
     likers = read_page(con, likes, "created_at, user_id", subject, address.likes_page, 20)
     hide_names(con, likers.rows, "user_id", "user_handle")
-    return PostDetails(
-        post=post,
-        crawl=next(iter(records(con, f"FROM post_crawls WHERE {THIS_POST}", key)), None),
-        media=[] if post["hidden"] else mark_posts(con, media, ("url", "alt_text"), address.reveal),
-        history=page_of(history, address.history_page, 10),
-        trend=history[::-1],
-        comments=comments,
-        missing_comments=scalar(con, f"SELECT count(missing_at) FROM comments WHERE {THIS_POST}", key),
-        likes=likers,
-        liked_comment=next(iter(_mark_comments(con, liked, address.reveal)), None),
-    )
+    return {
+        "post": post,
+        "crawl": next(iter(records(con, f"FROM post_crawls WHERE {THIS_POST}", key)), None),
+        "media": [] if post["hidden"] else mark_posts(con, media, ("url", "alt_text"), address.reveal),
+        "history": page_of(history, address.history_page, 10),
+        "trend": history[::-1],
+        "comments": comments,
+        "missing_comments": scalar(con, f"SELECT count(missing_at) FROM comments WHERE {THIS_POST}", key),
+        "likes": likers,
+        "liked_comment": next(iter(_mark_comments(con, liked, address.reveal)), None),
+    }
 
 
 def list_parts(address: PostKey, table: str) -> ExportQuery:
@@ -241,7 +228,7 @@ def post(request: Request, home: CurrentHome, address: Annotated[PostAddress, Qu
         raise HTTPException(
             404, f"The store has no such {'post or comment' if address.likes_of else 'post'}."
         )
-    return render(request, "post.html", details=details, history_chart=_history_chart(details.trend))
+    return render(request, "post.html", details=details, history_chart=_history_chart(details["trend"]))
 
 
 @router.get("/export")

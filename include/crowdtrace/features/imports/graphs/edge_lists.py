@@ -1,4 +1,4 @@
-"""Edge lists and node tables: which column is which."""
+"""Reading edge lists, with or without a header, and their tables of nodes."""
 
 import csv
 import logging
@@ -11,7 +11,13 @@ from pathlib import Path
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.text import counted
-from crowdtrace.features.imports.columns import Vocabulary, check_fields, list_headers, missing_column
+from crowdtrace.features.imports.columns import (
+    Vocabulary,
+    cells_of,
+    check_fields,
+    list_headers,
+    missing_column,
+)
 from crowdtrace.features.imports.graphs.formats import GraphRows
 from crowdtrace.features.imports.job import Job
 from crowdtrace.features.imports.values import refuse_mangled_ids
@@ -73,9 +79,7 @@ def read_tables(job: Job, reading: Reading, nodes_file: Path | None, temporary: 
     refuse_mangled_ids(job.con, table, [columns["source"], columns["target"]])
     _define_names(job, table, columns)
     source, target = (_name(columns[end]) for end in ("source", "target"))
-    weight, direction = (
-        f"c{columns[f]}" if f in columns else "NULL::VARCHAR" for f in ("weight", "direction")
-    )
+    weight, direction = cells_of(("weight", "direction"), columns).values()
     if "direction" in columns and header_key(table.headers[columns["direction"]]) == "type":
         # Gephi's column has these words. In another, such as kinds of link by number, a 0 is no direction.
         direction = f"regexp_extract({direction}, '(?i)undirected|mutual')"
