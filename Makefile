@@ -36,8 +36,9 @@ demo: install
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
+# Airflow's tests spend much of their time waiting, so a third worker keeps two cores busy.
 test-slow: install
-	$(BIN)/pytest -n 2 --dist loadfile -m slow $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile -m slow $(ARGS)
 
 test-faults: install
 	$(BIN)/pytest -n 2 -m "" tests/faults $(ARGS)

@@ -1,3 +1,4 @@
+from tests import shortcuts
 import gc
 import os
 import shutil
@@ -27,12 +28,10 @@ gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _copied_stores(tmp_path_factory):
-    """A new store is a copy of one that the migrations made. Commands and tasks still make their own."""
-    with reading(template := Home(tmp_path_factory.mktemp("template"))):
-        pass
+def _shortcuts(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(connection, "_create", lambda file: shutil.copyfile(template.store_file, file))
+        shortcuts.copy_new_stores(patch, tmp_path_factory.mktemp("template"))
+        shortcuts.reuse_scratch_databases(patch, tmp_path_factory.mktemp("spill"))
         yield
 
 

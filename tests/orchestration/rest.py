@@ -7,6 +7,12 @@ _PRELOAD = """
 import gc, sys
 if "scheduler" in sys.argv:
     import great_expectations, polars
+    from crowdtrace.features.deletions import plan, round, verdicts
+    from crowdtrace.features.evaluation import accounts, network
+    from crowdtrace.features.posts import crawl, harvest
+    from crowdtrace.pipeline import gate, stage
+    from crowdtrace.store.schema import column_types
+    stage.all_stages(), column_types()
     gc.freeze()
 gc.set_threshold(100_000)
 """
