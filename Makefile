@@ -38,7 +38,7 @@ test: install
 
 # Airflow's tests spend much of their time waiting, so a third worker keeps two cores busy.
 test-slow: install
-	$(BIN)/pytest -n 3 --dist loadfile -m slow $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile -m "slow and not faults" $(ARGS)
 
 test-faults: install
 	$(BIN)/pytest -n 2 -m "" tests/faults $(ARGS)

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.posts import CrawlOptions, collect_posts
+from crowdtrace.features.posts import CrawlOptions, harvest_or_crawl
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import Person, Post, World
 from crowdtrace.store.connection import reading
@@ -46,7 +46,7 @@ def main() -> None:
             YAML().dump(
                 {"sources": [{**source, "accounts": [a.handle for a in accounts]}]}, home.settings_file
             )
-            while list(collect_posts(home, CrawlOptions(requests=budget))):
+            while list(harvest_or_crawl(home, CrawlOptions(requests=budget))):
                 pass
             with reading(home) as con:
                 if scalar(con, "SELECT count(*) FROM likes") != likes:

@@ -1,7 +1,5 @@
-from tests import shortcuts
 import gc
 import os
-import shutil
 import time
 from contextlib import ExitStack
 from functools import cache
@@ -14,8 +12,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import World
-from crowdtrace.store import connection
-from crowdtrace.store.connection import reading
+from tests import shortcuts
 
 pytest_plugins = ["tests.web.fixtures"]
 

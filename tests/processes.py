@@ -9,7 +9,7 @@ from itertools import count
 import psutil
 
 from crowdtrace.core.home import Home
-from crowdtrace.features.posts import CrawlOptions, HarvestOptions, collect_posts
+from crowdtrace.features.posts import CrawlOptions, HarvestOptions, harvest_or_crawl
 from crowdtrace.store.ledger import Allowance
 from tests.forking import FORKING
 
@@ -59,7 +59,7 @@ def _run(path, kind, die_after, options):
     _note_turns(path / _TURNS)
     if die_after:
         die_after_call(*die_after)
-    list(collect_posts(Home(path), {"harvest": HarvestOptions, "crawl": CrawlOptions}[kind](**options)))
+    list(harvest_or_crawl(Home(path), {"harvest": HarvestOptions, "crawl": CrawlOptions}[kind](**options)))
 
 
 def die_after_call(dotted_name, fatal_call):

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.posts import CrawlOptions, HarvestOptions, collect_posts
+from crowdtrace.features.posts import CrawlOptions, HarvestOptions, harvest_or_crawl
 from tests.support import configure, query
 
 NOW = utc_now().replace(microsecond=0)
@@ -25,11 +25,11 @@ def follow(home, sandbox, *accounts, **settings):
 
 
 def harvest(home, **options):
-    return " ".join(collect_posts(Home(home.path), HarvestOptions(**options)))
+    return " ".join(harvest_or_crawl(Home(home.path), HarvestOptions(**options)))
 
 
 def crawl(home, **options):
-    return " ".join(collect_posts(Home(home.path), CrawlOptions(**options)))
+    return " ".join(harvest_or_crawl(Home(home.path), CrawlOptions(**options)))
 
 
 def add_post(world, author, days=2, likes=0, comments=0):

@@ -12,6 +12,8 @@ from tests.processes import exit_code, start
 from tests.simulation import add_post, follow
 from tests.support import configure, query
 
+pytestmark = pytest.mark.slow
+
 
 def lose(file, how):
     if how == "deleted":

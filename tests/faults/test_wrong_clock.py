@@ -13,6 +13,8 @@ from tests.faults.runs import Run, command
 from tests.simulation import add_likes, add_post, follow, source_on, stored, truth
 from tests.support import configure, query
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass(frozen=True)
 class WrongClock:

@@ -20,6 +20,8 @@ from tests.simulation import add_post, crawl, follow, harvest, stored, truth
 from tests.store.test_store import HOLD
 from tests.support import cli, configure, post_row, query, stage
 
+pytestmark = pytest.mark.slow
+
 
 def backed_up(home):
     list(back_up(Home(home.path)))

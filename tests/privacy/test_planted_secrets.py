@@ -14,6 +14,8 @@ from tests.platforms.stage import TOKEN_VARIABLE
 from tests.privacy.planted import OPTED_OUT, PLATFORMS, STANDING, WITHDRAWN, Study, running, secrets_in
 from tests.support import query
 
+pytestmark = pytest.mark.slow
+
 NOT_IN_POSTS = {"comment", "retracted", "shycomment", "alt", "shyalt", "draft", "shydraft"}
 TABS = ("rates", "gaps", "events", "reposts", "edits")
 DOWNLOADS = {

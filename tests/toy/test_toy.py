@@ -6,6 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 TOY = Path(__file__).parent
 ROOT = TOY.parents[1]
 

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.posts import CrawlOptions, HarvestOptions, collect_posts
+from crowdtrace.features.posts import CrawlOptions, HarvestOptions, harvest_or_crawl
 from crowdtrace.pipeline import runner
 from crowdtrace.pipeline.batch import Audit, CheckResult
 from crowdtrace.sandbox.server import Sandbox
@@ -42,10 +42,10 @@ def collect_news(home):
         source = {"name": "News", "accounts": ["paper.test", "typo.test"], "requests_per_day": 100}
         server = {"base_url": sandbox.url, "requests_per_second": 1000, "simulated": True}
         home = configure(home, sources=[{**source, **server}])
-        list(collect_posts(home, HarvestOptions()))
+        list(harvest_or_crawl(home, HarvestOptions()))
         best.likes += [(fan, now) for fan in fans[70:]]
-        list(collect_posts(home, HarvestOptions(since="2020-01-01")))
-        list(collect_posts(home, CrawlOptions(coverage=0.5)))
+        list(harvest_or_crawl(home, HarvestOptions(since="2020-01-01")))
+        list(harvest_or_crawl(home, CrawlOptions(coverage=0.5)))
     return sandbox
 
 

@@ -16,7 +16,7 @@ from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.deletions import WatchOptions, run_round
 from crowdtrace.features.evaluation import EvaluationOptions, run_evaluation
-from crowdtrace.features.posts import CrawlOptions, collect_posts
+from crowdtrace.features.posts import CrawlOptions, harvest_or_crawl
 from crowdtrace.orchestration.dag_list import DAG_IDS
 from crowdtrace.orchestration.demo_check import verify, verify_blogs, verify_evaluation, verify_people
 from crowdtrace.orchestration.launcher import Airflow, sole_user_of
@@ -108,7 +108,7 @@ def demo_home(parent: Home) -> Iterator[Demo]:
 def play_the_past(demo: Demo) -> None:
     _watch_the_past(demo)
     log.info("Crawling five simulated clubs in full.")
-    list(collect_posts(demo.home, CrawlOptions(source="clubs")))
+    list(harvest_or_crawl(demo.home, CrawlOptions(source="clubs")))
     # So that the trends have a past.
     for days in (14, 7):
         list(

@@ -19,6 +19,8 @@ from tests.alerts.receivers import Webhook
 from tests.simulation import add_post, crawl, harvest
 from tests.support import cli, finish, planned, query
 
+pytestmark = pytest.mark.slow
+
 
 @given(st.lists(st.tuples(st.floats(0, 1e4), st.integers(1, 3)), min_size=1, max_size=50), st.floats(1, 5000))
 def test_intervals_spend_the_budget_favour_risk_and_starve_nobody(accounts, per_hour):

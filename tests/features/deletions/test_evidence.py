@@ -11,6 +11,8 @@ from tests.alerts.receivers import Webhook
 from tests.features.deletions.watching import healthy
 from tests.support import cli, query
 
+pytestmark = pytest.mark.slow
+
 AUTHOR, MODERATOR = "author, confirmed", "moderator, confirmed"
 LABELS = "com.atproto.label.queryLabels"
 

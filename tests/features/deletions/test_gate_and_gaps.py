@@ -10,6 +10,8 @@ from crowdtrace.pipeline.runner import decide
 from tests.simulation import add_post, harvest, uris
 from tests.support import query
 
+pytestmark = pytest.mark.slow
+
 
 def held(home):
     return [Batch(home, row[0]) for row in query(home, "SELECT batch_id FROM batches WHERE state = 'held'")]

@@ -16,6 +16,8 @@ from tests.platforms.weibo import WeiboStandIn
 from tests.simulation import crawl
 from tests.support import configure, query
 
+pytestmark = pytest.mark.slow
+
 
 def watching(home, stage, monkeypatch):
     monkeypatch.setenv(TOKEN_VARIABLE, stage.token or "")

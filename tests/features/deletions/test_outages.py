@@ -11,6 +11,8 @@ from tests.alerts.receivers import Webhook
 from tests.features.deletions.watching import healthy
 from tests.support import configure, query
 
+pytestmark = pytest.mark.slow
+
 OPEN_GAPS = "SELECT count(DISTINCT account_id) FROM watch_gaps WHERE ended_at IS NULL"
 
 

@@ -3,6 +3,7 @@
 import random
 from datetime import timedelta
 
+import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -11,6 +12,8 @@ from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import World
 from tests.features.deletions.watching import Watching
 from tests.support import query
+
+pytestmark = pytest.mark.slow
 
 ACCOUNTS, STORMY_ROUNDS, CALM_ROUNDS = 12, 6, 4
 VERDICTS = {

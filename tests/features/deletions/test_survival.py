@@ -10,6 +10,8 @@ from crowdtrace.pipeline import runner
 from crowdtrace.store.connection import reading, writing
 from tests.support import NOON, post_row, query, record, stage
 
+pytestmark = pytest.mark.slow
+
 HOUR = 3600
 # Three posts in five are deleted, a third of them by moderators. The logarithm of their hours is normal.
 DOOMED, BY_MODERATORS, LOG_HOURS = 0.6, 1 / 3, NormalDist(0.4, 1.1)

@@ -19,6 +19,8 @@ from tests.simulation import add_post, truth
 from tests.support import query
 from tests.unreliable import Unreliable
 
+pytestmark = pytest.mark.slow
+
 STORMY_ROUNDS, HEALTHY_ROUNDS = 6, 3
 FORGER = "did:plc:forger"
 

@@ -12,6 +12,8 @@ from crowdtrace.sandbox.world import repost_uri
 from tests.simulation import add_post, harvest, uris
 from tests.support import post_row, query, stage
 
+pytestmark = pytest.mark.slow
+
 AUTHOR, MODERATOR = "author, confirmed", "moderator, confirmed"
 
 

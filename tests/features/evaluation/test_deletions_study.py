@@ -15,6 +15,8 @@ from tests.features.deletions.watching import Watching
 from tests.features.evaluation.nights import evaluate, metrics
 from tests.support import NOON, query
 
+pytestmark = pytest.mark.slow
+
 MINUTE = timedelta(minutes=1)
 
 

@@ -49,7 +49,9 @@ def test_a_study_that_fails_or_is_held_costs_no_other(home, study):
     study("broken", {"share": "many"})
     study("unsound", {"share": float("nan")})
     study("sound", {"share": 0.5})
-    with pytest.raises(CrowdtraceError, match=r"(?s)broken study failed.*unsound study.*figures_in_range"):
+    with pytest.raises(
+        CrowdtraceError, match=r"(?s)broken study failed.*of unsound is held.*figures_in_range"
+    ):
         list(stages.run_evaluation(home, EvaluationOptions(studies=["broken", "unsound", "sound"])))
     assert query(home, "SELECT study, value FROM evaluation_metrics") == [("sound", 0.5)]
 

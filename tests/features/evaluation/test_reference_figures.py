@@ -7,6 +7,8 @@ from tests.features.evaluation.nights import evaluate
 from tests.features.imports.importing import run_import
 from tests.support import query
 
+pytestmark = pytest.mark.slow
+
 # Nodes and edges, then their shares in a fifth of the posts, by likes and by comments.
 SITES = {
     "beer": (729, 5246, 0.430727, 0.424895, 0.607682, 0.679947),

@@ -14,6 +14,8 @@ import xlsxwriter
 from tests.features.imports.importing import run_import
 from tests.support import query
 
+pytestmark = pytest.mark.slow
+
 WHITEHOUSE = "facebook/pages/whitehouse_facebook_statuses.csv"
 FIELDS = ("platform", "account_id", "post_id", "created_at", "text", "like_count", "comment_count")
 

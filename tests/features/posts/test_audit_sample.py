@@ -29,6 +29,8 @@ from tests.simulation import (
 )
 from tests.support import cli, configure, query
 
+pytestmark = pytest.mark.slow
+
 
 def sample(home, state="drawn"):
     return dict(

@@ -32,6 +32,8 @@ from tests.simulation import (
 )
 from tests.support import planned, query
 
+pytestmark = pytest.mark.slow
+
 KILLED = -signal.SIGKILL
 BATCH = "crowdtrace.pipeline.batch.Batch"
 

@@ -18,6 +18,8 @@ from tests.features.posts.crawls import harvested
 from tests.simulation import NOW, add_likes, add_post, calls, crawl, follow, harvest, in_state, uris
 from tests.support import cli, query
 
+pytestmark = pytest.mark.slow
+
 
 def missing(home, table):
     name = {"posts": "post_id", "comments": "comment_id", "likes": "user_id"}[table]

@@ -18,6 +18,8 @@ from tests.processes import exit_code, start
 from tests.simulation import add_post, crawl, days_ago, follow, harvest, in_state, stored, truth, uris
 from tests.support import cli, query, query_records
 
+pytestmark = pytest.mark.slow
+
 COLUMNS = ("comment_count", "answer_count", "view_count", "like_count", "author_id")
 COUNTS = st.none() | st.integers(0, 5) | st.integers(0, 10**9)
 PEOPLE = st.none() | st.sampled_from("abcdefgh")

@@ -11,7 +11,7 @@ from tests.exports.files import command
 from tests.simulation import add_post, crawl, follow, harvest, source_on
 from tests.support import configure, query
 
-pytestmark = pytest.mark.usefixtures("today")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("today")]
 
 
 @pytest.fixture

@@ -24,6 +24,8 @@ from tests.simulation import (
 )
 from tests.support import cli, configure, query
 
+pytestmark = pytest.mark.slow
+
 
 def heal(sandbox):
     sandbox.tamper = lambda *_: None

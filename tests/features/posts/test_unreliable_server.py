@@ -12,6 +12,8 @@ from tests.simulation import add_post, crawl, harvest, source_on, truth
 from tests.support import configure, query
 from tests.unreliable import Unreliable
 
+pytestmark = pytest.mark.slow
+
 OVERSTATED = """
     SELECT post_id, state, likes_covered, like_rows, comments_covered, comment_rows FROM (
         SELECT *, (SELECT count(*) FROM likes l WHERE l.post_id = p.post_id AND comment_id IS NULL

@@ -16,6 +16,8 @@ from tests.privacy.erasing.traces import erase, traces, undeclared_in_plans
 from tests.simulation import add_post, calls, crawl, days_ago, dropped, harvest, stored
 from tests.support import cli, query
 
+pytestmark = pytest.mark.slow
+
 WORDS = "Xylophones quiver under the zeppelin"
 
 

@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.run import PlatformRun, RunOptions, sources_of
     from crowdtrace.features.posts.settings import SETTINGS
     from crowdtrace.features.posts.shared_pages import CACHES
-    from crowdtrace.features.posts.stages import STAGES, PlatformStage, collect_posts
+    from crowdtrace.features.posts.stages import STAGES, PlatformStage, harvest_or_crawl
     from crowdtrace.features.posts.tables import (
         ACCOUNT,
         ACCOUNT_KEY,

@@ -128,7 +128,7 @@ class Crawl(PlatformStage[CrawlOptions, "CrawlJob"]):
 STAGES = (HARVEST, CRAWL) = (Harvest(), Crawl())
 
 
-def collect_posts(home: Home, options: HarvestOptions) -> Iterator[str]:
+def harvest_or_crawl(home: Home, options: HarvestOptions) -> Iterator[str]:
     """Run a harvest, or a crawl with the harvest that it needs, with no scheduler."""
     with _resumed_or_new(home, options) as run:
         yield from run_stages(home, STAGES if options.kind == "crawl" else [HARVEST], run)

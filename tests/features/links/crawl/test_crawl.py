@@ -3,8 +3,9 @@
 import json
 
 import pytest
+from pydantic import ValidationError
 
-from crowdtrace.core.errors import CrowdtraceError, InputError
+from crowdtrace.core.errors import CrowdtraceError
 from tests.features.links.crawl.sites import crawl, html, linking, links, moved, problems, short, states
 from tests.net.scripted import reply
 from tests.support import cli, configure, query
@@ -196,5 +197,5 @@ def test_bad_settings_are_refused_before_any_request(home, serve, given, message
 
 
 def test_a_rebuild_cannot_also_crawl(home, clock):
-    with pytest.raises(InputError, match="sends no request"):
+    with pytest.raises(ValidationError, match="sends no request"):
         crawl(home, clock, rebuild=True, again=True)

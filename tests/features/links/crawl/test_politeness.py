@@ -13,6 +13,8 @@ from tests.features.links.crawl.sites import crawl, html, linking, moved, proble
 from tests.net.scripted import drip, endless, hang_up, reply, stall
 from tests.support import query
 
+pytestmark = pytest.mark.slow
+
 
 def gaps(site):
     return [later - earlier for earlier, later in pairwise(site.times)]

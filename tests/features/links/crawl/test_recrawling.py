@@ -10,6 +10,8 @@ from tests.features.links.crawl.sites import blog, collect, crawl, graph, html, 
 from tests.net.scripted import reply
 from tests.support import query
 
+pytestmark = pytest.mark.slow
+
 PATHS = ["/", "/1", "/2", "/3"]
 
 

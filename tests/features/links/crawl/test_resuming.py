@@ -13,6 +13,8 @@ from tests.features.links.crawl.sites import crawl, graph, html, linking, moved
 from tests.features.people.archives.warcs import extract
 from tests.support import CROWDTRACE, cli, query
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def site(serve):

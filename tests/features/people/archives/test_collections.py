@@ -25,6 +25,8 @@ from tests.features.people.archives.warcs import (
 )
 from tests.support import configure, finish, query
 
+pytestmark = pytest.mark.slow
+
 MARCH = datetime(2009, 3, 1, 12, tzinfo=UTC)
 
 

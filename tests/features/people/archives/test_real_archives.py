@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import pytest
 from warcio import ArchiveIterator
 
 from tests.features.people.archives.warcs import dropped, extract
 from tests.support import query
+
+pytestmark = pytest.mark.slow
 
 DAMAGED = {
     "clipped.warc.gz",

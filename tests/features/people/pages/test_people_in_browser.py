@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 
 from tests.features.people.stores import mention, store
 
+pytestmark = pytest.mark.slow
+
 MARKUP = '<img src="/nothing" onerror="top.ran = 1">'
 
 
