@@ -19,7 +19,7 @@ x-airflow: &airflow
     AIRFLOW__API__PORT: 8080
     AIRFLOW__API__INSTANCE_NAME: Crowdtrace
     AIRFLOW__API__SECRET_KEY: ${API_SECRET:?run make .env}
-    AIRFLOW__API__THEME: '{"globalCss": {"[data-testid=nav-sidebar]": {"overflowX": "hidden", "overflowY": "auto", "scrollbarWidth": "none"}, "[role=dialog] [data-testid=error-alert]": {"position": "sticky", "top": "8px", "zIndex": "2"}}}'
+    AIRFLOW__API__THEME: '{"globalCss": {"[data-testid=nav-sidebar]": {"overflowX": "hidden", "overflowY": "auto", "scrollbarWidth": "none"}, "[role=dialog] [data-testid=error-alert]": {"position": "sticky !important", "top": "8px", "zIndex": "2"}}}'
     AIRFLOW__API_AUTH__JWT_SECRET: ${JWT_SECRET:?run make .env}
     AIRFLOW__CELERY__BROKER_URL: redis://:${REDIS_PASSWORD:?run make .env}@redis:6379/0
     AIRFLOW__CELERY__WORKER_CONCURRENCY: ${WORKER_CONCURRENCY:-6}

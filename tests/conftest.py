@@ -28,7 +28,8 @@ gc.set_threshold(100_000)
 def _shortcuts(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         shortcuts.copy_new_stores(patch, tmp_path_factory.mktemp("template"))
-        shortcuts.reuse_scratch_databases(patch, tmp_path_factory.mktemp("spill"))
+        shortcuts.reuse_engines(patch, tmp_path_factory.mktemp("spill"))
+        shortcuts.remember_configurations(patch)
         yield
 
 

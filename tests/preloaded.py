@@ -9,7 +9,11 @@ import pkgutil
 import tempfile
 from importlib import import_module
 
+import pandas as pd
+
 import crowdtrace
+from crowdtrace.pipeline.check import expect
+from crowdtrace.pipeline.expectations import Finding, validate
 from crowdtrace.store.schema import column_types
 
 _airflow_home = tempfile.TemporaryDirectory()
@@ -25,5 +29,7 @@ for _name in ("great_expectations", "pytest", *_own, "airflow.providers.standard
     if not _name.startswith(_UNNEEDED) and ".pages." not in _name:
         import_module(_name)
 column_types()
+# A first validation loads more.
+validate(pd.DataFrame({"id": [1]}), [Finding(expect("posts", "id", "to_be_unique"))])
 gc.set_threshold(100_000)
 gc.freeze()

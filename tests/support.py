@@ -27,13 +27,16 @@ def configure(home, **settings):
 
 
 def query(home, sql, parameters=None):
-    with reading(home) as con:
-        return con.execute(sql, parameters).fetchall()
+    return _read(home, lambda con: con.execute(sql, parameters).fetchall())
 
 
 def query_records(home, sql, parameters=None):
+    return _read(home, lambda con: records(con, sql, parameters))
+
+
+def _read(home, read):
     with reading(home) as con:
-        return records(con, sql, parameters)
+        return read(con)
 
 
 def cli(home, *arguments, check=True, **options):

@@ -3,6 +3,8 @@
 import time
 from collections import Counter
 
+from crowdtrace.core.files import owner_only_files
+
 _PRELOAD = """
 import gc, sys
 if "scheduler" in sys.argv:
@@ -20,7 +22,8 @@ gc.set_threshold(100_000)
 
 def preload_tasks(home):
     """Tasks are forked from the scheduler, so what it has imported costs them nothing."""
-    (home.folder("airflow", "config") / "airflow_local_settings.py").write_text(_PRELOAD)
+    with owner_only_files():
+        (home.folder("airflow", "config") / "airflow_local_settings.py").write_text(_PRELOAD)
 
 
 def wait_for(api, count, dag_id="~", **filters):

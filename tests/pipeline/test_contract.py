@@ -20,7 +20,7 @@ from tests.net.scripted import FakeClock
 from tests.privacy.erasing.traces import undeclared_in_plans
 from tests.processes import die_after_call, exit_code
 from tests.simulation import add_post, source_on
-from tests.support import configure, finish, planned, query
+from tests.support import configure, finish, planned, query, record
 
 DEAD_RUN = "command-dead"
 REPORTS = ("batches", "quality_results", "dropped_records", "set_aside", "failed_rows")
@@ -150,6 +150,16 @@ def test_recovery_finishes_what_a_kill_cut_off(case, batch, killed_after):
     assert (row_counts(batch.home) == case.before) == (killed_after == "publish.merge")
     runner.recover(batch.home)
     assert (state_of(batch), row_counts(batch.home)) == ([("published",)], case.after)
+
+
+def test_a_release_that_was_killed_before_its_follow_up_is_not_called_held(sealed, tmp_path):
+    case = sealed["graph"]
+    batch = Batch(Home(shutil.copytree(case.home.path, tmp_path / "home")), case.batch_id)
+    hold(batch)
+    record(batch, "released")
+    batch.open()
+    assert runner.audit(batch) is None
+    assert (runner.publish(batch).state, row_counts(batch.home)) == ("released", case.after)
 
 
 def test_a_damaged_batch_is_set_aside_and_named(case, batch):

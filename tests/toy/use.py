@@ -4,13 +4,13 @@ import sys
 from pathlib import Path
 
 from click.testing import CliRunner
-from crowdtrace.web.toolkit.access import Visitor
 from fastapi.testclient import TestClient
 
 import crowdtrace
 from crowdtrace.cli.main import crowdtrace as command
 from crowdtrace.orchestration.dag_list import DAG_IDS
 from crowdtrace.web.app import create_app
+from crowdtrace.web.toolkit.context import Visitor
 from tests.faults import dag_runs
 
 

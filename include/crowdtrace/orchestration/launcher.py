@@ -36,7 +36,7 @@ _STYLES = {
     # With our pages, the side bar is taller than a laptop's screen, and of itself it does not scroll.
     "[data-testid=nav-sidebar]": {"overflowX": "hidden", "overflowY": "auto", "scrollbarWidth": "none"},
     # A form's refusal appears at its top, out of sight of whoever has just pressed the button at its foot.
-    "[role=dialog] [data-testid=error-alert]": {"position": "sticky", "top": "8px", "zIndex": "2"},
+    "[role=dialog] [data-testid=error-alert]": {"position": "sticky !important", "top": "8px", "zIndex": "2"},
 }
 
 _COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))

@@ -110,7 +110,7 @@ def audit(batch: Batch) -> Audit | None:
 
 def publish(batch: Batch) -> Outcome:
     """Publish an audited batch, or record it as held and raise, if it failed a blocking check."""
-    decided = _decided(batch)
+    decided = None if batch.is_open() else _decided(batch)
     if decided and not (decided.publishes and batch.is_staged()):
         return _outcome(batch, decided)
     with batch.working():
@@ -165,8 +165,8 @@ def held_error(batch: Batch) -> BatchHeldError:
 
 
 def _decided(batch: Batch) -> Decision | None:
-    """The batch's final state, if it has one. Only a closed batch can, so an open one needs no store."""
-    if batch.home.deployment.is_worker or batch.is_open():
+    """The batch's final state, if it has one. A batch on its first way to the gate needs no store."""
+    if batch.home.deployment.is_worker or (batch.is_open() and not batch.was_audited()):
         return None
     decision = stored_decision(batch)
     return decision if decision and decision.state != "held" else None
