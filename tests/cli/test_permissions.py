@@ -4,8 +4,12 @@ import stat
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 from tests.simulation import add_post, source_on
 from tests.support import cli, configure
+
+pytestmark = pytest.mark.slow
 
 
 def mode(path):

@@ -11,6 +11,8 @@ from tests.features.people.archives.test_collections import MARCH, finish, plann
 from tests.features.people.archives.warcs import dropped, extract, page, record, write
 from tests.support import query
 
+pytestmark = pytest.mark.slow
+
 DAMAGED = "set aside: damaged record: it has no valid date"
 
 

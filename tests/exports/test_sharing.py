@@ -58,6 +58,7 @@ def test_a_handle_is_nowhere_in_a_shared_export(named, tmp_path, ending):
     assert leaks(export(named, asked, tmp_path / f"query.{ending}", "--share"), secrets) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table", public_tables())
 def test_no_table_gives_away_a_person_or_deleted_words(named, watched, tmp_path, table):
     for home, secrets in ((named, ["wanjiru", "z72i7hd"]), (watched, SECRETS)):

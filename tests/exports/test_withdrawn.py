@@ -16,6 +16,8 @@ from tests.privacy.erasing.traces import erase
 from tests.simulation import crawl, harvest
 from tests.support import configure
 
+pytestmark = pytest.mark.slow
+
 WORDS = "Xylophones quiver under the zeppelin"
 
 

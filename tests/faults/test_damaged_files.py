@@ -14,6 +14,8 @@ from tests.faults.runs import Run, command, kill
 from tests.simulation import add_post, days_ago, follow, harvest, uris
 from tests.support import configure, post_row, query, stage
 
+pytestmark = pytest.mark.slow
+
 # Each file, and a step of the run during which it exists.
 _FILES = {
     "manifest": ("staging/*/manifest.json", "publish"),
@@ -51,15 +53,16 @@ def test_a_damaged_file_is_set_aside_and_its_work_is_done_again(rehearsed, tmp_p
     rehearsal, (pattern, step) = rehearsed(name), _FILES[kind]
     work, path = rehearsal.pipeline.command, tmp_path / "home"
     earlier = {file.parent.name for file in rehearsal.home(path).path.glob("staging/*/manifest.json")}
+    measure = "files" if step == "publish" or kind == "readings" else "seconds"
     for share in (0.3, 0.5, 0.7, 0.8, 0.9, 0.6, 0.4, 0.2, 0.1) if step == "collect" else (0,):
-        home, run = rehearsal.disturb(
-            path, work, step, "files" if step == "publish" else "seconds", share, kill
-        )
+        home, run = rehearsal.disturb(path, work, step, measure, share, kill)
         assert run.exit_code == -signal.SIGKILL, run.said
         # A batch that the kill found sealed no longer needs the files of its collecting.
         sealed = any((m.parents[1] / m.name / "sealed.json").exists() for m in path.glob("staging/_open/*"))
         found = [] if step == "collect" and sealed else path.glob(pattern)
-        if files := [f for f in found if f.stat().st_size and not earlier & set(f.parts)]:
+        files = [f for f in found if f.stat().st_size and not earlier & set(f.parts)]
+        # A piece of an archive that has no marker yet is read again anyway.
+        if files and (kind != "readings" or any(file.suffix == ".json" for file in files)):
             break
     assert files
     for file in files:

@@ -16,6 +16,8 @@ from crowdtrace.store.sql import connect, scalar
 from tests.maintenance.stores import add_posts, backups, contents
 from tests.support import cli, configure, query
 
+pytestmark = pytest.mark.slow
+
 COMMIT_AND_DIE = """import duckdb, os, sys
 con = duckdb.connect(sys.argv[1])
 con.execute("INSERT INTO posts (post_id) VALUES ('only in the log')")

@@ -142,6 +142,7 @@ def publish_until(function, path, batch_id):
     runner.audit_and_publish(Batch(Home(path), batch_id))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("killed_after", ["publish.merge", "runner.record"], ids=["mid-commit", "committed"])
 def test_recovery_finishes_what_a_kill_cut_off(case, batch, killed_after):
     process = FORKING.Process(target=publish_until, args=(killed_after, batch.home.path, batch.id))

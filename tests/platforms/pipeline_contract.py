@@ -37,6 +37,7 @@ class PipelineContract:
         monkeypatch.setenv(TOKEN_VARIABLE, stage.token or "")
         return Pipelines(home, stage)
 
+    @pytest.mark.slow
     def test_a_crawl_stores_what_can_be_observed_and_then_rests(self, stage, home, pipelines):
         author, fans = stage.account(), stage.crowd(3)
         discussed, liked, _ = (stage.post(author, at=LONG_AGO + timedelta(hours=n)) for n in range(3))
@@ -60,6 +61,7 @@ class PipelineContract:
         before = len(stage.calls)
         assert (crawl(home), len(stage.calls)) == ("", before)
 
+    @pytest.mark.slow
     def test_a_deleted_comment_goes_missing(self, stage, home, pipelines):
         author, [fan] = stage.account(), stage.crowd(1)
         post = stage.post(author, at=LONG_AGO)
@@ -77,6 +79,7 @@ class PipelineContract:
             ("complete", 0)
         ]
 
+    @pytest.mark.slow
     def test_the_watch_tells_a_deleted_post_from_an_account_that_is_away(self, stage, home, pipelines):
         author, leaver = stage.account(), stage.account()
         dates = [utc_now() - timedelta(minutes=minutes) for minutes in (30, 20, 10)]

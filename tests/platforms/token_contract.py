@@ -80,6 +80,7 @@ class TokenContract(PipelineContract):
         ("mishap", "advice"),
         [("expire_token", f"new token in the variable {TOKEN_VARIABLE}"), ("spend_quota", "")],
     )
+    @pytest.mark.slow
     def test_being_turned_away_stops_the_source_and_keeps_what_came(
         self, stage, home, pipelines, relay, mishap, advice
     ):
@@ -106,6 +107,7 @@ class TokenContract(PipelineContract):
         assert pipelines.column("SELECT post_id FROM deletions UNION SELECT post_id FROM suspects") == []
         assert pipelines.column("SELECT account_id FROM account_events") == []
 
+    @pytest.mark.slow
     def test_without_its_token_a_source_sends_nothing(self, stage, home, pipelines, monkeypatch):
         pipelines.follow(stage.account())
         monkeypatch.delenv(TOKEN_VARIABLE)
@@ -114,6 +116,7 @@ class TokenContract(PipelineContract):
                 run()
         assert len(stage.calls) == 0
 
+    @pytest.mark.slow
     def test_the_token_is_written_nowhere_and_goes_to_no_other_host(
         self, stage, home, pipelines, relay, caplog, capfd, monkeypatch
     ):

@@ -14,6 +14,8 @@ from tests.simulation import add_likes, add_post, crawl, dropped, follow, harves
 from tests.support import query
 from tests.web.pages import rows
 
+pytestmark = pytest.mark.slow
+
 OPTED_OUT = "its author has opted out of being shown to anonymous readers"
 
 

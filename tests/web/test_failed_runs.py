@@ -17,6 +17,8 @@ from tests.simulation import add_post, crawl, harvest, source_on
 from tests.support import configure, query
 from tests.web.pages import follow, rows, text
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def broken():

@@ -16,6 +16,8 @@ from tests.features.evaluation.nights import evaluate
 from tests.simulation import add_likes, add_post, calls, crawl, days_ago, follow, harvest
 from tests.support import NOON, planned, post_row, query, stage
 
+pytestmark = pytest.mark.slow
+
 SAMPLING = ("coverage", "prediction", "network")
 
 

@@ -13,6 +13,8 @@ import xlsxwriter
 
 from tests.support import cli, query
 
+pytestmark = pytest.mark.slow
+
 _MOST_FILE_BYTES = 200 * 10**6
 
 

@@ -27,6 +27,8 @@ from tests.simulation import (
 )
 from tests.support import configure, planned, query
 
+pytestmark = pytest.mark.slow
+
 
 def test_without_a_budget_it_stores_exactly_the_truth_and_a_repeat_asks_nothing(home, sandbox, world):
     accounts = [world.populate(f"{name}.test", 40, 30, 12, days_ago(2)) for name in ("a", "b")]

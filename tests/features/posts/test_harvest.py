@@ -21,6 +21,8 @@ from tests.simulation import (
 )
 from tests.support import cli, configure, query
 
+pytestmark = pytest.mark.slow
+
 
 def post_ids(home):
     return {row[0] for row in query(home, "SELECT post_id FROM posts")}

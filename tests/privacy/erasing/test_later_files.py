@@ -13,6 +13,8 @@ from tests.privacy.erasing.traces import erase, traces
 from tests.simulation import add_post, days_ago, follow, harvest
 from tests.support import cli, query
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def ada(world):

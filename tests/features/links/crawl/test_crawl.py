@@ -10,6 +10,8 @@ from tests.features.links.crawl.sites import crawl, html, linking, links, moved,
 from tests.net.scripted import reply
 from tests.support import cli, configure, query
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_command_crawls_and_ranks_and_counts_what_it_drops(home, tmp_path, serve):
     site = serve(

@@ -5,6 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,6 +18,8 @@ from crowdtrace.store.sql import scratch
 from tests.features.links.crawl.sites import collect, linking, plan_crawl
 from tests.net.scripted import reply
 from tests.support import NOON, configure
+
+pytestmark = pytest.mark.slow
 
 # A page is its host's number and its own.
 PAGES = [(host, number) for number in range(3) for host in range(4)]

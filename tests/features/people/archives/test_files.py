@@ -28,6 +28,8 @@ from tests.features.people.archives.warcs import (
 from tests.net.scripted import FakeClock, ScriptedServer, cut_short, reply
 from tests.support import cli, query, query_records
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_cut_file_is_reported_and_its_intact_records_load(home, tmp_path):
     first, second, third = members([page("a"), page("b"), page("c")])

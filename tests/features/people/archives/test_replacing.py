@@ -11,6 +11,8 @@ from tests.features.people.archives.warcs import extract, page, pages_in, write
 from tests.net.scripted import FakeClock, ScriptedServer, reply
 from tests.support import query
 
+pytestmark = pytest.mark.slow
+
 NEWS = "co_mentions WHERE collection = 'news'"
 
 
