@@ -53,7 +53,8 @@ class TriggerForm:
             return reply.request.method == "POST" and reply.url.endswith(("/dagRuns", "/backfills"))
 
         with self._page.expect_response(is_start) as replied:
-            self._dialog.get_by_role("button", name=button, exact=True).click()
+            # After a refusal, a toast lies over the button.
+            self._dialog.get_by_role("button", name=button, exact=True).press("Enter")
         self._reply = replied.value
         return self
 
