@@ -108,6 +108,9 @@ def _findings(con, table):
             # Sums over several threads differ in their last digits.
             fields.append(f'"{name}": round("{name}", 8) + 0' if kind == "DOUBLE" else f'"{name}": "{name}"')
     query = f"SELECT {{{', '.join(fields)}}}::VARCHAR FROM {_name(table)}"
+    if table.name == "listings":
+        # Where the lookup of a crawled post fails, its empty thread is read to see that the post exists.
+        query += " WHERE (kind, state, advertised, fetched) IS DISTINCT FROM ('comments', 'done', 0, 0)"
     # Crawling anew leaves the earlier edition and its rankings as history.
     for column, current in (("ranking", "rankings"), ("edition", "graphs")):
         if column in column_types()[table.name]:
