@@ -66,8 +66,9 @@ class BlueskyNetwork(Stage):
         handle = f"person{next(self._numbers)}.test"
         return Account(self._send("account", handle=handle), handle)
 
-    def post(self, author, text="A post", at=None, parent=None, images=(), link=None, quote=None):
-        attached = {"images": images, "link": link, "quote": quote}
+    def post(self, author, text="A post", at=None, parent=None, images=(), link=None, quote=None, **record):
+        """`record` has further fields of the post's record, such as `facets` and `langs`."""
+        attached = {"images": images, "link": link, "quote": quote, "more": record}
         created_at = _stamp(at or utc_now())
         return self._send("post", did=author.id, text=text, createdAt=created_at, parent=parent, **attached)
 
@@ -98,10 +99,9 @@ class BlueskyNetwork(Stage):
     def delete_account(self, account):
         self._send("deleteAccount", did=account.id)
 
-    def rewrite(self, post_id, text, at=None):
-        self._send(
-            "rewrite", uri=post_id, changes={"text": text, **({"createdAt": _stamp(at)} if at else {})}
-        )
+    def rewrite(self, post_id, text, at=None, **record):
+        changes = {"text": text, **({"createdAt": _stamp(at)} if at else {}), **record}
+        self._send("rewrite", uri=post_id, changes=changes)
 
     def take_down(self, post_or_account_id):
         """As a moderator, through Ozone."""

@@ -70,9 +70,9 @@ const commands = {
     return agent.did
   },
 
-  async post({ did, text, createdAt, parent, ...attached }) {
+  async post({ did, text, createdAt, parent, more, ...attached }) {
     const agent = agents.get(did)
-    const record = { $type: POSTS, text, createdAt }
+    const record = { $type: POSTS, text, createdAt, ...more }
     if (parent) {
       record.reply = { parent: strongRef(parent), root: posts.get(parent).record.reply?.root ?? strongRef(parent) }
     }
