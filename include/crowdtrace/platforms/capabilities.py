@@ -61,6 +61,8 @@ class Capabilities:
     counts_nested_comments: bool = False
     # Whether the reposts that a feed lists are in the account's count of posts.
     counts_reposts: bool = False
+    # Whether that count includes posts that the public cannot see.
+    counts_private_posts: bool = False
     # Whether the likes of a deleted post are still listed.
     likes_outlive_posts: bool = False
     # Whether a list may give only the beginning of a long text.

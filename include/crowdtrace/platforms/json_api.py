@@ -67,7 +67,7 @@ def setting_aside(page: Page[Item], entry: object) -> Iterator[None]:
 
 def add_unless_known(page: Page[Post], post: Post, known: Container[int]) -> None:
     # The signature in an image's address changes from one reply to the next.
-    media = [item.url.partition("?")[0] for item in post.media]
+    media = [item.url.partition("?")[0] if item.url else item for item in post.media]
     lasting = repr({**vars(post), "media": media, "listed_at": None})
     fingerprint = int.from_bytes(blake2b(lasting.encode(), digest_size=8).digest()) >> 1
     page.fingerprints.append(fingerprint)

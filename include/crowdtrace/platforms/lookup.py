@@ -113,7 +113,7 @@ class DeletionLookup(ABC):
         return False
 
     def controls_on(self, page: Page[Post]) -> list[str]:
-        return [post.post_id for post in page.items] + [repost.repost_id for repost in page.reposts]
+        return [post.post_id for post in page.items] + [r.repost_id for r in page.reposts if r.repost_id]
 
     def probes(self, account_id: str) -> list[Probe]:
         return [Probe("the lookup of a listed post", lambda: self.prove_access(account_id, []))]

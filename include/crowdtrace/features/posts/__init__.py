@@ -14,7 +14,6 @@ if TYPE_CHECKING:
         CONCURRENT_REQUESTS,
         Collecting,
         Job,
-        add_post,
         allowance_for,
         collect_with,
         entry_for,
@@ -33,9 +32,11 @@ if TYPE_CHECKING:
         accounts_chosen,
         read_choices,
     )
+    from crowdtrace.features.posts.part_tables import TABLES
     from crowdtrace.features.posts.projection import Commenters, Growth, Integers
     from crowdtrace.features.posts.publishing import mark_missing
     from crowdtrace.features.posts.ranking import rank_order
+    from crowdtrace.features.posts.rows import add_comment, add_post, add_repost
     from crowdtrace.features.posts.run import PlatformRun, RunOptions, sources_of
     from crowdtrace.features.posts.settings import SETTINGS
     from crowdtrace.features.posts.shared_pages import CACHES
@@ -53,7 +54,6 @@ if TYPE_CHECKING:
         POST_KEY,
         PROBLEM,
         SOURCE,
-        TABLES,
     )
 else:
     __getattr__ = lazy_exports(__name__)

@@ -7,6 +7,7 @@ from typing import Any
 from crowdtrace.core.time import BEGINNING, END, utc_now
 from crowdtrace.features.posts.job import Collecting, add_opt_outs, entry_for
 from crowdtrace.features.posts.listing import CUT_SHORT, CUT_WITHOUT_TOKEN, PagedFetch, PostWork
+from crowdtrace.features.posts.rows import add_comment
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.protocol import (
@@ -105,7 +106,7 @@ class PostCrawl:
             opened.append(self._work.want("comments", branch.comment_id, branch.reply_count, depth))
         for comment in page.items:
             depth = listing.depth + comment.depth
-            entry.add("comments", {**self._key, **comment.model_dump(), "depth": depth, "observed_at": now})
+            add_comment(entry, self._key, comment.model_copy(update={"depth": depth}), now)
             if comment.author_id:
                 self._work.commenters.add(comment.author_id)
             opened.append(self._work.want("likes", comment.comment_id, comment.like_count, depth))

@@ -10,7 +10,8 @@ from crowdtrace.core.text import counted
 from crowdtrace.core.time import BEGINNING, utc_now
 from crowdtrace.features.posts.feed_cursor import Baseline, Walk
 from crowdtrace.features.posts.harvest_plan import AccountPlan, HarvestJob
-from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, add_post, collect_with, entry_for
+from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, collect_with, entry_for
+from crowdtrace.features.posts.rows import add_post, add_repost
 from crowdtrace.features.posts.shared_pages import SeenPage, read_shared
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
@@ -180,12 +181,20 @@ class _Harvest:
     def _take_page(self, seen: SeenPage, account: dict[str, str], walk: Walk) -> Entry:
         page = seen.page
         kept = [post for post in page.items if post.listed_at in walk.window]
-        if page.reached and page.reached >= walk.until and not kept:
+        # A repost that its server does not date is taken to stand where the page ends.
+        reposts = [
+            r for r in page.reposts if (r.listed_at or page.reached or seen.observed_at) in walk.window
+        ]
+        if page.reached and page.reached >= walk.until and not (kept or reposts):
             entry = Entry()
             entry.drop(Counter({"outside the period": page.counted}))
         else:
             entry = entry_for(page, "posts", f"the feed of {account['account_id']}")
-            entry.drop(Counter({"outside the period": len(page.items) - len(kept)}))
+            left_out = len(page.items) - len(kept)
+            left_out += sum(bool(r.author_id) for r in page.reposts) - sum(bool(r.author_id) for r in reposts)
+            entry.drop(Counter({"outside the period": left_out}))
+        for repost in reposts:
+            add_repost(entry, account["platform"], repost, seen.observed_at)
         for post in kept:
             add_post(entry, account["platform"], account["account_id"], post, seen.observed_at)
         self._posts += len(kept)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -22,7 +22,7 @@ from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry, Journal
 from crowdtrace.pipeline.stage import Pace, Plan
 from crowdtrace.platforms.protocol import Connector
-from crowdtrace.platforms.records import Item, Page, Post
+from crowdtrace.platforms.records import Item, Page
 from crowdtrace.platforms.registry import client_config_for, client_for, connector_for, server_of
 from crowdtrace.store.ledger import Allowance, Ledger, Reserve
 
@@ -189,16 +189,3 @@ def entry_for(page: Page[Item], table: str, location: str) -> Entry:
 def add_opt_outs(entry: Entry, id_digests: list[str]) -> None:
     for digest in id_digests:
         entry.add("opt_outs", {"id_digest": digest, "observed_at": utc_now()})
-
-
-def add_post(entry: Entry, platform: str, account_id: str, post: Post, observed_at: datetime) -> None:
-    key = {
-        "platform": platform,
-        "account_id": account_id,
-        "post_id": post.post_id,
-        "observed_at": observed_at,
-    }
-    row = {**vars(post), **key}
-    for position, media in enumerate(row.pop("media"), 1):
-        entry.add("post_media", {**key, "position": position, **vars(media)})
-    entry.add("posts", row)

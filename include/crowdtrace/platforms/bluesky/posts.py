@@ -12,6 +12,7 @@ from msgspec import Meta, Raw, Struct, ValidationError, field
 from msgspec.json import Decoder
 
 from crowdtrace.core.time import to_instant
+from crowdtrace.platforms.bluesky import facets
 from crowdtrace.platforms.bluesky.views import OPT_OUT_LABEL
 from crowdtrace.platforms.json_api import MALFORMED, fault
 from crowdtrace.platforms.lookup import LookupResult
@@ -19,6 +20,7 @@ from crowdtrace.platforms.records import (
     MOST_COUNT,
     MOST_ID_CHARACTERS,
     OPTED_OUT,
+    REPOST_OF_OPTED_OUT,
     Faulty,
     Media,
     Page,
@@ -41,6 +43,7 @@ class _Label(_Wire):
 
 class _Author(_Wire):
     did: _Id
+    handle: str | None = None
     labels: list[_Label] | None = None
 
 
@@ -56,6 +59,10 @@ class _Record(_Wire):
     created_at: str
     text: str | None = None
     reply: _Reply | None = None
+    facets: Any = None
+    tags: Any = None
+    langs: Any = None
+    embed: Any = None
 
 
 class _Outline(_Reference):
@@ -66,6 +73,7 @@ class _Outline(_Reference):
 
 class _View(_Outline):
     record: _Record
+    cid: str | None = None
     indexed_at: str | None = None
     like_count: _Count | None = None
     reply_count: _Count | None = None
@@ -76,6 +84,7 @@ class _View(_Outline):
 
 class _Reason(_Wire):
     type: str = field(name="$type", default="")
+    by: _Author | None = None
     uri: _Id | None = None
     indexed_at: str | None = None
 
@@ -89,6 +98,11 @@ class _Entry(_EntryOutline):
     post: _View
 
 
+class _AnyEntry(_Wire):
+    post: Raw = Raw()
+    reason: _Reason | None = None
+
+
 class _Feed(_Wire):
     feed: list[Raw]
     cursor: str | None = None
@@ -100,6 +114,7 @@ class _Lookup(_Wire):
 
 _ENTRY, _ENTRY_OUTLINE, _FEED = Decoder(_Entry), Decoder(_EntryOutline), Decoder(_Feed)
 _VIEW, _OUTLINE, _LOOKUP = Decoder(_View), Decoder(_Outline), Decoder(_Lookup)
+_ANY_ENTRY = Decoder(_AnyEntry)
 
 
 def feed(body: str, account_id: str, with_replies: bool, known: Container[int] = ()) -> Page[Post]:
@@ -119,13 +134,15 @@ def feed(body: str, account_id: str, with_replies: bool, known: Container[int] =
             except ValidationError:
                 entry = _ENTRY_OUTLINE.decode(raw)
             view, reason = entry.post, entry.reason
-            if (reason and not reason.type.endswith("#reasonPin")) or view.author.did != account_id:
+            if reason and not reason.type.endswith("#reasonPin"):
                 # A repost has the original's dates, but stands at the time of reposting.
-                if reason and reason.indexed_at:
-                    reached = to_instant(reason.indexed_at)
-                    if reason.uri:
-                        page.reposts.append(Repost(reason.uri, view.uri, reached))
-                page.skipped["a repost"] += 1
+                reached = to_instant(reason.indexed_at) if reason.indexed_at else reached
+                if reason.type.endswith("#reasonRepost"):
+                    _add_repost(page, view, reason, reason.by or _Author(account_id))
+                else:
+                    page.skipped["an entry that the feed lists for an unknown reason"] += 1
+            elif view.author.did != account_id:
+                page.skipped["another account's post"] += 1
             elif view.author.labels and _opted_out(view.author):
                 page.skipped[OPTED_OUT] += 1
             else:
@@ -140,6 +157,27 @@ def feed(body: str, account_id: str, with_replies: bool, known: Container[int] =
             page.faulty.append(_faulty(error, raw))
     page.reached = reached
     return page
+
+
+def add_view(page: Page[Post], raw: bytes) -> Post | None:
+    """Add anyone's post from the JSON of a post view, or of a feed's entry, and return it unless left out.
+
+    An entry that is a repost adds both the repost and its original.
+    """
+    page.counted += 1
+    try:
+        entry = _ANY_ENTRY.decode(raw)
+        outline = _OUTLINE.decode(entry.post or raw)
+        if entry.reason and entry.reason.by and entry.reason.type.endswith("#reasonRepost"):
+            _add_repost(page, outline, entry.reason, entry.reason.by)
+        if _opted_out(outline.author):
+            page.skip_opted_out(outline.author.did)
+            return None
+        page.items.append(post := _post(_VIEW.decode(entry.post or raw)))
+    except MALFORMED as error:
+        page.faulty.append(_faulty(error, Raw(raw)))
+        return None
+    return post
 
 
 def shown_posts(body: str) -> LookupResult:
@@ -158,9 +196,24 @@ def shown_posts(body: str) -> LookupResult:
     return shown
 
 
+def _add_repost(page: Page[Post], original: _Outline, reason: _Reason, by: _Author) -> None:
+    if _opted_out(by):
+        page.skipped[OPTED_OUT] += 1
+        return
+    at = to_instant(reason.indexed_at) if reason.indexed_at else None
+    repost = Repost(reason.uri, original.uri, at, by.did, by.handle, None, None)
+    if _opted_out(original.author):
+        page.skipped[REPOST_OF_OPTED_OUT] += 1
+    else:
+        repost.author_id, repost.author_handle = original.author.did, original.author.handle
+    page.reposts.append(repost)
+
+
 def _post(view: _View) -> Post:
     record, author_id = view.record, view.author.did
     created_at = to_instant(record.created_at)
+    embed = record.embed or view.embed
+    quoted_id, quoted_author_id = facets.quoted(embed) if embed else (None, None)
     return Post(
         post_id=view.uri,
         author_id=author_id,
@@ -174,6 +227,11 @@ def _post(view: _View) -> Post:
         repost_count=view.repost_count,
         quote_count=view.quote_count,
         media=_media(view.embed) if view.embed else [],
+        language=facets.language(record.langs),
+        quoted_id=quoted_id,
+        quoted_author_id=quoted_author_id,
+        cid=view.cid,
+        parts=facets.parts_of(record.text, record.facets, record.tags, embed),
     )
 
 

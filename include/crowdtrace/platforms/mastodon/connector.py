@@ -43,7 +43,6 @@ class Mastodon(Connector):
         "an address like @name@mastodon.social or a profile URL",
         unobservable={
             "like_times": "Mastodon lists who liked, but not when",
-            "reposts": "boosts are not read",
             "deletion_cause": "Mastodon answers alike, whoever removed a post",
         },
         limits={
@@ -53,6 +52,7 @@ class Mastodon(Connector):
             "opt_out": "`noindex`, which a server gives only for its own accounts",
             "account_state": "an account that its owner closed also shows as suspended",
         },
+        counts_private_posts=True,
         renders_text_anew=True,
     )
     public_url = ""
@@ -116,7 +116,6 @@ class Mastodon(Connector):
             f"accounts/{self._numbers[account_id]}/statuses",
             lambda reply: views.feed(reply, server, with_replies, known, self.ignore_noindex),
             limit=self.posts_per_page,
-            exclude_reblogs="true",
             exclude_replies=None if with_replies else "true",
             max_id=cursor,
         )

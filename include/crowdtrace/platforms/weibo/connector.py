@@ -149,7 +149,7 @@ class Weibo(Connector):
             with suppress(FetchError, StopCollectingError):
                 for whole in await self.whole_posts(list(cut)):
                     if post := cut.get(whole.post_id):
-                        post.text, post.text_cut = whole.text, False
+                        post.text, post.parts, post.text_cut = whole.text, whole.parts, False
         return page
 
     async def whole_posts(self, post_ids: list[str]) -> list[Post]:
