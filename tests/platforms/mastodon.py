@@ -167,6 +167,9 @@ class MastodonStage(TokenStage):
                     return 200, {"ancestors": [], "descendants": self._descendants(status, user)}
                 if rest == ["favourited_by"]:
                     return self._page(status.likes, asked, 80, self._profile)
+                if rest == ["reblogged_by"]:
+                    boosts = [(s.number, s.author) for s in self.statuses.values() if s.boosts is status]
+                    return self._page(boosts, asked, 80, self._profile)
                 return 200, self._view(status)
 
     def _feed(self, number, asked, user):

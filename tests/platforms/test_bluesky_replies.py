@@ -119,7 +119,7 @@ def test_a_recorded_opt_out_is_honoured(recorded):
     assert views.profile(recorded("traps", "getProfile")[0]["body"]).opted_out
     call = recorded("traps", "getAuthorFeed")[0]
     page = read_feed(call["body"], call["params"]["actor"], True)
-    assert (page.items, page.skipped) == ([], {"a repost": 1, OPTED_OUT: 5})
+    assert (page.items, page.reposts, page.skipped) == ([], [], {OPTED_OUT: 6})
 
 
 @pytest.mark.parametrize(

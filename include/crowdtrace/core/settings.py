@@ -21,7 +21,7 @@ from crowdtrace.core.setting_types import (
 from crowdtrace.core.time import Instant, Window
 
 Platform = Literal["bluesky", "mastodon", "facebook", "weibo"]
-PolicyName = Literal["likes", "comments", "lifetime", "chronological", "random", "network"]
+PolicyName = Literal["likes", "comments", "reposts", "lifetime", "chronological", "random", "network"]
 Policy = Annotated[PolicyName, BeforeValidator(lowered)]
 AuditShare = Annotated[Share, Field(le=0.9)]
 PollOrder = Literal["risk", "round_robin"]
@@ -78,7 +78,12 @@ class Source(Period):
     )
     min_age_hours: float = Field(24, ge=0, le=876000, description="A post is crawled once it is this old.")
     rank_by: Policy = Field(
-        "likes", description="likes, comments, lifetime, chronological, random or network."
+        "likes", description="likes, comments, reposts, lifetime, chronological, random or network."
+    )
+    crawl_reposts: bool = Field(
+        False,
+        description="Also fetch [who reposted and quoted](whole-posts.md#who-reposted-and-quoted) each "
+        "crawled post.",
     )
     seed: int = Field(0, description="Fixes the order of the random policy, and the audit sample.")
     coverage: Share | None = Field(
@@ -134,6 +139,12 @@ class Source(Period):
                 raise ValueError("Bluesky takes no token. If the accounts are elsewhere, set `platform`")
             if self.platform == "mastodon" and not self.base_url:
                 raise ValueError("a Mastodon token is for one server, so give its address as `base_url`")
+        return self
+
+    @model_validator(mode="after")
+    def _check_crawl_reposts(self) -> Self:
+        if self.crawl_reposts and self.platform not in ("bluesky", "mastodon"):
+            raise ValueError("`crawl_reposts` works only on Bluesky and Mastodon, so leave it out here")
         return self
 
     @property

@@ -92,6 +92,8 @@ class DeletionLookup(ABC):
     posts_per_lookup: ClassVar[int]
     # Whether a feed lists all posts, back to the first. If not, absence from it only prompts a lookup.
     feed_is_whole: ClassVar[bool] = False
+    # Whether a repost that a feed no longer lists is looked up, as a post is.
+    examines_reposts: ClassVar[bool] = True
 
     def __init__(self, connector: Connector) -> None:
         self._connector = connector

@@ -59,7 +59,7 @@ class Connector(ABC):
     async def feed(
         self, account_id: str, cursor: str | None, with_replies: bool, known: Container[int] = ()
     ) -> Page[Post]:
-        """The account's own posts, newest first, without its reposts.
+        """The account's own posts, newest first. Its reposts are apart from them, in `reposts`.
 
         An entry with a `known` fingerprint is just as it was, and need not be read again.
         """
@@ -71,6 +71,14 @@ class Connector(ABC):
     @abstractmethod
     async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
         """The replies below a post or a comment, at every depth."""
+
+    async def reposters(self, post_id: str, cursor: str | None) -> Page[Like]:
+        """Who reposted a post, listed as its likers are. Never called where that is unobservable."""
+        raise RefusedError(self.capabilities.unobservable["reposters"])
+
+    async def quotes(self, post_id: str, cursor: str | None) -> Page[Post]:
+        """The posts that quote a post. Never called where that is unobservable."""
+        raise RefusedError(self.capabilities.unobservable["quoters"])
 
 
 @runtime_checkable

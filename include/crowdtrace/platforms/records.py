@@ -172,6 +172,8 @@ class Page(BaseModel, Generic[Item]):
     unlisted_replies: int = 0
     # The reposts in a feed or a file, or those of one post.
     reposts: list[Repost] = []
+    # In a list of several people's posts, their handles by their ids.
+    handles: dict[str, str | None] = {}
     # The fingerprints of a feed's items in order, with those of the posts left out as already known.
     fingerprints: list[int] = []
     # Digests of the ids of the commenters and likers who were skipped because they have opted out.

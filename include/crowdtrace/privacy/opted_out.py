@@ -13,12 +13,14 @@ _MARK = f"[withheld, as {OPTED_OUT}]"
 # One row for each of them of whom the store holds anything.
 HELD_OF_OPTED_OUT = f"""
 SELECT platform, id, handle, count(*) FILTER (kind = 'post') AS posts,
-    count(*) FILTER (kind = 'comment') AS comments, count(*) FILTER (kind = 'like') AS likes
+    count(*) FILTER (kind = 'comment') AS comments, count(*) FILTER (kind = 'like') AS likes,
+    count(*) FILTER (kind = 'repost') AS reposts
 FROM (
     SELECT platform, account_id AS id, 'post' AS kind FROM posts
     UNION ALL SELECT platform, author_id, 'post' FROM posts WHERE author_id != account_id
     UNION ALL SELECT platform, author_id, 'comment' FROM comments
     UNION ALL SELECT platform, user_id, 'like' FROM likes
+    UNION ALL SELECT platform, user_id, 'repost' FROM reposts
 )
 JOIN {OPTED_OUT_PEOPLE} USING (platform, id)
 LEFT JOIN (SELECT platform, account_id AS id, handle FROM accounts) USING (platform, id)
@@ -32,8 +34,8 @@ def count_opted_out(con: Connection) -> int:
 
 def remark_on_opted_out(people: int) -> str:
     return (
-        f"People who have opted out: {people:,}. Any text of theirs is withheld, and their comments and "
-        "likes do not name them."
+        f"People who have opted out: {people:,}. Any text of theirs is withheld, and their comments, "
+        "likes and reposts do not name them."
     )
 
 
@@ -50,7 +52,9 @@ def tables_with_personal_data() -> set[str]:
 def unnamed(column: str, tables: Iterable[Table], columns: Collection[str]) -> str:
     """SQL for one of the `columns` of a row `t` of these tables. Null if it names an opted-out actor."""
     for table in tables:
-        handles = [other.name for other in table.columns if other.id_column == table.actor]
+        handles = [
+            other.name for other in table.columns if other.names_actor or other.id_column == table.actor
+        ]
         if table.actor and table.actor in columns and column in (table.actor, *handles):
             same = f"(p.platform, p.id) = (t.platform, t.{table.actor})"
             return f"if(EXISTS (FROM {OPTED_OUT_PEOPLE} p WHERE {same}), NULL, {column}) AS {column}"
@@ -79,7 +83,7 @@ def _withholding(store: str, table: Table) -> str:
     """The rows stay, so that counts do."""
     names, rows = column_types()[table.name].keys(), f"{store}.{table.full_name}"
     if any(column.is_content for column in table.columns):
-        rows = with_reasons(rows, names & {"author_id", "comment_id"})
+        rows = with_reasons(rows, names & {"author_id", "comment_id", "is_current"}, f"{store}.main.comments")
 
     def selected(name: str) -> str:
         column = table[name]

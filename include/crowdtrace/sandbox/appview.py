@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from operator import itemgetter
 from typing import Any, TypeVar
@@ -44,6 +44,8 @@ class AppView:
             "app.bsky.feed.getLikes": self._likes,
             "app.bsky.feed.getPostThread": self._thread,
             "app.bsky.feed.getPosts": self._posts,
+            "app.bsky.feed.getQuotes": self._quotes,
+            "app.bsky.feed.getRepostedBy": self._reposters,
             "com.atproto.label.queryLabels": self._labels,
         }
 
@@ -98,6 +100,19 @@ class AppView:
             if fan.present
         ]
         return {"uri": query["uri"], "likes": likes, **paging}
+
+    def _reposters(self, query: Query) -> Json:
+        post = self.world.posts.get(query["uri"]) or self.world.deleted.get(query["uri"])
+        given = [(at, by.did, by) for by, at in post.reposters] if post else []
+        shown, paging = _page(sorted(given, key=_ORDER), query)
+        return {"uri": query["uri"], "repostedBy": [_actor(by) for by in shown if by.present], **paging}
+
+    def _quotes(self, query: Query) -> Json:
+        post = self.world.posts.get(query["uri"]) or self.world.deleted.get(query["uri"])
+        given = [(quote.listed_at, quote.uri, quote) for quote in post.quotes] if post else []
+        shown, paging = _page(sorted(given, key=_ORDER), query)
+        views = [self._post_view(quote) for quote in shown if self._visible(quote)]
+        return {"uri": query["uri"], "posts": views, **paging}
 
     def _thread(self, query: Query) -> Json:
         post = self.world.posts.get(query["uri"])
@@ -175,19 +190,37 @@ def _post_view(post: Post) -> Json:
         while root.parent:
             root = root.parent
         record["reply"] = {"root": {"uri": root.uri}, "parent": {"uri": post.parent.uri}}
+    if post.facets:
+        record["facets"] = list(_facets(post))
+    if post.language:
+        record["langs"] = [post.language]
+    if post.quoted:
+        record["embed"] = {"$type": "app.bsky.embed.record", "record": {"uri": post.quoted.uri}}
     return {
         "uri": post.uri,
-        "cid": "bafyrei" + hashlib.sha256(post.uri.encode()).hexdigest()[:52],
+        "cid": "bafyrei" + hashlib.sha256(ascii((post.uri, post.text)).encode()).hexdigest()[:52],
         "author": _actor(post.author),
         "record": record,
         "bookmarkCount": 0,
         "likeCount": len(post.likes),
         "replyCount": len(post.replies),
         "repostCount": post.reposts,
-        "quoteCount": 0,
+        "quoteCount": len(post.quotes),
         "indexedAt": _stamp(post.indexed_at),
         "labels": [],
     }
+
+
+def _facets(post: Post) -> Iterator[Json]:
+    """Their places count bytes of UTF-8."""
+    text = post.text.encode()
+    for facet in post.facets:
+        if (start := text.find(shown := facet.shown.encode())) >= 0:
+            name = {"link": "uri", "tag": "tag", "mention": "did"}[facet.kind]
+            yield {
+                "index": {"byteStart": start, "byteEnd": start + len(shown)},
+                "features": [{"$type": f"app.bsky.richtext.facet#{facet.kind}", name: facet.value}],
+            }
 
 
 def _stamp(moment: datetime) -> str:

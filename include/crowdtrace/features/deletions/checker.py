@@ -28,7 +28,7 @@ class MissingPostChecker:
     def __init__(self, collecting: Collecting, lookup: DeletionLookup, requests: float) -> None:
         self._collecting = collecting
         self._lookup = lookup
-        self.feed_is_whole = lookup.feed_is_whole
+        self.feed_is_whole, self.examines_reposts = lookup.feed_is_whole, lookup.examines_reposts
         self._now = collecting.clock.moment
         self._save = collecting.journal.append
         # The requests left for suspects. A group reserves its cost first, as half a check settles nothing.

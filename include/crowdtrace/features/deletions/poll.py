@@ -247,6 +247,8 @@ class Poller:
         last = last or Timeline(now)
         for post_id in sorted(last.entries.keys() - timeline.entries.keys()):
             place, _, original_id = last.entries[post_id]
+            if original_id and not self.checker.examines_reposts:
+                continue
             gone.append((post_id, place, original_id, last.observed_at))
             if not original_id:
                 sighting = {"post_id": post_id, "kind": "listed", "observed_at": last.observed_at}

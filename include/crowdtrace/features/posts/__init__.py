@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
     from crowdtrace.features.posts.pages import PAGES
     from crowdtrace.features.posts.pages.overview import read_overview
-    from crowdtrace.features.posts.pages.posts import THIS_POST, PostKey, describe_posts
+    from crowdtrace.features.posts.pages.posts import PostKey, describe_posts
     from crowdtrace.features.posts.pages.selection import (
         ACCOUNT_NAMES,
         OF_ACCOUNT,
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         accounts_chosen,
         read_choices,
     )
+    from crowdtrace.features.posts.pages.whole_post import THIS_POST
     from crowdtrace.features.posts.part_tables import TABLES
     from crowdtrace.features.posts.projection import Commenters, Growth, Integers
     from crowdtrace.features.posts.publishing import mark_missing

@@ -10,7 +10,7 @@ from crowdtrace.pipeline.checks import (
     plausible_dates,
 )
 
-_CONTENT = ("posts", "comments", "likes")
+_CONTENT = ("posts", "comments", "likes", "reposts")
 _COUNTS = ("like_count", "comment_count", "repost_count", "quote_count")
 # A run that its host turned away at once has tried too little to say that nothing failed.
 _STOPPED = "getvariable('collect_failed')"
@@ -102,7 +102,8 @@ LIKES_HAVE_COMMENTS = Check(
 )
 _FETCHED = (
     "SELECT sum(least(fetched, advertised - known)) / sum(advertised - known) FROM listings "
-    "WHERE (state IN ('done', 'short') OR cursor = '(ask again)') AND advertised > known"
+    "WHERE (state IN ('done', 'short') OR cursor = '(ask again)') AND advertised > known "
+    "AND kind IN ('likes', 'comments')"
 )
 FETCHED_SHARE = Check(
     "fetched_share",
@@ -124,7 +125,7 @@ FETCHED_NEARLY_ALL = Check(
 )
 POSTS_READ = Check(
     "posts_failed",
-    "Posts whose likes or comments could not be read, or ended short",
+    "Posts whose likes, comments or reposts could not be read, or ended short",
     "SELECT count(DISTINCT (account_id, post_id)) FROM listings WHERE problem IS NOT NULL "
     f"HAVING count(*) > 0 OR NOT {_STOPPED}",
     severity="warning",

@@ -63,6 +63,13 @@ def _gaps(scope: Scope) -> dict[str, str]:
                 sum(interactions_unlisted)::BIGINT AS interactions_unlisted
             FROM {scope.rows("post_coverage")} SEMI JOIN source_accounts USING (platform, account_id)
             WHERE state NOT IN ('complete', 'empty') OR interactions_covered < interactions GROUP BY ALL"""
+    if "reposts" in scope.tables:
+        gaps["reposts_not_stored"] = f"""SELECT platform, account_id, count(*) AS posts,
+                sum(repost_count - coalesce(stored, 0))::BIGINT AS reposts_missing
+            FROM {scope.rows("posts")} LEFT JOIN (
+                SELECT platform, account_id, post_id, count(*) AS stored FROM reposts
+                WHERE missing_at IS NULL GROUP BY ALL
+            ) USING (platform, account_id, post_id) WHERE repost_count > coalesce(stored, 0) GROUP BY ALL"""
     return gaps
 
 

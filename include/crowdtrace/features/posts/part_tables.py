@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from crowdtrace.features.posts.publishing_parts import OTHER_VERSIONS
 from crowdtrace.features.posts.tables import (
     COMMENT_ID,
     CREATED_AT,
@@ -29,6 +30,10 @@ from crowdtrace.store.tables import (
 _IS_CURRENT = replace(
     plain("is_current", "False once a later sighting no longer had it, as after an edit."), is_derived=True
 )
+# A stale copy must not bring back what an edit removed.
+_OF_ANOTHER_VERSION = f"""old.post_id IS NOT NULL AND new.comment_id IS NULL AND EXISTS (
+    FROM {OTHER_VERSIONS} v WHERE (v.platform, v.account_id, v.post_id, v.observed_at)
+        = (new.platform, new.account_id, new.post_id, new.observed_at))"""
 
 
 def _content(name: str, description: str, share: Share, erase: Erase) -> Column:
@@ -43,7 +48,8 @@ def _part(name: str, description: str, key: tuple[str, ...], *columns: Column) -
         (*POST_KEY, "comment_id", *key),
         "row",
         optional_key=("comment_id", *(key if len(key) > 1 else ())),
-        expiry=(Period.POST, "rows"),
+        old_stays=_OF_ANOTHER_VERSION,
+        expiry=(Period.COMMENT_OR_POST, "rows"),
     ).of(
         *POST,
         COMMENT_ID.reused_as("comment_id", "The comment that has it. Null if the post itself does."),
@@ -53,7 +59,7 @@ def _part(name: str, description: str, key: tuple[str, ...], *columns: Column) -
     )
 
 
-PARTS = (
+_PARTS = (
     _part(
         "post_links",
         "A link in a post or a comment.",
@@ -72,11 +78,7 @@ PARTS = (
         "An account that a post or a comment mentions.",
         ("user_id", "handle"),
         _content("user_id", "The account's id. Null where only a name is given.", Share.NAME, Erase.OWNER),
-        replace(
-            handle_column("handle", "Its user name, as the text has it.", "user_id"),
-            retain=Retain.DROP_ROW,
-            is_content=True,
-        ),
+        _content("handle", "Its user name, as the text has it.", Share.HANDLE, Erase.MENTION),
     ),
 )
 _REPOSTS = Table(
@@ -93,7 +95,10 @@ _REPOSTS = Table(
     handle_column("account_handle", "The user name of the account with the original.", "account_id"),
     Column("user_id", "The id of who reposted it.", Share.NAME, Erase.OWNER, Retain.DROP_ROW),
     replace(handle_column("user_handle", "Their user name.", "user_id"), retain=Retain.DROP_ROW),
-    pseudonymous("repost_id", "The repost's own id, where it is given.", Erase.KEEP, Share.POST),
+    replace(
+        pseudonymous("repost_id", "The repost's own id, as in `repost_removals`.", Erase.KEEP, Share.POST),
+        names_actor=True,
+    ),
     CREATED_AT.reused_as("created_at", "When it was reposted. Null if only a list of reposters had it."),
     MISSING_AT,
     *OBSERVED_BY_FIELD,
@@ -107,4 +112,4 @@ _LABELS = Table("post_labels", "A label on a post.", (*POST_KEY, "labeler", "val
     *OBSERVED,
 )
 
-TABLES = (*POST_TABLES, _REPOSTS, *PARTS, _LABELS)
+TABLES = (*POST_TABLES, _REPOSTS, *_PARTS, _LABELS)

@@ -82,7 +82,9 @@ def _without_erased(home: Home, seen: SeenPage) -> SeenPage | None:
         else repost
         for repost in seen.page.reposts
     ]
-    page = seen.page.model_copy(update={"reposts": reposts})
+    lost = sum(old.author_id != new.author_id for old, new in zip(seen.page.reposts, reposts, strict=True))
+    skipped = seen.page.skipped + Counter({"a repost of an erased person": lost})
+    page = seen.page.model_copy(update={"reposts": reposts, "skipped": skipped})
     named = (
         erased.among([*(post.author_id for post in page.items), *(repost.user_id for repost in reposts)])
         or erased.in_text(page.model_dump_json())

@@ -61,7 +61,7 @@ _WHOLE = (
         "language", "Its language as the platform gives it, such as `de` or `pt-BR`. The first, of several."
     ),
     pseudonymous("quoted_id", "The id of the post that it quotes.", Erase.REPLY, Share.POST),
-    pseudonymous("quoted_author_id", "The id of the quoted post's author, where known.", Erase.REPLY),
+    pseudonymous("quoted_author_id", "The id of the quoted post's author, where known.", Erase.REFERENCE),
     pseudonymous("cid", "The hash of its record, on Bluesky. An edit changes it.", Erase.KEEP, Share.POST),
     plain("parts_seen_at", "When all its links, tags and mentions were last read. Null if they never were."),
 )
@@ -82,7 +82,7 @@ _STILL_UNAVAILABLE = """old.state = 'unavailable' AND new.state = 'failed' AND o
             AND a.batch_id = new.batch_id)"""
 
 _LIST = (
-    plain("kind", "`likes` or `comments`."),
+    plain("kind", "`likes`, `comments`, `reposts` or `quotes`."),
     COMMENT_ID.reused_as("subject_id", "The post, or the comment, whose list it is."),
 )
 _CURSOR = unshared("cursor", "Where the next page begins.", Erase.POINTER)
@@ -319,7 +319,11 @@ TABLES = (
         OBSERVED_AT,
     ),
     Table(
-        "opt_outs", "A commenter or liker who has since opted out.", ("id_digest",), "row", schema="internal"
+        "opt_outs",
+        "A commenter, liker or reposter who has since opted out.",
+        ("id_digest",),
+        "row",
+        schema="internal",
     ).of(
         unshared("id_digest", "A digest of their id, which is all that a batch has.", Erase.KEEP),
         PLATFORM,
@@ -357,7 +361,7 @@ TABLES = (
     _LISTINGS,
     Table(
         "full_listings",
-        "A time at which a list of likes, or a whole thread, began to be read again in full.",
+        "A time at which a list, or a whole thread, began to be read again in full.",
         (*_LIST_KEY, "observed_at"),
         "row",
         schema="internal",

@@ -96,6 +96,24 @@ class Bluesky(Connector):
             "app.bsky.feed.getLikes", from_json(views.likes), uri=subject_id, limit=_PAGE_SIZE, cursor=cursor
         )
 
+    async def reposters(self, post_id: str, cursor: str | None) -> Page[Like]:
+        return await self._call(
+            "app.bsky.feed.getRepostedBy",
+            from_json(views.reposters),
+            uri=post_id,
+            limit=_PAGE_SIZE,
+            cursor=cursor,
+        )
+
+    async def quotes(self, post_id: str, cursor: str | None) -> Page[Post]:
+        return await self._call(
+            "app.bsky.feed.getQuotes",
+            lambda reply: posts.quotes(reply.json_text()),
+            uri=post_id,
+            limit=_PAGE_SIZE,
+            cursor=cursor,
+        )
+
     async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
         return await self._call(
             "app.bsky.feed.getPostThread",

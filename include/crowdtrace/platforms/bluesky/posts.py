@@ -110,6 +110,7 @@ class _Feed(_Wire):
 
 class _Lookup(_Wire):
     posts: list[Raw]
+    cursor: str | None = None
 
 
 _ENTRY, _ENTRY_OUTLINE, _FEED = Decoder(_Entry), Decoder(_EntryOutline), Decoder(_Feed)
@@ -159,6 +160,14 @@ def feed(body: str, account_id: str, with_replies: bool, known: Container[int] =
     return page
 
 
+def quotes(body: str) -> Page[Post]:
+    listed = _LOOKUP.decode(body)
+    page = Page[Post](cursor=listed.cursor or None)
+    for raw in listed.posts:
+        add_view(page, bytes(raw))
+    return page
+
+
 def add_view(page: Page[Post], raw: bytes) -> Post | None:
     """Add anyone's post from the JSON of a post view, or of a feed's entry, and return it unless left out.
 
@@ -174,6 +183,7 @@ def add_view(page: Page[Post], raw: bytes) -> Post | None:
             page.skip_opted_out(outline.author.did)
             return None
         page.items.append(post := _post(_VIEW.decode(entry.post or raw)))
+        page.handles[post.author_id] = outline.author.handle
     except MALFORMED as error:
         page.faulty.append(_faulty(error, Raw(raw)))
         return None

@@ -43,6 +43,10 @@ def likes(body: Json) -> Page[Like]:
     return page
 
 
+def reposters(body: Json) -> Page[Like]:
+    return likes({**body, "likes": [{"actor": actor} for actor in _listed(body["repostedBy"])]})
+
+
 def thread(body: Json) -> Page[Comment]:
     root = body["thread"]
     if _hidden(root):

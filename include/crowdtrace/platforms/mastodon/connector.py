@@ -43,10 +43,13 @@ class Mastodon(Connector):
         "an address like @name@mastodon.social or a profile URL",
         unobservable={
             "like_times": "Mastodon lists who liked, but not when",
+            "quoters": "Mastodon lists them only to its users, and Crowdtrace does not ask",
             "deletion_cause": "Mastodon answers alike, whoever removed a post",
         },
         limits={
             "quote_count": "from Mastodon 4.5 on",
+            "reposts": "boosts are kept, but the watch does not look up one that goes",
+            "quoted_posts": "once the quoted author has accepted the quote",
             "comments": "60 in a thread without a token, and 4,096 with one",
             "comment_likes": "on a comment from another server, only those that reached the post's server",
             "opt_out": "`noindex`, which a server gives only for its own accounts",
@@ -125,10 +128,16 @@ class Mastodon(Connector):
         return page
 
     async def likes(self, subject_id: str, cursor: str | None) -> Page[Like]:
-        server, _, number = subject_id.partition("/")
+        return await self._people(subject_id, "favourited_by", cursor)
+
+    async def reposters(self, post_id: str, cursor: str | None) -> Page[Like]:
+        return await self._people(post_id, "reblogged_by", cursor)
+
+    async def _people(self, post_id: str, listing: str, cursor: str | None) -> Page[Like]:
+        server, _, number = post_id.partition("/")
         return await self.call(
             server,
-            f"statuses/{number}/favourited_by",
+            f"statuses/{number}/{listing}",
             lambda reply: views.likes(reply, server, self.ignore_noindex),
             limit=self.likes_per_page,
             max_id=cursor,
@@ -220,6 +229,8 @@ class MastodonLookup(DeletionLookup):
     # The lookup of many at once is newer than many servers, and leaves out the posts of limited accounts.
     posts_per_lookup = 1
     feed_is_whole = True
+    # An original is often on another server, and this one's 404 would say nothing of it.
+    examines_reposts = False
     _connector: Mastodon
 
     async def look_up(self, post_ids: list[str], evidence: Evidence) -> LookupResult:

@@ -76,6 +76,8 @@ class Cleaner:
                 return self._is_their_comment(relation, column)
             case Erase.ADDRESS:
                 return self._test("in_address", relation, column)
+            case Erase.MENTION:
+                return self._test("in_text", relation, f"('@' || {column})")
             case Erase.SUBJECT:
                 theirs = (f"{platform}/{name}" for platform, ids in names.owners.items() for name in ids)
                 return _is_in(column, theirs)
@@ -95,6 +97,8 @@ class Cleaner:
         rule = relation.rule(column)
         if rule == Erase.PARENT:
             return f"if({self._is_their_comment(relation, column)}, NULL, {column})"
+        if rule == Erase.REFERENCE and self._names.owners:
+            return f"if({self._is_owner(relation, column)}, NULL, {column})"
         if rule == Erase.SENTENCE:
             return self._sentence(column)
         if rule == Erase.TIMELINE and (self._posts or self._names.words):

@@ -17,6 +17,13 @@ from crowdtrace.features.posts.pages.selection import (
     accounts_chosen,
     read_choices,
 )
+from crowdtrace.features.posts.pages.whole_post import (
+    THIS_POST,
+    read_parts,
+    read_quoted,
+    read_quotes,
+    read_reposts,
+)
 from crowdtrace.features.posts.ranking import rank_order
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, literal, records, scalar
@@ -27,8 +34,20 @@ from crowdtrace.web.toolkit.hiding import hide_names, mark_posts
 from crowdtrace.web.toolkit.paging import Paged, Row, matching, page_of, read_page
 from crowdtrace.web.toolkit.render import render
 
-CrawlState = Literal["complete", "short", "partial", "uncrawled", "empty", "unavailable", "imported"]
-PostTable = Literal["posts", "comments", "likes", "post_counts", "post_media"]
+CrawlState = Literal[
+    "complete", "short", "partial", "uncrawled", "empty", "unavailable", "imported", "quoting"
+]
+PostTable = Literal[
+    "posts",
+    "comments",
+    "likes",
+    "reposts",
+    "post_counts",
+    "post_media",
+    "post_links",
+    "post_tags",
+    "post_mentions",
+]
 
 _CONDITIONS = {
     "source": OF_SOURCE,
@@ -67,8 +86,11 @@ def _choose(con: Connection, filters: PostFilters, seed: int) -> tuple[str, str,
     con.execute("SET VARIABLE seed = ?", [str(seed)])
     condition, parameters = matching(_CONDITIONS, dict(filters))
     posts = "posts"
-    if filters.state == "imported":
-        posts += f" ANTI {_NAMED_BY_A_SOURCE}"
+    if filters.state in ("imported", "quoting"):
+        crawled = "SEMI" if filters.state == "quoting" else "ANTI"
+        posts += (
+            f" ANTI {_NAMED_BY_A_SOURCE} {crawled} JOIN (FROM batches WHERE stage = 'crawl') USING (batch_id)"
+        )
     elif filters.state in ("empty", "uncrawled"):
         # Most posts are so, and matching them all with `post_coverage` is slow.
         posts += f" SEMI {_NAMED_BY_A_SOURCE} ANTI JOIN post_crawls USING (platform, account_id, post_id)"
@@ -95,7 +117,8 @@ def describe_posts(con: Connection, places: list[int], reveal: bool = False) -> 
         con,
         """SELECT shown.*, coalesce(handle, account_id) AS name, display_name, follower_count, simulated,
             interactions, interactions_covered, interactions_unlisted,
-            if(named, coverage.state, 'imported') AS state
+            CASE WHEN named THEN coverage.state WHEN stage = 'crawl' THEN 'quoting' ELSE 'imported' END
+                AS state
         FROM shown JOIN post_coverage coverage USING (platform, account_id, post_id)
         LEFT JOIN accounts USING (platform, account_id)
         LEFT JOIN (SELECT DISTINCT platform, account_id, true AS named FROM source_accounts)
@@ -103,9 +126,6 @@ def describe_posts(con: Connection, places: list[int], reveal: bool = False) -> 
         LEFT JOIN batches ON batches.batch_id = shown.batch_id""",
     )
     return mark_posts(con, sorted(rows, key=lambda row: places.index(row["place"])), reveal=reveal)
-
-
-THIS_POST = "platform = $platform AND account_id = $account AND post_id = $post"
 
 
 class PostKey(Parameters):
@@ -126,6 +146,8 @@ class PostAddress(PostKey):
     comments_page: PositiveInt = 1
     likes_page: PositiveInt = 1
     history_page: PositiveInt = 1
+    reposts_page: PositiveInt = 1
+    quotes_page: PositiveInt = 1
 
 
 def read_post(con: Connection, address: PostAddress) -> Row | None:
@@ -152,6 +174,10 @@ def read_post(con: Connection, address: PostAddress) -> Row | None:
         "post": post,
         "crawl": next(iter(records(con, f"FROM post_crawls WHERE {THIS_POST}", key)), None),
         "media": [] if post["hidden"] else mark_posts(con, media, ("url", "alt_text"), address.reveal),
+        "parts": read_parts(con, key, comments.rows, address.reveal),
+        "quoted": read_quoted(con, post),
+        "quotes": read_quotes(con, key, address.quotes_page),
+        "reposts": read_reposts(con, key, address.reposts_page),
         "history": page_of(history, address.history_page, 10),
         "trend": history[::-1],
         "comments": comments,
