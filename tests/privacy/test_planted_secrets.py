@@ -17,7 +17,7 @@ from tests.support import query
 pytestmark = pytest.mark.slow
 
 NOT_IN_POSTS = {"comment", "retracted", "shycomment", "alt", "shyalt", "draft", "shydraft"}
-TABS = ("rates", "gaps", "events", "reposts", "edits")
+TABS = ("rates", "gaps", "events", "reposts", "edits", "labels")
 DOWNLOADS = {
     "posts": ("posts", "comments", "likes", "post_media"),
     "deletions": ("deletions", "account_events", "repost_removals", "post_edits"),

@@ -113,6 +113,14 @@ class BlueskyNetwork(Stage):
     def reverse_takedown(self, post_or_account_id):
         self._send("reverseTakedown", id=post_or_account_id)
 
+    def label(self, post_id, add=(), withdraw=()):
+        """As a moderator, through Ozone."""
+        self._send("label", uri=post_id, add=add, withdraw=withdraw)
+
+    def label_as(self, labeler, post_id, value):
+        """As a labeler with no server here, whose label the AppView has received."""
+        self._send("labelAs", src=labeler.id, uri=post_id, val=value)
+
     def take_down_at_pds(self, post_id):
         """As the operator of the author's PDS."""
         self._send("takeDownAtPds", uri=post_id)

@@ -23,6 +23,7 @@ const network = await TestNetwork.create({
 const moderator = network.ozone.getModClient()
 const agents = new Map()
 const posts = new Map()
+const otherLabels = []
 
 const authorOf = (uri) => agents.get(uri.split('/')[2])
 const strongRef = (uri) => ({ uri, cid: posts.get(uri).cid })
@@ -50,7 +51,7 @@ async function copyLabels() {
   const labels = await network.ozone.ctx.db.db.selectFrom('label').select(columns).execute()
   await network.bsky.db.db.transaction().execute(async (appview) => {
     await appview.deleteFrom('label').execute()
-    for (const label of labels) await appview.insertInto('label').values(label).execute()
+    for (const label of [...labels, ...otherLabels]) await appview.insertInto('label').values(label).execute()
   })
 }
 
@@ -110,6 +111,14 @@ const commands = {
   takeDown: ({ id, hours }) =>
     moderator.performTakedown({ subject: subjectOf(id), durationInHours: hours ?? undefined }),
   reverseTakedown: ({ id }) => moderator.performReverseTakedown({ subject: subjectOf(id) }),
+  label: ({ uri, add, withdraw }) =>
+    moderator.emitEvent({
+      subject: subjectOf(uri),
+      event: { $type: 'tools.ozone.moderation.defs#modEventLabel', createLabelVals: add, negateLabelVals: withdraw },
+    }),
+  labelAs({ src, uri, val }) {
+    otherLabels.push({ src, ...strongRef(uri), val, neg: false, cts: new Date().toISOString() })
+  },
   takeDownAtPds: ({ uri }) =>
     network.pds
       .getAgent()

@@ -1,6 +1,7 @@
 """The sources, and the other settings that all features share. A feature's own are in its `settings.py`."""
 
 import math
+import re
 from functools import cache
 from typing import Annotated, Any, Literal, Self, cast
 
@@ -27,6 +28,16 @@ AuditShare = Annotated[Share, Field(le=0.9)]
 PollOrder = Literal["risk", "round_robin"]
 Cause = Literal["author", "moderator", "unknown"]
 Severity = Literal["blocking", "warning"]
+
+
+def _labeler_id(text: str) -> str:
+    """A server ignores the whole list of labelers if one is malformed."""
+    if not re.fullmatch(r"did:[a-z]+:[a-zA-Z0-9._:%-]{0,200}[a-zA-Z0-9._-]", did := text.strip()):
+        raise ValueError(f"{text[:100]!r} is not a labeler's DID, such as did:plc:ar7c4by46qjdydhdevvrndac")
+    return did.lower() if did.startswith("did:plc:") else did
+
+
+LabelerId = Annotated[str, AfterValidator(_labeler_id)]
 
 
 class Period(Strict):
@@ -120,6 +131,11 @@ class Source(Period):
     )
     plc_url: ServerUrl | None = Field(None, description="Bluesky's DID directory, if not the public one.")
     labeler: str | None = Field(None, description="The moderation service's DID, if not Bluesky's own.")
+    extra_labelers: Annotated[list[LabelerId], BeforeValidator(listed)] = Field(
+        [],
+        description="The DIDs of further Bluesky labelers whose "
+        "[labels](deletions.md#hidden-and-labelled-posts) are kept.",
+    )
     simulated: bool = Field(False, description="Label this source's data as simulated on every page.")
 
     @model_validator(mode="before")
@@ -145,6 +161,12 @@ class Source(Period):
     def _check_crawl_reposts(self) -> Self:
         if self.crawl_reposts and self.platform not in ("bluesky", "mastodon"):
             raise ValueError("`crawl_reposts` works only on Bluesky and Mastodon, so leave it out here")
+        return self
+
+    @model_validator(mode="after")
+    def _check_labelers(self) -> Self:
+        if self.extra_labelers and self.platform != "bluesky":
+            raise ValueError("only Bluesky has labelers, so take `extra_labelers` out")
         return self
 
     @property

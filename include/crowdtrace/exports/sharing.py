@@ -6,7 +6,7 @@ concatenating can get anything else out.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
@@ -235,7 +235,9 @@ def _share_graph(home: Home, export: Export, key: Pseudonyms) -> Export:
         if graph.directed
         else "REPLACE (least(source, target) AS source, greatest(source, target) AS target)"
     )
-    nodes = _select(home, {"n": _renamed(graph.nodes, _NAMES_OF_NODES, key)}, "FROM n ORDER BY id", key)
+    nodes = _select(
+        home, {"n": _renamed(graph.nodes, _NAMES_OF_NODES, key, graph.given)}, "FROM n ORDER BY id", key
+    )
     in_order = f"SELECT * {ends} FROM e ORDER BY 1, 2"
     edges = _select(home, {"e": _renamed(graph.edges, _NAMES_OF_EDGES, key)}, in_order, key)
     omitted = {*graph.nodes.schema.names} - {*nodes.schema.names}
@@ -250,10 +252,11 @@ def _share_graph(home: Home, export: Export, key: Pseudonyms) -> Export:
     )
 
 
-def _renamed(rows: Rows, names: dict[str, str], key: Pseudonyms) -> Rows:
+def _renamed(rows: Rows, names: dict[str, str], key: Pseudonyms, unshared: Container[str] = ()) -> Rows:
     def rename(batch: pa.RecordBatch) -> pa.RecordBatch:
         made = {name: each(pl.Series(batch[given]), key.name).to_arrow() for name, given in names.items()}
-        return pa.record_batch(made | {f.name: batch[f.name] for f in batch.schema if not is_text(f.type)})
+        figures = (f.name for f in batch.schema if not is_text(f.type) and f.name not in unshared)
+        return pa.record_batch(made | {name: batch[name] for name in figures})
 
     return rows.mapped(rename)
 

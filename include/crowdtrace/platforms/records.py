@@ -65,7 +65,18 @@ class Label:
     labeler: str
     value: str
     applied_at: datetime | None
-    withdrawn_at: datetime | None = None
+
+
+@dataclass
+class LabelRead:
+    """What one reply can tell of the labels that its posts lack."""
+
+    # Those whose labels it has in full.
+    labelers: list[str] = field(default_factory=list)
+    # How long a cache had held it.
+    age_seconds: int = 0
+    # How many labels could not be read. They do not cost the post.
+    malformed: int = 0
 
 
 # Posts and reposts are too many to validate twice, so that is left to the connector.
@@ -174,6 +185,7 @@ class Page(BaseModel, Generic[Item]):
     reposts: list[Repost] = []
     # In a list of several people's posts, their handles by their ids.
     handles: dict[str, str | None] = {}
+    label_read: LabelRead = Field(default_factory=LabelRead)
     # The fingerprints of a feed's items in order, with those of the posts left out as already known.
     fingerprints: list[int] = []
     # Digests of the ids of the commenters and likers who were skipped because they have opted out.

@@ -26,6 +26,12 @@ JOIN {OPTED_OUT_PEOPLE} USING (platform, id)
 LEFT JOIN (SELECT platform, account_id AS id, handle FROM accounts) USING (platform, id)
 GROUP BY ALL"""
 
+# Their nodes in networks.
+OPTED_OUT_NODES = f"""(
+    SELECT graph, edition, node FROM internal.edition_nodes n
+    SEMI JOIN {OPTED_OUT_PEOPLE} p ON p.platform = n.platform AND p.id = n.user_id
+)"""
+
 
 def count_opted_out(con: Connection) -> int:
     count: int = scalar(con, f"SELECT count(*) FROM {OPTED_OUT_PEOPLE}")
@@ -45,12 +51,12 @@ def tables_with_personal_data() -> set[str]:
         name
         for name, table in declared_tables().items()
         if table.actor
-        or any(c.is_content or c.erase in (Erase.RECORD, Erase.EVIDENCE) for c in table.columns)
+        or any(c.is_content or c.erase in (Erase.RECORD, Erase.EVIDENCE, Erase.NODE) for c in table.columns)
     }
 
 
 def unnamed(column: str, tables: Iterable[Table], columns: Collection[str]) -> str:
-    """SQL for one of the `columns` of a row `t` of these tables. Null if it names an opted-out actor."""
+    """SQL for one of the `columns` of a row `t` of these tables. Null if it names an opted-out person."""
     for table in tables:
         handles = [
             other.name for other in table.columns if other.names_actor or other.id_column == table.actor
@@ -58,7 +64,19 @@ def unnamed(column: str, tables: Iterable[Table], columns: Collection[str]) -> s
         if table.actor and table.actor in columns and column in (table.actor, *handles):
             same = f"(p.platform, p.id) = (t.platform, t.{table.actor})"
             return f"if(EXISTS (FROM {OPTED_OUT_PEOPLE} p WHERE {same}), NULL, {column}) AS {column}"
+        if (node := _node_named_by(table, column)) and {"graph", node} <= {*columns}:
+            theirs = f"FROM {OPTED_OUT_NODES} p WHERE p.graph = t.graph AND p.node = t.{node}"
+            return f"if(EXISTS ({theirs}), NULL, {column}) AS {column}"
     return identifier(column)
+
+
+def _node_named_by(table: Table, column: str) -> str | None:
+    """The column with the node of a graph that `column` could identify."""
+    rules = {each.name: each.erase for each in table.columns}
+    if rules.get(column) == Erase.NODE:
+        return column
+    describes_it = rules.get(column) in (Erase.OWNER, Erase.TEXT, Erase.ATTRIBUTES)
+    return "node" if describes_it and rules.get("node") == Erase.NODE else None
 
 
 @contextmanager

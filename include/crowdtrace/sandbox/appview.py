@@ -56,6 +56,24 @@ class AppView:
         reposts = [(at, f"repost {post.uri}", (post, at)) for post, at in person.reposts]
         return sorted([*own, *reposts], key=_ORDER)
 
+    def apply_labelers(self, body: Json, asked: str | None) -> dict[str, str]:
+        """Label the posts in a reply as a request's header asks, and return the reply's headers."""
+        wanted = [part.strip() for part in (f"{LABELER};redact" if asked is None else asked).split(",")]
+        # Like the real one, it passes over a labeler that it does not know.
+        applied = {
+            did: part
+            for part in wanted
+            if (did := part.partition(";")[0]) == LABELER or did in self.world.people
+        }
+        if self.world.labels:
+            for view in (*body.get("posts", ()), *(entry["post"] for entry in body.get("feed", ()))):
+                view["labels"] = [
+                    {"src": labeler, "uri": view["uri"], "cid": view["cid"], "val": value, "cts": _stamp(at)}
+                    for (labeler, value), at in self.world.labels.get(view["uri"], {}).items()
+                    if labeler in applied
+                ]
+        return {"Atproto-Content-Labelers": ",".join(applied.values())}
+
     def _profile(self, query: Query) -> Json:
         person = self.world.people.get(query["actor"])
         if person is None or person.fate == "deleted":

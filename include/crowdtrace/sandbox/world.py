@@ -132,6 +132,8 @@ class World:
         self.people: dict[str, Person] = {}
         self.posts: dict[str, Post] = {}
         self.deleted: dict[str, Post] = {}
+        # For a post's URI: when each standing label was applied, by its labeler and its value.
+        self.labels: dict[str, dict[tuple[str, str], datetime]] = {}
         self._keys = 0
 
     def person(self, handle: str) -> Person:
@@ -174,6 +176,12 @@ class World:
 
     def take_down(self, post: Post) -> None:
         post.taken_down = True
+
+    def label(self, post: Post, value: str, at: datetime, labeler: str) -> None:
+        self.labels.setdefault(post.uri, {})[labeler, value] = at
+
+    def withdraw_label(self, post: Post, value: str, labeler: str) -> None:
+        del self.labels[post.uri][labeler, value]
 
     def restore(self, post: Post) -> None:
         self.posts[post.uri] = self.deleted.pop(post.uri)

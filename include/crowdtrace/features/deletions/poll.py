@@ -12,7 +12,7 @@ from crowdtrace.core.time import BEGINNING
 from crowdtrace.features.deletions.account import WatchedAccount
 from crowdtrace.features.deletions.checker import MissingPostChecker
 from crowdtrace.features.deletions.images import ImageQueue
-from crowdtrace.features.posts import Collecting, add_post, add_repost, entry_for
+from crowdtrace.features.posts import Collecting, add_label_read, add_post, add_repost, entry_for
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.protocol import Connector, CursorTrail, UnavailableError
@@ -204,6 +204,7 @@ class Poller:
                     await self._check_text(entry, account, post, timeline)
                 if post.media and post.listed_at >= before.observed_at:
                     self.images.add(account.id, post)
+            add_label_read(entry, source.platform, page.label_read, asked_at)
             for repost in page.reposts:
                 if not before.has_stored(repost):
                     add_repost(entry, source.platform, repost, asked_at)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         collect_with,
         entry_for,
     )
+    from crowdtrace.features.posts.labels import described_labels
     from crowdtrace.features.posts.network_policy import METADATA, TIES, network_order
     from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
     from crowdtrace.features.posts.pages import PAGES
@@ -37,7 +38,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.projection import Commenters, Growth, Integers
     from crowdtrace.features.posts.publishing import mark_missing
     from crowdtrace.features.posts.ranking import rank_order
-    from crowdtrace.features.posts.rows import add_comment, add_post, add_repost
+    from crowdtrace.features.posts.rows import add_comment, add_label_read, add_post, add_repost
     from crowdtrace.features.posts.run import PlatformRun, RunOptions, sources_of
     from crowdtrace.features.posts.settings import SETTINGS
     from crowdtrace.features.posts.shared_pages import CACHES

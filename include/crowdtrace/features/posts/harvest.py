@@ -11,7 +11,7 @@ from crowdtrace.core.time import BEGINNING, utc_now
 from crowdtrace.features.posts.feed_cursor import Baseline, Walk
 from crowdtrace.features.posts.harvest_plan import AccountPlan, HarvestJob
 from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, collect_with, entry_for
-from crowdtrace.features.posts.rows import add_post, add_repost
+from crowdtrace.features.posts.rows import add_label_read, add_post, add_repost
 from crowdtrace.features.posts.shared_pages import SeenPage, read_shared
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
@@ -149,7 +149,7 @@ class _Harvest:
 
     async def _walk(self, connector: Connector, account_id: str, walk: Walk, baseline: Baseline) -> None:
         account = {"platform": self._job.source.platform, "account_id": account_id}
-        trail, met = CursorTrail(), set[str]()
+        source, trail, met = self._job.source, CursorTrail(), set[str]()
         if not walk.started_at or (walk.advertised is None and not walk.reads):
             walk.advertised = self._post_counts.get(account_id)
         while not walk.finished:
@@ -157,7 +157,7 @@ class _Harvest:
             try:
                 seen = await read_shared(
                     self._collecting.batch.home,
-                    f"{server_of(self._job.source)} {account_id} {walk.with_replies}",
+                    " ".join([server_of(source), account_id, str(walk.with_replies), *source.extra_labelers]),
                     asked,
                     self._job.shared_since,
                     lambda: connector.feed(account_id, walk.cursor, walk.with_replies),
@@ -197,6 +197,7 @@ class _Harvest:
             add_repost(entry, account["platform"], repost, seen.observed_at)
         for post in kept:
             add_post(entry, account["platform"], account["account_id"], post, seen.observed_at)
+        add_label_read(entry, account["platform"], page.label_read, seen.observed_at)
         self._posts += len(kept)
         return entry
 

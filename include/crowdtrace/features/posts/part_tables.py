@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from crowdtrace.features.posts.publishing_parts import OTHER_VERSIONS
 from crowdtrace.features.posts.tables import (
+    ACCOUNT,
+    ACCOUNT_KEY,
     COMMENT_ID,
     CREATED_AT,
     MISSING_AT,
@@ -25,6 +27,7 @@ from crowdtrace.store.tables import (
     given_time,
     plain,
     pseudonymous,
+    unshared,
 )
 
 _IS_CURRENT = replace(
@@ -103,13 +106,34 @@ _REPOSTS = Table(
     MISSING_AT,
     *OBSERVED_BY_FIELD,
 )
-_LABELS = Table("post_labels", "A label on a post.", (*POST_KEY, "labeler", "value"), "row").of(
+_LABELS = Table(
+    "post_labels",
+    "A label that a moderation service or another labeler gave a post. One given again is a new row.",
+    (*POST_KEY, "labeler", "value", "applied_at"),
+    "row",
+    optional_key=("applied_at",),
+).of(
     *POST,
     pseudonymous("labeler", "The id of who applied it.", Erase.KEEP),
     plain("value", "The label, such as `!hide`."),
-    given_time("applied_at", "When it was applied."),
-    given_time("withdrawn_at", "When it was withdrawn. Null while it stands."),
+    given_time("applied_at", "When it was applied, as its labeler says."),
+    replace(
+        plain("withdrawn_at", "When the post was first seen without it. It went after `observed_at`."),
+        is_derived=True,
+    ),
+    *OBSERVED,
+)
+_LABEL_READS = Table(
+    "label_reads",
+    "A reply that showed posts of an account with their labels.",
+    (*ACCOUNT_KEY, "observed_at"),
+    "row",
+    schema="internal",
+).of(
+    *ACCOUNT,
+    unshared("labelers", "The labelers whose labels it had in full.", Erase.KEEP),
+    plain("age_seconds", "How long a cache had held it."),
     *OBSERVED,
 )
 
-TABLES = (*POST_TABLES, _REPOSTS, *_PARTS, _LABELS)
+TABLES = (*POST_TABLES, _REPOSTS, *_PARTS, _LABELS, _LABEL_READS)

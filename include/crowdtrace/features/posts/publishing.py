@@ -5,6 +5,7 @@ All are worked out from the store's tables after a merge, so batches give the sa
 
 from collections.abc import Callable
 
+from crowdtrace.features.posts.labels import mark_withdrawn
 from crowdtrace.features.posts.publishing_parts import (
     mark_missing_quotes,
     mark_missing_reposts,
@@ -31,6 +32,8 @@ def mark_missing(con: Connection, batch: Batch, seal: Seal) -> None:
     mark_missing_reposts(con, batch, seal)
     mark_missing_quotes(con, batch, seal)
     mark_replaced_parts(con, batch, seal)
+    if "posts" in seal.row_counts and con.execute("SELECT 1 FROM post_labels LIMIT 1").fetchall():
+        mark_withdrawn(con, batch)
 
 
 def _mark_missing_posts(con: Connection, batch: Batch) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.parts import registered_domain
-from crowdtrace.platforms.records import Comment, Parts, Post, Repost
+from crowdtrace.platforms.records import Comment, LabelRead, Parts, Post, Repost
 
 
 def add_post(entry: Entry, platform: str, account_id: str, post: Post, observed_at: datetime) -> None:
@@ -27,6 +27,15 @@ def add_post(entry: Entry, platform: str, account_id: str, post: Post, observed_
         # A cut text does not show that a link further on is gone.
         row["parts_seen_at"] = None if post.text_cut else observed_at
     entry.add("posts", row)
+
+
+def add_label_read(entry: Entry, platform: str, read: LabelRead, observed_at: datetime) -> None:
+    """Call this once the entry has its reply's posts. Without it, they withdraw no label."""
+    entry.drop(Counter({"a malformed label": read.malformed}))
+    accounts = {post["account_id"] for post in entry.rows.get("posts", ())} if read.labelers else ()
+    for account_id in accounts:
+        row = {"labelers": read.labelers, "age_seconds": read.age_seconds, "observed_at": observed_at}
+        entry.add("label_reads", {"platform": platform, "account_id": account_id, **row})
 
 
 def add_comment(entry: Entry, post_key: Mapping[str, str], comment: Comment, observed_at: datetime) -> None:

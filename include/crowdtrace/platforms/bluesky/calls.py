@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
-from crowdtrace.net.client import HttpClient, Reply
+from crowdtrace.net.client import HttpClient, Reply, RequestOptions
 from crowdtrace.net.errors import TransientError
 from crowdtrace.platforms.bluesky.proofs import Identity
 from crowdtrace.platforms.json_api import MALFORMED, fault
@@ -113,6 +113,7 @@ class Calls:
         read: Callable[[Reply], T],
         evidence: Evidence,
         untrusted: bool,
+        options: RequestOptions | None = None,
     ) -> T:
         def read_and_keep(reply: Reply) -> T:
             answer = read(reply)
@@ -125,4 +126,4 @@ class Calls:
             evidence.append({**kept, "received_at": reply.received_at})
             return answer
 
-        return await self._client.get(url, params, read_and_keep, untrusted=untrusted)
+        return await self._client.get(url, params, read_and_keep, untrusted=untrusted, options=options)

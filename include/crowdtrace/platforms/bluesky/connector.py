@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Container
 from datetime import datetime
+from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -18,6 +19,7 @@ from crowdtrace.platforms.bluesky import posts, views
 from crowdtrace.platforms.bluesky.calls import NO_SUCH_ACCOUNT, PUBLIC_DIRECTORY, Calls, from_json, read_reply
 from crowdtrace.platforms.bluesky.labels import PUBLIC_LABELER, SUSPENSION, TAKEDOWN, Labels
 from crowdtrace.platforms.bluesky.proofs import InvalidProofError, time_of, verify_proof
+from crowdtrace.platforms.bluesky.shown_labels import Labelers
 from crowdtrace.platforms.capabilities import Capabilities
 from crowdtrace.platforms.lookup import (
     AccountGoneError,
@@ -63,6 +65,10 @@ class Bluesky(Connector):
     posts_per_page = _PAGE_SIZE
     likes_per_page = _PAGE_SIZE
 
+    @cached_property
+    def labelers(self) -> Labelers:
+        return Labelers(self.source)
+
     @staticmethod
     def parse_account(text: str) -> str:
         # Bluesky's app wraps handles in invisible direction marks, and they come along when copied.
@@ -84,7 +90,9 @@ class Bluesky(Connector):
     ) -> Page[Post]:
         return await self._call(
             "app.bsky.feed.getAuthorFeed",
-            lambda reply: posts.feed(reply.json_text(), account_id, with_replies, known),
+            lambda reply: posts.feed(
+                reply.json_text(), account_id, with_replies, known, self.labelers.read(reply)
+            ),
             actor=account_id,
             filter="posts_with_replies" if with_replies else "posts_no_replies",
             limit=_PAGE_SIZE,
@@ -133,7 +141,9 @@ class Bluesky(Connector):
     async def _call(self, method: str, parse: Callable[[Reply], T], **params: object) -> T:
         given = {name: value for name, value in params.items() if value is not None}
         url = f"{self.base_url}/xrpc/{method}"
-        return await self.client.get(url, given, lambda reply: read_reply(reply, method, parse))
+        return await self.client.get(
+            url, given, lambda reply: read_reply(reply, method, parse), options=self.labelers.options
+        )
 
 
 class BlueskyLookup(HostLookup):
@@ -146,15 +156,20 @@ class BlueskyLookup(HostLookup):
             connector.client, connector.base_url, connector.source.plc_url or PUBLIC_DIRECTORY
         )
         self._labels = Labels(self._calls, connector.source.labeler or PUBLIC_LABELER)
+        self._labelers = Labelers(connector.source)
 
     async def look_up(self, post_ids: list[str], evidence: Evidence) -> LookupResult:
         method = "app.bsky.feed.getPosts"
 
         def read(reply: Reply) -> LookupResult:
-            return read_reply(reply, method, lambda reply: posts.shown_posts(reply.json_text()))
+            return read_reply(
+                reply, method, lambda reply: posts.shown_posts(reply.json_text(), self._labelers.read(reply))
+            )
 
         url = f"{self._calls.appview}/xrpc/{method}"
-        return await self._calls.get(url, {"uris": post_ids}, read, evidence, untrusted=False)
+        return await self._calls.get(
+            url, {"uris": post_ids}, read, evidence, untrusted=False, options=self._labelers.options
+        )
 
     def controls_on(self, page: Page[Post]) -> list[str]:
         """A repost cannot be looked up, but its original can."""

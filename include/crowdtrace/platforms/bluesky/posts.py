@@ -13,6 +13,7 @@ from msgspec.json import Decoder
 
 from crowdtrace.core.time import to_instant
 from crowdtrace.platforms.bluesky import facets
+from crowdtrace.platforms.bluesky.shown_labels import labels_of
 from crowdtrace.platforms.bluesky.views import OPT_OUT_LABEL
 from crowdtrace.platforms.json_api import MALFORMED, fault
 from crowdtrace.platforms.lookup import LookupResult
@@ -22,6 +23,7 @@ from crowdtrace.platforms.records import (
     OPTED_OUT,
     REPOST_OF_OPTED_OUT,
     Faulty,
+    LabelRead,
     Media,
     Page,
     Post,
@@ -80,6 +82,7 @@ class _View(_Outline):
     repost_count: _Count | None = None
     quote_count: _Count | None = None
     embed: dict[str, Any] | None = None
+    labels: Any = None
 
 
 class _Reason(_Wire):
@@ -118,13 +121,17 @@ _VIEW, _OUTLINE, _LOOKUP = Decoder(_View), Decoder(_Outline), Decoder(_Lookup)
 _ANY_ENTRY = Decoder(_AnyEntry)
 
 
-def feed(body: str, account_id: str, with_replies: bool, known: Container[int] = ()) -> Page[Post]:
+def feed(
+    body: str, account_id: str, with_replies: bool, known: Container[int] = (), read: LabelRead | None = None
+) -> Page[Post]:
     listed = _FEED.decode(body)
-    page = Page[Post](cursor=listed.cursor or None, counted=len(listed.feed))
+    page = Page[Post](cursor=listed.cursor or None, counted=len(listed.feed), label_read=read or LabelRead())
+    # An unchanged entry says something new if the reply speaks for other labelers than the last one did.
+    seed = crc32(" ".join(page.label_read.labelers).encode())
     items, reached = page.items, None
     for raw in listed.feed:
         # Two quick checksums, as one would collide now and then among millions of entries.
-        fingerprint = crc32(raw) << 31 ^ adler32(raw)
+        fingerprint = crc32(raw, seed) << 31 ^ adler32(raw)
         if fingerprint in known:
             page.fingerprints.append(fingerprint)
             continue
@@ -147,7 +154,7 @@ def feed(body: str, account_id: str, with_replies: bool, known: Container[int] =
             elif view.author.labels and _opted_out(view.author):
                 page.skipped[OPTED_OUT] += 1
             else:
-                post = _post(view if isinstance(view, _View) else _ENTRY.decode(raw).post)
+                post = _post(view if isinstance(view, _View) else _ENTRY.decode(raw).post, page.label_read)
                 reached = reached if reason else post.listed_at
                 if post.reply_to_id and not with_replies:
                     page.skipped["a reply, and include_replies is off"] += 1
@@ -182,7 +189,7 @@ def add_view(page: Page[Post], raw: bytes) -> Post | None:
         if _opted_out(outline.author):
             page.skip_opted_out(outline.author.did)
             return None
-        page.items.append(post := _post(_VIEW.decode(entry.post or raw)))
+        page.items.append(post := _post(_VIEW.decode(entry.post or raw), page.label_read))
         page.handles[post.author_id] = outline.author.handle
     except MALFORMED as error:
         page.faulty.append(_faulty(error, Raw(raw)))
@@ -190,8 +197,8 @@ def add_view(page: Page[Post], raw: bytes) -> Post | None:
     return post
 
 
-def shown_posts(body: str) -> LookupResult:
-    shown = LookupResult(set(), Page[Post]())
+def shown_posts(body: str, read: LabelRead | None = None) -> LookupResult:
+    shown = LookupResult(set(), Page[Post](label_read=read or LabelRead()))
     for raw in _LOOKUP.decode(body).posts:
         # An entry without an id fails the whole reply: it could be any of the posts that seem to be missing.
         outline = _OUTLINE.decode(raw)
@@ -200,7 +207,7 @@ def shown_posts(body: str) -> LookupResult:
             if _opted_out(outline.author):
                 shown.page.skipped[OPTED_OUT] += 1
             else:
-                shown.page.items.append(_post(_VIEW.decode(raw)))
+                shown.page.items.append(_post(_VIEW.decode(raw), shown.page.label_read))
         except MALFORMED as error:
             shown.page.faulty.append(_faulty(error, raw))
     return shown
@@ -219,7 +226,7 @@ def _add_repost(page: Page[Post], original: _Outline, reason: _Reason, by: _Auth
     page.reposts.append(repost)
 
 
-def _post(view: _View) -> Post:
+def _post(view: _View, read: LabelRead) -> Post:
     record, author_id = view.record, view.author.did
     created_at = to_instant(record.created_at)
     embed = record.embed or view.embed
@@ -242,6 +249,7 @@ def _post(view: _View) -> Post:
         quoted_author_id=quoted_author_id,
         cid=view.cid,
         parts=facets.parts_of(record.text, record.facets, record.tags, embed),
+        labels=labels_of(view.labels, author_id, read),
     )
 
 

@@ -1,4 +1,4 @@
-"""The tabs' lists: the archive of deletions or posts, and gaps, account events, removed reposts and edits."""
+"""The tabs' lists: the archive of deletions or posts, gaps, account events, reposts, edits and labels."""
 
 import json
 from typing import Literal
@@ -10,7 +10,7 @@ from crowdtrace.core.settings import Cause
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.deletions.pages.evidence import mark_edits, open_evidence
 from crowdtrace.features.deletions.pages.scope import ACCOUNT, POST
-from crowdtrace.features.posts import ACCOUNT_NAMES, Selection, accounts_chosen
+from crowdtrace.features.posts import ACCOUNT_NAMES, Selection, accounts_chosen, described_labels
 from crowdtrace.search.search import Results, search
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.hiding import mark_posts
@@ -110,11 +110,18 @@ def with_posts(con: Connection, rows: list[Row], reveal: bool = False) -> list[R
 
 _NAMED = f"LEFT JOIN {ACCOUNT_NAMES} USING ({ACCOUNT})"
 _DATED_BY = {"account_events": "observed_at", "repost_removals": "first_missing_at"}
+_OF_LABELS = {"labeler": "labeler = $labeler", "label": "value = $label"}
 
 
 class ListFilters(Selection):
     page: PositiveInt = 1
     reveal: bool = False
+
+
+class LabelFilters(Selection):
+    labeler: str | None = None
+    label: str | None = None
+    page: PositiveInt = 1
 
 
 def read_gaps(con: Connection, filters: ListFilters) -> Paged:
@@ -135,6 +142,29 @@ def read_edits(con: Connection, filters: ListFilters) -> Paged:
     page = read_page(con, query, f"edited_before DESC, {POST}, new_text", {}, filters.page)
     mark_edits(con, page.rows, filters.reveal)
     return page
+
+
+def read_labels(con: Connection, filters: LabelFilters) -> tuple[Paged, list[Row]]:
+    """The labels, and how many posts have or had each kind."""
+    chosen = f"FROM {described_labels()} SEMI JOIN labelled_posts USING ({POST})"
+    kinds = records(
+        con,
+        f"""SELECT labeler, labeler_name, value, hides, count(DISTINCT ({POST})) AS posts,
+            count(DISTINCT ({POST})) FILTER (withdrawn_at IS NULL) AS standing
+        {chosen} GROUP BY ALL ORDER BY hides DESC, posts DESC, labeler, value""",
+    )
+    condition, parameters = matching(_OF_LABELS, dict(filters))
+    order = f"applied_at DESC, {POST}, labeler, value"
+    page = read_page(con, f"{chosen} WHERE {condition}", order, parameters, filters.page)
+    page.rows = with_posts(con, page.rows)
+    return page, kinds
+
+
+def list_labels(con: Connection, filters: LabelFilters) -> ExportQuery:
+    condition, parameters = matching(_OF_LABELS, dict(filters))
+    query = f"FROM post_labels SEMI JOIN labelled_posts USING ({POST}) WHERE {condition} ORDER BY ALL"
+    accounts = accounts_chosen(con, filters)
+    return ExportQuery("post_labels", query, parameters, ("post_labels",), filters.asked, accounts)
 
 
 def list_records(con: Connection, filters: Selection, table: str) -> ExportQuery:

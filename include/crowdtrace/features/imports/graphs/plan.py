@@ -69,8 +69,10 @@ def _look_up(home: Home, asked: GraphOptions, inputs: list[dict[str, Any]]) -> t
             "SELECT json_extract_string(inputs, '$[*].sha256'), parameters FROM batches WHERE batch_id = ?",
             [edition["edition"]],
         ).fetchone()
-    if edition["origin"] == "crawl" or crawl_folder(home, name):
-        raise InputError(f"{edition['graph']} is the name of a crawl. Give the import another with --name.")
+    if (origin := "crawl" if crawl_folder(home, name) else edition["origin"]) != "import":
+        raise InputError(
+            f"{edition['graph']} is the name of a {origin}. Give the import another with --name."
+        )
     digests = [file["sha256"] for file in inputs]
     same = earlier and earlier[0] == digests and json.loads(earlier[1]) == _parameters(asked)
     return edition["graph"], bool(same)

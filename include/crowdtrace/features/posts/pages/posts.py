@@ -10,6 +10,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Policy
 from crowdtrace.core.time import utc_now
 from crowdtrace.exports.tables import ExportQuery
+from crowdtrace.features.posts.labels import described_labels
 from crowdtrace.features.posts.pages.selection import (
     OF_ACCOUNT,
     OF_SOURCE,
@@ -179,6 +180,9 @@ def read_post(con: Connection, address: PostAddress) -> Row | None:
         "quotes": read_quotes(con, key, address.quotes_page),
         "reposts": read_reposts(con, key, address.reposts_page),
         "history": page_of(history, address.history_page, 10),
+        "labels": records(
+            con, f"FROM {described_labels()} WHERE {THIS_POST} ORDER BY applied_at DESC, value", key
+        ),
         "trend": history[::-1],
         "comments": comments,
         "missing_comments": scalar(con, f"SELECT count(missing_at) FROM comments WHERE {THIS_POST}", key),
