@@ -63,6 +63,8 @@ class TextTable:
     unit: str = "line"
     # The cells of the rows above the header.
     above: Sequence[Sequence[str]] = ()
+    # In JSON, each column's path. Every row then has its whole record as `raw`.
+    paths: Sequence[tuple[str, ...]] = ()
 
     def place(self, line: int) -> str:
         return f"{self.file}, {self.unit} {line}"
@@ -105,9 +107,9 @@ class Loader(AbstractContextManager["Loader"]):
     def add_columns(self, lines: pa.Array, cells: Sequence[pa.Array]) -> None:
         self._add({"line": lines, **dict(zip(self._cells, cells, strict=False))})
 
-    def add_rows(self, rows: Iterable[Row]) -> None:
+    def add_rows(self, rows: Iterable[Row], piece_rows: int = _ROWS_PER_PIECE) -> None:
         remaining = iter(rows)
-        while piece := list(islice(remaining, _ROWS_PER_PIECE)):
+        while piece := list(islice(remaining, piece_rows)):
             lines, cells, problems, raws = zip(*piece, strict=True)
             texts = dict(zip(self._cells, zip_longest(*cells), strict=False), problem=problems, raw=raws)
             arrays = {name: pa.array(values, pa.large_string()) for name, values in texts.items()}

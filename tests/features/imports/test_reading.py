@@ -133,7 +133,7 @@ REFUSED = {
     "long.csv": (lambda: HEADER + "x" * 4_000_001, "line 2: the line is longer"),
     "wide.csv": (lambda: "id,date" + ",x" * 5000, "more than 5,000 columns"),
     "deep.jsonl": (lambda: '{"id": ' + "[" * 100_000 + "]" * 100_000 + "}", "line 1: .* more than 100 deep"),
-    "array.json": (lambda: '[{"id": 1}]', "jq -c"),
+    "array.json": (lambda: '[{"id": 1},\n{"id', "line 2: the JSON is damaged or cut short"),
     "sparse.xlsx": (lambda: workbook(A={"A1": "id", "XFD1000000": "x"}), "30,000,000 cells"),
     "text.xlsx": (lambda: HEADER, "not a readable workbook"),
     "text.parquet": (lambda: HEADER, "not readable Parquet"),

@@ -37,8 +37,9 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.part_tables import TABLES
     from crowdtrace.features.posts.projection import Commenters, Growth, Integers
     from crowdtrace.features.posts.publishing import mark_missing
+    from crowdtrace.features.posts.publishing_parts import settle_parts
     from crowdtrace.features.posts.ranking import rank_order
-    from crowdtrace.features.posts.rows import add_comment, add_label_read, add_post, add_repost
+    from crowdtrace.features.posts.rows import add_comment, add_label_read, add_parts, add_post, add_repost
     from crowdtrace.features.posts.run import PlatformRun, RunOptions, sources_of
     from crowdtrace.features.posts.settings import SETTINGS
     from crowdtrace.features.posts.shared_pages import CACHES

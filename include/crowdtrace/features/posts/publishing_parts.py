@@ -17,9 +17,13 @@ OTHER_VERSIONS = f"""(
 
 
 def mark_replaced_parts(con: Connection, batch: Batch, seal: Seal) -> None:
-    """A link, a tag or a mention is current if the last reading that is no stale copy had it."""
-    tables = [table for table in _PARTS if _has_rows(con, table)]
-    if not (tables and seal.row_counts.keys() & {"posts", "comments"}):
+    if seal.row_counts.keys() & {"posts", "comments"}:
+        settle_parts(con, batch.rows("posts"), batch.rows("comments"))
+
+
+def settle_parts(con: Connection, posts: str, comments: str) -> None:
+    """A link, a tag or a mention of these is current if the last reading that is no stale copy had it."""
+    if not (tables := [table for table in _PARTS if _has_rows(con, table)]):
         return
     con.execute(
         f"""CREATE TEMP TABLE other_versions AS FROM {OTHER_VERSIONS};
@@ -35,11 +39,11 @@ def mark_replaced_parts(con: Connection, batch: Batch, seal: Seal) -> None:
             ) USING ({_POST}) GROUP BY ALL
         )
         SELECT {_POST}, NULL::VARCHAR AS comment_id, least(parts_seen_at, fresh_at) AS read_at
-        FROM posts SEMI JOIN {batch.rows("posts")} USING ({_POST}) LEFT JOIN stale USING ({_POST})
+        FROM posts SEMI JOIN {posts} USING ({_POST}) LEFT JOIN stale USING ({_POST})
         WHERE parts_seen_at IS NOT NULL
         UNION ALL
         SELECT {_POST}, comment_id, parts_seen_at
-        FROM comments SEMI JOIN {batch.rows("comments")} USING ({_POST}, comment_id)
+        FROM comments SEMI JOIN {comments} USING ({_POST}, comment_id)
         WHERE parts_seen_at IS NOT NULL"""
     )
     for table in tables:

@@ -23,7 +23,7 @@ def add_post(entry: Entry, platform: str, account_id: str, post: Post, observed_
     for label in row.pop("labels"):
         entry.add("post_labels", {**key, **vars(label)})
     if parts := row.pop("parts"):
-        _add_parts(entry, key, parts)
+        add_parts(entry, key, parts)
         # A cut text does not show that a link further on is gone.
         row["parts_seen_at"] = None if post.text_cut else observed_at
     entry.add("posts", row)
@@ -43,7 +43,7 @@ def add_comment(entry: Entry, post_key: Mapping[str, str], comment: Comment, obs
     key = {**post_key, "comment_id": comment.comment_id, "observed_at": observed_at}
     row = {**vars(comment), **key}
     if parts := row.pop("parts"):
-        _add_parts(entry, key, parts)
+        add_parts(entry, key, parts)
         row["parts_seen_at"] = observed_at
     entry.add("comments", row)
 
@@ -65,7 +65,7 @@ def add_repost(entry: Entry, platform: str, repost: Repost, observed_at: datetim
         entry.add("reposts", row)
 
 
-def _add_parts(entry: Entry, key: Mapping[str, Any], parts: Parts) -> None:
+def add_parts(entry: Entry, key: Mapping[str, Any], parts: Parts) -> None:
     for url in dict.fromkeys(parts.links):
         entry.add("post_links", {**key, "url": url, "domain": registered_domain(url)})
     for tag in dict.fromkeys(parts.tags):

@@ -29,6 +29,15 @@ from crowdtrace.web.toolkit.render import render
 
 _DAYS = {"24h": 1, "48h": 2, "week": 7, "2weeks": 14, "month": 30}
 _ORDER = "shares DESC, posted_at DESC, place"
+_MOST_ABSENT = 10
+# For the window's posts that come with no counts, as Weiboscope's do: the reposts and quotes in the store.
+_SEEN = f"""SELECT platform, post_id, count(*) AS times_seen FROM (
+        SELECT platform, quoted_id AS post_id FROM posts WHERE quoted_id IS NOT NULL
+        UNION ALL SELECT platform, post_id FROM reposts WHERE missing_at IS NULL
+    ) SEMI JOIN (
+        FROM posts WHERE repost_count IS NULL AND quote_count IS NULL
+            AND {POSTED_AT} >= $since AND {POSTED_AT} < $until
+    ) USING (platform, post_id) GROUP BY ALL"""
 
 
 class TrendingFilters(Parameters):
@@ -49,6 +58,8 @@ class Trending:
     counts: Row
     # The end of a window that holds the newest post so far.
     latest: datetime | None
+    # The originals that the window's uncounted posts repost most, and that the store lacks.
+    absent: list[Row]
 
 
 def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingSettings) -> Trending:
@@ -58,10 +69,12 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
     least = settings.trending_min_followers if filters.min_followers is None else filters.min_followers
     words = (word.strip() for word in (*settings.muted_words, *re.split("[,，、]", filters.mute)))
     of_source, parameters = matching({"source": OF_SOURCE}, dict(filters))
+    con.execute(f"CREATE TEMP TABLE seen AS {_SEEN}", vars(window))
     con.execute(
         f"""CREATE TEMP TABLE candidates AS
         SELECT posts.rowid AS place, {POSTED_AT} AS posted_at,
-            coalesce(repost_count, 0) + coalesce(quote_count, 0) AS shares,
+            repost_count IS NULL AND quote_count IS NULL AND times_seen IS NOT NULL AS by_seen,
+            if(by_seen, times_seen, coalesce(repost_count, 0) + coalesce(quote_count, 0)) AS shares,
             CASE
                 WHEN follower_count < $least THEN 'small'
                 WHEN list_bool_or([contains(lower(text), lower(word)) FOR word IN $words::VARCHAR[]])
@@ -69,6 +82,7 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
                 WHEN shares = 0 THEN 'unshared'
             END AS left_out
         FROM posts LEFT JOIN {ACCOUNT_NAMES} USING (platform, account_id)
+        LEFT JOIN seen USING (platform, post_id)
         WHERE {POSTED_AT} >= $since AND {POSTED_AT} < $until AND {of_source}""",
         {**parameters, **vars(window), "least": least, "words": [word for word in words if word]},
     )
@@ -76,13 +90,19 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
     described = describe_posts(con, [row["place"] for row in page.rows])
     page.rows = [{**post, **row} for post, row in zip(described, page.rows, strict=True)]
     counts = """SELECT count(*) AS posts, count(*) FILTER (left_out = 'small') AS small,
-            count(*) FILTER (left_out = 'muted') AS muted, count(*) FILTER (left_out = 'unshared') AS unshared
+            count(*) FILTER (left_out = 'muted') AS muted,
+            count(*) FILTER (left_out = 'unshared') AS unshared,
+            count(*) FILTER (left_out IS NULL AND by_seen) AS by_seen
         FROM candidates"""
     latest = f"""SELECT date_trunc('minute', max({POSTED_AT})) + INTERVAL 1 MINUTE FROM posts
         WHERE {POSTED_AT} < $now AND {of_source}"""
-    return Trending(
-        window, least, page, records(con, counts)[0], scalar(con, latest, {**parameters, "now": now})
-    )
+    absent = f"""SELECT platform, post_id, count(*) AS times_seen FROM (
+            SELECT platform, quoted_id AS post_id FROM posts
+            WHERE quoted_id IS NOT NULL AND repost_count IS NULL AND quote_count IS NULL
+                AND rowid IN (SELECT place FROM candidates WHERE left_out IS DISTINCT FROM 'muted')
+        ) ANTI JOIN posts USING (platform, post_id) GROUP BY ALL ORDER BY 3 DESC, 1, 2 LIMIT {_MOST_ABSENT}"""
+    newest = scalar(con, latest, {**parameters, "now": now})
+    return Trending(window, least, page, records(con, counts)[0], newest, records(con, absent))
 
 
 def list_trending(con: Connection, filters: TrendingFilters, settings: TrendingSettings) -> ExportQuery:
