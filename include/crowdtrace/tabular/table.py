@@ -1,5 +1,6 @@
 """A user's table as text in DuckDB, with the place of each row. Readers fill it; importers map it."""
 
+import logging
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,6 +14,9 @@ import pyarrow as pa
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.store.sql import Connection, literal
+from crowdtrace.tabular.encoding import NAME_THE_ENCODING, choose_encoding
+
+log = logging.getLogger(__name__)
 
 MOST_COLUMNS = 5000
 HEADER_WITHIN_ROWS = 50
@@ -41,6 +45,18 @@ class Reading:
     count_rows: Callable[[int], None] = field(default=lambda rows: None)
     # Whether the importer also uses the columns that it does not know.
     keeps_all: bool = False
+    # False for a format that is always Unicode.
+    detects_encoding: bool = True
+    encoding_remedy: str = NAME_THE_ENCODING
+    # Tells the user how the file was read.
+    remark: Callable[[str], None] = log.warning
+
+    def encoding_of(self, plain: Path) -> str | None:
+        """For `open_text`, where the format leaves the encoding open."""
+        if self.encoding or not self.detects_encoding:
+            return self.encoding
+        with plain.open("rb") as content:
+            return choose_encoding(self.file, content, self.encoding_remedy, self.remark)
 
     def score(self, cells: Sequence[str]) -> tuple[int, int]:
         """How much a row looks like the header."""

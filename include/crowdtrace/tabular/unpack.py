@@ -1,7 +1,6 @@
 """From a user's file to bytes or text. Unpacking stops early at a file that expands like no real data."""
 
 import gzip
-import json
 import re
 import zipfile
 import zlib
@@ -14,6 +13,7 @@ from typing import IO, BinaryIO, Protocol, TextIO
 from backports import zstd
 
 from crowdtrace.core.errors import InputError
+from crowdtrace.tabular.encoding import marked_encoding
 
 MOST_BYTES = 50 * 10**9
 LONGEST_LINE_CHARACTERS = 4_000_000
@@ -150,8 +150,7 @@ class Text:
 @contextmanager
 def open_text(file: Path, plain: Path, encoding: str | None) -> Iterator[Text]:
     with plain.open("rb") as start:
-        # Despite its module, this only tells the Unicode encodings apart, by their byte-order marks.
-        marked = json.detect_encoding(start.read(4))
+        marked = marked_encoding(start.read(4))
     chosen = encoding if encoding and marked == "utf-8" else marked
     try:
         with plain.open(encoding=chosen, errors="surrogateescape") as stream:

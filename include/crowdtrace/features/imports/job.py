@@ -140,7 +140,7 @@ class Job:
         keeps_all: bool = False,
         read_json: Reader | None = None,
     ) -> TextTable:
-        """With `keep_undecodable`, such rows are sound, and the column `replaced` tells them apart."""
+        """With `keep_undecodable`, no encoding is guessed, and such rows are sound and marked `replaced`."""
         so_far = 0
 
         def count_rows(rows: int) -> None:
@@ -152,6 +152,7 @@ class Job:
         reading = Reading(
             self.con, file, into, knows, self.options.encoding, self.options.sheet, count_rows, keeps_all
         )
+        reading = replace(reading, detects_encoding=not keep_undecodable, remark=self.remark)
         table = read_table(reading, self._batch.home.folder("tmp"), xml_attributes, read_json)
         if keep_undecodable:
             mended = f"""(

@@ -42,7 +42,8 @@ class FileOptions(Options):
     )
     sheet: str | None = Field(None, description="The sheet of a workbook that has several tables.")
     encoding: Annotated[str, AfterValidator(_check_encoding)] | None = Field(
-        None, description="For text that is not Unicode, such as cp1252."
+        None,
+        description="The encoding of text that is not Unicode, such as cp1252. By default it is detected.",
     )
 
     @model_validator(mode="before")

@@ -244,14 +244,16 @@ def _name(column: int) -> str:
 
 def has_header(reading: Reading, plain: Path, is_header: Callable[[list[str]], bool]) -> bool:
     """Whether one of the first lines is a header with a separator other than the space."""
-    with open_text(reading.file, plain, reading.encoding) as text:
+    # The reader that follows reports the encoding.
+    encoding = replace(reading, remark=lambda _: None).encoding_of(plain)
+    with open_text(reading.file, plain, encoding) as text:
         lines = list(islice(iter(text.line, ""), HEADER_WITHIN_ROWS))
     return any(is_header(_split(line, mark, strict=False) or []) for line in lines for mark in _SEPARATORS)
 
 
 def read_edge_lines(reading: Reading, plain: Path) -> TextTable:
     """The first line is both the header and a row. Only the rest of the file can tell which it really is."""
-    with open_text(reading.file, plain, reading.encoding) as text:
+    with open_text(reading.file, plain, reading.encoding_of(plain)) as text:
         lines = _numbered(text)
         if (first := next(lines, None)) is None:
             raise InputError(f"{reading.file} is empty.")

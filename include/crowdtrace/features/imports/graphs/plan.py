@@ -112,7 +112,9 @@ def _read(job: Job, asked: GraphOptions, temporary: Path) -> GraphRows:
 
     if kind in _OTHER_FORMATS:
         raise InputError(f"{path}: export it as GEXF, GraphML, GML or a CSV edge list, and import that.")
-    request = Reading(job.con, path, "link_text", bool, asked.encoding, count_rows=count_rows)
+    request = Reading(
+        job.con, path, "link_text", bool, asked.encoding, count_rows=count_rows, remark=job.remark
+    )
     if kind not in _READERS:
         rows = read_tables(job, request, asked.nodes_file, temporary)
         check_records(path, job.rows_read)
