@@ -74,6 +74,7 @@ def test_pages(study, client, reveal, allowed):
         *(f"{page.slug}?" for page in all_pages()),
         *(f"deletions/{tab}?" for tab in TABS),
         "deletions?show=all&q=zq",
+        "deletions?show=all&q=zq&comments=yes",
         *(f"{page}/post?{key}" for key in post_keys(study) for page in ("posts", "deletions")),
         *(f"quality/{row[0]}?" for row in query(study.home, f"FROM batches WHERE {with_raw_copies}")),
     ]

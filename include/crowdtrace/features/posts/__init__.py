@@ -28,7 +28,6 @@ if TYPE_CHECKING:
         ACCOUNT_NAMES,
         OF_ACCOUNT,
         OF_SOURCE,
-        POSTED_AT,
         Selection,
         accounts_chosen,
         read_choices,
@@ -58,5 +57,6 @@ if TYPE_CHECKING:
         PROBLEM,
         SOURCE,
     )
+    from crowdtrace.store.sql import POSTED_AT
 else:
     __getattr__ = lazy_exports(__name__)

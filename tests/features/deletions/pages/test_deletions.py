@@ -43,6 +43,10 @@ def test_totals_keep_presumed_unknown_restored_and_suspects_apart(watched):
         ("q=北京&show=all&source=council", "back regretted removed standing"),
         ("q=PROTEST&certainty=presumed&account=a.test", "withheld"),
         ("q=nowhere&show=all", ""),
+        ("q=next&show=all&since=2026-03-02", "next0 next1"),
+        ("q=protest+OR+unexplained+-withheld", "removed unexplained"),
+        ("q=regret&show=all", "regretted"),
+        ("q=regret&show=all&comments=yes", "regretted standing"),
     ],
 )
 def test_search_and_filters(watched, filters, expected):
@@ -181,6 +185,7 @@ def test_gaps_events_reposts_and_edits_are_listed_apart(watched):
     [
         "deletions?cause=author",
         "deletions?q=regret&show=all",
+        "deletions?q=regret&show=all&comments=yes",
         "deletions/edits",
         f"deletions/post?{POST}regretted",
         f"deletions/post?{POST}removed",

@@ -58,7 +58,7 @@ def titles(page):
         ({"window": "48h"}, ["saturday", "monday", "sunday"]),
         ({"window": "week"}, ["tuesday", "saturday", "monday", "sunday"]),
         ({"window": "2weeks"}, ["去年的广告", "tuesday", "saturday", "monday", "sunday"]),
-        ({"window": "month", "mute": "DAY"}, ["postdated", "december", "去年的广告"]),
+        ({"window": "month", "mute": "ＤＡＹ"}, ["postdated", "december", "去年的广告"]),
         ({"window": "2weeks", "mute": "广告，Tues, ,%"}, ["saturday", "monday", "sunday"]),
         ({"min_followers": 999}, ["by a small account", "monday", "sunday"]),
         ({"min_followers": 1001}, ["monday"]),

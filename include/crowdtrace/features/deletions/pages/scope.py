@@ -9,13 +9,12 @@ from crowdtrace.features.posts import (
     ACCOUNT_NAMES,
     OF_ACCOUNT,
     OF_SOURCE,
-    POSTED_AT,
     Selection,
     described_labels,
     read_choices,
 )
 from crowdtrace.platforms.registry import unobservable_on
-from crowdtrace.store.sql import Connection, records, scalar
+from crowdtrace.store.sql import POSTED_AT, Connection, records, scalar
 from crowdtrace.web.toolkit.paging import Row, matching
 
 ACCOUNT = "platform, account_id"

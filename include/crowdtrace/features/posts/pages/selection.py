@@ -7,8 +7,6 @@ from crowdtrace.store.sql import Connection
 from crowdtrace.web.toolkit.context import Parameters
 from crowdtrace.web.toolkit.paging import matching
 
-# An author can give a post any date, but the platform lists it no later than it arrived.
-POSTED_AT = "coalesce(listed_at, created_at)"
 OF_SOURCE = """
     batch_id IN (SELECT batch_id FROM batches WHERE stage = 'import' AND lower(source) = lower($source))
     OR EXISTS (

@@ -1,5 +1,6 @@
 """The most shared posts of a window that ends now, or at a given time."""
 
+import json
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,20 +9,20 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, PositiveInt
 
+from crowdtrace.core.folding import Keywords
 from crowdtrace.core.time import BEGINNING, Instant, Window, utc_now
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.posts.pages.posts import describe_posts
 from crowdtrace.features.posts.pages.selection import (
     ACCOUNT_NAMES,
     OF_SOURCE,
-    POSTED_AT,
     Selection,
     accounts_chosen,
     read_choices,
 )
 from crowdtrace.features.posts.settings import TrendingSettings
 from crowdtrace.store.connection import reading
-from crowdtrace.store.sql import Connection, records, scalar
+from crowdtrace.store.sql import POSTED_AT, Connection, records, scalar
 from crowdtrace.web.toolkit.context import CurrentHome, Parameters
 from crowdtrace.web.toolkit.downloads import AskedDownload
 from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
@@ -70,6 +71,8 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
     words = (word.strip() for word in (*settings.muted_words, *re.split("[,，、]", filters.mute)))
     of_source, parameters = matching({"source": OF_SOURCE}, dict(filters))
     con.execute(f"CREATE TEMP TABLE seen AS {_SEEN}", vars(window))
+    chosen = f"{POSTED_AT} >= $since AND {POSTED_AT} < $until AND {of_source}"
+    _find_muted(con, Keywords(words), chosen, {**parameters, **vars(window)})
     con.execute(
         f"""CREATE TEMP TABLE candidates AS
         SELECT posts.rowid AS place, {POSTED_AT} AS posted_at,
@@ -77,14 +80,13 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
             if(by_seen, times_seen, coalesce(repost_count, 0) + coalesce(quote_count, 0)) AS shares,
             CASE
                 WHEN follower_count < $least THEN 'small'
-                WHEN list_bool_or([contains(lower(text), lower(word)) FOR word IN $words::VARCHAR[]])
-                    THEN 'muted'
+                WHEN posts.rowid IN (SELECT place FROM muted) THEN 'muted'
                 WHEN shares = 0 THEN 'unshared'
             END AS left_out
         FROM posts LEFT JOIN {ACCOUNT_NAMES} USING (platform, account_id)
         LEFT JOIN seen USING (platform, post_id)
-        WHERE {POSTED_AT} >= $since AND {POSTED_AT} < $until AND {of_source}""",
-        {**parameters, **vars(window), "least": least, "words": [word for word in words if word]},
+        WHERE {chosen}""",
+        {**parameters, **vars(window), "least": least},
     )
     page = read_page(con, "FROM candidates WHERE left_out IS NULL", _ORDER, {}, filters.page)
     described = describe_posts(con, [row["place"] for row in page.rows])
@@ -103,6 +105,16 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
         ) ANTI JOIN posts USING (platform, post_id) GROUP BY ALL ORDER BY 3 DESC, 1, 2 LIMIT {_MOST_ABSENT}"""
     newest = scalar(con, latest, {**parameters, "now": now})
     return Trending(window, least, page, records(con, counts)[0], newest, records(con, absent))
+
+
+def _find_muted(con: Connection, words: Keywords, chosen: str, parameters: dict[str, object]) -> None:
+    """Leave the places of the chosen posts that hold a word as `muted`. DuckDB cannot fold text."""
+    places: list[int] = []
+    if words:
+        texts = con.execute(f"SELECT rowid, text FROM posts WHERE text IS NOT NULL AND {chosen}", parameters)
+        while rows := texts.fetchmany(10_000):
+            places += (place for place, text in rows if words.count_in(text))
+    con.execute("CREATE TEMP TABLE muted AS SELECT unnest(?::JSON::BIGINT[]) AS place", [json.dumps(places)])
 
 
 def list_trending(con: Connection, filters: TrendingFilters, settings: TrendingSettings) -> ExportQuery:
