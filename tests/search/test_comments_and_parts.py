@@ -1,6 +1,7 @@
 import json
+from datetime import timedelta
 
-from crowdtrace.core.time import Window
+from crowdtrace.core.time import Window, utc_now
 from crowdtrace.maintenance.retention import apply_retention
 from crowdtrace.privacy.visibility import OPTED_OUT
 from crowdtrace.search.search import search
@@ -28,7 +29,8 @@ def test_comments_follow_the_store_and_the_visibility_rule(home, indexed):
 
     indexed.clear()
     later = {"observed_at": hours(1)}
-    put(stage(home, comments=[comment(1, "x", "early boat", **later), comment(2, "y", "no ferry", **later)]))
+    again = [comment(1, "x", "early boat", **later), comment(2, "y", "no ferry", **later)]
+    put(stage(home, posts=[{**post, **later} for post in posts], comments=again))
     assert (set(found(home, "ferry")), indexed) == ({None, "y"}, ["1"])
 
     put(
@@ -57,7 +59,7 @@ def test_comments_follow_the_store_and_the_visibility_rule(home, indexed):
 def test_retention_of_comments_alone_clears_their_index(home):
     put(stage(home, posts=[post_row(1)], comments=[comment(1, "x", "late ferry")]))
     assert set(found(home, "ferry")) == {"x"}
-    list(apply_retention(configure(home, retention={"text_days": 1}), now=hours(1000)))
+    list(apply_retention(configure(home, retention={"text_days": 1}), now=utc_now() + timedelta(days=2)))
     assert not (home.path / "search" / "comments").exists()
     assert not found(home, "ferry")
 

@@ -67,6 +67,13 @@ def test_a_json_array_is_read_and_other_json_is_refused(saved):
         read_name_list(saved('["Gerhard Schröder"]', "cp1252"))
 
 
+def test_colour_codes_are_dropped_and_html_is_refused(saved):
+    assert read_name_list(saved("\x1b[01;31m\x1b[KHelmut\x1b[m Kohl")) == ["Helmut Kohl"]
+    for text in ("<b>Helmut Kohl</b>", "Gerhard Schr&ouml;der"):
+        with pytest.raises(InputError, match="line 1: this is HTML"):
+            read_name_list(saved(text))
+
+
 def test_rich_text_is_refused(saved):
     with pytest.raises(InputError, match="is not text"):
         read_name_list(saved("{\\rtf1\\ansi\n\\f0 Helmut Kohl\\\nTony Blair}"))

@@ -19,7 +19,8 @@ from crowdtrace.tabular.encoding import SAVE_AS_UTF8, choose_encoding, marked_en
 
 log = logging.getLogger(__name__)
 
-_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060\xad\x1a]")
+# With the colour codes that a terminal program leaves in its output.
+_INVISIBLE = re.compile(r"[\ufeff\u200b\u200e\u200f\u2060\xad\x1a]|\x1b\[[\d;]*[mK]")
 _COMMENT = re.compile(r"\s*#(?![,;|\t]).*")
 _COMMENT_AMONG_HASHTAGS = re.compile(r"\s*#( .*|(?!\d)[^,;|\t]*)")
 # Excel's hint at the separator, and the fence around a list that was copied from Markdown.

@@ -11,7 +11,7 @@ TABLE = "id,text,date\n" + "".join(f"{n},{text},2021-01-01\n" for n, text in enu
 def test_a_table_from_excel_is_read_and_its_encoding_noted(staged):
     result = staged(gzip.compress(TABLE.encode("cp1252")), "posts.csv.gz")
     assert result.values("text") == TEXTS
-    assert "read as cp1252, which gives 'Schröder'" in result.batch.manifest.note
+    assert "read as cp1252, which gives 'Schröder'" in result.batch.seal.note
 
 
 def test_a_doubtful_table_is_refused_and_the_remedy_works(staged):
