@@ -53,6 +53,15 @@ def test_search_and_filters(watched, filters, expected):
     assert listed(watched.get(f"deletions?{filters}")) == expected.split()
 
 
+def test_matching_comments_stand_under_their_post(home, client):
+    said = {"author_id": "z", "author_handle": "zed.test", "text": "A <b>ferry</b>"}
+    comments = [post_row(1, comment_id=f"c{number}", **said) for number in range(4)]
+    publish(home, posts=[post_row(1, text="Harbour")], comments=comments)
+    page = client.get("deletions?q=ferry&show=all&comments=yes").raise_for_status()
+    assert page.text.count("A &lt;b&gt;ferry") == text(page).count("Matching comment by zed.test") == 3
+    assert "And 1 more matching comment." in text(page)
+
+
 def test_a_search_that_is_cut_short_says_so(watched, monkeypatch):
     monkeypatch.setattr(archive, "_MOST_HITS", 2)
     assert "8 posts match the search, and only the newest 2" in text(watched.get("deletions?q=北京&show=all"))
