@@ -1,4 +1,4 @@
-"""From the chosen interactions to an edition of a link graph: the social interaction network of USMC."""
+"""From the chosen interactions to an edition of a link graph."""
 
 import json
 
