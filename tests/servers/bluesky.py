@@ -81,6 +81,17 @@ class BlueskyNetwork(Stage):
     def follow(self, account, followed):
         self._send("follow", did=account.id, followed=followed.id)
 
+    def list_and_pack(self, owner):
+        """The ids of a new list, and of a starter pack that is made of it."""
+        return self._send("list", did=owner.id)
+
+    def add_to_list(self, list_id, account):
+        """Return the id of the entry."""
+        return self._send("addToList", list=list_id, did=account.id)
+
+    def take_off_list(self, entry_id):
+        self._send("takeOffList", uri=entry_id)
+
     def opt_out(self, account):
         self._send("optOut", did=account.id)
 

@@ -96,6 +96,22 @@ const commands = {
   follow: ({ did, followed }) => agents.get(did).follow(followed),
   delete: ({ uri }) => authorOf(uri).deletePost(uri),
 
+  async list({ did }) {
+    const { graph } = agents.get(did).app.bsky
+    const record = { name: 'A list', createdAt: new Date().toISOString() }
+    const list = await graph.list.create({ repo: did }, { ...record, purpose: 'app.bsky.graph.defs#referencelist' })
+    const pack = await graph.starterpack.create({ repo: did }, { ...record, list: list.uri })
+    return [list.uri, pack.uri]
+  },
+
+  async addToList({ list, did }) {
+    const record = { list, subject: did, createdAt: new Date().toISOString() }
+    return (await authorOf(list).app.bsky.graph.listitem.create({ repo: list.split('/')[2] }, record)).uri
+  },
+
+  takeOffList: ({ uri }) =>
+    authorOf(uri).app.bsky.graph.listitem.delete({ repo: uri.split('/')[2], rkey: uri.split('/')[4] }),
+
   optOut: ({ did }) =>
     agents.get(did).upsertProfile(() => ({
       labels: { $type: 'com.atproto.label.defs#selfLabels', values: [{ val: '!no-unauthenticated' }] },

@@ -86,7 +86,7 @@ def test_lines_above_a_lone_heading_get_a_warning(saved, caplog):
 
 def test_where_any_word_is_an_account(saved):
     def read(text):
-        return read_accounts_file(saved(text), CONNECTORS["facebook"])
+        return [cell for cell, _ in read_accounts_file(saved(text), CONNECTORS["facebook"])]
 
     assert read("Our panel\nname,page\nThe BBC,bbc") == ["bbc"]
     assert read("bbc\npage\ncnn") == ["bbc", "page", "cnn"]

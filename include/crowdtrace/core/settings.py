@@ -61,7 +61,9 @@ class Source(Period):
         "bluesky", description="bluesky, mastodon, facebook or weibo. See [Platforms](platforms.md)."
     )
     accounts: Annotated[list[str], BeforeValidator(listed)] = Field(
-        [], description="Handles, ids or profile URLs."
+        [],
+        description="Handles, ids or profile URLs. On Bluesky, also [lists and starter "
+        "packs](platforms.md#lists-and-starter-packs).",
     )
     accounts_file: str | None = Field(
         None, description="A text or CSV file with more accounts, relative to the home."

@@ -24,6 +24,16 @@ Id = Annotated[str, Field(min_length=1, max_length=MOST_ID_CHARACTERS)]
 Count = Annotated[int, Field(ge=0, le=MOST_COUNT)]
 
 
+@dataclass(frozen=True)
+class Server:
+    """On a federated platform, where the accounts and posts with one domain in their ids are read."""
+
+    # None if the store has such ids, and nobody has asked yet.
+    host: str | None = None
+    # If not, the host came from fetched content, and must be public.
+    is_typed: bool = True
+
+
 class Profile(BaseModel):
     account_id: Id
     handle: str | None
@@ -31,6 +41,15 @@ class Profile(BaseModel):
     follower_count: Count | None
     post_count: Count | None
     opted_out: bool
+    # These are no columns of `accounts`. `moved_to` is empty if the profile says that it has not moved.
+    moved_to: str | None = Field(None, exclude=True)
+    server: Server | None = Field(None, exclude=True)
+
+
+class Member(BaseModel):
+    account_id: Id
+    # Of the record that puts the account on the list.
+    entry_id: Id
 
 
 class Media(BaseModel):
@@ -159,7 +178,7 @@ class Branch(BaseModel):
     reply_count: Count
 
 
-Item = TypeVar("Item", Post, Comment, Like)
+Item = TypeVar("Item", Post, Comment, Like, Member)
 
 
 class Page(BaseModel, Generic[Item]):
@@ -177,8 +196,10 @@ class Page(BaseModel, Generic[Item]):
     branches: list[Branch] = []
     # Why a list that ends here is not whole, if the platform holds the rest back. The post is then partial.
     cut_short: str | None = None
-    # The list's own count, where only that shows it to be cut short. Asking again may then bring the rest.
+    # The list's own count: of members, or where only that shows it to be cut short, so that it is read again.
     total: int | None = None
+    # How many entries were asked for, if the platform would not give the usual number.
+    size: int | None = None
     # The replies that a thread's comments count, and that neither the thread nor its branches have.
     unlisted_replies: int = 0
     # The reposts in a feed or a file, or those of one post.

@@ -8,6 +8,7 @@ from datetime import datetime
 from operator import itemgetter
 from typing import Any, TypeVar
 
+from crowdtrace.core.time import BEGINNING
 from crowdtrace.sandbox.signing import LABELER, Labeler
 from crowdtrace.sandbox.world import Person, Post, World, repost_uri
 
@@ -46,6 +47,8 @@ class AppView:
             "app.bsky.feed.getPosts": self._posts,
             "app.bsky.feed.getQuotes": self._quotes,
             "app.bsky.feed.getRepostedBy": self._reposters,
+            "app.bsky.graph.getList": self._list,
+            "app.bsky.graph.getStarterPack": self._starter_pack,
             "com.atproto.label.queryLabels": self._labels,
         }
 
@@ -144,6 +147,24 @@ class AppView:
             raise ValueError("uris")
         found = (self.world.posts.get(uri) or self.world.deleted.get(uri) for uri in uris)
         return {"posts": [self._post_view(post) for post in found if post and self._visible(post)]}
+
+    def _list(self, query: Query) -> Json:
+        """Members who are away are counted, and not listed."""
+        found = self.world.lists.get(query["list"])
+        if found is None or not found.owner.present:
+            raise XrpcError("InvalidRequest", "List not found")
+        entries = sorted(((BEGINNING, member.did, member) for member in found.members), key=_ORDER)
+        shown, paging = _page(entries, query, self.max_page_size)
+        items = [
+            {"uri": found.entry_uri(member), "subject": _actor(member)} for member in shown if member.present
+        ]
+        return {"list": {"uri": found.uri, "listItemCount": len(found.members)}, "items": items, **paging}
+
+    def _starter_pack(self, query: Query) -> Json:
+        found = self.world.lists.get(query["starterPack"].replace("graph.starterpack/", "graph.list/"))
+        if found is None or not found.owner.present:
+            raise XrpcError("InvalidRequest", "Starter pack not found")
+        return {"starterPack": {"uri": query["starterPack"], "list": {"uri": found.uri}}}
 
     def _labels(self, query: Query) -> Json:
         """Copies, with no signature. A reversed label is simply gone."""

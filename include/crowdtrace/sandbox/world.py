@@ -123,6 +123,22 @@ def _shortened(link: str) -> str:
     return f"{host}/{path[:12]}..." if len(path) > 14 else host + slash + path
 
 
+@dataclass(eq=False)
+class AccountList:
+    """A list, which a starter pack with the same key also leads to."""
+
+    owner: Person
+    key: str
+    members: list[Person]
+
+    @property
+    def uri(self) -> str:
+        return f"at://{self.owner.did}/app.bsky.graph.list/{self.key}"
+
+    def entry_uri(self, member: Person) -> str:
+        return f"at://{self.owner.did}/app.bsky.graph.listitem/{self.key}{member.did[-12:]}"
+
+
 def repost_uri(by: Person, post: Post) -> str:
     return f"at://{by.did}/app.bsky.feed.repost/{post.uri.rpartition('/')[2]}"
 
@@ -134,6 +150,7 @@ class World:
         self.deleted: dict[str, Post] = {}
         # For a post's URI: when each standing label was applied, by its labeler and its value.
         self.labels: dict[str, dict[tuple[str, str], datetime]] = {}
+        self.lists: dict[str, AccountList] = {}
         self._keys = 0
 
     def person(self, handle: str) -> Person:
@@ -159,6 +176,11 @@ class World:
         post.quoted = quoted
         quoted.quotes.append(post)
         return post
+
+    def list_of(self, owner: Person, *members: Person) -> AccountList:
+        made = AccountList(owner, f"3list{len(self.lists)}", list(members))
+        self.lists[made.uri] = made
+        return made
 
     def repost(self, by: Person, post: Post, at: datetime) -> None:
         by.reposts.append((post, at))

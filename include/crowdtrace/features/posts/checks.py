@@ -9,6 +9,7 @@ from crowdtrace.pipeline.checks import (
     nothing_collected,
     plausible_dates,
 )
+from crowdtrace.platforms.records import WHOLE_ENOUGH
 
 _CONTENT = ("posts", "comments", "likes", "reposts")
 _COUNTS = ("like_count", "comment_count", "repost_count", "quote_count")
@@ -19,6 +20,7 @@ ANSWERS = (
     *_CONTENT,
     *(f"{table} WHERE problem IS NULL" for table in ("feed_walks", "listings")),
     "source_accounts WHERE state = 'ok' AND NOT EXISTS (FROM feed_walks)",
+    "lists WHERE listed > 0 AND NOT EXISTS (FROM source_accounts)",
 )
 
 SET_ASIDE_SHARE = faulty_share(
@@ -60,6 +62,13 @@ ACCOUNTS_READ = Check(
     (expect("source_accounts", "state", "to_not_be_in_set", value_set=["failed", "unavailable"]),),
     severity="warning",
     unless=f"{_STOPPED} AND NOT EXISTS (FROM source_accounts WHERE state IN ('failed', 'unavailable'))",
+)
+LISTS_READ = Check(
+    "lists_failed",
+    "Lists that could not be read, came empty, or lacked over a tenth of their members",
+    f"SELECT count(*) FILTER (state IN ('failed', 'empty') OR (state = 'short' AND listed < {WHOLE_ENOUGH} "
+    "* advertised)) FROM lists HAVING count(*) > 0",
+    severity="warning",
 )
 VOLUME = Check(
     "volume",
@@ -133,7 +142,7 @@ POSTS_READ = Check(
 
 _OF_CONTENT = (*ALWAYS, SET_ASIDE_SHARE, NOTHING_SET_ASIDE, DATES_PLAUSIBLE, nothing_collected(*ANSWERS))
 OF_POSTS = (*_OF_CONTENT, COUNTS_IN_RANGE, COUNTS_PRESENT, POSTS_HAVE_ACCOUNTS)
-HARVEST = (*OF_POSTS, ACCOUNTS_READ, VOLUME, FEEDS_WHOLE, FRESHNESS)
+HARVEST = (*OF_POSTS, ACCOUNTS_READ, LISTS_READ, VOLUME, FEEDS_WHOLE, FRESHNESS)
 CRAWL = (
     *_OF_CONTENT,
     INTERACTIONS_HAVE_POSTS,

@@ -81,7 +81,7 @@ class PostCrawl:
         fetch, take = readers[listing.kind]
         page, per_page = await fetch(listing.subject_id, asked), listing.per_page(connector)
         # Some servers end a list with an empty page, but then the page before it is seldom full.
-        after_full_pages = (listing.fetched + listing.refetched) % (per_page or 1) == 0
+        after_full_pages = (listing.fetched + listing.refetched) % (page.size or per_page or 1) == 0
         listing.has_empty_page |= after_full_pages and not page.counted
         listing.has_faulty |= bool(page.faulty)
         entry = take(listing, page)

@@ -53,6 +53,8 @@ def _gaps(scope: Scope) -> dict[str, str]:
     if scope.tables_with("account_id"):
         gaps["accounts_not_read"] = f"""SELECT source, platform, given_as, state, problem
             FROM {scope.rows("source_accounts")} WHERE state != 'ok'"""
+        gaps["lists_not_read_whole"] = f"""SELECT platform, list, state, listed, advertised FROM lists
+            WHERE state != 'whole' AND list IN (SELECT list FROM {scope.rows("list_members")})"""
         gaps["unfinished_harvests"] = f"""SELECT platform, account_id, max(down_to) AS read_back_to
             FROM {scope.rows("feed_walks")} WHERE NOT finished GROUP BY ALL"""
         gaps["short_feeds"] = f"""SELECT platform, account_id, state, posts_listed, post_count

@@ -71,7 +71,7 @@ class Walk(BaseModel):
         if not self.has_short_page:
             self.reread_cursor, self.posts_above, self.listed_above = self.cursor, self.posts, self.listed
             self.has_empty_page = not page.counted
-            is_short = page.counted < WHOLE_ENOUGH * connector.posts_per_page
+            is_short = page.counted < WHOLE_ENOUGH * (page.size or connector.posts_per_page)
             self.has_short_page = is_short and page.cursor is not None
         if page.cursor and page.reached and page.reached >= self.until:
             # A short page above the window does not matter.

@@ -1,6 +1,7 @@
 """Collecting a harvest: each account's profile, then its posts with their counts."""
 
 import asyncio
+import logging
 from collections import Counter
 from collections.abc import Iterator
 
@@ -8,10 +9,12 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import BEGINNING, utc_now
+from crowdtrace.features.posts.attributes import save_attributes
 from crowdtrace.features.posts.feed_cursor import Baseline, Walk
 from crowdtrace.features.posts.harvest_plan import AccountPlan, HarvestJob
 from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, collect_with, entry_for
-from crowdtrace.features.posts.rows import add_label_read, add_post, add_repost
+from crowdtrace.features.posts.lists import follow_lists
+from crowdtrace.features.posts.rows import add_label_read, add_post, add_profile, add_repost
 from crowdtrace.features.posts.shared_pages import SeenPage, read_shared
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
@@ -25,7 +28,13 @@ from crowdtrace.platforms.protocol import (
     ShowsPosts,
     UnavailableError,
 )
+from crowdtrace.platforms.records import Server
 from crowdtrace.platforms.registry import server_of
+
+log = logging.getLogger(__name__)
+
+# The most of a run's budget that goes to reading lists.
+_FOR_LISTS = 0.5
 
 
 def collect_harvest(batch: Batch, job: HarvestJob, pace: Pace) -> None:
@@ -47,24 +56,35 @@ class _Harvest:
         self._short: dict[str, str] = {}
         self._begun: set[str] = set()
         self._accounts_read = 0
+        self._accounts = job.accounts
+        self._moved: set[str] = set()
+        for row in journal.saved("servers"):
+            collecting.job.servers[row["domain"]] = Server(row["host"], row["is_typed"])
 
     async def run(self) -> None:
         allowance = self._collecting.allowance(self._job.requests)
+        save_attributes(self._collecting.batch, self._journal)
+        changes = await follow_lists(self._collecting, allowance.left(utc_now().timestamp()) * _FOR_LISTS)
+        self._accounts = self._job.accounts_after(changes)
         # With a small budget, many accounts at once would spend it all on their profiles.
         workers = int(max(1, min(CONCURRENT_REQUESTS, allowance.left(utc_now().timestamp()) / 10)))
-        waiting = iter(self._job.accounts)
+        waiting = iter(self._accounts)
         with show_progress(lambda: f"{self._job.source.name}: {self._describe()}"):
             async with self._collecting.connected(allowance) as connector, asyncio.TaskGroup() as group:
                 for _ in range(workers):
                     group.create_task(self._work(connector, waiting))
         got_anything = bool(self._accounts_read or self._posts or self._job.up_to_date_accounts)
-        self._collecting.seal(self._describe(), got_anything)
+        self._collecting.seal(self._describe() + changes.note, got_anything)
 
     def _describe(self) -> str:
-        accounts = f"{self._accounts_read} of {len(self._job.accounts)} accounts"
+        accounts = f"{self._accounts_read} of {len(self._accounts)} accounts"
         note = f"Harvested {counted(self._posts, 'post')} from {accounts}."
         if self._short:
             note += f" {counted(len(self._short), 'feed')} ended short; `short_feeds` lists them."
+        if self._moved:
+            note += (
+                f" {counted(len(self._moved), 'account has', 'accounts have')} moved; see `moved_accounts`."
+            )
         return note
 
     async def _work(self, connector: Connector, waiting: Iterator[AccountPlan]) -> None:
@@ -130,8 +150,15 @@ class _Harvest:
         plan.account_id = profile.account_id
         self._post_counts[profile.account_id] = profile.post_count
         entry = Entry()
-        kept = profile.model_dump(include={"account_id", "opted_out"} if profile.opted_out else None)
-        entry.add("accounts", {**kept, "platform": self._job.source.platform, "observed_at": utc_now()})
+        add_profile(entry, self._job.source.platform, profile, utc_now())
+        if profile.moved_to and not profile.opted_out:
+            self._moved.add(profile.account_id)
+            log.warning(
+                "%s: %s has moved to %s. To follow it there, add the new account to the source.",
+                self._job.source.name,
+                plan.given_as,
+                profile.moved_to,
+            )
         self._save_state(entry, plan, "opted out" if profile.opted_out else "ok")
 
     def _save_state(self, entry: Entry, plan: AccountPlan, state: str, problem: str | None = None) -> None:

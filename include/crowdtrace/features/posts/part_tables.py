@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from crowdtrace.features.posts.publishing_parts import OTHER_VERSIONS
+from crowdtrace.features.posts.source_tables import SOURCE_TABLES
 from crowdtrace.features.posts.tables import (
     ACCOUNT,
     ACCOUNT_KEY,
@@ -136,4 +137,4 @@ _LABEL_READS = Table(
     *OBSERVED,
 )
 
-TABLES = (*POST_TABLES, _REPOSTS, *_PARTS, _LABELS, _LABEL_READS)
+TABLES = (*POST_TABLES, _REPOSTS, *_PARTS, _LABELS, _LABEL_READS, *SOURCE_TABLES)

@@ -7,7 +7,18 @@ from typing import Any
 
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.parts import registered_domain
-from crowdtrace.platforms.records import Comment, LabelRead, Parts, Post, Repost
+from crowdtrace.platforms.records import Comment, LabelRead, Parts, Post, Profile, Repost
+
+
+def add_profile(entry: Entry, platform: str, profile: Profile, observed_at: datetime) -> None:
+    """Of someone who has opted out, only that is kept."""
+    key = {"platform": platform, "account_id": profile.account_id, "observed_at": observed_at}
+    entry.add("accounts", {**profile.model_dump(include={"opted_out"} if profile.opted_out else None), **key})
+    if profile.moved_to is not None:
+        entry.add("moves", {**key, "moved_to": None if profile.opted_out else profile.moved_to or None})
+    if profile.server:
+        server = {"domain": profile.account_id.partition("@")[2], **vars(profile.server)}
+        entry.add("servers", {"platform": platform, **server, "observed_at": observed_at})
 
 
 def add_post(entry: Entry, platform: str, account_id: str, post: Post, observed_at: datetime) -> None:

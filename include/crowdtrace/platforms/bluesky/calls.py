@@ -15,6 +15,7 @@ from crowdtrace.platforms.protocol import RefusedError, UnavailableError
 T = TypeVar("T")
 
 NO_SUCH_ACCOUNT = "Profile not found"
+_NOT_FOUND = {NO_SUCH_ACCOUNT: "account", "List not found": "list", "Starter pack not found": "starter pack"}
 _UNAVAILABLE = {
     "NotFound": "the platform does not show it",
     "AccountTakedown": "the account is taken down or suspended",
@@ -42,8 +43,8 @@ def read_reply(
                 return answers[said]
         if error in _UNAVAILABLE:
             raise UnavailableError(_UNAVAILABLE[error])
-        if message == NO_SUCH_ACCOUNT:
-            raise UnavailableError("there is no such account")
+        if message in _NOT_FOUND:
+            raise UnavailableError(f"there is no such {_NOT_FOUND[message]}")
     raise RefusedError(f"the server refused with HTTP {reply.status}: {f'{error}: {message}'[:200]!r}")
 
 

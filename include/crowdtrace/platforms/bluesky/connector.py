@@ -6,6 +6,7 @@ A missing post is looked up at the AppView, in the moderators' labels, and at it
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Container
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
@@ -15,7 +16,7 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.time import BEGINNING
 from crowdtrace.net.client import Reply
 from crowdtrace.net.errors import FetchError
-from crowdtrace.platforms.bluesky import posts, views
+from crowdtrace.platforms.bluesky import lists, posts, views
 from crowdtrace.platforms.bluesky.calls import NO_SUCH_ACCOUNT, PUBLIC_DIRECTORY, Calls, from_json, read_reply
 from crowdtrace.platforms.bluesky.labels import PUBLIC_LABELER, SUSPENSION, TAKEDOWN, Labels
 from crowdtrace.platforms.bluesky.proofs import InvalidProofError, time_of, verify_proof
@@ -33,7 +34,7 @@ from crowdtrace.platforms.lookup import (
     Takedown,
 )
 from crowdtrace.platforms.protocol import Connector, RefusedError
-from crowdtrace.platforms.records import Comment, Like, Page, Post, Profile
+from crowdtrace.platforms.records import Comment, Like, Member, Page, Post, Profile
 
 T = TypeVar("T")
 
@@ -43,7 +44,9 @@ _THREAD_DEPTH = 200
 _DID = re.compile(r"did:[a-z]+:[a-zA-Z0-9._:%-]{1,2000}")
 _HANDLE = re.compile(r"(?=.{3,253}$)([a-z0-9][a-z0-9-]*\.)+[a-z][a-z0-9-]*")
 _IN_ADDRESS = re.compile(
-    r"(?:at://|(?:https?://)?[\w.:-]+/profile/|https?://(?=[\w-]+\.bsky\.social/?$))([^/?#]+)\S*",
+    r"(?:at://|(?:https?://)?[\w.:-]+/profile/|https?://(?=[\w-]+\.bsky\.social/?$))([^/?#]+)"
+    # A post stands for its author. A feed, or a page of followers, is about other people.
+    r"(?:/(?:post|app\.bsky\.feed\.post|app\.bsky\.actor\.profile)/[^/?#\s]+|/rss)?/?(?:[?#]\S*)?",
     re.IGNORECASE,
 )
 
@@ -59,7 +62,10 @@ _KEPT_OF_AN_INVALID_PROOF = 4096
 
 class Bluesky(Connector):
     capabilities = Capabilities(
-        "Bluesky", "none", "a handle like name.bsky.social, a DID or a profile URL", likes_outlive_posts=True
+        "Bluesky",
+        "none",
+        "a handle like name.bsky.social, a DID, or the URL of a profile, a list or a starter pack",
+        likes_outlive_posts=True,
     )
     public_url = "https://public.api.bsky.app"
     posts_per_page = _PAGE_SIZE
@@ -71,8 +77,11 @@ class Bluesky(Connector):
 
     @staticmethod
     def parse_account(text: str) -> str:
-        # Bluesky's app wraps handles in invisible direction marks, and they come along when copied.
-        name = "".join(c for c in text if unicodedata.category(c) != "Cf").strip()
+        name = _visible(text)
+        if lists.SHORT_LINK.fullmatch(name):
+            raise InputError(
+                f"{text[:100]!r} is a short link. Open it, and give the address that it leads to"
+            )
         if in_address := _IN_ADDRESS.fullmatch(name):
             name = unquote(in_address[1])
         name = name.removeprefix("@")
@@ -81,6 +90,40 @@ class Bluesky(Connector):
         if _DID.fullmatch(name) or _HANDLE.fullmatch(name):
             return name
         raise InputError(f"{text[:100]!r} is not {Bluesky.capabilities.account_forms}")
+
+    @staticmethod
+    def parse_list(text: str) -> str | None:
+        if parts := lists.split_address(_visible(text)):
+            with suppress(InputError):
+                return f"at://{Bluesky.parse_account(parts[0])}/{parts[1]}/{parts[2]}"
+        return None
+
+    async def find_list(self, address: str) -> str:
+        owner, record = _split(address)
+        if not _DID.fullmatch(owner):
+            owner = (await self.profile(owner)).account_id
+        uri = f"at://{owner}/{record['collection']}/{record['rkey']}"
+        if record["collection"] == lists.LIST:
+            return uri
+        return await self._call(
+            "app.bsky.graph.getStarterPack", from_json(lists.list_of_pack), starterPack=uri
+        )
+
+    async def members(self, list_id: str, cursor: str | None) -> Page[Member]:
+        return await self._call(
+            "app.bsky.graph.getList", from_json(lists.members), list=list_id, limit=_PAGE_SIZE, cursor=cursor
+        )
+
+    async def has_entry(self, entry_id: str) -> bool:
+        if self.source.base_url and not self.source.plc_url:
+            raise RefusedError(
+                "the source has a `base_url` but no `plc_url` by which to find the list's owner"
+            )
+        return await self._lookup.host_serves(entry_id, [])
+
+    @cached_property
+    def _lookup(self) -> "BlueskyLookup":
+        return BlueskyLookup(self)
 
     async def profile(self, account: str) -> Profile:
         return await self._call("app.bsky.actor.getProfile", from_json(views.profile), actor=account)
@@ -296,6 +339,11 @@ class BlueskyLookup(HostLookup):
         if "atproto_pds" not in services:
             raise RefusedError("the account's DID document names no PDS")
         return services["atproto_pds"]
+
+
+def _visible(text: str) -> str:
+    """Bluesky's app wraps handles in invisible direction marks, and they come along when copied."""
+    return "".join(c for c in text if unicodedata.category(c) != "Cf").strip()
 
 
 def _split(uri: str) -> tuple[str, dict[str, str]]:

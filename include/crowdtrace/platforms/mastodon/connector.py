@@ -17,13 +17,17 @@ from crowdtrace.platforms.capabilities import Capabilities
 from crowdtrace.platforms.json_api import as_typed, ask
 from crowdtrace.platforms.lookup import AccountStatus, DeletionLookup, Evidence, LookupResult
 from crowdtrace.platforms.mastodon import views
+from crowdtrace.platforms.mastodon.servers import ACCOUNT, Servers
 from crowdtrace.platforms.protocol import Connector, RefusedError, UnavailableError
-from crowdtrace.platforms.records import Comment, Like, Page, Post, Profile
+from crowdtrace.platforms.records import Comment, Like, Page, Post, Profile, Server
 
 T = TypeVar("T")
 
-_ACCOUNT = re.compile(r"[a-z0-9_][a-z0-9_.-]{0,99}@([a-z0-9][a-z0-9-]*\.)+[a-z0-9-]+(:\d{1,5})?")
-_IN_ADDRESS = re.compile(r"(?:https?://)?([^/@\s]+)/(?:(?:web/|deck/)?@|users/)([^/?#]+)\S*")
+_IN_ADDRESS = re.compile(
+    r"(?:https?://)?([^/@\s]+)/(?:(?:web/|deck/)?@|users/)([^/?#]+)"
+    # A post stands for its author. A page of followers is about other people, and one of a tag about a part.
+    r"(?:/(?:\d+|(?:statuses|posts)/\w+|with_replies|media|featured))?/?(?:[?#]\S*)?"
+)
 # The most replies in a thread, for an anonymous reader and for a user.
 _ANONYMOUS_CAP, _USER_CAP = 60, 4096
 
@@ -62,9 +66,12 @@ class Mastodon(Connector):
     posts_per_page = views.POSTS_PER_PAGE
     likes_per_page = 80
 
-    def __init__(self, client: HttpClient, base_url: str, source: Source) -> None:
+    def __init__(
+        self, client: HttpClient, base_url: str, source: Source, servers: dict[str, Server] | None = None
+    ) -> None:
         """With a `base_url`, only that server is asked. Without, each account's own, and with no token."""
-        super().__init__(client, base_url, source)
+        super().__init__(client, base_url, source, servers)
+        self._servers = Servers(client, self.servers)
         self.ignore_noindex = source.ignore_noindex
         self._numbers: dict[str, str] = {}
         self._troubles: dict[str, str] = {}
@@ -78,11 +85,25 @@ class Mastodon(Connector):
             name = in_address[2] if "@" in in_address[2] else f"{in_address[2]}@{in_address[1]}"
         user, _, server = name.removeprefix("acct:").removeprefix("@").partition("@")
         with suppress(UnicodeError):
-            if _ACCOUNT.fullmatch(name := f"{user}@{views.server_name(server)}"):
+            if ACCOUNT.fullmatch(name := f"{user}@{views.server_name(server)}"):
                 return name
         raise InputError(f"{text[:100]!r} is not {Mastodon.capabilities.account_forms}")
 
     async def profile(self, account: str, evidence: Evidence | None = None) -> Profile:
+        if self.base_url:
+            return await self._read_profile(self._servers.known_id(account) or account, evidence)
+        account = await self._servers.find_id(account)
+        try:
+            profile = await self._read_profile(account, evidence)
+        except FetchError as error:
+            if isinstance(error, SuspendedError) or not await self._servers.find_host(account):
+                raise
+            self._troubles.pop(account.partition("@")[2], None)
+            profile = await self._read_profile(account, evidence)
+        profile.server = self._servers.confirm(account.partition("@")[2])
+        return profile
+
+    async def _read_profile(self, account: str, evidence: Evidence | None) -> Profile:
         user, _, server = account.partition("@")
         # A server takes a token that it does not know for none at all, so a mistyped one would pass.
         await self._reads_as_user(server)
@@ -95,9 +116,7 @@ class Mastodon(Connector):
                 acct=user if self.is_named(server) else account,
             )
         except NotFoundError:
-            raise NotFoundError(
-                "there is no such account at that server. If it exists, give the URL of its profile"
-            ) from None
+            raise NotFoundError("there is no such account at that server") from None
         if found.remote:
             raise RefusedError(
                 f"{self.base_url} is not its own server. Put it in a source without `base_url`"
@@ -174,7 +193,10 @@ class Mastodon(Connector):
 
     def is_named(self, server: str) -> bool:
         """False where `base_url` stands in for a server of another name, which may or may not be itself."""
-        return not self.base_url or urlsplit(self.base_url).netloc.lower() == server
+        return not self.base_url or urlsplit(self.base_url).netloc.lower() in (
+            server,
+            self._servers.host_of(server),
+        )
 
     async def call(
         self,
@@ -198,9 +220,10 @@ class Mastodon(Connector):
 
         if server in self._troubles:
             raise FetchError(self._troubles[server])
-        url = f"{self.base_url or f'https://{server}'}/api/v1/{path}"
+        url = f"{self.base_url or self._servers.url_of(server)}/api/v1/{path}"
+        untrusted = not (self.base_url or self._servers.is_typed(server))
         try:
-            return await ask(self.client, url, params, read, evidence)
+            return await ask(self.client, url, params, read, evidence, untrusted=untrusted)
         except HostTroubleError as error:
             if self.base_url:
                 raise

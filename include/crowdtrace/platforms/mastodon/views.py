@@ -78,6 +78,7 @@ def account(body: Json, server: str, ignore_noindex: bool = False) -> Account:
         follower_count=_count(body, "followers_count"),
         post_count=_count(body, "statuses_count"),
         opted_out=_opted_out(body, ignore_noindex),
+        moved_to=_person(body["moved"], server) if body.get("moved") else "",
     )
     return Account(_number(body["id"]), profile, bool(body.get("suspended")), "@" in body["acct"])
 

@@ -40,6 +40,8 @@ _SITE = r"(?:https?://)?(?:\w+\.)?weibo\.(?:com|cn)/"
 _IN_ADDRESS = re.compile(
     rf"{_SITE}(?:(?:u/|profile/|p/\d{{6}})?(\d{{5,12}})|n/([^/?#]+))(?:[/?#]\S*)?", re.IGNORECASE
 )
+# The pages of topics, places and articles have numbers like users'. Those of fans are about other people.
+_NO_ACCOUNT = re.compile(r"/p/(?:100808|100101|100160|230418)|/(?:fans|follow)(?:[/?#]|$)", re.IGNORECASE)
 _NAME = re.compile(r"[\w·-]{2,30}")
 
 
@@ -111,6 +113,8 @@ class Weibo(Connector):
     def parse_account(text: str) -> str:
         name = as_typed(text)
         if in_address := _IN_ADDRESS.fullmatch(name):
+            if in_address[1] and _NO_ACCOUNT.search(name):
+                raise InputError(f"{text[:100]!r} is not {Weibo.capabilities.account_forms}")
             name = in_address[1] or unquote(in_address[2])
         elif re.match(_SITE, name, re.IGNORECASE):
             raise InputError(

@@ -8,6 +8,7 @@ from crowdtrace.core.time import utc_now
 from crowdtrace.features.posts import (
     ACCOUNT_NAMES,
     OF_ACCOUNT,
+    OF_ATTRIBUTE,
     OF_SOURCE,
     Selection,
     described_labels,
@@ -23,6 +24,7 @@ POST = f"{ACCOUNT}, post_id"
 _POSTS = {
     "source": OF_SOURCE,
     "account": OF_ACCOUNT,
+    "attribute": OF_ATTRIBUTE,
     "since": f"{POSTED_AT} >= $since",
     "until": f"{POSTED_AT} < $until",
 }
@@ -31,12 +33,13 @@ _ACCOUNTS = {
         SELECT ({ACCOUNT}) FROM source_accounts WHERE lower(source) = lower($source)
     )""",
     "account": OF_ACCOUNT,
+    "attribute": OF_ATTRIBUTE,
 }
 
 
 @dataclass(frozen=True)
 class Scope:
-    choices: dict[str, list[str]]
+    choices: Row
     # Whether the store has a watched account, a deletion or a label, whatever the filters.
     begun: bool
     posts: int

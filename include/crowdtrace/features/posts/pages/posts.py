@@ -11,6 +11,7 @@ from crowdtrace.core.settings import Policy
 from crowdtrace.core.time import utc_now
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.posts.labels import described_labels
+from crowdtrace.features.posts.pages.groups import OF_ATTRIBUTE, Groups, read_groups
 from crowdtrace.features.posts.pages.selection import (
     OF_ACCOUNT,
     OF_SOURCE,
@@ -53,6 +54,7 @@ PostTable = Literal[
 _CONDITIONS = {
     "source": OF_SOURCE,
     "account": OF_ACCOUNT,
+    "attribute": OF_ATTRIBUTE,
     "since": "created_at >= $since",
     "until": "created_at < $until",
 }
@@ -62,6 +64,7 @@ _NAMED_BY_A_SOURCE = "JOIN source_accounts USING (platform, account_id)"
 class PostFilters(Selection):
     policy: Policy = "likes"
     state: CrawlState | None = None
+    group: str | None = None
     page: PositiveInt = 1
 
 
@@ -71,6 +74,13 @@ def read_ranked(con: Connection, filters: PostFilters, seed: int) -> Paged:
     page = read_page(con, f"SELECT posts.rowid AS place {posts}", order, parameters, filters.page)
     page.rows = describe_posts(con, [row["place"] for row in page.rows])
     return page
+
+
+def group_posts(con: Connection, filters: PostFilters) -> Groups | None:
+    posts, _, parameters = _choose(con, filters, 0)
+    figures = """count(*) AS posts, sum(like_count) AS like_count, sum(comment_count) AS comment_count,
+        sum(repost_count) AS repost_count"""
+    return read_groups(con, filters.group, f"SELECT posts.* {posts}", figures, parameters)
 
 
 def list_ranked(con: Connection, filters: PostFilters, seed: int, table: PostTable) -> ExportQuery:
@@ -246,8 +256,8 @@ _AskedTable = Annotated[PostTable, asked_table(PostTable)]
 def ranked(request: Request, home: CurrentHome, filters: Annotated[PostFilters, Query()]) -> Response:
     with reading(home) as con:
         posts = read_ranked(con, filters, _seed(home, filters))
-        choices = read_choices(con)
-    return render(request, "posts.html", posts=posts, filters=filters, choices=choices)
+        choices, groups = read_choices(con), group_posts(con, filters)
+    return render(request, "posts.html", groups=groups, posts=posts, filters=filters, choices=choices)
 
 
 @router.get("/post")

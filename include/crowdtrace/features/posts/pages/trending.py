@@ -12,6 +12,7 @@ from pydantic import Field, PositiveInt
 from crowdtrace.core.folding import Keywords
 from crowdtrace.core.time import BEGINNING, Instant, Window, utc_now
 from crowdtrace.exports.tables import ExportQuery
+from crowdtrace.features.posts.pages.groups import OF_ATTRIBUTE, Groups, read_groups
 from crowdtrace.features.posts.pages.posts import describe_posts
 from crowdtrace.features.posts.pages.selection import (
     ACCOUNT_NAMES,
@@ -45,6 +46,8 @@ class TrendingFilters(Parameters):
     window: Literal["24h", "48h", "week", "2weeks", "month"] = "24h"
     as_of: Instant | None = None
     source: str | None = None
+    attribute: str | None = None
+    group: str | None = None
     min_followers: int | None = Field(None, ge=0, lt=2**63)
     mute: str = Field("", max_length=2000)
     page: PositiveInt = 1
@@ -69,7 +72,7 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
     window = Window(end - min(timedelta(days=_DAYS[filters.window]), end - BEGINNING), end)
     least = settings.trending_min_followers if filters.min_followers is None else filters.min_followers
     words = (word.strip() for word in (*settings.muted_words, *re.split("[,，、]", filters.mute)))
-    of_source, parameters = matching({"source": OF_SOURCE}, dict(filters))
+    of_source, parameters = matching({"source": OF_SOURCE, "attribute": OF_ATTRIBUTE}, dict(filters))
     con.execute(f"CREATE TEMP TABLE seen AS {_SEEN}", vars(window))
     chosen = f"{POSTED_AT} >= $since AND {POSTED_AT} < $until AND {of_source}"
     _find_muted(con, Keywords(words), chosen, {**parameters, **vars(window)})
@@ -117,6 +120,13 @@ def _find_muted(con: Connection, words: Keywords, chosen: str, parameters: dict[
     con.execute("CREATE TEMP TABLE muted AS SELECT unnest(?::JSON::BIGINT[]) AS place", [json.dumps(places)])
 
 
+def group_trending(con: Connection, name: str | None) -> Groups | None:
+    """Of the posts that `read_trending` has ranked."""
+    ranked = """SELECT platform, account_id, shares FROM candidates JOIN posts ON posts.rowid = place
+        WHERE left_out IS NULL"""
+    return read_groups(con, name, ranked, "count(*) AS posts, sum(shares) AS shares", {})
+
+
 def list_trending(con: Connection, filters: TrendingFilters, settings: TrendingSettings) -> ExportQuery:
     found = read_trending(con, filters, settings)
     con.execute(
@@ -125,7 +135,7 @@ def list_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
     )
     query = f"SELECT posts.* FROM trending JOIN posts USING (platform, account_id, post_id) ORDER BY {_ORDER}"
     asked = {**filters.asked, **vars(found.window), "min_followers": found.min_followers}
-    accounts = accounts_chosen(con, Selection(source=filters.source))
+    accounts = accounts_chosen(con, Selection(source=filters.source, attribute=filters.attribute))
     return ExportQuery(
         "trending", query, None, ("posts",), {**asked, "muted": settings.muted_words}, accounts
     )
@@ -138,13 +148,14 @@ router = APIRouter()
 def trending(request: Request, home: CurrentHome, filters: Annotated[TrendingFilters, Query()]) -> Response:
     with reading(home) as con:
         found = read_trending(con, filters, home.settings_of(TrendingSettings))
-        choices = read_choices(con)
+        choices, groups = read_choices(con), group_trending(con, filters.group)
     return render(
         request,
         "trending.html",
         trending=found,
         filters=filters,
         choices=choices,
+        groups=groups,
         always_muted=home.settings_of(TrendingSettings).muted_words,
     )
 
