@@ -7,5 +7,4 @@ FEATURES = (
     "links",
     "evaluation",
     "imports",
-    "networks",
 )

@@ -1,15 +1,14 @@
-"""Which posts a page is about: by source, account, attribute and date."""
-
-from typing import Any
+"""Which posts a page is about: by source, account and date."""
 
 from crowdtrace.core.settings import Period
-from crowdtrace.features.posts.pages.groups import OF_ATTRIBUTE, read_attribute_choices
 from crowdtrace.features.posts.stages import PlatformStage
 from crowdtrace.pipeline.stage import all_stages
 from crowdtrace.store.sql import Connection
 from crowdtrace.web.toolkit.context import Parameters
 from crowdtrace.web.toolkit.paging import matching
 
+# An author can give a post any date, but the platform lists it no later than it arrived.
+POSTED_AT = "coalesce(listed_at, created_at)"
 OF_SOURCE = """
     batch_id IN (SELECT batch_id FROM batches WHERE stage = 'import' AND lower(source) = lower($source))
     OR EXISTS (
@@ -35,14 +34,11 @@ SOURCE_BATCHES = f"(FROM batches WHERE stage IN {(*_SOURCE_STAGES, 'import')})"
 class Selection(Parameters, Period, extra="ignore"):
     source: str | None = None
     account: str | None = None
-    # NAME=VALUE, of a column of the accounts file.
-    attribute: str | None = None
 
 
 def accounts_chosen(con: Connection, selection: Selection) -> str | None:
     """SQL for the accounts whose gaps bear on an export, with or without posts. None stands for all."""
-    conditions = {"source": OF_SOURCE, "account": OF_ACCOUNT, "attribute": OF_ATTRIBUTE}
-    condition, parameters = matching(conditions, dict(selection))
+    condition, parameters = matching({"source": OF_SOURCE, "account": OF_ACCOUNT}, dict(selection))
     if not parameters:
         return None
     con.execute(
@@ -55,7 +51,7 @@ def accounts_chosen(con: Connection, selection: Selection) -> str | None:
     return "FROM exported_accounts"
 
 
-def read_choices(con: Connection) -> dict[str, Any]:
+def read_choices(con: Connection) -> dict[str, list[str]]:
     """What the filters offer. Any other account can be typed."""
     queries = {
         "sources": f"""SELECT DISTINCT source FROM {SOURCE_BATCHES}
@@ -63,5 +59,4 @@ def read_choices(con: Connection) -> dict[str, Any]:
         "accounts": "SELECT coalesce(handle, account_id) FROM accounts WHERE opted_out IS NOT true "
         "ORDER BY follower_count DESC, 1 LIMIT 200",
     }
-    choices = {name: [row[0] for row in con.execute(query).fetchall()] for name, query in queries.items()}
-    return {**choices, "attributes": read_attribute_choices(con)}
+    return {name: [row[0] for row in con.execute(query).fetchall()] for name, query in queries.items()}
