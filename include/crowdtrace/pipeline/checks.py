@@ -11,6 +11,8 @@ from crowdtrace.store.sql import records, scratch
 
 # SQL for how many records were set aside as faulty.
 FAULTY = "(SELECT count(*) FROM set_aside WHERE faulty)"
+# Adding an interval to a time with a zone goes through ICU's calendar, which is many times slower.
+_DAY_AFTER_OBSERVED = "make_timestamptz(epoch_us(observed_at) + 86400000000)"
 
 KEYS_PRESENT = Check(
     "keys_present",
@@ -61,7 +63,7 @@ def faulty_share(name: str, description: str, records_read: str) -> Check:
 def plausible_dates(table: str, column: str) -> tuple[Expect, ...]:
     return (
         expect(table, column, "to_be_between", min_value=datetime(1990, 1, 1, tzinfo=UTC)),
-        expect_order(table, column, "day_after_observed", day_after_observed="observed_at + INTERVAL 1 DAY"),
+        expect_order(table, column, "day_after_observed", day_after_observed=_DAY_AFTER_OBSERVED),
     )
 
 

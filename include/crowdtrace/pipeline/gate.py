@@ -31,6 +31,9 @@ def run_checks(batch: Batch, checks: Sequence[Check]) -> Audit:
     check_thresholds(batch.home)
     checks = [check for check in checks if all(batch.plan_file(name).exists() for name in check.needs)]
     with batch.connect(only=_tables_in_sql(checks)) as con:
+        if batch.seal and sum(batch.seal.row_counts.values()) > SLICE_ROWS:
+            # To keep their order, DuckDB would stream the rows on one core.
+            con.execute("SET preserve_insertion_order = false")
         con.execute("SET VARIABLE collect_failed = ?", [bool(batch.seal and batch.seal.failure)])
         checks = [check for check in checks if not (check.unless and scalar(con, f"SELECT {check.unless}"))]
         figures = [(check, scalar(con, check.measure)) for check in checks if isinstance(check.measure, str)]
