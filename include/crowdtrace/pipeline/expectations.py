@@ -1,5 +1,6 @@
 """Running Great Expectations over a batch's rows, a slice at a time. Importing it takes seconds."""
 
+import gc
 import logging
 import re
 import warnings
@@ -81,6 +82,9 @@ def slices(con: Connection, query: str) -> Iterator[pd.DataFrame]:
     reader: Any = con.sql(query).to_arrow_reader(SLICE_ROWS)
     for rows in reader:
         yield rows.to_pandas()
+        if len(rows) == SLICE_ROWS:
+            # Great Expectations keeps each frame in a reference cycle.
+            gc.collect(1)
 
 
 def validate(frame: pd.DataFrame, findings: Sequence[Finding]) -> None:
