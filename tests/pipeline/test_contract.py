@@ -73,6 +73,7 @@ def sealed(tmp_path_factory):
         run("import", path=folder / "posts.csv")
         run("graph", path=folder / "edges.csv")
         run("rank", graph="edges")
+        run("network", name="fans", of="likes")
         run("webcrawl", name="site", seeds=[site.url], delay_seconds=0)
         run("extract", paths=[str(archive)], processes=1)
         run("evaluate", studies=["links"])
@@ -104,7 +105,7 @@ def state_of(batch):
 
 def test_publishing_changes_the_tables_and_ranks_a_new_graph(case):
     assert case.after != case.before
-    if case.batch_id.startswith(("graph", "webcrawl")):
+    if case.batch_id.startswith(("graph", "webcrawl", "network")):
         assert case.after["ranking_history"] == case.before["ranking_history"] + 1
 
 

@@ -164,7 +164,7 @@ class ConnectorContract:
             timed = observes(stage, "like_times")
             assert dates == (sorted(filter(None, dates), reverse=True) if timed else [None] * len(fans))
 
-    def test_reposts_are_left_out(self, stage, read, author):
+    def test_reposts_are_kept_apart_from_posts(self, stage, read, author):
         foreign = stage.post(stage.crowd(1)[0], at=LONG_AGO)
         stage.repost(author, foreign)
         own = stage.post(author)
@@ -172,10 +172,11 @@ class ConnectorContract:
         stage.settle()
         pages = read.feed(author.id)
         assert post_ids(pages) == [own]
-        if observes(stage, "reposts"):
-            assert pages[0].skipped == {"a repost": 2}
-        else:
-            assert pages[0].reposts == []
+        reposts = [(own, author.id, author.id), (foreign, stage.crowd(1)[0].id, author.id)]
+        assert {(r.original_id, r.author_id, r.user_id) for r in pages[0].reposts} == set(
+            reposts * observes(stage, "reposts")
+        )
+        assert pages[0].skipped == {}
         # The old date of the original must not end a walk down the feed.
         assert pages[0].reached > LONG_AGO + timedelta(days=1)
 

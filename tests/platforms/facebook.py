@@ -28,6 +28,8 @@ class FacebookStandIn(StandIn):
         self.moderates = True
         # A token that has lost its permission is told that each post does not exist.
         self.may_look_up = self.may_list = True
+        # A larger page is too much data.
+        self.largest_page = 100
 
     def report_usage(self, percent):
         self.headers["X-App-Usage"] = json.dumps({"call_count": percent, "total_time": 1, "total_cputime": 1})
@@ -72,6 +74,8 @@ class FacebookStandIn(StandIn):
         size = int(query.get("limit", 25))
         if size > 100:
             raise error(100, "(#100) The 'limit' parameter should not exceed 100")
+        if size > self.largest_page:
+            raise error(1, "Please reduce the amount of data you're asking for, then retry your request", 500)
         start = int(b64decode(query["after"])) if "after" in query else 0
         if not (listed := entries[start : start + size]):
             return {"data": []}

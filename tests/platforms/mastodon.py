@@ -28,6 +28,7 @@ class Person:
     suspended: bool = False
     blocks_the_reader: bool = False
     noindex: bool = False
+    moved_to: str | None = None
 
 
 @dataclass
@@ -67,6 +68,8 @@ class MastodonStage(TokenStage):
         self.closed = self.token_has_no_user = False
         # Answers in the server's place, if it returns anything.
         self.tamper = lambda path: None
+        # The domain in its accounts' names, if not its own.
+        self.domain = None
         self._expired = self._spent = False
         self._used, self._numbers, self._lock = Counter(), count(1), threading.Lock()
 
@@ -120,11 +123,26 @@ class MastodonStage(TokenStage):
             known = bool(self.token) and sent == f"Bearer {self.token}"
             if known and self._expired:
                 answer = 401, {"error": "The access token expired"}
-            answer = answer or self.tamper(url.path) or self._route(url.path.split("/")[3:], asked, known)
+            answer = answer or self.tamper(url.path)
+            if url.path == "/.well-known/webfinger":
+                answer = answer or self.webfinger(asked["resource"])
+            answer = answer or self._route(url.path.split("/")[3:], asked, known)
         status, body, *last = answer
         if last:
             headers["link"] = f'<{self.url}{url.path}?max_id={last[0]}>; rel="next", <{self.url}>; rel="prev"'
         reply(status, body if isinstance(body, bytes) else json.dumps(body).encode(), **headers)(handler)
+
+    def webfinger(self, resource):
+        user, _, domain = resource.removeprefix("acct:").partition("@")
+        person = self.people.get(f"{user}@{self.name}")
+        if not person or domain not in (self.name, self.domain):
+            return 404, b""
+        actor = {
+            "rel": "self",
+            "type": "application/activity+json",
+            "href": f"{self.url}/users/{person.acct}",
+        }
+        return 200, {"subject": f"acct:{person.acct}@{self.domain or self.name}", "links": [actor]}
 
     def _count_request(self, asked):
         """The headers speak of whichever limit has least left."""
@@ -167,6 +185,9 @@ class MastodonStage(TokenStage):
                     return 200, {"ancestors": [], "descendants": self._descendants(status, user)}
                 if rest == ["favourited_by"]:
                     return self._page(status.likes, asked, 80, self._profile)
+                if rest == ["reblogged_by"]:
+                    boosts = [(s.number, s.author) for s in self.statuses.values() if s.boosts is status]
+                    return self._page(boosts, asked, 80, self._profile)
                 return 200, self._view(status)
 
     def _feed(self, number, asked, user):
@@ -210,6 +231,7 @@ class MastodonStage(TokenStage):
             "acct": person.acct,
             "url": f"{self.url}/@{person.acct}",
             "noindex": person.noindex,
+            "moved": person.moved_to and {"acct": person.moved_to},
             **counts,
             **dict.fromkeys(["suspended"] * person.suspended, True),
         }

@@ -5,8 +5,9 @@ import pytest
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.settings import Source
 from crowdtrace.platforms import accounts
-from crowdtrace.platforms.accounts import accounts_of
+from crowdtrace.platforms.accounts import accounts_of, named_by
 from crowdtrace.platforms.bluesky.connector import Bluesky
+from crowdtrace.platforms.registry import CONNECTORS
 
 ANA, BO, CY = "ana.bsky.social", "bo.example.org", "cy.bsky.social"
 DID = "did:plc:" + "abc234" * 4
@@ -138,3 +139,52 @@ def test_a_missing_or_oversized_file_is_refused(read, home, monkeypatch):
     monkeypatch.setattr(accounts, "MAX_FILE_BYTES", 5)
     with pytest.raises(InputError, match="is larger than"):
         read(ANA)
+
+
+@pytest.mark.parametrize(
+    ("typed", "collection"),
+    [
+        (f"https://bsky.app/profile/{ANA.upper()}/lists/3kMps?ref=x", "list"),
+        (f"\u202aat://{ANA}/app.bsky.graph.list/3kMps", "list"),
+        (f"bsky.app/starter-pack/{ANA}/3kMps/", "starterpack"),
+        (f"https://bsky.app/start/{ANA}/3kMps", "starterpack"),
+    ],
+)
+def test_a_list_has_one_spelling_and_is_not_its_owner(home, typed, collection):
+    named = named_by(Source(name="news", accounts=[typed, BO]), home)
+    assert (named.accounts, named.lists) == ([BO], [f"at://{ANA}/app.bsky.graph.{collection}/3kMps"])
+    assert Bluesky.parse_list(named.lists[0]) == named.lists[0]
+    with pytest.raises(InputError):
+        Bluesky.parse_account(typed)
+
+
+@pytest.mark.parametrize(
+    ("platform", "typed"),
+    [
+        *(
+            ("bluesky", f"bsky.app/profile/{ANA}/{rest}")
+            for rest in ("feed/news", "lists", "follows", "post/3k/quotes")
+        ),
+        ("bluesky", f"at://{DID}/app.bsky.feed.generator/news"),
+        ("bluesky", "https://go.bsky.app/AbCdEf"),
+        *(
+            ("mastodon", f"https://example.social/{rest}")
+            for rest in ("@ana/following", "@ana/tagged/a", "lists/1")
+        ),
+        *(
+            ("facebook", f"facebook.com/{rest}")
+            for rest in ("search/top?q=a", "marketplace/1", "cnn/followers")
+        ),
+        *(("weibo", f"https://weibo.com/{rest}") for rest in ("p/100808123456789", "1691474322/fans")),
+    ],
+)
+def test_an_address_of_something_else_is_never_taken_for_an_account(platform, typed):
+    assert CONNECTORS[platform].parse_list(typed) is None
+    with pytest.raises(InputError, match=r"is not |is a short link"):
+        CONNECTORS[platform].parse_account(typed)
+
+
+def test_every_other_column_is_an_attribute(read, home):
+    read(f"handle,did,party,,party\n{ANA},,Greens,a,b\n{ANA},,Reds,,\n{BO},{DID},,,")
+    named = named_by(Source(name="news", accounts=[CY], accounts_file="lists/accounts.csv"), home)
+    assert named.attributes == {ANA: {"party": "Greens; Reds", "column 4": "a", "party 5": "b"}, DID: {}}

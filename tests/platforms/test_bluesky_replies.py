@@ -92,7 +92,8 @@ def test_every_entry_of_every_recording_is_kept_or_counted(real_data, recorded):
         for call in recorded(name, method)
         if call["status"] == 200
     ]
-    assert len(items(pages)) + skipped(pages) == sum(page.counted for page in pages) > 30
+    kept = len(items(pages)) + sum(bool(repost.author_id) for page in pages for repost in page.reposts)
+    assert kept + skipped(pages) == sum(page.counted for page in pages) > 30
 
 
 def test_a_recorded_thread(recorded):
@@ -119,7 +120,7 @@ def test_a_recorded_opt_out_is_honoured(recorded):
     assert views.profile(recorded("traps", "getProfile")[0]["body"]).opted_out
     call = recorded("traps", "getAuthorFeed")[0]
     page = read_feed(call["body"], call["params"]["actor"], True)
-    assert (page.items, page.skipped) == ([], {"a repost": 1, OPTED_OUT: 5})
+    assert (page.items, page.reposts, page.skipped) == ([], [], {OPTED_OUT: 6})
 
 
 @pytest.mark.parametrize(
@@ -213,7 +214,7 @@ def test_a_pin_does_not_say_how_far_the_feed_has_been_read():
 def test_a_video_is_its_playlist():
     embed = {"playlist": "https://video.invalid/list.m3u8", "alt": "A flood"}
     [post] = read_feed({"feed": [{"post": view("post", embed=embed)}]}, AUTHOR, True).items
-    assert [media.model_dump() for media in post.media] == [
+    assert [media.model_dump(exclude_none=True) for media in post.media] == [
         {"kind": "video", "url": embed["playlist"], "alt_text": "A flood"}
     ]
 

@@ -13,8 +13,11 @@ from crowdtrace.platforms.protocol import RefusedError
 from tests.platforms.contract import LONG_AGO, ConnectorContract, post_ids
 from tests.platforms.facebook import FacebookStandIn, error
 from tests.platforms.reader import items, reader_of
+from tests.platforms.stage import TOKEN_VARIABLE
 from tests.platforms.stand_in import ApiError
 from tests.platforms.token_contract import TokenContract
+from tests.simulation import harvest
+from tests.support import configure, query
 
 
 @pytest.fixture
@@ -167,3 +170,18 @@ def test_comments_without_ids_keep_apart_and_keep_their_ids(stage, read):
 def test_comments_that_are_counted_and_not_listed_leave_the_post_partial(stage, read):
     answer_with(stage, {"data": [], "summary": {"total_count": 40}})
     assert read.comments("1_2")[0].cut_short == "the platform listed 0 of 40"
+
+
+def test_pages_get_smaller_when_facebook_asks_for_less(stage, read, home, monkeypatch):
+    author, stage.largest_page = stage.account(), 12
+    posts = [stage.post(author, at=LONG_AGO + timedelta(hours=n)) for n in range(30)]
+    monkeypatch.setenv(TOKEN_VARIABLE, stage.token)
+    configure(home, sources=[stage.source(author)])
+    harvest(home)
+    assert [asked["limit"] for _, asked in stage.calls[1:]] == ["50", "25", "12", "12", "12"]
+    assert query(home, "SELECT state, posts FROM internal.feed_walks") == [("whole", 30)]
+    comments = [stage.post(author, parent=posts[0]) for _ in range(13)]
+    assert [comment.comment_id for comment in items(read.comments(posts[0]))] == comments
+    stage.largest_page = 0
+    with pytest.raises(RefusedError, match="a page of 1 too much"):
+        read.comments(posts[0])

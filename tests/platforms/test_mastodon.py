@@ -77,7 +77,12 @@ def test_the_recorded_timeline_is_followed_by_its_link_headers(home, recorded):
         (f"fosstodon.org/{s['id']}", s["favourites_count"], s["replies_count"], s["reblogs_count"], s["url"])
         for s in own
     ]
-    assert sum(page.skipped["a repost"] for page in pages) == len(statuses) - len(own) > 0
+    # The one boost is of someone who has asked not to be indexed.
+    assert (
+        sum(page.skipped["a repost of someone who has opted out"] for page in pages)
+        == len(statuses) - len(own)
+        > 0
+    )
     first = items(pages)[0]
     assert (first.author_id, first.created_at) == (
         "schochastics@fosstodon.org",

@@ -55,7 +55,7 @@ def test_a_commenter_and_a_liker_are_hidden_while_they_opt_out(home, sandbox, wo
     assert None in exported("likes", "user_id", "--share") & exported("comments", "author_id", "--share")
     assert sorted(rows(client.get("overview"), "opted-out")) == sorted(
         [person.did, "0", *held, f"crowdtrace erase --platform bluesky --user {person.did}"]
-        for person, held in ((commenter, "10"), (liker, "01"))
+        for person, held in ((commenter, "100"), (liker, "010"))
     )
     assert files_with(home, stranger.did) == []
     assert "no database or schema" in refusal(home, "FROM crowdtrace.main.comments", tmp_path / "no.csv")

@@ -17,7 +17,7 @@ from tests.support import query
 pytestmark = pytest.mark.slow
 
 NOT_IN_POSTS = {"comment", "retracted", "shycomment", "alt", "shyalt", "draft", "shydraft"}
-TABS = ("rates", "gaps", "events", "reposts", "edits")
+TABS = ("rates", "gaps", "events", "reposts", "edits", "labels")
 DOWNLOADS = {
     "posts": ("posts", "comments", "likes", "post_media"),
     "deletions": ("deletions", "account_events", "repost_removals", "post_edits"),
@@ -74,6 +74,7 @@ def test_pages(study, client, reveal, allowed):
         *(f"{page.slug}?" for page in all_pages()),
         *(f"deletions/{tab}?" for tab in TABS),
         "deletions?show=all&q=zq",
+        "deletions?show=all&q=zq&comments=yes",
         *(f"{page}/post?{key}" for key in post_keys(study) for page in ("posts", "deletions")),
         *(f"quality/{row[0]}?" for row in query(study.home, f"FROM batches WHERE {with_raw_copies}")),
     ]

@@ -66,8 +66,9 @@ class BlueskyNetwork(Stage):
         handle = f"person{next(self._numbers)}.test"
         return Account(self._send("account", handle=handle), handle)
 
-    def post(self, author, text="A post", at=None, parent=None, images=(), link=None, quote=None):
-        attached = {"images": images, "link": link, "quote": quote}
+    def post(self, author, text="A post", at=None, parent=None, images=(), link=None, quote=None, **record):
+        """`record` has further fields of the post's record, such as `facets` and `langs`."""
+        attached = {"images": images, "link": link, "quote": quote, "more": record}
         created_at = _stamp(at or utc_now())
         return self._send("post", did=author.id, text=text, createdAt=created_at, parent=parent, **attached)
 
@@ -79,6 +80,17 @@ class BlueskyNetwork(Stage):
 
     def follow(self, account, followed):
         self._send("follow", did=account.id, followed=followed.id)
+
+    def list_and_pack(self, owner):
+        """The ids of a new list, and of a starter pack that is made of it."""
+        return self._send("list", did=owner.id)
+
+    def add_to_list(self, list_id, account):
+        """Return the id of the entry."""
+        return self._send("addToList", list=list_id, did=account.id)
+
+    def take_off_list(self, entry_id):
+        self._send("takeOffList", uri=entry_id)
 
     def opt_out(self, account):
         self._send("optOut", did=account.id)
@@ -98,10 +110,9 @@ class BlueskyNetwork(Stage):
     def delete_account(self, account):
         self._send("deleteAccount", did=account.id)
 
-    def rewrite(self, post_id, text, at=None):
-        self._send(
-            "rewrite", uri=post_id, changes={"text": text, **({"createdAt": _stamp(at)} if at else {})}
-        )
+    def rewrite(self, post_id, text, at=None, **record):
+        changes = {"text": text, **({"createdAt": _stamp(at)} if at else {}), **record}
+        self._send("rewrite", uri=post_id, changes=changes)
 
     def take_down(self, post_or_account_id):
         """As a moderator, through Ozone."""
@@ -112,6 +123,14 @@ class BlueskyNetwork(Stage):
 
     def reverse_takedown(self, post_or_account_id):
         self._send("reverseTakedown", id=post_or_account_id)
+
+    def label(self, post_id, add=(), withdraw=()):
+        """As a moderator, through Ozone."""
+        self._send("label", uri=post_id, add=add, withdraw=withdraw)
+
+    def label_as(self, labeler, post_id, value):
+        """As a labeler with no server here, whose label the AppView has received."""
+        self._send("labelAs", src=labeler.id, uri=post_id, val=value)
 
     def take_down_at_pds(self, post_id):
         """As the operator of the author's PDS."""

@@ -23,6 +23,7 @@ const network = await TestNetwork.create({
 const moderator = network.ozone.getModClient()
 const agents = new Map()
 const posts = new Map()
+const otherLabels = []
 
 const authorOf = (uri) => agents.get(uri.split('/')[2])
 const strongRef = (uri) => ({ uri, cid: posts.get(uri).cid })
@@ -50,7 +51,7 @@ async function copyLabels() {
   const labels = await network.ozone.ctx.db.db.selectFrom('label').select(columns).execute()
   await network.bsky.db.db.transaction().execute(async (appview) => {
     await appview.deleteFrom('label').execute()
-    for (const label of labels) await appview.insertInto('label').values(label).execute()
+    for (const label of [...labels, ...otherLabels]) await appview.insertInto('label').values(label).execute()
   })
 }
 
@@ -70,9 +71,9 @@ const commands = {
     return agent.did
   },
 
-  async post({ did, text, createdAt, parent, ...attached }) {
+  async post({ did, text, createdAt, parent, more, ...attached }) {
     const agent = agents.get(did)
-    const record = { $type: POSTS, text, createdAt }
+    const record = { $type: POSTS, text, createdAt, ...more }
     if (parent) {
       record.reply = { parent: strongRef(parent), root: posts.get(parent).record.reply?.root ?? strongRef(parent) }
     }
@@ -95,6 +96,22 @@ const commands = {
   follow: ({ did, followed }) => agents.get(did).follow(followed),
   delete: ({ uri }) => authorOf(uri).deletePost(uri),
 
+  async list({ did }) {
+    const { graph } = agents.get(did).app.bsky
+    const record = { name: 'A list', createdAt: new Date().toISOString() }
+    const list = await graph.list.create({ repo: did }, { ...record, purpose: 'app.bsky.graph.defs#referencelist' })
+    const pack = await graph.starterpack.create({ repo: did }, { ...record, list: list.uri })
+    return [list.uri, pack.uri]
+  },
+
+  async addToList({ list, did }) {
+    const record = { list, subject: did, createdAt: new Date().toISOString() }
+    return (await authorOf(list).app.bsky.graph.listitem.create({ repo: list.split('/')[2] }, record)).uri
+  },
+
+  takeOffList: ({ uri }) =>
+    authorOf(uri).app.bsky.graph.listitem.delete({ repo: uri.split('/')[2], rkey: uri.split('/')[4] }),
+
   optOut: ({ did }) =>
     agents.get(did).upsertProfile(() => ({
       labels: { $type: 'com.atproto.label.defs#selfLabels', values: [{ val: '!no-unauthenticated' }] },
@@ -110,6 +127,14 @@ const commands = {
   takeDown: ({ id, hours }) =>
     moderator.performTakedown({ subject: subjectOf(id), durationInHours: hours ?? undefined }),
   reverseTakedown: ({ id }) => moderator.performReverseTakedown({ subject: subjectOf(id) }),
+  label: ({ uri, add, withdraw }) =>
+    moderator.emitEvent({
+      subject: subjectOf(uri),
+      event: { $type: 'tools.ozone.moderation.defs#modEventLabel', createLabelVals: add, negateLabelVals: withdraw },
+    }),
+  labelAs({ src, uri, val }) {
+    otherLabels.push({ src, ...strongRef(uri), val, neg: false, cts: new Date().toISOString() })
+  },
   takeDownAtPds: ({ uri }) =>
     network.pds
       .getAgent()

@@ -48,14 +48,30 @@ def test_titles_fences_comments_and_repeated_headers_are_no_values(saved, text):
 
 
 @pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
-def test_one_bad_byte_in_utf8_garbles_nothing_in_silence(saved, caplog, start):
+def test_one_bad_byte_in_utf8_is_refused_with_its_line(saved, caplog, start):
     file = saved("José Peña\nFrançois Hollande\n")
     read_name_list(file)
     assert not caplog.text
-    file.write_bytes(start + file.read_bytes() + b"Pat O\x92Brien")
-    first = read_name_list(file)[0]
-    assert "line 3: not valid UTF-8" in caplog.text
-    assert repr(first) in caplog.text
+    file.write_bytes(start + file.read_bytes() + b"\x92Pat O'Brien")
+    with pytest.raises(InputError, match=r"line 3: this is not valid UTF-8.*Save the file as UTF-8"):
+        read_name_list(file)
+
+
+def test_a_json_array_is_read_and_other_json_is_refused(saved):
+    assert read_name_list(saved('["Kohl, Helmut", "Jos\\u00e9 Peña"]')) == ["Helmut Kohl", "José Peña"]
+    assert read_accounts_file(saved("[123, 456]"), CONNECTORS["facebook"]) == ["123", "456"]
+    for text in ('[{"name": "Helmut Kohl"}]', '{"name": "Helmut Kohl"}', "['Helmut Kohl', 'Tony Blair']"):
+        with pytest.raises(InputError, match="no plain array"):
+            read_name_list(saved(text))
+    with pytest.raises(InputError, match="not valid UTF-8"):
+        read_name_list(saved('["Gerhard Schröder"]', "cp1252"))
+
+
+def test_colour_codes_are_dropped_and_html_is_refused(saved):
+    assert read_name_list(saved("\x1b[01;31m\x1b[KHelmut\x1b[m Kohl")) == ["Helmut Kohl"]
+    for text in ("<b>Helmut Kohl</b>", "Gerhard Schr&ouml;der"):
+        with pytest.raises(InputError, match="line 1: this is HTML"):
+            read_name_list(saved(text))
 
 
 def test_rich_text_is_refused(saved):
@@ -70,7 +86,7 @@ def test_lines_above_a_lone_heading_get_a_warning(saved, caplog):
 
 def test_where_any_word_is_an_account(saved):
     def read(text):
-        return read_accounts_file(saved(text), CONNECTORS["facebook"])
+        return [cell for cell, _ in read_accounts_file(saved(text), CONNECTORS["facebook"])]
 
     assert read("Our panel\nname,page\nThe BBC,bbc") == ["bbc"]
     assert read("bbc\npage\ncnn") == ["bbc", "page", "cnn"]

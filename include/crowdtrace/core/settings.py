@@ -1,6 +1,7 @@
 """The sources, and the other settings that all features share. A feature's own are in its `settings.py`."""
 
 import math
+import re
 from functools import cache
 from typing import Annotated, Any, Literal, Self, cast
 
@@ -21,12 +22,22 @@ from crowdtrace.core.setting_types import (
 from crowdtrace.core.time import Instant, Window
 
 Platform = Literal["bluesky", "mastodon", "facebook", "weibo"]
-PolicyName = Literal["likes", "comments", "lifetime", "chronological", "random", "network"]
+PolicyName = Literal["likes", "comments", "reposts", "lifetime", "chronological", "random", "network"]
 Policy = Annotated[PolicyName, BeforeValidator(lowered)]
 AuditShare = Annotated[Share, Field(le=0.9)]
 PollOrder = Literal["risk", "round_robin"]
 Cause = Literal["author", "moderator", "unknown"]
 Severity = Literal["blocking", "warning"]
+
+
+def _labeler_id(text: str) -> str:
+    """A server ignores the whole list of labelers if one is malformed."""
+    if not re.fullmatch(r"did:[a-z]+:[a-zA-Z0-9._:%-]{0,200}[a-zA-Z0-9._-]", did := text.strip()):
+        raise ValueError(f"{text[:100]!r} is not a labeler's DID, such as did:plc:ar7c4by46qjdydhdevvrndac")
+    return did.lower() if did.startswith("did:plc:") else did
+
+
+LabelerId = Annotated[str, AfterValidator(_labeler_id)]
 
 
 class Period(Strict):
@@ -50,7 +61,9 @@ class Source(Period):
         "bluesky", description="bluesky, mastodon, facebook or weibo. See [Platforms](platforms.md)."
     )
     accounts: Annotated[list[str], BeforeValidator(listed)] = Field(
-        [], description="Handles, ids or profile URLs."
+        [],
+        description="Handles, ids or profile URLs. On Bluesky, also [lists and starter "
+        "packs](platforms.md#lists-and-starter-packs).",
     )
     accounts_file: str | None = Field(
         None, description="A text or CSV file with more accounts, relative to the home."
@@ -78,7 +91,12 @@ class Source(Period):
     )
     min_age_hours: float = Field(24, ge=0, le=876000, description="A post is crawled once it is this old.")
     rank_by: Policy = Field(
-        "likes", description="likes, comments, lifetime, chronological, random or network."
+        "likes", description="likes, comments, reposts, lifetime, chronological, random or network."
+    )
+    crawl_reposts: bool = Field(
+        False,
+        description="Also fetch [who reposted and quoted](whole-posts.md#who-reposted-and-quoted) each "
+        "crawled post.",
     )
     seed: int = Field(0, description="Fixes the order of the random policy, and the audit sample.")
     coverage: Share | None = Field(
@@ -115,6 +133,11 @@ class Source(Period):
     )
     plc_url: ServerUrl | None = Field(None, description="Bluesky's DID directory, if not the public one.")
     labeler: str | None = Field(None, description="The moderation service's DID, if not Bluesky's own.")
+    extra_labelers: Annotated[list[LabelerId], BeforeValidator(listed)] = Field(
+        [],
+        description="The DIDs of further Bluesky labelers whose "
+        "[labels](deletions.md#hidden-and-labelled-posts) are kept.",
+    )
     simulated: bool = Field(False, description="Label this source's data as simulated on every page.")
 
     @model_validator(mode="before")
@@ -134,6 +157,18 @@ class Source(Period):
                 raise ValueError("Bluesky takes no token. If the accounts are elsewhere, set `platform`")
             if self.platform == "mastodon" and not self.base_url:
                 raise ValueError("a Mastodon token is for one server, so give its address as `base_url`")
+        return self
+
+    @model_validator(mode="after")
+    def _check_crawl_reposts(self) -> Self:
+        if self.crawl_reposts and self.platform not in ("bluesky", "mastodon"):
+            raise ValueError("`crawl_reposts` works only on Bluesky and Mastodon, so leave it out here")
+        return self
+
+    @model_validator(mode="after")
+    def _check_labelers(self) -> Self:
+        if self.extra_labelers and self.platform != "bluesky":
+            raise ValueError("only Bluesky has labelers, so take `extra_labelers` out")
         return self
 
     @property

@@ -58,6 +58,8 @@ class Graph:
     capitalised: bool = True
     # Further tables that belong to it, by name.
     others: Mapping[str, Rows] = field(default_factory=dict)
+    # The nodes' attributes that a user's file gave. Even a number among them may identify someone.
+    given: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ concatenating can get anything else out.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
@@ -89,6 +89,8 @@ class _Unshared:
     rows: Rows
     rules: Mapping[str, Share]
     omitted: list[str]
+    # The columns that are null where the row is withheld.
+    content: set[str]
 
 
 def _share_rows(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms) -> Callable[[], Export]:
@@ -140,11 +142,12 @@ def _take(home: Home, con: Connection, wanted: ExportQuery) -> _Unshared:
         raise InputError(f"{wanted.name} cannot be shared.")
     kept = ", ".join(unnamed(column, tables, columns) for column in rules)
     query = f"SELECT {kept} FROM ({wanted.query}) t"
-    if "post_id" in columns and Share.TEXT in rules.values():
+    content = {c.name for table in tables for c in table.columns if c.is_content} & rules.keys()
+    if "post_id" in columns and content:
         numbered = f"(SELECT *, row_number() OVER () AS listed_as FROM ({wanted.query}))"
         query = f"SELECT {kept}, {_WITHHELD} FROM {with_reasons(numbered, set(columns))} t ORDER BY listed_as"
     omitted = [column for column in columns if column not in rules]
-    return _Unshared(spool(home, con, query, wanted.parameters), rules, omitted)
+    return _Unshared(spool(home, con, query, wanted.parameters), rules, omitted, content)
 
 
 def _shared(table: _Unshared, key: Pseudonyms, scrubber: Scrubber | None, changes: Counter[str]) -> Rows:
@@ -157,12 +160,16 @@ def _shared(table: _Unshared, key: Pseudonyms, scrubber: Scrubber | None, change
             {f"Texts withheld, as {why}": n for why, n in withheld.drop_nulls().value_counts().rows()}
         )
         for name, rule in table.rules.items():
+            if rule == Share.KEEP:
+                continue
+            values = pl.Series(columns[name]).cast(pl.String)
+            if name in table.content:
+                values = values.set(withheld.is_not_null(), None)
             if rule == Share.TEXT:
                 assert scrubber
-                texts = pl.Series(columns[name], dtype=pl.String).set(withheld.is_not_null(), None)
-                columns[name] = scrubber.scrub(texts, changes).to_arrow()
-            elif rule != Share.KEEP:
-                columns[name] = each(pl.Series(columns[name]), makers[rule]).to_arrow()
+                columns[name] = scrubber.scrub(values, changes).to_arrow()
+            else:
+                columns[name] = each(values, makers[rule]).to_arrow()
         return pa.record_batch(columns)
 
     return table.rows.mapped(share)
@@ -228,7 +235,9 @@ def _share_graph(home: Home, export: Export, key: Pseudonyms) -> Export:
         if graph.directed
         else "REPLACE (least(source, target) AS source, greatest(source, target) AS target)"
     )
-    nodes = _select(home, {"n": _renamed(graph.nodes, _NAMES_OF_NODES, key)}, "FROM n ORDER BY id", key)
+    nodes = _select(
+        home, {"n": _renamed(graph.nodes, _NAMES_OF_NODES, key, graph.given)}, "FROM n ORDER BY id", key
+    )
     in_order = f"SELECT * {ends} FROM e ORDER BY 1, 2"
     edges = _select(home, {"e": _renamed(graph.edges, _NAMES_OF_EDGES, key)}, in_order, key)
     omitted = {*graph.nodes.schema.names} - {*nodes.schema.names}
@@ -243,10 +252,11 @@ def _share_graph(home: Home, export: Export, key: Pseudonyms) -> Export:
     )
 
 
-def _renamed(rows: Rows, names: dict[str, str], key: Pseudonyms) -> Rows:
+def _renamed(rows: Rows, names: dict[str, str], key: Pseudonyms, unshared: Container[str] = ()) -> Rows:
     def rename(batch: pa.RecordBatch) -> pa.RecordBatch:
         made = {name: each(pl.Series(batch[given]), key.name).to_arrow() for name, given in names.items()}
-        return pa.record_batch(made | {f.name: batch[f.name] for f in batch.schema if not is_text(f.type)})
+        figures = (f.name for f in batch.schema if not is_text(f.type) and f.name not in unshared)
+        return pa.record_batch(made | {name: batch[name] for name in figures})
 
     return rows.mapped(rename)
 

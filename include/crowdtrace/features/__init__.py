@@ -7,4 +7,5 @@ FEATURES = (
     "links",
     "evaluation",
     "imports",
+    "networks",
 )

@@ -12,7 +12,7 @@ from crowdtrace.core.settings import Source
 from crowdtrace.core.time import utc_now
 from crowdtrace.pipeline.batch import CheckResult
 from crowdtrace.pipeline.check import describe
-from crowdtrace.platforms.accounts import accounts_of
+from crowdtrace.platforms.accounts import named_by
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, scalar
 
@@ -32,11 +32,12 @@ def check_freshness(home: Home, now: datetime | None = None) -> list[CheckResult
     from crowdtrace.pipeline.expectations import judge
 
     now = now or utc_now()
+    sources = [(source, named_by(source, home)) for source in home.settings.sources]
     with reading(home) as con:
         measured = [
             check
-            for source in home.settings.sources
-            if (given := accounts_of(source, home))
+            for source, named in sources
+            if (given := named.with_members(con)) or named.lists
             for measure in offered("FRESHNESS")
             if (check := measure(con, home, source, given, now))
         ]

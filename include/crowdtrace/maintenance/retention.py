@@ -12,7 +12,7 @@ from crowdtrace.pipeline.erased import delete_images
 from crowdtrace.pipeline.repair import withdraw_damaged
 from crowdtrace.pipeline.tables import BY_RETENTION, count_removed
 from crowdtrace.privacy.retention import expire
-from crowdtrace.search.index import refresh_index
+from crowdtrace.search.index import INDEXED_TABLES, refresh_index
 from crowdtrace.search.marker import remove_marker
 from crowdtrace.store.connection import writing
 from crowdtrace.store.sql import Connection
@@ -27,15 +27,16 @@ def apply_retention(home: Home, dry_run: bool = False, now: datetime | None = No
     with writing(home) as con:
         images = _saved_files(con)
         removed = expire(con, {name: days and now - timedelta(days=days) for name, days in periods})
+        outdates_index = any(reason.partition(":")[0] in INDEXED_TABLES for reason in removed)
         if dry_run:
             con.execute("ROLLBACK; BEGIN")
         else:
             count_removed(con, f"{BY_RETENTION}{now:%Y%m%d-%H%M%S}", removed)
             # Before the commit: after a kill, the next run finds the same rows and finishes the work.
             delete_images(home, images - _saved_files(con))
-            if "posts: text removed" in removed:
+            if outdates_index:
                 remove_marker(home.path / "search")
-    if "posts: text removed" in removed and not dry_run:
+    if outdates_index and not dry_run:
         refresh_index(home)
     lead = "Retention would change" if dry_run else "Retention changed"
     yield f"{lead} {counted(removed.total(), 'row')}."

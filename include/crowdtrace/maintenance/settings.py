@@ -24,14 +24,18 @@ class Maintenance(Strict):
 
 class Retention(Strict):
     text_days: Days | None = Field(
-        None, description="The text and images of posts and comments, unless the post has gone missing."
+        None,
+        description="The text, links, tags, mentions and images of posts and comments, unless the post has "
+        "gone missing.",
     )
     deleted_text_days: Days | None = Field(
         None,
         description="The same for posts that have gone missing and the comments under them, counted from "
         "when that was found. A comment that has itself gone missing goes with either period.",
     )
-    likes_days: Days | None = Field(None, description="The rows of `likes`. The posts' counts stay.")
+    likes_days: Days | None = Field(
+        None, description="The rows of `likes` and `reposts`. The posts' counts stay."
+    )
 
 
 class MaintenanceSettings(Strict):

@@ -90,6 +90,8 @@ class RequestOptions:
     save_to: Path | None = None
     # Says from the headers whether the body is worth reading.
     wanted: Callable[[httpx.Headers], bool] = lambda _: True
+    # A server's errors whose body the caller wants to read. It raises a StatusError for another try.
+    read_errors: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -230,7 +232,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             async with asyncio.timeout(seconds) as timeout:
                 response = await self._pool(host).send(request, stream=True)
                 try:
-                    self._apply_rate_limits(host, response)
+                    self._apply_rate_limits(host, response, options.read_errors)
                     body = b""
                     if options.save_to:
                         async for _ in save_body(response, max_bytes, options.save_to):
@@ -269,7 +271,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         if self._refusal:
             raise self._refusal
 
-    def _apply_rate_limits(self, host: str, response: httpx.Response) -> None:
+    def _apply_rate_limits(self, host: str, response: httpx.Response, read_errors: tuple[int, ...]) -> None:
         now = self._clock.now()
         latest = now + _LONGEST_PAUSE_SECONDS
         status = response.status_code
@@ -287,7 +289,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             if not retry_at or retry_at <= now:
                 self._meter.pause(host, now + self._config.throttled_seconds)
             raise _ThrottledError(f"too many requests (HTTP {status})", status)
-        if (status >= 500 and status != 501) or status == 408:
+        if (status >= 500 and status not in (501, *read_errors)) or status == 408:
             raise StatusError(f"HTTP {status}", status)
 
     async def _close_idle_pools(self) -> None:

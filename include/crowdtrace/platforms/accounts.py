@@ -1,7 +1,10 @@
-"""A source's accounts, from its settings and its text or CSV file."""
+"""A source's accounts and lists, from its settings and its text or CSV file."""
 
+import json
 import logging
 import re
+from collections import defaultdict
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -10,7 +13,9 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.platforms.protocol import Connector
 from crowdtrace.platforms.registry import CONNECTORS
+from crowdtrace.store.connection import reading
 from crowdtrace.store.erasure_register import without_erased
+from crowdtrace.store.sql import Connection, first_column
 from crowdtrace.tabular.lists import ListKind, Row, UserList, read_list
 
 log = logging.getLogger(__name__)
@@ -24,17 +29,83 @@ _HEADERS = (
 )
 
 
+# An attribute has all its values where several rows give one.
+BETWEEN_VALUES = "; "
+# SQL for the `account_id` of each account that is named, with `Named.parameters`. Until the id is known, the
+# spelling stands in for it.
+NAMED_IDS = """(
+    SELECT coalesce(account_id, given_as) AS account_id
+    FROM (SELECT unnest($accounts::JSON::VARCHAR[]) AS given_as)
+    LEFT JOIN (FROM source_accounts WHERE source = $source AND platform = $platform) USING (given_as)
+)"""
+
+Attributes = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Named:
+    """What a source's settings and its file name, each once and in its one spelling."""
+
+    source: str
+    platform: str
+    # One that is mistyped stays as typed, for the harvest to report.
+    accounts: list[str]
+    lists: list[str]
+    # For each account or list in the file, the other columns of its row.
+    attributes: dict[str, Attributes]
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        return {"source": self.source, "platform": self.platform, "accounts": json.dumps(self.accounts)}
+
+    def with_members(self, con: Connection) -> list[str]:
+        """The accounts, and then the ids of the lists' other members as last read."""
+        if not self.lists:
+            return self.accounts
+        query = f"""SELECT DISTINCT account_id FROM list_members ANTI JOIN {NAMED_IDS} USING (account_id)
+            WHERE platform = $platform AND is_member AND list_contains($lists, list) ORDER BY 1"""
+        return self.accounts + first_column(con, query, {**self.parameters, "lists": self.lists})
+
+
 def accounts_of(source: Source, home: Home) -> list[str]:
-    """Each account once, in its one spelling. A mistyped one stays as typed, for the harvest to report."""
+    """With the members of its lists. This opens the store; if that is open, use `Named.with_members`."""
+    if not (named := named_by(source, home)).lists:
+        return named.accounts
+    with reading(home) as con:
+        return named.with_members(con)
+
+
+def named_by(source: Source, home: Home) -> Named:
     connector = CONNECTORS[source.platform]
-    typed = list(source.accounts)
+    typed: list[tuple[str, Attributes | None]] = [(text, None) for text in source.accounts]
     if source.accounts_file:
         typed += read_accounts_file(home.path / Path(source.accounts_file).expanduser(), connector)
-    accounts = [account for text in typed for account in _parsed(text, connector) or [text.strip()]]
-    return without_erased(home, source.name, source.platform, list(dict.fromkeys(filter(None, accounts))))
+    # Each name stands for a person: a list for its owner.
+    people: dict[str, str] = {}
+    rows = defaultdict(list)
+    for text, given in typed:
+        for name in filter(None, _parsed(text, connector) or [text.strip()]):
+            people[name] = name.split("/")[2] if connector.parse_list(name) else name
+            if given is not None:
+                rows[name].append(given)
+    wanted = set(without_erased(home, source.name, source.platform, list(dict.fromkeys(people.values()))))
+    names = [name for name in people if people[name] in wanted]
+    return Named(
+        source.name,
+        source.platform,
+        [name for name in names if people[name] == name],
+        [name for name in names if people[name] != name],
+        {name: _joined(rows[name]) for name in names if name in rows},
+    )
 
 
-def read_accounts_file(file: Path, connector: type[Connector]) -> list[str]:
+def _joined(rows: list[Attributes]) -> Attributes:
+    columns = dict.fromkeys(column for row in rows for column in row)
+    return {name: BETWEEN_VALUES.join(sorted({row[name] for row in rows if name in row})) for name in columns}
+
+
+def read_accounts_file(file: Path, connector: type[Connector]) -> list[tuple[str, Attributes]]:
+    """Each cell that is to name accounts, with its row's attributes, which only a header can name."""
     kind = ListKind(
         "the accounts file",
         lambda cells: _named_columns(cells, connector),
@@ -48,7 +119,8 @@ def read_accounts_file(file: Path, connector: type[Connector]) -> list[str]:
         raise InputError(f"{file} holds nothing that is {connector.capabilities.account_forms}.")
     if table.header:
         return _with_header(table, connector)
-    return _of_words(table) if _takes_words(connector) else _without_header(table, connector)
+    cells = _of_words(table) if _takes_words(connector) else _without_header(table, connector)
+    return [(cell, {}) for cell in cells]
 
 
 @cache
@@ -70,19 +142,34 @@ def _named_columns(header: list[str], connector: type[Connector]) -> list[int]:
     return [names.index(name) for name in _HEADERS if name in names]
 
 
-def _with_header(table: UserList, connector: type[Connector]) -> list[str]:
+def _with_header(table: UserList, connector: type[Connector]) -> list[tuple[str, Attributes]]:
+    names = _attribute_names(table)
+
+    def attributes(row: Row) -> Attributes:
+        return {name: row.cell(column) for column, name in names.items() if row.cell(column)}
+
     if _takes_words(connector):
         log.info("%s: %r is taken for the header.", table.file, " ".join(table.header))
-        return [_best_cell(row, table.columns, connector) for row in table.rows]
+        return [(_best_cell(row, table.columns, connector), attributes(row)) for row in table.rows]
     for column in table.value_columns():
         if column not in table.columns and column < len(table.header):
             named = (table.file, column + 1, table.header[column])
-            log.warning("%s: column %d (%r) may hold accounts too, but is not read.", *named)
+            log.warning("%s: column %d (%r) may hold accounts too, but is read only as an attribute.", *named)
     accounts = []
     for row in table.rows:
-        accounts.append(_best_cell(row, table.columns, connector))
-        accounts += [cell for cell in row.cells[len(table.header) :] if _parsed(cell, connector)]
+        accounts.append((_best_cell(row, table.columns, connector), attributes(row)))
+        accounts += [(cell, {}) for cell in row.cells[len(table.header) :] if _parsed(cell, connector)]
     return accounts
+
+
+def _attribute_names(table: UserList) -> dict[int, str]:
+    """By column. One whose heading is empty or repeated is told apart by its number."""
+    names: dict[int, str] = {}
+    for column, name in enumerate(table.header):
+        if column not in table.columns:
+            is_unique = name and name not in names.values()
+            names[column] = name if is_unique else f"{name or 'column'} {column + 1}"
+    return names
 
 
 def _of_words(table: UserList) -> list[str]:
@@ -118,10 +205,10 @@ def _best_cell(row: Row, columns: list[int], connector: type[Connector]) -> str:
 
 
 def _parsed(text: str, connector: type[Connector]) -> list[str]:
-    """The accounts that the text lists, or none if any part of it is something else."""
+    """The accounts and lists that the text names, or none if any part of it is something else."""
     # "BBC News" must not become the accounts bbc and news.
     parts = re.split(r"\s*[,;，\n]\s*" if _takes_words(connector) else r"[\s,;]+", text.strip())
     try:
-        return [connector.parse_account(part) for part in parts if part]
+        return [connector.parse_list(part) or connector.parse_account(part) for part in parts if part]
     except InputError:
         return []

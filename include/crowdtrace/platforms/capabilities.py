@@ -18,6 +18,12 @@ Aspect = Literal[
     "comment_likes",
     "replies",
     "reposts",
+    "reposters",
+    "quoters",
+    "quoted_posts",
+    "links",
+    "mentions",
+    "language",
     "alt_text",
     "opt_out",
     "deletions",
@@ -39,6 +45,12 @@ ASPECTS: dict[Aspect, str] = {
     "comment_likes": "Count of likes on a comment",
     "replies": "An account's replies as its posts",
     "reposts": "An account's reposts, and their undoing",
+    "reposters": "Who reposted a post",
+    "quoters": "The posts that quote a post",
+    "quoted_posts": "What a post quotes",
+    "links": "Whole links and hashtags",
+    "mentions": "Mentions",
+    "language": "Language",
     "alt_text": "Descriptions of images",
     "opt_out": "A wish not to be collected",
     "deletions": "That a post is gone",
@@ -61,6 +73,8 @@ class Capabilities:
     counts_nested_comments: bool = False
     # Whether the reposts that a feed lists are in the account's count of posts.
     counts_reposts: bool = False
+    # Whether that count includes posts that the public cannot see.
+    counts_private_posts: bool = False
     # Whether the likes of a deleted post are still listed.
     likes_outlive_posts: bool = False
     # Whether a list may give only the beginning of a long text.

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from msgspec import DecodeError
 from pydantic import TypeAdapter, ValidationError
 
-from crowdtrace.net.client import HttpClient, Reply
+from crowdtrace.net.client import HttpClient, Reply, RequestOptions
 from crowdtrace.net.errors import TransientError
 from crowdtrace.platforms.lookup import Evidence
 from crowdtrace.platforms.records import WHOLE_ENOUGH, Count, Faulty, Id, Item, Page, Post
@@ -42,6 +42,9 @@ async def ask(
     params: Mapping[str, object],
     read: Callable[[Reply], T],
     evidence: Evidence | None,
+    *,
+    untrusted: bool = False,
+    options: RequestOptions | None = None,
 ) -> T:
     given = {name: value for name, value in params.items() if value is not None}
 
@@ -54,7 +57,7 @@ async def ask(
         except MALFORMED as error:
             raise TransientError(f"the reply is malformed: {fault(error)}") from error
 
-    return await client.get(url, given, keep_and_read)
+    return await client.get(url, given, keep_and_read, untrusted=untrusted, options=options)
 
 
 @contextmanager
@@ -67,7 +70,7 @@ def setting_aside(page: Page[Item], entry: object) -> Iterator[None]:
 
 def add_unless_known(page: Page[Post], post: Post, known: Container[int]) -> None:
     # The signature in an image's address changes from one reply to the next.
-    media = [item.url.partition("?")[0] for item in post.media]
+    media = [item.url.partition("?")[0] if item.url else item for item in post.media]
     lasting = repr({**vars(post), "media": media, "listed_at": None})
     fingerprint = int.from_bytes(blake2b(lasting.encode(), digest_size=8).digest()) >> 1
     page.fingerprints.append(fingerprint)

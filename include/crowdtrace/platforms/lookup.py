@@ -92,6 +92,8 @@ class DeletionLookup(ABC):
     posts_per_lookup: ClassVar[int]
     # Whether a feed lists all posts, back to the first. If not, absence from it only prompts a lookup.
     feed_is_whole: ClassVar[bool] = False
+    # Whether a repost that a feed no longer lists is looked up, as a post is.
+    examines_reposts: ClassVar[bool] = True
 
     def __init__(self, connector: Connector) -> None:
         self._connector = connector
@@ -113,7 +115,7 @@ class DeletionLookup(ABC):
         return False
 
     def controls_on(self, page: Page[Post]) -> list[str]:
-        return [post.post_id for post in page.items] + [repost.repost_id for repost in page.reposts]
+        return [post.post_id for post in page.items] + [r.repost_id for r in page.reposts if r.repost_id]
 
     def probes(self, account_id: str) -> list[Probe]:
         return [Probe("the lookup of a listed post", lambda: self.prove_access(account_id, []))]

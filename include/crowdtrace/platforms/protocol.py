@@ -8,7 +8,7 @@ from crowdtrace.core.settings import Source
 from crowdtrace.net.client import HttpClient
 from crowdtrace.net.errors import FetchError
 from crowdtrace.platforms.capabilities import Capabilities
-from crowdtrace.platforms.records import OPTED_OUT, Comment, Item, Like, Page, Post, Profile
+from crowdtrace.platforms.records import OPTED_OUT, Comment, Item, Like, Member, Page, Post, Profile, Server
 
 POSTS_PER_LOOKUP = 25
 
@@ -44,13 +44,22 @@ class Connector(ABC):
     # None where one request returns a whole thread.
     comments_per_page: ClassVar[int | None] = None
 
-    def __init__(self, client: HttpClient, base_url: str, source: Source) -> None:
+    def __init__(
+        self, client: HttpClient, base_url: str, source: Source, servers: dict[str, Server] | None = None
+    ) -> None:
+        """`servers` has those of a federated platform that are known, by domain. The connector adds to it."""
         self.client, self.base_url, self.source = client, base_url, source
+        self.servers = {} if servers is None else servers
 
     @staticmethod
     @abstractmethod
     def parse_account(text: str) -> str:
         """The one spelling of an account as a user typed it. Raises InputError if it names none."""
+
+    @staticmethod
+    def parse_list(text: str) -> str | None:
+        """The one spelling, as SCHEME://OWNER/PATH, of a list's address. Only for one that `HasLists`."""
+        return None
 
     @abstractmethod
     async def profile(self, account: str) -> Profile: ...
@@ -59,7 +68,7 @@ class Connector(ABC):
     async def feed(
         self, account_id: str, cursor: str | None, with_replies: bool, known: Container[int] = ()
     ) -> Page[Post]:
-        """The account's own posts, newest first, without its reposts.
+        """The account's own posts, newest first. Its reposts are apart from them, in `reposts`.
 
         An entry with a `known` fingerprint is just as it was, and need not be read again.
         """
@@ -72,6 +81,14 @@ class Connector(ABC):
     async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
         """The replies below a post or a comment, at every depth."""
 
+    async def reposters(self, post_id: str, cursor: str | None) -> Page[Like]:
+        """Who reposted a post, listed as its likers are. Never called where that is unobservable."""
+        raise RefusedError(self.capabilities.unobservable["reposters"])
+
+    async def quotes(self, post_id: str, cursor: str | None) -> Page[Post]:
+        """The posts that quote a post. Never called where that is unobservable."""
+        raise RefusedError(self.capabilities.unobservable["quoters"])
+
 
 @runtime_checkable
 class ShowsPosts(Protocol):
@@ -79,6 +96,20 @@ class ShowsPosts(Protocol):
 
     async def whole_posts(self, post_ids: list[str]) -> list[Post]:
         """Of up to POSTS_PER_LOOKUP posts, those that the platform shows with their whole text."""
+
+
+@runtime_checkable
+class HasLists(Protocol):
+    """For a platform on which people keep public lists of accounts."""
+
+    async def find_list(self, address: str) -> str:
+        """The id of the list that an address from `parse_list` stands for. It takes up to two requests."""
+
+    async def members(self, list_id: str, cursor: str | None) -> Page[Member]:
+        """Those that the platform shows. The page's `total` also counts the others."""
+
+    async def has_entry(self, entry_id: str) -> bool:
+        """Whether the records of the list's owner still have the entry."""
 
 
 class PagingError(FetchError):

@@ -8,7 +8,9 @@ from crowdtrace.core.time import Clock
 from crowdtrace.net.client import ClientConfig, HttpClient, Meter
 from crowdtrace.platforms.lookup import DeletionLookup
 from crowdtrace.platforms.protocol import Connector
+from crowdtrace.platforms.records import Server
 from crowdtrace.platforms.tokens import credential_for
+from crowdtrace.store.sql import Connection
 
 _MODULES = {name: import_module(f"crowdtrace.platforms.{name}.connector") for name in get_args(Platform)}
 CONNECTORS: dict[str, type[Connector]] = {name: module.CONNECTOR for name, module in _MODULES.items()}
@@ -21,12 +23,25 @@ def unobservable_on(platform: str) -> dict[str, str]:
     return {str(aspect): reason for aspect, reason in reasons.items()}
 
 
-def connector_for(source: Source, client: HttpClient) -> Connector:
-    return CONNECTORS[source.platform](client, server_of(source), source)
+def connector_for(source: Source, client: HttpClient, servers: dict[str, Server] | None = None) -> Connector:
+    return CONNECTORS[source.platform](client, server_of(source), source, servers)
 
 
-def lookup_for(source: Source, client: HttpClient) -> DeletionLookup:
-    return LOOKUPS[source.platform](connector_for(source, client))
+def lookup_for(
+    source: Source, client: HttpClient, servers: dict[str, Server] | None = None
+) -> DeletionLookup:
+    return LOOKUPS[source.platform](connector_for(source, client, servers))
+
+
+def known_servers(con: Connection, platform: str) -> dict[str, Server]:
+    """By the domains in the stored ids. Empty for a platform that has one server."""
+    if CONNECTORS[platform].public_url:
+        return {}
+    query = """SELECT domain, host, coalesce(is_typed, true) FROM (
+            SELECT DISTINCT split_part(account_id, '@', 2) AS domain FROM accounts WHERE platform = $1
+        ) LEFT JOIN (FROM internal.servers WHERE platform = $1) USING (domain)
+        WHERE length(domain) > 0"""
+    return {domain: Server(*server) for domain, *server in con.execute(query, [platform]).fetchall()}
 
 
 def client_for(source: Source, meter: Meter, config: ClientConfig, clock: Clock | None = None) -> HttpClient:

@@ -13,16 +13,24 @@ _MARK = f"[withheld, as {OPTED_OUT}]"
 # One row for each of them of whom the store holds anything.
 HELD_OF_OPTED_OUT = f"""
 SELECT platform, id, handle, count(*) FILTER (kind = 'post') AS posts,
-    count(*) FILTER (kind = 'comment') AS comments, count(*) FILTER (kind = 'like') AS likes
+    count(*) FILTER (kind = 'comment') AS comments, count(*) FILTER (kind = 'like') AS likes,
+    count(*) FILTER (kind = 'repost') AS reposts
 FROM (
     SELECT platform, account_id AS id, 'post' AS kind FROM posts
     UNION ALL SELECT platform, author_id, 'post' FROM posts WHERE author_id != account_id
     UNION ALL SELECT platform, author_id, 'comment' FROM comments
     UNION ALL SELECT platform, user_id, 'like' FROM likes
+    UNION ALL SELECT platform, user_id, 'repost' FROM reposts
 )
 JOIN {OPTED_OUT_PEOPLE} USING (platform, id)
 LEFT JOIN (SELECT platform, account_id AS id, handle FROM accounts) USING (platform, id)
 GROUP BY ALL"""
+
+# Their nodes in networks.
+OPTED_OUT_NODES = f"""(
+    SELECT graph, edition, node FROM internal.edition_nodes n
+    SEMI JOIN {OPTED_OUT_PEOPLE} p ON p.platform = n.platform AND p.id = n.user_id
+)"""
 
 
 def count_opted_out(con: Connection) -> int:
@@ -32,8 +40,8 @@ def count_opted_out(con: Connection) -> int:
 
 def remark_on_opted_out(people: int) -> str:
     return (
-        f"People who have opted out: {people:,}. Any text of theirs is withheld, and their comments and "
-        "likes do not name them."
+        f"People who have opted out: {people:,}. Any text of theirs is withheld, and their comments, "
+        "likes and reposts do not name them."
     )
 
 
@@ -43,18 +51,32 @@ def tables_with_personal_data() -> set[str]:
         name
         for name, table in declared_tables().items()
         if table.actor
-        or any(c.is_content or c.erase in (Erase.RECORD, Erase.EVIDENCE) for c in table.columns)
+        or any(c.is_content or c.erase in (Erase.RECORD, Erase.EVIDENCE, Erase.NODE) for c in table.columns)
     }
 
 
 def unnamed(column: str, tables: Iterable[Table], columns: Collection[str]) -> str:
-    """SQL for one of the `columns` of a row `t` of these tables. Null if it names an opted-out actor."""
+    """SQL for one of the `columns` of a row `t` of these tables. Null if it names an opted-out person."""
     for table in tables:
-        handles = [other.name for other in table.columns if other.id_column == table.actor]
+        handles = [
+            other.name for other in table.columns if other.names_actor or other.id_column == table.actor
+        ]
         if table.actor and table.actor in columns and column in (table.actor, *handles):
             same = f"(p.platform, p.id) = (t.platform, t.{table.actor})"
             return f"if(EXISTS (FROM {OPTED_OUT_PEOPLE} p WHERE {same}), NULL, {column}) AS {column}"
+        if (node := _node_named_by(table, column)) and {"graph", node} <= {*columns}:
+            theirs = f"FROM {OPTED_OUT_NODES} p WHERE p.graph = t.graph AND p.node = t.{node}"
+            return f"if(EXISTS ({theirs}), NULL, {column}) AS {column}"
     return identifier(column)
+
+
+def _node_named_by(table: Table, column: str) -> str | None:
+    """The column with the node of a graph that `column` could identify."""
+    rules = {each.name: each.erase for each in table.columns}
+    if rules.get(column) == Erase.NODE:
+        return column
+    describes_it = rules.get(column) in (Erase.OWNER, Erase.TEXT, Erase.ATTRIBUTES)
+    return "node" if describes_it and rules.get("node") == Erase.NODE else None
 
 
 @contextmanager
@@ -79,7 +101,7 @@ def _withholding(store: str, table: Table) -> str:
     """The rows stay, so that counts do."""
     names, rows = column_types()[table.name].keys(), f"{store}.{table.full_name}"
     if any(column.is_content for column in table.columns):
-        rows = with_reasons(rows, names & {"author_id", "comment_id"})
+        rows = with_reasons(rows, names & {"author_id", "comment_id", "is_current"}, f"{store}.main.comments")
 
     def selected(name: str) -> str:
         column = table[name]

@@ -1,4 +1,4 @@
-"""Retention periods. They take words, images and likes, and never a post's row or a mark of progress.
+"""Retention periods. They take words, images, likes and reposts, never a post's row or a mark of progress.
 
 So the harvest, the crawl and the watch decide just as they would have, and rates of deletion stay right.
 """
@@ -51,6 +51,10 @@ def _is_expired(table: Table, period: Period) -> str:
             return f"{with_its_post} OR ({_older_than('deleted_text_days')} AND rowid IN ({reposts}))"
         case Period.COMMENT:
             return f"rowid IN ({_expired_comments(table.full_name)})"
+        case Period.COMMENT_OR_POST:
+            comment = f"({_POST}, comment_id)"
+            comments = f"SELECT {comment} FROM comments WHERE rowid IN ({_expired_comments('comments')})"
+            return f"if(comment_id IS NULL, {with_its_post}, {comment} IN ({comments}))"
         case Period.LIKE:
             return _older_than("likes_days")
         case Period.BATCH:

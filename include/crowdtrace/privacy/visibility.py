@@ -5,6 +5,8 @@
     OPTED_OUT     hidden                    withheld        withheld
     any other     hidden until asked for    kept            withheld
 
+Links, tags and mentions give a text away, so they share its reason.
+
 Of all removals, only a moderator's leaves a text standing. A raw copy, such as a server's reply or a record
 that was set aside, is treated like the most private post or person that it names.
 """
@@ -139,6 +141,11 @@ _DROPPED_MEDIA = f"""(
         AND m.observed_at < coalesce(p.carried_from['listed_at'].observed_at, p.observed_at)
 )"""
 _LAST_VERSIONS = f"(SELECT {_POST}, arg_max(text, version) AS text FROM post_versions GROUP BY ALL)"
+# A comment that is also a watched post keeps the words that the last crawl saw, which may be one of these.
+_OLD_VERSIONS = f"""(
+    SELECT platform, post_id AS id, v.text FROM post_versions v JOIN {_LAST_VERSIONS} s USING ({_POST})
+    WHERE v.text != s.text
+)"""
 _STANDING_TEXTS = f"(SELECT {_POST}, text AS standing_text FROM posts)"
 
 
@@ -156,15 +163,27 @@ def find_withdrawn(con: Connection, ids: Iterable[str] | None = None) -> None:
     con.execute(f"CREATE OR REPLACE TEMP TABLE withdrawn_accounts AS {_ACCOUNTS}")
 
 
-def with_reasons(rows: str, columns: set[str]) -> str:
-    """These rows of posts or comments, or of their parts, with `withheld`: why their text is, or null."""
-    if "author_id" not in columns:
-        rows = f"(FROM {rows} LEFT JOIN (SELECT {_POST}, author_id FROM posts) USING ({_POST}))"
+def with_reasons(rows: str, columns: set[str], comments: str = "comments") -> str:
+    """These rows of posts or comments, or of their parts, with `withheld`: why their text is, or null.
+
+    `comments` names the store's own table, for when a view that withholds authors has taken its name.
+    """
+    is_part = "is_current" in columns
     # A comment's words are its author's, whatever became of the post above it.
-    own_id, people = "post_id", ["author_id", "account_id"]
-    if "comment_id" in columns:
-        own_id, people = "comment_id", ["author_id"]
-    of_people = [_why("accounts", column) for column in people]
+    own_id, people = "r.post_id", ["r.author_id", "r.account_id"]
+    if is_part:
+        rows = f"""(
+            SELECT part.*, if(part.comment_id IS NULL, p.author_id, c.author_id) AS author_id FROM {rows} part
+            LEFT JOIN (SELECT {_POST}, author_id FROM posts) p USING ({_POST})
+            LEFT JOIN (SELECT {_POST}, comment_id, author_id FROM {comments}) c
+                USING ({_POST}, comment_id))"""
+        own_id = "coalesce(r.comment_id, r.post_id)"
+        people = ["r.author_id", "if(r.comment_id IS NULL, r.account_id, NULL)"]
+    elif "comment_id" in columns:
+        own_id, people = "r.comment_id", ["r.author_id"]
+    if not is_part and "author_id" not in columns:
+        rows = f"(FROM {rows} LEFT JOIN (SELECT {_POST}, author_id FROM posts) USING ({_POST}))"
+    of_people = [_why("accounts", person) for person in people]
     reasons = [
         f"if('{OPTED_OUT}' IN ({', '.join(of_people)}), '{OPTED_OUT}', NULL)",
         _why("posts", own_id),
@@ -175,18 +194,23 @@ def with_reasons(rows: str, columns: set[str]) -> str:
         differs = f"{same_post} AND s.text IS DISTINCT FROM r.{version}"
         reasons.append(f"if(EXISTS (FROM {_LAST_VERSIONS} s WHERE {differs}), '{REPLACED}', NULL)")
     if {"comment_id", "text"} <= columns:
-        # A comment that is also a watched post keeps the words that the last crawl saw.
-        outdated = f"""FROM post_versions v JOIN {_LAST_VERSIONS} s USING ({_POST})
-            WHERE (v.platform, v.post_id, v.text) = (r.platform, r.comment_id, r.text) AND v.text != s.text"""
+        outdated = (
+            f"FROM {_OLD_VERSIONS} v WHERE (v.platform, v.id, v.text) = (r.platform, r.comment_id, r.text)"
+        )
         reasons.append(f"if(EXISTS ({outdated}), '{REPLACED}', NULL)")
+    if is_part:
+        outdated = f"""FROM {_OLD_VERSIONS} v JOIN comments c
+            ON (v.platform, v.id, v.text) = (c.platform, c.comment_id, c.text)
+            WHERE (v.platform, v.id) = (r.platform, r.comment_id)"""
+        reasons.append(f"if(NOT r.is_current OR EXISTS ({outdated}), '{REPLACED}', NULL)")
     if "position" in columns:
         dropped = f"FROM {_DROPPED_MEDIA} s WHERE {same_post} AND s.position = r.position"
         reasons.append(f"if(EXISTS ({dropped}), '{REPLACED}', NULL)")
     return f"(SELECT r.*, coalesce({', '.join(reasons)}) AS withheld FROM {rows} r)"
 
 
-def _why(kind: str, column: str) -> str:
-    return f"(SELECT why FROM withdrawn_{kind} w WHERE w.platform = r.platform AND w.id = r.{column})"
+def _why(kind: str, subject: str) -> str:
+    return f"(SELECT why FROM withdrawn_{kind} w WHERE w.platform = r.platform AND w.id = {subject})"
 
 
 def reasons_for(con: Connection, rows: Sequence[Mapping[str, Any]]) -> list[str | None]:
@@ -194,7 +218,8 @@ def reasons_for(con: Connection, rows: Sequence[Mapping[str, Any]]) -> list[str 
     if not rows:
         return []
     types = dict.fromkeys((*_POST.split(", "), "comment_id", "author_id", "text", "new_text"), "VARCHAR")
-    columns = {name: kind for name, kind in {**types, "position": "INTEGER"}.items() if name in rows[0]}
+    types |= {"position": "INTEGER", "is_current": "BOOLEAN"}
+    columns = {name: kind for name, kind in types.items() if name in rows[0]}
     find_withdrawn(con, {row.get("comment_id") or row["post_id"] for row in rows})
     lists = ", ".join(f"unnest(${name}::{kind}[]) AS {name}" for name, kind in columns.items())
     con.execute(

@@ -3,11 +3,12 @@
 import base64
 import hashlib
 from bisect import bisect_left
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from operator import itemgetter
 from typing import Any, TypeVar
 
+from crowdtrace.core.time import BEGINNING
 from crowdtrace.sandbox.signing import LABELER, Labeler
 from crowdtrace.sandbox.world import Person, Post, World, repost_uri
 
@@ -44,6 +45,10 @@ class AppView:
             "app.bsky.feed.getLikes": self._likes,
             "app.bsky.feed.getPostThread": self._thread,
             "app.bsky.feed.getPosts": self._posts,
+            "app.bsky.feed.getQuotes": self._quotes,
+            "app.bsky.feed.getRepostedBy": self._reposters,
+            "app.bsky.graph.getList": self._list,
+            "app.bsky.graph.getStarterPack": self._starter_pack,
             "com.atproto.label.queryLabels": self._labels,
         }
 
@@ -53,6 +58,24 @@ class AppView:
         own = [(post.listed_at, post.uri, (post, None)) for post in known if with_replies or not post.parent]
         reposts = [(at, f"repost {post.uri}", (post, at)) for post, at in person.reposts]
         return sorted([*own, *reposts], key=_ORDER)
+
+    def apply_labelers(self, body: Json, asked: str | None) -> dict[str, str]:
+        """Label the posts in a reply as a request's header asks, and return the reply's headers."""
+        wanted = [part.strip() for part in (f"{LABELER};redact" if asked is None else asked).split(",")]
+        # Like the real one, it passes over a labeler that it does not know.
+        applied = {
+            did: part
+            for part in wanted
+            if (did := part.partition(";")[0]) == LABELER or did in self.world.people
+        }
+        if self.world.labels:
+            for view in (*body.get("posts", ()), *(entry["post"] for entry in body.get("feed", ()))):
+                view["labels"] = [
+                    {"src": labeler, "uri": view["uri"], "cid": view["cid"], "val": value, "cts": _stamp(at)}
+                    for (labeler, value), at in self.world.labels.get(view["uri"], {}).items()
+                    if labeler in applied
+                ]
+        return {"Atproto-Content-Labelers": ",".join(applied.values())}
 
     def _profile(self, query: Query) -> Json:
         person = self.world.people.get(query["actor"])
@@ -99,6 +122,19 @@ class AppView:
         ]
         return {"uri": query["uri"], "likes": likes, **paging}
 
+    def _reposters(self, query: Query) -> Json:
+        post = self.world.posts.get(query["uri"]) or self.world.deleted.get(query["uri"])
+        given = [(at, by.did, by) for by, at in post.reposters] if post else []
+        shown, paging = _page(sorted(given, key=_ORDER), query)
+        return {"uri": query["uri"], "repostedBy": [_actor(by) for by in shown if by.present], **paging}
+
+    def _quotes(self, query: Query) -> Json:
+        post = self.world.posts.get(query["uri"]) or self.world.deleted.get(query["uri"])
+        given = [(quote.listed_at, quote.uri, quote) for quote in post.quotes] if post else []
+        shown, paging = _page(sorted(given, key=_ORDER), query)
+        views = [self._post_view(quote) for quote in shown if self._visible(quote)]
+        return {"uri": query["uri"], "posts": views, **paging}
+
     def _thread(self, query: Query) -> Json:
         post = self.world.posts.get(query["uri"])
         if post is None or not self._visible(post):
@@ -111,6 +147,24 @@ class AppView:
             raise ValueError("uris")
         found = (self.world.posts.get(uri) or self.world.deleted.get(uri) for uri in uris)
         return {"posts": [self._post_view(post) for post in found if post and self._visible(post)]}
+
+    def _list(self, query: Query) -> Json:
+        """Members who are away are counted, and not listed."""
+        found = self.world.lists.get(query["list"])
+        if found is None or not found.owner.present:
+            raise XrpcError("InvalidRequest", "List not found")
+        entries = sorted(((BEGINNING, member.did, member) for member in found.members), key=_ORDER)
+        shown, paging = _page(entries, query, self.max_page_size)
+        items = [
+            {"uri": found.entry_uri(member), "subject": _actor(member)} for member in shown if member.present
+        ]
+        return {"list": {"uri": found.uri, "listItemCount": len(found.members)}, "items": items, **paging}
+
+    def _starter_pack(self, query: Query) -> Json:
+        found = self.world.lists.get(query["starterPack"].replace("graph.starterpack/", "graph.list/"))
+        if found is None or not found.owner.present:
+            raise XrpcError("InvalidRequest", "Starter pack not found")
+        return {"starterPack": {"uri": query["starterPack"], "list": {"uri": found.uri}}}
 
     def _labels(self, query: Query) -> Json:
         """Copies, with no signature. A reversed label is simply gone."""
@@ -175,19 +229,37 @@ def _post_view(post: Post) -> Json:
         while root.parent:
             root = root.parent
         record["reply"] = {"root": {"uri": root.uri}, "parent": {"uri": post.parent.uri}}
+    if post.facets:
+        record["facets"] = list(_facets(post))
+    if post.language:
+        record["langs"] = [post.language]
+    if post.quoted:
+        record["embed"] = {"$type": "app.bsky.embed.record", "record": {"uri": post.quoted.uri}}
     return {
         "uri": post.uri,
-        "cid": "bafyrei" + hashlib.sha256(post.uri.encode()).hexdigest()[:52],
+        "cid": "bafyrei" + hashlib.sha256(ascii((post.uri, post.text)).encode()).hexdigest()[:52],
         "author": _actor(post.author),
         "record": record,
         "bookmarkCount": 0,
         "likeCount": len(post.likes),
         "replyCount": len(post.replies),
         "repostCount": post.reposts,
-        "quoteCount": 0,
+        "quoteCount": len(post.quotes),
         "indexedAt": _stamp(post.indexed_at),
         "labels": [],
     }
+
+
+def _facets(post: Post) -> Iterator[Json]:
+    """Their places count bytes of UTF-8."""
+    text = post.text.encode()
+    for facet in post.facets:
+        if (start := text.find(shown := facet.shown.encode())) >= 0:
+            name = {"link": "uri", "tag": "tag", "mention": "did"}[facet.kind]
+            yield {
+                "index": {"byteStart": start, "byteEnd": start + len(shown)},
+                "features": [{"$type": f"app.bsky.richtext.facet#{facet.kind}", name: facet.value}],
+            }
 
 
 def _stamp(moment: datetime) -> str:

@@ -57,7 +57,8 @@ class Pds:
         post = self._world.posts.get(uri)
         if post and not post.withheld:
             return {"uri": uri, "value": {"$type": query["collection"], "text": post.text}}
-        if any(repost_uri(person, reposted) == uri for reposted, _ in person.reposts):
+        entries = (made.entry_uri(member) for made in self._world.lists.values() for member in made.members)
+        if uri in entries or any(repost_uri(person, reposted) == uri for reposted, _ in person.reposts):
             return {"uri": uri, "value": {"$type": query["collection"]}}
         raise XrpcError("RecordNotFound", f"Could not locate record: {uri}")
 

@@ -44,6 +44,8 @@ class LoopbackServer(ThreadingHTTPServer, ABC):
     def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        # `request.headers` are those of the request that the thread is answering.
+        self.request = threading.local()
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -99,7 +101,9 @@ class Sandbox(LoopbackServer):
             return Answer(200, {"labels": self.appview.labeler.labels(call.query["uriPatterns"].split())})
         if method := self.appview.methods().get(call.method):
             self._check_up("appview")
-            return Answer(200, method(call.query))
+            view = method(call.query)
+            asked = getattr(self.request, "headers", {}).get("atproto-accept-labelers")
+            return Answer(200, view, self.appview.apply_labelers(view, asked))
         if host_method := self.pds.methods().get(call.method):
             self._check_up("pds")
             body = host_method(call.query)
@@ -123,6 +127,7 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self) -> None:
+        self.server.request.headers = self.headers
         answer = self.server.answer(self.path)
         body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         self.send_response(answer.status)

@@ -1,9 +1,9 @@
-"""A simulated population of accounts, posts, replies and likes. Nothing in it is real."""
+"""A simulated population of accounts, posts, replies, likes, reposts and quotes. Nothing in it is real."""
 
 import base64
 import hashlib
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Literal
@@ -57,6 +57,16 @@ class Person:
         return self.active and not self.fate
 
 
+@dataclass(frozen=True)
+class Facet:
+    """It holds while the post's text has the words that are `shown`."""
+
+    kind: Literal["link", "tag", "mention"]
+    # The whole address, the tag or the DID.
+    value: str
+    shown: str
+
+
 @dataclass(eq=False)
 class Post:
     uri: str
@@ -68,7 +78,13 @@ class Post:
     image_alt: str | None = None
     likes: list[tuple[Person, datetime]] = field(default_factory=list, repr=False)
     replies: list["Post"] = field(default_factory=list, repr=False)
+    # The count, which may be more than those who are listed.
     reposts: int = 0
+    reposters: list[tuple[Person, datetime]] = field(default_factory=list, repr=False)
+    quoted: "Post | None" = field(default=None, repr=False)
+    quotes: list["Post"] = field(default_factory=list, repr=False)
+    facets: list[Facet] = field(default_factory=list, repr=False)
+    language: str | None = None
     # The server garbles this post's date, to exercise the gate.
     garbled: bool = False
     # By the platform's moderators, with a label; by the platform, without one; by the author's host.
@@ -82,12 +98,45 @@ class Post:
     def listed_at(self) -> datetime:
         return min(self.created_at, self.indexed_at)
 
+    def write(
+        self, words: str, links: Sequence[str] = (), tags: Sequence[str] = (), mentions: Sequence[Person] = ()
+    ) -> "Post":
+        """Set the text as Bluesky's app would, which shortens each link."""
+        self.facets = [
+            *(Facet("mention", person.did, f"@{person.handle}") for person in mentions),
+            *(Facet("link", link, _shortened(link)) for link in links),
+            *(Facet("tag", tag, f"#{tag}") for tag in tags),
+        ]
+        self.text = " ".join([words, *(facet.shown for facet in self.facets)])
+        return self
+
     def thread(self) -> Iterator["Post"]:
         """The replies at every depth."""
         waiting = list(self.replies)
         while waiting:
             yield (reply := waiting.pop())
             waiting += reply.replies
+
+
+def _shortened(link: str) -> str:
+    host, slash, path = link.partition("//")[2].partition("/")
+    return f"{host}/{path[:12]}..." if len(path) > 14 else host + slash + path
+
+
+@dataclass(eq=False)
+class AccountList:
+    """A list, which a starter pack with the same key also leads to."""
+
+    owner: Person
+    key: str
+    members: list[Person]
+
+    @property
+    def uri(self) -> str:
+        return f"at://{self.owner.did}/app.bsky.graph.list/{self.key}"
+
+    def entry_uri(self, member: Person) -> str:
+        return f"at://{self.owner.did}/app.bsky.graph.listitem/{self.key}{member.did[-12:]}"
 
 
 def repost_uri(by: Person, post: Post) -> str:
@@ -99,6 +148,9 @@ class World:
         self.people: dict[str, Person] = {}
         self.posts: dict[str, Post] = {}
         self.deleted: dict[str, Post] = {}
+        # For a post's URI: when each standing label was applied, by its labeler and its value.
+        self.labels: dict[str, dict[tuple[str, str], datetime]] = {}
+        self.lists: dict[str, AccountList] = {}
         self._keys = 0
 
     def person(self, handle: str) -> Person:
@@ -119,29 +171,52 @@ class World:
             parent.replies.append(post)
         return post
 
+    def quote(self, author: Person, text: str, at: datetime, quoted: Post) -> Post:
+        post = self.post(author, text, at)
+        post.quoted = quoted
+        quoted.quotes.append(post)
+        return post
+
+    def list_of(self, owner: Person, *members: Person) -> AccountList:
+        made = AccountList(owner, f"3list{len(self.lists)}", list(members))
+        self.lists[made.uri] = made
+        return made
+
     def repost(self, by: Person, post: Post, at: datetime) -> None:
         by.reposts.append((post, at))
         by.reposted_at = max(by.reposted_at, at)
         post.reposts += 1
+        post.reposters.append((by, at))
 
     def delete(self, post: Post) -> None:
         self.deleted[post.uri] = self.posts.pop(post.uri)
         post.author.posts.remove(post)
         if post.parent:
             post.parent.replies.remove(post)
+        if post.quoted:
+            post.quoted.quotes.remove(post)
 
     def take_down(self, post: Post) -> None:
         post.taken_down = True
+
+    def label(self, post: Post, value: str, at: datetime, labeler: str) -> None:
+        self.labels.setdefault(post.uri, {})[labeler, value] = at
+
+    def withdraw_label(self, post: Post, value: str, labeler: str) -> None:
+        del self.labels[post.uri][labeler, value]
 
     def restore(self, post: Post) -> None:
         self.posts[post.uri] = self.deleted.pop(post.uri)
         post.author.posts.append(post)
         if post.parent:
             post.parent.replies.append(post)
+        if post.quoted:
+            post.quoted.quotes.append(post)
 
     def undo_repost(self, by: Person, post: Post) -> None:
         by.reposts = [repost for repost in by.reposts if repost[0] is not post]
         post.reposts -= 1
+        post.reposters = [reposter for reposter in post.reposters if reposter[0] is not by]
 
     def populate(
         self, handle: str, posts: int, days: float, median_likes: float, now: datetime, seed: int = 0

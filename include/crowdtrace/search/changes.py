@@ -2,7 +2,7 @@
 
 The index keeps small lists as it last saw them: the published batches, the standing deletions, the handles,
 and the posts and people whose text is withheld. Comparing them with the store's assumes nothing about clocks,
-or the order of publishing.
+or the order of publishing. Comments have no history of observations, so their index keeps a hash of each.
 """
 
 import math
@@ -13,15 +13,16 @@ from pathlib import Path
 from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
 from crowdtrace.privacy.visibility import find_withdrawn, with_reasons
-from crowdtrace.search.documents import ENTRIES, Entry
+from crowdtrace.search.documents import Entry, entries_query
 from crowdtrace.search.marker import Stamp, store_stamp
 from crowdtrace.store.connection import reading
-from crowdtrace.store.sql import Connection, literal, read_parquet, scalar, scratch
+from crowdtrace.store.sql import POSTED_AT, Connection, literal, read_parquet, scalar, scratch
 
 # The most posts to copy while the store's lock is held.
 PART_POSTS = 1_000_000
 _CHUNK_POSTS = 5_000
 _KEY = "platform, account_id, post_id"
+_CONTENT = "text, parts_seen_at IS NOT NULL AS has_parts, batch_id"
 _LISTS = {
     "batches": """SELECT batch_id, decided_at, simulated, row_counts['posts'] AS posts FROM batches
         WHERE state IN ('published', 'released') AND row_counts['posts'] > 0""",
@@ -49,7 +50,7 @@ class Changes:
     seen: Path
     now: Path
     stamp: Stamp | None
-    stored_posts: int
+    stored: int
     every_post: bool
     # With several parts, the store may change between them, and another round must follow.
     parts: int
@@ -64,19 +65,18 @@ class Changes:
                 for name in ("posts", *_WITHDRAWN):
                     con.execute(f"CREATE VIEW {name} AS FROM {_parquet(self.now, name)}")
                 con.execute(
-                    f"""CREATE VIEW found AS FROM {with_reasons("posts", {"author_id"})}
+                    f"""CREATE VIEW found AS SELECT *, NULL::VARCHAR AS comment_id
+                    FROM {with_reasons("posts", {"author_id"})}
                     LEFT JOIN {_parquet(self.now, "batches")} USING (batch_id)
                     LEFT JOIN {_parquet(self.now, "deletions")} USING ({_KEY})
                     LEFT JOIN {_parquet(self.now, "handles")} USING (platform, account_id)"""
                 )
-                result = con.execute(ENTRIES)
-                while rows := result.fetchmany(_CHUNK_POSTS):
-                    yield [Entry(*row) for row in rows]
+                yield from _entries(con, of_comments=False)
 
     def copy_posts(self, con: Connection, part: int) -> None:
         # Row numbers would be a cheaper way to divide the posts, but publishing moves rows.
         in_part = f"hash(post_id) % {self.parts} = {part}" if self.parts > 1 else "true"
-        posts = f"SELECT {_KEY}, author_id, created_at, text, batch_id FROM posts"
+        posts = f"SELECT {_KEY}, author_id, created_at, {POSTED_AT} AS posted_at, {_CONTENT} FROM posts"
         query = f"{posts} WHERE {in_part}"
         if not self.every_post:
             query = f"""
@@ -89,7 +89,7 @@ class Changes:
             for name, column in _WITHDRAWN_BY:
                 query += f""" UNION {posts} SEMI JOIN ({_differences(self.seen, self.now, name)}) w
                     ON (w.platform, w.id) = (posts.platform, posts.{column}) WHERE {in_part}"""
-        _copy(con, query, self.now, "posts")
+        _copy(con, _with_parts(query, _KEY, "comment_id IS NULL"), self.now, "posts")
 
     def keep_lists(self) -> None:
         for name in _LISTS:
@@ -102,13 +102,71 @@ def find_changes(home: Home, seen: Path, now: Path, *, from_nothing: bool) -> Ch
         find_withdrawn(con)
         for name, query in _LISTS.items():
             _copy(con, query, now, name)
-        stored_posts = scalar(con, "SELECT count(*) FROM posts")
+        stored = scalar(con, "SELECT count(*) FROM posts")
         changed = None if from_nothing else _count_changes(con, seen, now)
-        parts = math.ceil((stored_posts if changed is None else changed) / PART_POSTS)
-        changes = Changes(home, seen, now, store_stamp(home), stored_posts, changed is None, parts)
+        parts = math.ceil((stored if changed is None else changed) / PART_POSTS)
+        changes = Changes(home, seen, now, store_stamp(home), stored, changed is None, parts)
         if parts:
             changes.copy_posts(con, 0)
     return changes
+
+
+@dataclass(frozen=True)
+class CommentChanges:
+    home: Home
+    seen: Path
+    now: Path
+    stamp: Stamp | None
+    stored: int
+    parts: int = 1
+
+    def entries(self) -> Iterator[list[Entry]]:
+        with scratch(self.home) as con:
+            con.execute(f"CREATE VIEW found AS FROM {_parquet(self.now, 'comments')}")
+            yield from _entries(con, of_comments=True)
+
+    def keep_lists(self) -> None:
+        (self.now / "hashes.parquet").replace(self.seen / "hashes.parquet")
+
+
+def find_comment_changes(home: Home, seen: Path, now: Path, *, from_nothing: bool) -> CommentChanges:
+    """Copy out each comment of which anything differs that the index holds."""
+    comments = f"""
+        SELECT * EXCLUDE (batch_id) FROM (
+            SELECT {_KEY}, comment_id, author_id, author_handle, created_at, withheld, {_CONTENT}
+            FROM {with_reasons("comments", {"comment_id", "author_id", "text"})}
+        )
+        LEFT JOIN (SELECT batch_id, simulated FROM batches) USING (batch_id)
+        LEFT JOIN (SELECT {_KEY}, {POSTED_AT} AS posted_at FROM posts) USING ({_KEY})
+        LEFT JOIN ({_LISTS["deletions"]}) USING ({_KEY})
+        LEFT JOIN ({_LISTS["handles"]}) USING (platform, account_id)"""
+    whole = _with_parts(comments, f"{_KEY}, comment_id", "comment_id IS NOT NULL")
+    unseen = "true" if from_nothing else f"hash(whole) NOT IN (FROM {_parquet(seen, 'hashes')})"
+    with reading(home) as con:
+        find_withdrawn(con)
+        _copy(con, f"SELECT hash(whole) AS hash FROM ({whole}) AS whole", now, "hashes")
+        _copy(con, f"FROM ({whole}) AS whole WHERE {unseen}", now, "comments")
+        return CommentChanges(
+            home, seen, now, store_stamp(home), scalar(con, "SELECT count(*) FROM comments")
+        )
+
+
+def _with_parts(rows: str, key: str, condition: str) -> str:
+    """These posts or comments, each with its current `tags` and `links`."""
+    joins = "".join(
+        f""" LEFT JOIN (
+            SELECT {key}, list_sort(list({column})) AS {name} FROM post_{name} SEMI JOIN chosen USING ({key})
+            WHERE is_current AND {condition} GROUP BY ALL
+        ) USING ({key})"""
+        for name, column in (("tags", "tag"), ("links", "url"))
+    )
+    return f"WITH chosen AS ({rows}) FROM chosen {joins}"
+
+
+def _entries(con: Connection, *, of_comments: bool) -> Iterator[list[Entry]]:
+    result = con.execute(entries_query(of_comments=of_comments))
+    while rows := result.fetchmany(_CHUNK_POSTS):
+        yield [Entry(*row) for row in rows]
 
 
 def _count_changes(con: Connection, seen: Path, now: Path) -> int | None:

@@ -1,4 +1,4 @@
-"""A post as a tantivy document: the fields, how they are filled, and the queries that read them.
+"""A post or a comment as a tantivy document: the fields, how they are filled, and the queries that read them.
 
 Splitting posts into words would miss matches in Chinese, Japanese and Thai, which have no spaces. So every
 run of one, two and three characters is indexed, the last with its position, and a longer word is found as
@@ -6,24 +6,30 @@ the runs of three that cover it.
 """
 
 import json
-import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from tantivy import Document, FieldType, Index, Query, SchemaBuilder, TextAnalyzerBuilder, Tokenizer
+from tantivy import Document, FieldType, Index, Occur, Query, SchemaBuilder, TextAnalyzerBuilder, Tokenizer
 
-from crowdtrace.core.errors import InputError
+from crowdtrace.core.folding import fold
 from crowdtrace.core.time import Window
+from crowdtrace.platforms.parts import links_in, tags_in
+from crowdtrace.search.query import Term, host_of, tag_key
 
 # Raise this with any change to what is indexed, or how. Existing indexes then rebuild themselves.
-FORMAT = 4
+FORMAT = 5
+GRAM = 3
 ORDER_FIELD = "order"
 DIGEST_FIELD = "digest"
 
+# What a period selects by: the date that the author gave, or the time at which the platform lists the post.
+Date = Literal["created", "posted"]
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LONGEST_HOST = 253
 _MICROSECOND = timedelta(microseconds=1)
 _SCHEMA = (
     SchemaBuilder()
@@ -32,38 +38,53 @@ _SCHEMA = (
     .add_text_field("key", stored=True, tokenizer_name="raw", index_option="basic")
     .add_text_field("account_id", tokenizer_name="raw", index_option="basic")
     .add_text_field("account_names", tokenizer_name="raw", index_option="basic")
+    .add_text_field("tag", tokenizer_name="raw", index_option="basic")
+    .add_text_field("domain", tokenizer_name="raw", index_option="basic")
     .add_text_field("cause", tokenizer_name="raw", index_option="basic")
     .add_text_field(ORDER_FIELD, fast=True, tokenizer_name="raw", index_option="basic")
     .add_integer_field("created", fast=True)
+    .add_integer_field("posted", fast=True)
     .add_unsigned_field(DIGEST_FIELD, fast=True)
     .add_bytes_field("record", stored=True)
     .build()
 )
 
-# The rows of an Entry, from a relation `found` that has the fields of a result.
-ENTRIES = """
-SELECT md5(json_array(platform, account_id, post_id)), md5_number(record)::UHUGEINT % (1::UHUGEINT << 64),
-    platform, account_id, post_id, handle, epoch_us(created_at), text, cause, record
-FROM (
-    SELECT *, to_json({
-        platform: platform, account_id: account_id, post_id: post_id, handle: handle,
-        created_at: epoch_us(created_at), text: text, cause: cause, certainty: certainty,
-        simulated: simulated, withheld: withheld
-    }) AS record
-    FROM found
-)"""
+_POST_RECORD = "platform account_id post_id handle text cause certainty simulated withheld"
+_COMMENT_RECORD = (
+    "platform account_id post_id handle text simulated withheld comment_id author_id author_handle"
+)
+
+
+def entries_query(*, of_comments: bool) -> str:
+    """The rows of an Entry, from a relation `found`. A comment has its post's `posted_at` and `cause`."""
+    fields = ", ".join(
+        f"{name}: {name}" for name in (_COMMENT_RECORD if of_comments else _POST_RECORD).split()
+    )
+    return f"""
+    SELECT md5(json_array(platform, account_id, post_id, comment_id)),
+        md5_number(json_array(record, cause, epoch_us(posted_at), tags, links, has_parts)::VARCHAR)::UHUGEINT
+            % (1::UHUGEINT << 64),
+        platform, account_id, post_id, comment_id, handle, epoch_us(created_at), epoch_us(posted_at),
+        text, tags, links, has_parts, cause, record
+    FROM (SELECT *, to_json({{{fields}, created_at: epoch_us(created_at)}}) AS record FROM found)"""
 
 
 class Entry(NamedTuple):
     key: str
-    # Of the record, so a post whose counts alone have changed is not indexed again.
+    # Of all that is indexed, so a post whose counts alone have changed is not indexed again.
     digest: int
     platform: str
     account_id: str
     post_id: str
+    comment_id: str | None
     handle: str | None
     created_microseconds: int | None
+    posted_microseconds: int | None
     text: str | None
+    tags: list[str] | None
+    links: list[str] | None
+    # Whether its tags and links were ever read. Those of a row that an older release stored were not.
+    has_parts: bool
     cause: str | None
     record: str
 
@@ -78,9 +99,10 @@ def open_index(folder: Path, *, create: bool = False) -> Index:
 
 def to_document(entry: Entry) -> Document:
     document = Document()
-    folded = fold(entry.text or "")
+    folded = _spelled(fold(entry.text or ""))
     document.add_text("short", folded)
     document.add_text("trigrams", all_trigrams(folded))
+    _add_parts(document, entry)
     document.add_text("key", entry.key)
     document.add_text("account_id", entry.account_id)
     for name in filter(None, (entry.account_id, entry.handle)):
@@ -91,11 +113,28 @@ def to_document(entry: Entry) -> Document:
     if entry.created_microseconds is not None:
         document.add_integer("created", entry.created_microseconds)
         moment = entry.created_microseconds + 2**63
+    if entry.posted_microseconds is not None:
+        document.add_integer("posted", entry.posted_microseconds)
     # The key breaks ties, or pages could skip and repeat posts as the index's segments merge.
-    document.add_text(ORDER_FIELD, f"{moment:016x}{entry.platform}\0{entry.account_id}\0{entry.post_id}")
+    key = "\0".join(filter(None, (entry.platform, entry.account_id, entry.post_id, entry.comment_id)))
+    document.add_text(ORDER_FIELD, f"{moment:016x}{key}")
     document.add_unsigned(DIGEST_FIELD, entry.digest)
     document.add_bytes("record", entry.record.encode())
     return document
+
+
+def _add_parts(document: Document, entry: Entry) -> None:
+    tags, links = entry.tags or [], entry.links or []
+    if entry.text and not entry.has_parts:
+        # Most texts have neither, and these two tests are far quicker than the rules.
+        tags = tags + tags_in(entry.text) if "#" in entry.text or "＃" in entry.text else tags
+        links = links + links_in(entry.text) if "://" in entry.text else links
+    for tag in tags:
+        document.add_text("tag", tag_key(tag))
+    for link in links:
+        labels = host_of(link if "://" in link else f"http://{link}")[-_LONGEST_HOST:].split(".")
+        for start in range(len(labels)):
+            document.add_text("domain", ".".join(labels[start:]))
 
 
 def to_post(document: Document) -> dict[str, Any]:
@@ -110,7 +149,17 @@ def key_of(document: Document) -> str:
     return key
 
 
-def containing(term: str) -> Query:
+def matching(term: Term) -> Query:
+    if term.kind == "text":
+        query = _containing(_spelled(term.value))
+    else:
+        query = Query.term_query(_SCHEMA, term.kind, term.value, "basic")
+    if term.is_excluded:
+        return Query.boolean_query([(Occur.Must, Query.all_query()), (Occur.MustNot, query)])
+    return query
+
+
+def _containing(term: str) -> Query:
     if len(term) <= GRAM:
         return Query.term_query(_SCHEMA, "trigrams" if len(term) == GRAM else "short", term, "basic")
     return Query.phrase_query(_SCHEMA, "trigrams", [*covering_trigrams(term)])
@@ -132,41 +181,14 @@ def deleted_by(causes: Sequence[str]) -> Query:
     return Query.term_set_query(_SCHEMA, "cause", causes)
 
 
-def created_in(window: Window) -> Query:
+def dated_in(window: Window, date: Date) -> Query:
     since, until = ((moment - _EPOCH) // _MICROSECOND for moment in (window.since, window.until))
-    return Query.range_query(_SCHEMA, "created", FieldType.Integer, since, until, include_upper=False)
+    return Query.range_query(_SCHEMA, date, FieldType.Integer, since, until, include_upper=False)
 
 
-MAX_QUERY_CHARACTERS = 500
-GRAM = 3
-
-_TERM = re.compile(r'"([^"]+)"|“([^”]+)”|(\S+)')
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
-# tantivy splits the trigrams at white space, so a text's own becomes capitals, which folded text never has.
-_STAND_INS = dict(zip(" \t\n\v\f\r", "STNVFR", strict=True))
-
-
-def parse_terms(query: str) -> list[str]:
-    """The folded words and quoted phrases, all of which must occur."""
-    if len(query) > MAX_QUERY_CHARACTERS:
-        raise InputError(
-            f"A search can have at most {MAX_QUERY_CHARACTERS} characters, and this one has {len(query):,}."
-        )
-    check_unicode(query)
-    return list(dict.fromkeys(fold("".join(groups)) for groups in _TERM.findall(query)))
-
-
-def check_unicode(typed: str) -> None:
-    if _SURROGATE.search(typed):
-        raise InputError(f"{typed[:100]!a} is not valid Unicode. Check that the terminal is set to UTF-8.")
-
-
-def fold(text: str) -> str:
-    # casefold() turns İ into an i and a combining dot, so that "istanbul" would miss "İstanbul".
-    folded = text.replace("İ", "i").casefold()
-    for space, stand_in in _STAND_INS.items():
-        folded = folded.replace(space, stand_in)
-    return folded
+def _spelled(folded: str) -> str:
+    """tantivy splits trigrams at spaces, so a text's own become a capital, which folded text never has."""
+    return folded.replace(" ", "S")
 
 
 def all_trigrams(folded: str) -> str:

@@ -13,14 +13,25 @@ from tantivy import Index, Searcher
 from crowdtrace.core.errors import StoreError
 from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
-from crowdtrace.search.changes import Changes, OtherStoreError, find_changes
+from crowdtrace.search.changes import (
+    Changes,
+    CommentChanges,
+    OtherStoreError,
+    find_changes,
+    find_comment_changes,
+)
 from crowdtrace.search.documents import DIGEST_FIELD, Entry, key_of, open_index, to_document, with_keys
 from crowdtrace.search.marker import read_marker, remove_marker, store_stamp, write_marker
 
 log = logging.getLogger(__name__)
 
+# The index has copies of their content.
+INDEXED_TABLES = ("posts", "comments", "post_tags", "post_links")
+
 _WRITER_BYTES = 256_000_000
 _WRITER_THREADS = 2
+# Inside the folder of the posts' index, so that whatever clears that index clears the comments' too.
+_COMMENTS = "comments"
 
 
 def update_index(home: Home, rebuild: bool = False) -> int:
@@ -36,10 +47,20 @@ def refresh_index(home: Home) -> None:
 
 def current_searcher(home: Home, rebuild: bool = False) -> Searcher:
     """A view of the store's posts as they are now. It keeps its files open, so later updates leave it be."""
-    folder = home.folder("search")
     with _locked(home):
-        searcher = None if rebuild else _reuse(home, folder)
-        return searcher or _build(home, folder)
+        return _update(home, home.folder("search"), rebuild)
+
+
+def current_searchers(home: Home) -> list[Searcher]:
+    """Views of the posts and of the comments. The comments are indexed only once someone asks for them."""
+    with _locked(home):
+        posts = _update(home, home.folder("search"))
+        return [posts, _update(home, home.folder("search", _COMMENTS))]
+
+
+def _update(home: Home, folder: Path, rebuild: bool = False) -> Searcher:
+    searcher = None if rebuild else _reuse(home, folder)
+    return searcher or _build(home, folder)
 
 
 @contextmanager
@@ -73,7 +94,7 @@ def _reuse(home: Home, folder: Path) -> Searcher | None:
 
 
 def _build(home: Home, folder: Path) -> Searcher:
-    log.info("Building the search index.")
+    log.info("Building the search index%s.", " of the comments" if folder.name == _COMMENTS else "")
     remove_marker(folder)
     # The folder itself stays, as it may be a link to a larger disk.
     for path in folder.iterdir():
@@ -90,14 +111,15 @@ def _build(home: Home, folder: Path) -> Searcher:
 def _catch_up(home: Home, folder: Path, index: Index, *, from_nothing: bool) -> Searcher:
     # Always the same folder, so that the next update removes what a killed one left.
     work = folder / "work"
+    find = find_comment_changes if folder.name == _COMMENTS else find_changes
     while True:
         work.mkdir(exist_ok=True)
         try:
-            changes = find_changes(home, folder, work, from_nothing=from_nothing)
+            changes = find(home, folder, work, from_nothing=from_nothing)
             _apply(index, changes)
             searcher, is_current = index.searcher(), changes.parts <= 1
             # No batch removes a post, so this is what notices that one was erased.
-            if is_current and searcher.num_docs != changes.stored_posts:
+            if is_current and searcher.num_docs != changes.stored:
                 raise OtherStoreError
             changes.keep_lists()
             write_marker(folder, changes.stamp if is_current else None)
@@ -108,12 +130,12 @@ def _catch_up(home: Home, folder: Path, index: Index, *, from_nothing: bool) -> 
         from_nothing = False
 
 
-def _apply(index: Index, changes: Changes) -> None:
+def _apply(index: Index, changes: Changes | CommentChanges) -> None:
     before = index.searcher()
     compared = (_compare(before, chunk) for chunk in changes.entries())
     chunks = ((outdated, new) for outdated, new in compared if new)
     done = 0
-    with show_progress(lambda: f"Updating the search index: {done:,} posts so far."):
+    with show_progress(lambda: f"Updating the search index: {done:,} texts so far."):
         first = next(chunks, None)
         if first is None:
             return

@@ -1,8 +1,8 @@
-"""Searching the posts, by their words, account, date and cause."""
+"""Searching posts and comments, by their words, tags, links, account, date and cause."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 from urllib.parse import unquote
@@ -13,19 +13,19 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Cause
 from crowdtrace.core.time import Window
-from crowdtrace.privacy.visibility import is_hidden
+from crowdtrace.privacy.visibility import OPTED_OUT, is_hidden
 from crowdtrace.search.documents import (
     ORDER_FIELD,
-    check_unicode,
-    containing,
-    created_in,
+    Date,
+    dated_in,
     deleted_by,
+    matching,
     of_account_ids,
     of_account_named,
-    parse_terms,
     to_post,
 )
-from crowdtrace.search.index import current_searcher
+from crowdtrace.search.index import current_searcher, current_searchers
+from crowdtrace.search.query import check_unicode, parse_query
 from crowdtrace.store.connection import reading
 
 CAUSES = get_args(Cause)
@@ -40,6 +40,8 @@ FIELDS = (
     "certainty",
     "simulated",
 )
+# Also in each result when comments are searched, and None for a post.
+COMMENT_FIELDS = ("comment_id", "author_id", "author_handle")
 _ALL_TIME = Window()
 _IN_ADDRESS = re.compile(r"(?:at://|(?:https?://)?[^/\s]+/profile/)([^/?#\s]+).*", re.IGNORECASE)
 _KNOWN_AS = """
@@ -63,13 +65,15 @@ def search(
     *,
     accounts: Sequence[str] = (),
     window: Window = _ALL_TIME,
+    date: Date = "created",
+    comments: bool = False,
     deleted: bool = False,
     causes: Sequence[str] = (),
     limit: int = 50,
     offset: int = 0,
     reveal: bool = False,
 ) -> Results:
-    """The posts that contain every word and quoted phrase of `text`, in any case, newest first.
+    """The posts that match `text`, newest first, and on request the comments under the posts filtered for.
 
     Blank text matches every post, `causes` implies `deleted`, and a limit of 0 means no limit. Call this
     outside any `reading` or `writing` block: it may need the store's lock itself.
@@ -80,31 +84,42 @@ def search(
         raise InputError(f"{unknown[0]!r} is not a cause of deletion. The causes are {', '.join(CAUSES)}.")
     if not window:
         raise InputError("The start of the period must be before its end, which is not included.")
-    conditions = [containing(term) for term in parse_terms(text)]
-    searcher = current_searcher(home)
+    conditions = [_any_of(map(matching, group)) for group in parse_query(text)]
+    searchers = current_searchers(home) if comments else [current_searcher(home)]
     if accounts:
-        conditions.append(
-            Query.boolean_query([(Occur.Should, of_account(home, searcher, name)) for name in accounts])
-        )
+        conditions.append(_any_of(of_account(home, searchers[0], name) for name in accounts))
     if window != _ALL_TIME:
-        conditions.append(created_in(window))
+        conditions.append(dated_in(window, date))
     if deleted or causes:
         conditions.append(deleted_by(causes or CAUSES))
     query = Query.boolean_query([(Occur.Must, condition) for condition in conditions or [Query.all_query()]])
 
-    # tantivy sets memory aside for the whole limit and offset, and refuses a limit of 0.
-    most = searcher.num_docs + 1
-    # Its type stubs lack the result's count.
-    found: Any = searcher.search(
-        query, min(limit or most, most), order_by_field=ORDER_FIELD, offset=min(offset, most)
-    )
-    posts = [to_post(searcher.doc(address)) for _, address in found.hits]
-    for post in posts:
-        if is_hidden(post["withheld"], asked=reveal):
-            post["text"] = None
-        else:
-            del post["withheld"]
-    return Results(found.count, posts)
+    total, hits = 0, []
+    for searcher in searchers:
+        # tantivy sets memory aside for the whole limit, and refuses a limit of 0.
+        most = searcher.num_docs + 1
+        # Its type stubs lack the result's count.
+        found: Any = searcher.search(query, min(offset + (limit or most), most), order_by_field=ORDER_FIELD)
+        total += found.count
+        hits += [(order, searcher, address) for order, address in found.hits]
+    hits.sort(key=lambda hit: hit[0], reverse=True)
+    posts = [to_post(searcher.doc(address)) for _, searcher, address in hits[offset:][: limit or None]]
+    fields = FIELDS + COMMENT_FIELDS if comments else FIELDS
+    return Results(total, [_as_shown(post, fields, reveal) for post in posts])
+
+
+def _any_of(queries: Iterable[Query]) -> Query:
+    first, *others = queries
+    return Query.boolean_query([(Occur.Should, query) for query in (first, *others)]) if others else first
+
+
+def _as_shown(post: dict[str, Any], fields: Sequence[str], reveal: bool) -> dict[str, Any]:
+    shown, reason = {name: post.get(name) for name in fields}, post["withheld"]
+    if is_hidden(reason, asked=reveal):
+        shown.update(text=None, withheld=reason)
+    if reason == OPTED_OUT and "comment_id" in post:
+        shown.update(author_id=None, author_handle=None)
+    return shown
 
 
 def of_account(home: Home, searcher: Searcher, typed: str) -> Query:

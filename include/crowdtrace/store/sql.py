@@ -14,6 +14,9 @@ from crowdtrace.core.home import Home
 Connection = duckdb.DuckDBPyConnection
 Parameters = Mapping[str, object] | Sequence[object] | None
 
+# The time of a row of `posts`. An author can give any date, but a platform lists a post when it arrives.
+POSTED_AT = "coalesce(listed_at, created_at)"
+
 
 def connect(file: Path | None = None, *, read_only: bool = False) -> Connection:
     # Connections to one file in one process must share their config, so all that varies is SET afterwards.

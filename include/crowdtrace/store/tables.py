@@ -45,12 +45,14 @@ class Erase(Enum):
     POST = auto()  # a post that they wrote on another account's page
     COMMENT = auto()  # one of their comments
     ADDRESS = auto()  # the address of something of theirs
+    MENTION = auto()  # their handle, as someone else wrote it, so it never says whose an id is
     SUBJECT = auto()  # PLATFORM/THEIR_ID
     NODE = auto()  # their node in a link graph
     PERSON = auto()  # their name in a co-mention
 
     # The value becomes null if it:
     PARENT = auto()  # is one of their comments
+    REFERENCE = auto()  # is their id
     POINTER = auto()  # has their id in it
 
     # MARK replaces their ids and handles:
@@ -93,6 +95,8 @@ class Period(Enum):
     # The same or, in a row about a repost, after `deleted_text_days`.
     POST_OR_REPOST = auto()
     COMMENT = auto()
+    # With the text of its comment or, if it has none, of its post.
+    COMMENT_OR_POST = auto()
     LIKE = auto()
     # `text_days` after its batch was decided.
     BATCH = auto()
@@ -112,8 +116,10 @@ class Column:
     _: KW_ONLY
     # Of a handle: the column with the same person's id.
     id_column: str | None = None
-    # Part of what a post or a comment says or shows. No export has it once its author has opted out.
+    # Part of what a post or a comment says or shows. It follows the visibility rule.
     is_content: bool = False
+    # It may hold the id of the table's `actor`, so exports leave it out wherever they leave that out.
+    names_actor: bool = False
     # Publishing fills it in; batches do not.
     is_derived: bool = False
     # A time that a platform, an archive or the user gave. It stays when a fast clock's times are set back.

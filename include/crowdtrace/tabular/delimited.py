@@ -43,10 +43,11 @@ _SPARE_REREADS = 100_000
 
 def read_delimited(reading: Reading, plain: Path) -> TextTable:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE_CHARACTERS))
-    with open_text(reading.file, plain, reading.encoding) as text:
+    encoding = reading.encoding_of(plain)
+    with open_text(reading.file, plain, encoding) as text:
         sample = list(islice(StringIO(text.block()), _SAMPLE_LINES))
     separator, skipped = _find_header(reading, sample)
-    with open_text(reading.file, plain, reading.encoding) as text:
+    with open_text(reading.file, plain, encoding) as text:
         for _ in range(skipped):
             text.line()
         parser = _Parser(reading.file, text, separator, sample[skipped:])

@@ -1,10 +1,8 @@
-"""JSON Lines. A nested field is a column named by its dotted path."""
+"""JSON records as a table. A nested field is a column named by its dotted path."""
 
 import json
-from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,21 +11,27 @@ import pyarrow.compute as pc
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.text import without_half_characters
 from crowdtrace.store.sql import literal
+from crowdtrace.tabular.json_records import (
+    AROUND_A_RECORD,
+    DEEPEST_NESTING,
+    NOT_AN_OBJECT,
+    FieldPath,
+    JsonFile,
+    leaves,
+    too_deep,
+)
 from crowdtrace.tabular.table import UNDECODABLE, Loader, Reading, TextTable, check_width
 from crowdtrace.tabular.unpack import open_text, readable
 
-NOT_AN_OBJECT = "not a JSON object"
-DEEPEST_NESTING = 100
 
-_AROUND_A_RECORD = " \t,\ufeff"
-
-FieldPath = tuple[str, ...]
-
-
-def read_json_lines(reading: Reading, plain: Path) -> TextTable:
-    con, lines = reading.con, reading.into
-    _load_lines(reading, plain)
-    _check_nesting(reading)
+def read_json_table(reading: Reading, plain: Path, file: JsonFile | None = None) -> TextTable:
+    con, lines, file = reading.con, reading.into, file or JsonFile(reading, plain)
+    if file.is_json_lines:
+        _load_lines(reading, plain)
+    else:
+        with Loader(reading, ["record"]) as loader:
+            loader.add_rows(((each.number, [each.raw], each.problem, None) for each in file), piece_rows=2000)
+    _check_nesting(reading, file.unit)
     paths = _find_paths(reading)
     headers = [".".join(path) for path in paths]
     known = [index for index, header in enumerate(headers) if reading.keeps_all or reading.knows(header)]
@@ -47,7 +51,7 @@ def read_json_lines(reading: Reading, plain: Path) -> TextTable:
         )
         """
     )
-    return TextTable(reading.file, headers, lines, "raw")
+    return TextTable(reading.file, headers, lines, "raw", file.unit, paths=paths)
 
 
 def _load_lines(reading: Reading, plain: Path) -> None:
@@ -62,16 +66,16 @@ def _load_lines(reading: Reading, plain: Path) -> None:
                     for number, line in enumerate(block[:-1].split("\n"), first)
                 )
             else:
-                bare = pc.utf8_trim(lines, _AROUND_A_RECORD)
+                bare = pc.utf8_trim(lines, AROUND_A_RECORD)
                 loader.add_columns(pa.array(np.arange(first, first + len(lines))), [bare])
             first = text.lines_read + 1
 
 
 def _bare(line: str) -> str:
-    return line.strip(_AROUND_A_RECORD)
+    return line.strip(AROUND_A_RECORD)
 
 
-def _check_nesting(reading: Reading) -> None:
+def _check_nesting(reading: Reading, unit: str) -> None:
     # DuckDB walks JSON by recursion, so the depth is measured on the brackets alone.
     result = reading.con.execute(
         rf"""
@@ -83,10 +87,7 @@ def _check_nesting(reading: Reading) -> None:
     while row := result.fetchone():
         line, brackets = row
         if max(accumulate(1 if mark in "[{" else -1 for mark in brackets), default=0) > DEEPEST_NESTING:
-            raise InputError(
-                f"{reading.file}, line {line}: the record is nested more than {DEEPEST_NESTING} deep. "
-                "Remove it, or flatten it."
-            )
+            raise too_deep(f"{reading.file}, {unit} {line}")
 
 
 def _find_paths(reading: Reading) -> list[FieldPath]:
@@ -95,24 +96,15 @@ def _find_paths(reading: Reading) -> list[FieldPath]:
         f"SELECT json_structure(c0) FROM {reading.into} WHERE CASE WHEN c0 ^@ '{{' THEN json_valid(c0) END "
         "GROUP BY 1 ORDER BY min(line)"
     )
-    paths: dict[FieldPath, None] = {}
+    paths: dict[FieldPath, object] = {}
     while row := result.fetchone():
-        paths.update(dict.fromkeys(_leaves(json.loads(row[0]))))
+        paths.update(leaves(json.loads(row[0])))
         check_width(reading.file, len(paths))
     if not paths:
         raise InputError(
-            f"{reading.file} has no line that is one JSON object. "
-            "To turn a JSON array into JSON Lines, run: jq -c '.[]' FILE"
+            f"{reading.file} has no record that is a JSON object. Check that the export finished."
         )
     return list(paths)
-
-
-def _leaves(shape: dict[str, Any], parent: FieldPath = ()) -> Iterator[FieldPath]:
-    for key, value in shape.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, (*parent, key))
-        else:
-            yield (*parent, key)
 
 
 def _pointer(path: FieldPath) -> str:

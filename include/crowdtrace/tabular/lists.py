@@ -1,34 +1,32 @@
 """The one reader of users' lists: a value on each line, or a small table with a column of them.
 
-It handles encodings, comments, separators, titles and headers. A `ListKind` says what the list holds.
+It handles comments, JSON arrays, separators, titles and headers. A `ListKind` says what the list holds.
 """
 
 import csv
+import json
 import logging
 import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-import chardet
-
 from crowdtrace.core.errors import InputError
+from crowdtrace.tabular.encoding import SAVE_AS_UTF8, choose_encoding, marked_encoding
 
 log = logging.getLogger(__name__)
 
-# What Excel and text editors write, in the countries of most users.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "mac-roman"),
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
-    *("gb18030", "big5", "cp932", "cp949"),
-)
-_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060\xad\x1a]")
+# With the colour codes that a terminal program leaves in its output.
+_INVISIBLE = re.compile(r"[\ufeff\u200b\u200e\u200f\u2060\xad\x1a]|\x1b\[[\d;]*[mK]")
 _COMMENT = re.compile(r"\s*#(?![,;|\t]).*")
 _COMMENT_AMONG_HASHTAGS = re.compile(r"\s*#( .*|(?!\d)[^,;|\t]*)")
 # Excel's hint at the separator, and the fence around a list that was copied from Markdown.
 _MARKUP = re.compile(r'\s*("?sep=."?\W*|```\w*\s*)')
+# How JSON begins, and a list or dictionary that Python printed.
+_BRACKETED = re.compile(r"""\s*(\[\s*(["'{\[\]]|\d[\d\s,]*\]\s*\Z)|\{\s*["'}])""")
 _SAMPLE_LINES = 1000
 
 
@@ -94,7 +92,10 @@ class UserList:
 
 
 def read_list(file: Path, kind: ListKind) -> UserList:
-    lines = _read_lines(file, kind)
+    text = _read_text(file, kind)
+    if _BRACKETED.match(text):
+        return UserList(file, kind, "\t", _from_json(file, kind, text))
+    lines = _lines(text, kind)
     if table := _under_header(file, kind, lines):
         return table
     lines = kind.rewrite([_without_remark(line, kind.is_value or bool) for line in lines])
@@ -107,8 +108,7 @@ def heading(cell: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFC", cell).lower())
 
 
-def _read_lines(file: Path, kind: ListKind) -> list[str]:
-    """Comments become empty lines, so that the other lines keep their numbers."""
+def _read_text(file: Path, kind: ListKind) -> str:
     try:
         with file.open("rb") as stream:
             content = stream.read(kind.most_bytes + 1)
@@ -116,29 +116,43 @@ def _read_lines(file: Path, kind: ListKind) -> list[str]:
         raise InputError(f"Cannot read {kind.title} {file}: {error.strerror}.") from error
     if len(content) > kind.most_bytes:
         raise InputError(f"{file} is larger than {kind.most_bytes // 2**20} MB, the limit for {kind.title}.")
-    found = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, no_match_encoding=None
-    )
-    encoding = found["encoding"]
-    text = content.decode(encoding, "replace") if encoding else "\0"
+    if _BRACKETED.match(content.decode("ascii", "replace")):
+        encoding = marked_encoding(content[:4])
+    else:
+        encoding = choose_encoding(file, BytesIO(content), SAVE_AS_UTF8, log.warning)
+    text = content.decode(encoding, "replace")
     if "\0" in text or text.startswith("{\\rtf"):
         raise InputError(f"{file} is not text. Save {kind.title} as a text or CSV file.")
-    if not re.match("(?i)utf-(16|32)", str(encoding)):
-        _warn_unless_utf8(file, content, text, str(encoding))
-    comment = _COMMENT_AMONG_HASHTAGS if kind.has_hashtags else _COMMENT
-    lines = _INVISIBLE.sub("", text).splitlines()
-    return ["" if comment.fullmatch(line) or _MARKUP.fullmatch(line) else line for line in lines]
-
-
-def _warn_unless_utf8(file: Path, content: bytes, text: str, encoding: str) -> None:
-    """Any other encoding is a guess. One bad byte makes a UTF-8 list pass for one, and garbles all of it."""
     try:
-        content.decode()
+        content.decode(encoding)
     except UnicodeDecodeError as error:
-        line = len(content[: error.start + 1].splitlines())
-        example = next((shown for shown in text.splitlines() if not shown.isascii()), "")[:80]
-        message = "%s, line %d: not valid UTF-8. The file is read as %s, which gives %r. If that is garbled, "
-        log.warning(message + "correct the line, or save the file as UTF-8.", file, line, encoding, example)
+        line = len(f"{error.object[: error.start].decode(error.encoding, 'replace')}.".splitlines())
+        name = error.encoding.upper()
+        raise InputError(
+            f"{file}, line {line}: this is not valid {name}. Retype it. {SAVE_AS_UTF8}"
+        ) from None
+    return _INVISIBLE.sub("", text)
+
+
+def _lines(text: str, kind: ListKind) -> list[str]:
+    """Comments become empty lines, so that the other lines keep their numbers."""
+    comment = _COMMENT_AMONG_HASHTAGS if kind.has_hashtags else _COMMENT
+    return ["" if comment.fullmatch(line) or _MARKUP.fullmatch(line) else line for line in text.splitlines()]
+
+
+def _from_json(file: Path, kind: ListKind, text: str) -> list[Row]:
+    """A row for each value of an array. Its `line` is its place in the array."""
+    try:
+        values = json.loads(text, parse_int=str)
+    except (ValueError, RecursionError):
+        values = None
+    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+        raise InputError(
+            f"{file} looks like JSON, but is no plain array of texts. Save {kind.title} as a text or CSV "
+            "file."
+        )
+    values = [_INVISIBLE.sub("", value).strip() for value in values]
+    return [Row(place, [value], value) for place, value in enumerate(values, 1) if value]
 
 
 def _without_remark(line: str, is_whole: Callable[[str], object] | None) -> str:

@@ -1,5 +1,6 @@
 """A user's table as text in DuckDB, with the place of each row. Readers fill it; importers map it."""
 
+import logging
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,6 +14,9 @@ import pyarrow as pa
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.store.sql import Connection, literal
+from crowdtrace.tabular.encoding import NAME_THE_ENCODING, choose_encoding
+
+log = logging.getLogger(__name__)
 
 MOST_COLUMNS = 5000
 HEADER_WITHIN_ROWS = 50
@@ -41,6 +45,18 @@ class Reading:
     count_rows: Callable[[int], None] = field(default=lambda rows: None)
     # Whether the importer also uses the columns that it does not know.
     keeps_all: bool = False
+    # False for a format that is always Unicode.
+    detects_encoding: bool = True
+    encoding_remedy: str = NAME_THE_ENCODING
+    # Tells the user how the file was read.
+    remark: Callable[[str], None] = log.warning
+
+    def encoding_of(self, plain: Path) -> str | None:
+        """For `open_text`, where the format leaves the encoding open."""
+        if self.encoding or not self.detects_encoding:
+            return self.encoding
+        with plain.open("rb") as content:
+            return choose_encoding(self.file, content, self.encoding_remedy, self.remark)
 
     def score(self, cells: Sequence[str]) -> tuple[int, int]:
         """How much a row looks like the header."""
@@ -63,6 +79,8 @@ class TextTable:
     unit: str = "line"
     # The cells of the rows above the header.
     above: Sequence[Sequence[str]] = ()
+    # In JSON, each column's path. Every row then has its whole record as `raw`.
+    paths: Sequence[tuple[str, ...]] = ()
 
     def place(self, line: int) -> str:
         return f"{self.file}, {self.unit} {line}"
@@ -105,9 +123,9 @@ class Loader(AbstractContextManager["Loader"]):
     def add_columns(self, lines: pa.Array, cells: Sequence[pa.Array]) -> None:
         self._add({"line": lines, **dict(zip(self._cells, cells, strict=False))})
 
-    def add_rows(self, rows: Iterable[Row]) -> None:
+    def add_rows(self, rows: Iterable[Row], piece_rows: int = _ROWS_PER_PIECE) -> None:
         remaining = iter(rows)
-        while piece := list(islice(remaining, _ROWS_PER_PIECE)):
+        while piece := list(islice(remaining, piece_rows)):
             lines, cells, problems, raws = zip(*piece, strict=True)
             texts = dict(zip(self._cells, zip_longest(*cells), strict=False), problem=problems, raw=raws)
             arrays = {name: pa.array(values, pa.large_string()) for name, values in texts.items()}

@@ -1,7 +1,6 @@
 """From a user's file to bytes or text. Unpacking stops early at a file that expands like no real data."""
 
 import gzip
-import json
 import re
 import zipfile
 import zlib
@@ -11,13 +10,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, BinaryIO, Protocol, TextIO
 
+from backports import zstd
+
 from crowdtrace.core.errors import InputError
+from crowdtrace.tabular.encoding import marked_encoding
 
 MOST_BYTES = 50 * 10**9
 LONGEST_LINE_CHARACTERS = 4_000_000
 
 _BLOCK_CHARACTERS = 1_000_000
-_COMPRESSED = {".gz": "gzip", ".zip": "zip"}
+_COMPRESSED = {".gz": "gzip", ".zip": "zip", ".zst": "Zstandard"}
+# Reddit's dumps are packed with a window of 2 GB, which Zstandard refuses by default.
+_ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 
 # Real tables expand 3 to 30 times.
 MOST_EXPANSION = 250
@@ -27,7 +31,7 @@ STRETCH_BYTES = 50 * 10**6
 
 def ending(file: Path) -> str:
     """The ending that tells the format, so `.csv` for `Posts.CSV.gz`."""
-    return Path(file.name.lower().removesuffix(".gz")).suffix
+    return Path(file.name.lower().removesuffix(".gz").removesuffix(".zst")).suffix
 
 
 def stem(file: Path) -> str:
@@ -72,9 +76,11 @@ def unpacked(file: Path, folder: Path) -> Iterator[Path]:
         yield plain
 
 
-def _open_compressed(file: Path, packed: BinaryIO) -> gzip.GzipFile | IO[bytes]:
+def _open_compressed(file: Path, packed: BinaryIO) -> gzip.GzipFile | zstd.ZstdFile | IO[bytes]:
     if file.suffix.lower() == ".gz":
         return gzip.GzipFile(fileobj=packed)
+    if file.suffix.lower() == ".zst":
+        return zstd.ZstdFile(packed, options=_ZSTD_OPTIONS)
     # An open member outlives its archive.
     with zipfile.ZipFile(packed) as archive:
         try:
@@ -97,7 +103,7 @@ def _only_member(file: Path, archive: zipfile.ZipFile) -> str:
 def _refusing_damage(file: Path) -> Iterator[None]:
     try:
         yield
-    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, zstd.ZstdError) as error:
         raise InputError(
             f"{file} is cut short, damaged or not {_COMPRESSED[file.suffix.lower()]} ({error}). "
             "Unpack it yourself, or download it again."
@@ -114,6 +120,12 @@ class Text:
 
     def line(self) -> str:
         return self._finish("")
+
+    def characters(self, most: int) -> str:
+        """For a format that does not go by lines."""
+        piece = self._stream.read(most)
+        self.lines_read += piece.count("\n")
+        return piece
 
     def block(self) -> str:
         block = self._stream.read(_BLOCK_CHARACTERS)
@@ -138,8 +150,7 @@ class Text:
 @contextmanager
 def open_text(file: Path, plain: Path, encoding: str | None) -> Iterator[Text]:
     with plain.open("rb") as start:
-        # Despite its module, this only tells the Unicode encodings apart, by their byte-order marks.
-        marked = json.detect_encoding(start.read(4))
+        marked = marked_encoding(start.read(4))
     chosen = encoding if encoding and marked == "utf-8" else marked
     try:
         with plain.open(encoding=chosen, errors="surrogateescape") as stream:

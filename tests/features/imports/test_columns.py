@@ -62,7 +62,7 @@ RECORDS = {
                 "stats": {"diggCount": 7, "commentCount": 3},
             },
         },
-        ("tiktok", "9", "1"),
+        ("tiktok", "x", "1"),
     ),
     "Zeeschuimer on X": (
         {

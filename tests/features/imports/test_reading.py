@@ -56,7 +56,7 @@ def test_cells_and_lines_are_exact_wherever_blocks_end(
 
 def test_each_dropped_row_has_its_line_and_reason(staged):
     result = staged(
-        HEADER.encode() + b"1,first,2021-01-01,1\n"
+        HEADER.encode() + b"1,f\xc3\xafr\xc5\x9bt,2021-01-01,1\n"
         b"1,again,2021-01-01,2\n"
         b",x,2021-01-01,1\n"
         b"4,x,soon,1\n"
@@ -66,7 +66,7 @@ def test_each_dropped_row_has_its_line_and_reason(staged):
         b'8,"open,2021-01-01,1\n'
         b"9,last,2021-01-01,1"
     )
-    assert result.values("post_id", "text") == [("1", "first"), ("9", "last")]
+    assert result.values("post_id", "text") == [("1", "fïrśt"), ("9", "last")]
     reasons = [
         *("repeated id", "missing id", "unreadable date", "unreadable count (likes)"),
         *("wrong number of cells", "undecodable text", "unbalanced quote"),
@@ -133,7 +133,7 @@ REFUSED = {
     "long.csv": (lambda: HEADER + "x" * 4_000_001, "line 2: the line is longer"),
     "wide.csv": (lambda: "id,date" + ",x" * 5000, "more than 5,000 columns"),
     "deep.jsonl": (lambda: '{"id": ' + "[" * 100_000 + "]" * 100_000 + "}", "line 1: .* more than 100 deep"),
-    "array.json": (lambda: '[{"id": 1}]', "jq -c"),
+    "array.json": (lambda: '[{"id": 1},\n{"id', "line 2: the JSON is damaged or cut short"),
     "sparse.xlsx": (lambda: workbook(A={"A1": "id", "XFD1000000": "x"}), "30,000,000 cells"),
     "text.xlsx": (lambda: HEADER, "not a readable workbook"),
     "text.parquet": (lambda: HEADER, "not readable Parquet"),

@@ -185,3 +185,9 @@ def test_a_doubtful_file_is_refused(weibo, file):
 def test_import_posts_points_to_import_weiboscope(staged):
     with pytest.raises(InputError, match="crowdtrace import weiboscope"):
         staged(TABLE)
+
+
+def test_a_repost_names_its_original_and_keeps_the_other_columns(weibo):
+    [(quoted_id, attributes)] = weibo(HEADER + row("m1")).values("quoted_id", "attributes")
+    assert quoted_id == "m0"
+    assert json.loads(attributes) == {"retweeted_uid": "u0", "source": "新浪微博", "image": "0", "geo": None}

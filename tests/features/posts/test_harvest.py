@@ -66,7 +66,10 @@ def test_reposts_never_count_and_replies_by_setting(home, sandbox, world, paper,
     follow(home, sandbox, paper, include_replies=include_replies)
     harvest(home)
     assert post_ids(home) == uris([own, reply] if include_replies else [own])
-    assert dropped(home) == {"a repost": 2}
+    assert dropped(home) == {}
+    assert set(query(home, "SELECT post_id, user_id FROM reposts")) == {
+        (p.uri, paper.did) for p in (own, foreign)
+    }
 
 
 def test_turning_replies_on_reads_the_whole_feed_again(home, sandbox, world, paper):

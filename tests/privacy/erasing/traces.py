@@ -49,7 +49,7 @@ def _contents(home):
         elif file.suffix == ".sqlite":
             with closing(sqlite3.connect(file)) as db:
                 yield name, "\n".join(db.iterdump())
-        elif name == "search/meta.json":
+        elif name in ("search/meta.json", "search/comments/meta.json"):
             searcher = open_index(file.parent).searcher()
             hits = searcher.search(Query.all_query(), 10_000).hits
             yield "search", str([searcher.doc(address).to_dict() for _, address in hits])

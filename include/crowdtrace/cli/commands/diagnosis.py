@@ -1,6 +1,6 @@
 """What `doctor` looks at.
 
-Each of a feature's SOURCE_PROBES takes a source, its client and an account's id, and yields findings.
+Each of a feature's SOURCE_PROBES takes a source's connector and an account's id, and yields findings.
 """
 
 import asyncio
@@ -16,20 +16,20 @@ from crowdtrace.core.errors import CrowdtraceError, InputError, StopCollectingEr
 from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
+from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.checks import check_thresholds
 from crowdtrace.pipeline.clock_errors import find_clock_error
 from crowdtrace.pipeline.repair import recount, spent_today
-from crowdtrace.platforms.accounts import accounts_of
-from crowdtrace.platforms.records import Profile
+from crowdtrace.platforms.accounts import named_by
+from crowdtrace.platforms.protocol import Connector, HasLists
 from crowdtrace.platforms.registry import (
     CONNECTORS,
     client_config_for,
     client_for,
     connector_for,
-    server_of,
 )
 from crowdtrace.store.connection import reading
 from crowdtrace.store.erasure_register import Register
@@ -100,41 +100,63 @@ def _diagnose_store(home: Home) -> Iterator[Finding]:
 
 
 def _diagnose_source(home: Home, source: Source) -> Iterator[Finding]:
-    accounts = []
-    for given in accounts_of(source, home):
+    named, accounts = named_by(source, home), []
+    for given in named.accounts:
         try:
             accounts.append(CONNECTORS[source.platform].parse_account(given))
         except InputError as error:
             yield "problem", f"{source.name}: {error}."
-    if not accounts:
+    if not (accounts or named.lists):
         yield "problem", f"{source.name} names no usable account."
         return
-    try:
-        profile, tried = asyncio.run(_look_up(home, source, accounts[0]))
-    except FetchError as error:
-        yield "problem", f"{source.name}: {accounts[0]}: {error}."
-        return
-    yield (
-        "ok",
-        f"{source.name}: {server_of(source)} knows {accounts[0]}, the first of {len(accounts)} accounts.",
-    )
-    if profile.opted_out:
-        yield (
-            "note",
-            f"{source.name}: {accounts[0]} has opted out of anonymous readers, and is not collected.",
-        )
-    yield from ((kind, f"{source.name}: {finding}") for kind, finding in tried)
+    findings: list[Finding] = []
+    asyncio.run(_try_source(home, source, accounts, named.lists, findings))
+    yield from ((kind, f"{source.name}: {finding}") for kind, finding in findings)
 
 
-async def _look_up(home: Home, source: Source, account: str) -> tuple[Profile, list[Finding]]:
+async def _try_source(
+    home: Home, source: Source, accounts: list[str], lists: list[str], findings: list[Finding]
+) -> None:
     config = replace(client_config_for(source, home.settings), attempts=1, longest_wait_seconds=10)
     with Ledger(home) as ledger:
         name = f"doctor {source.name}"
         allowance = Allowance(ledger, name, source.name, name, requests_per_day=source.requests_per_day)
         async with client_for(source, allowance, config) as client:
-            profile = await connector_for(source, client).profile(account)
-            probes = (probe(source, client, profile.account_id) for probe in offered("SOURCE_PROBES"))
-            return profile, [finding for probe in probes async for finding in probe]
+            connector = connector_for(source, client)
+            members = [name for address in lists for name in await _try_list(connector, address, findings)]
+            if accounts:
+                await _try_account(connector, accounts[0], f"the first of {len(accounts)} accounts", findings)
+            elif members:
+                await _try_account(connector, members[0], "a member of a list", findings)
+
+
+async def _try_list(connector: Connector, address: str, findings: list[Finding]) -> list[str]:
+    """Return the members on its first page."""
+    assert isinstance(connector, HasLists)
+    try:
+        page = await connector.members(await connector.find_list(address), None)
+    except FetchError as error:
+        findings.append(("problem", f"{address}: {error}."))
+        return []
+    count = len(page.items) if page.total is None else page.total
+    findings.append(("ok" if count else "note", f"{address} has {counted(count, 'member')}."))
+    return [member.account_id for member in page.items]
+
+
+async def _try_account(connector: Connector, account: str, role: str, findings: list[Finding]) -> None:
+    try:
+        profile = await connector.profile(account)
+    except FetchError as error:
+        findings.append(("problem", f"{account}: {error}."))
+        return
+    server = connector.base_url or (profile.server and profile.server.host)
+    findings.append(("ok", f"{server} knows {account}, {role}."))
+    if profile.opted_out:
+        findings.append(("note", f"{account} has opted out of anonymous readers, and is not collected."))
+    elif profile.moved_to:
+        findings.append(("note", f"{account} has moved to {profile.moved_to}."))
+    for probe in offered("SOURCE_PROBES"):
+        findings += [finding async for finding in probe(connector, profile.account_id)]
 
 
 def _diagnose_files_and_clock(home: Home) -> Iterator[Finding]:

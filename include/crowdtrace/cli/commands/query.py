@@ -24,6 +24,7 @@ from crowdtrace.store.read_only import require_select
 )
 @click.option("--since", type=to_instant, metavar="DATE", help="Only posts from this UTC date or time on.")
 @click.option("--until", type=to_instant, metavar="DATE", help="Only posts before this UTC date or time.")
+@click.option("--comments", is_flag=True, help="Search comments too.")
 @click.option("--deleted", is_flag=True, help="Only posts that are deleted now.")
 @click.option(
     "--cause",
@@ -43,6 +44,7 @@ def search(
     accounts: tuple[str, ...],
     since: datetime | None,
     until: datetime | None,
+    comments: bool,
     deleted: bool,
     causes: tuple[str, ...],
     limit: int,
@@ -52,7 +54,8 @@ def search(
 ) -> None:
     """Find the posts that contain every word of TEXT, in any case, newest first.
 
-    Double quotes within TEXT keep a phrase together: crowdtrace search '"heavy rain" 北京'
+    TEXT can also have a "quoted phrase", OR, -word, #tag and domain:example.org. Put it in single quotes:
+    crowdtrace search '"heavy rain" OR 暴雨 -forecast'
     """
     from crowdtrace.privacy.visibility import is_hidden
     from crowdtrace.search import index, search
@@ -65,6 +68,7 @@ def search(
         text,
         accounts=accounts,
         window=Window.between(since, until),
+        comments=comments,
         deleted=deleted,
         causes=[cause.lower() for cause in causes],
         limit=limit,
@@ -74,16 +78,17 @@ def search(
     if form == "table":
         for post in results.posts:
             post["text"] = "[hidden]" if "withheld" in post else post["text"]
-    names = list(search.FIELDS)
+    names = [*search.FIELDS, *(search.COMMENT_FIELDS if comments else ())]
+    one, many = ("post or comment", "posts and comments") if comments else ("post", "posts")
     print_rows(names, ([post[name] for name in names] for post in results.posts), form)
     for reason, count in sorted(hidden.items()):
         advice = "" if is_hidden(reason, asked=True) else " --reveal shows such text."
-        click.echo(f"Text hidden, as {reason}: {counted(count, 'post')}.{advice}", err=True)
+        click.echo(f"Text hidden, as {reason}: {counted(count, one, many)}.{advice}", err=True)
     if not results.total:
-        click.echo("No post matches.", err=True)
+        click.echo(f"No {one} matches.", err=True)
     elif len(results.posts) < results.total:
         click.echo(
-            f"Showing the newest {len(results.posts):,} of {results.total:,} posts. Use --limit 0 for all.",
+            f"Showing the newest {len(results.posts):,} of {results.total:,} {many}. Use --limit 0 for all.",
             err=True,
         )
 

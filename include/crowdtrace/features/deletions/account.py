@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from crowdtrace.features.deletions.suspicion import Suspicion
+from crowdtrace.features.posts import add_profile
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.lookup import AccountStatus, Evidence
 
@@ -99,8 +100,9 @@ class WatchedAccount:
     def note_status(self, entry: Entry, status: AccountStatus, evidence: Evidence, now: datetime) -> None:
         """A change of status is one event, however many posts it hides."""
         if status.profile:
-            kept = status.profile.model_dump(include={"opted_out"} if status.profile.opted_out else None)
-            entry.add("accounts", {**kept, **self.key, "observed_at": now})
+            add_profile(
+                entry, self.key["platform"], status.profile.model_copy(update={"account_id": self.id}), now
+            )
         if status.state == self.state:
             return
         self.state, self._events = status.state, self._events + 1

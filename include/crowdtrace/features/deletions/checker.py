@@ -6,7 +6,7 @@ from typing import Any
 
 from crowdtrace.features.deletions.account import WatchedAccount
 from crowdtrace.features.deletions.suspicion import Finding, Suspicion
-from crowdtrace.features.posts import Collecting, add_post, entry_for
+from crowdtrace.features.posts import Collecting, add_label_read, add_post, entry_for
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.lookup import DeletionLookup, Evidence, LookupResult
@@ -28,7 +28,7 @@ class MissingPostChecker:
     def __init__(self, collecting: Collecting, lookup: DeletionLookup, requests: float) -> None:
         self._collecting = collecting
         self._lookup = lookup
-        self.feed_is_whole = lookup.feed_is_whole
+        self.feed_is_whole, self.examines_reposts = lookup.feed_is_whole, lookup.examines_reposts
         self._now = collecting.clock.moment
         self._save = collecting.journal.append
         # The requests left for suspects. A group reserves its cost first, as half a check settles nothing.
@@ -144,6 +144,7 @@ class MissingPostChecker:
         for post in shown.page.items:
             if post.post_id in (post_ids if keep is None else keep):
                 add_post(entry, self._collecting.job.source.platform, post.author_id, post, asked_at)
+        add_label_read(entry, self._collecting.job.source.platform, shown.page.label_read, asked_at)
         self._save(entry)
         return shown
 

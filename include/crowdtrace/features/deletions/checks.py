@@ -3,7 +3,7 @@
 from typing import get_args
 
 from crowdtrace.core.settings import Cause
-from crowdtrace.features.posts import ACCOUNTS_READ, ANSWERS, DATES_PLAUSIBLE
+from crowdtrace.features.posts import ACCOUNTS_READ, ANSWERS, DATES_PLAUSIBLE, LISTS_READ
 from crowdtrace.pipeline.check import Check, expect, expect_order
 from crowdtrace.pipeline.checks import ALWAYS, NOTHING_SET_ASIDE, nothing_collected
 
@@ -48,6 +48,7 @@ WATCH = (
     NOTHING_SET_ASIDE,
     DATES_PLAUSIBLE,
     ACCOUNTS_READ,
+    LISTS_READ,
     WATCH_FRESHNESS,
     LOOKUPS_ANSWERED,
     nothing_collected(*ANSWERS, "lookups", "watched_accounts WHERE problem IS NULL"),

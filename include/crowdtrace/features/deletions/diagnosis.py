@@ -10,11 +10,11 @@ from crowdtrace.core.settings import Source
 from crowdtrace.core.text import counted, to_the_minute
 from crowdtrace.maintenance.freshness import NAMED_ACCOUNTS, age_check, due_since
 from crowdtrace.maintenance.settings import MaintenanceSettings
-from crowdtrace.net.client import HttpClient
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import CheckResult
 from crowdtrace.platforms.lookup import NoControlError
-from crowdtrace.platforms.registry import lookup_for
+from crowdtrace.platforms.protocol import Connector
+from crowdtrace.platforms.registry import LOOKUPS
 from crowdtrace.store.sql import Connection, records, scalar
 
 # The check runs daily, so it sees each gap that closed between two runs.
@@ -35,11 +35,11 @@ ORDER BY coalesce(ended_at, $now) - started_at DESC LIMIT 1
 """
 
 
-async def _try_calls(source: Source, client: HttpClient, account_id: str) -> AsyncIterator[Finding]:
+async def _try_calls(connector: Connector, account_id: str) -> AsyncIterator[Finding]:
     """Try each kind of call that verdicts need."""
-    if not source.watch:
+    if not connector.source.watch:
         return
-    lookup = lookup_for(source, client)
+    lookup = LOOKUPS[connector.source.platform](connector)
     for probe in lookup.probes(account_id):
         call = f"For the watch, {probe.name}"
         try:

@@ -1,7 +1,6 @@
 """What alerts say of the watch: new deletions, corrections of earlier ones, and held verdicts."""
 
 import json
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -11,6 +10,7 @@ from urllib.parse import quote
 from crowdtrace.alerts.news import Entry, Medium, Topic
 from crowdtrace.alerts.settings import Alert
 from crowdtrace.alerts.state import AlertState, Told
+from crowdtrace.core.folding import Keywords
 from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
 from crowdtrace.privacy.visibility import OPTED_OUT, is_hidden, reasons_for
@@ -197,13 +197,7 @@ def _follows(alert: Alert, source: str) -> bool:
 def _wants(alert: Alert, deletion: Deletion) -> bool:
     if not _follows(alert, deletion.source) or (alert.causes and deletion.cause not in alert.causes):
         return False
-    text = _folded(deletion.text or "")
-    return not alert.keywords or any(_folded(keyword) in text for keyword in alert.keywords)
-
-
-def _folded(text: str) -> str:
-    """Chinese posts often write Latin letters and digits at full width."""
-    return unicodedata.normalize("NFKC", text).casefold()
+    return not alert.keywords or Keywords(alert.keywords).count_in(deletion.text or "") > 0
 
 
 def _when(moment: datetime | None) -> str:

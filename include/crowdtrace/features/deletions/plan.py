@@ -21,13 +21,13 @@ from crowdtrace.features.deletions import schedule
 from crowdtrace.features.deletions.account import NOT_RUNNING
 from crowdtrace.features.deletions.checker import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
 from crowdtrace.features.deletions.schedule import ROUND_SECONDS
-from crowdtrace.features.posts import Job, PlatformRun, allowance_for, sources_of
+from crowdtrace.features.posts import Job, PlatformRun, Roster, allowance_for, has_unsettled_list, sources_of
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.recovery import is_command
 from crowdtrace.pipeline.stage import Plan
-from crowdtrace.platforms.accounts import accounts_of
+from crowdtrace.platforms.accounts import named_by
 from crowdtrace.platforms.lookup import HostLookup
-from crowdtrace.platforms.registry import CONNECTORS, LOOKUPS, client_config_for
+from crowdtrace.platforms.registry import CONNECTORS, LOOKUPS, client_config_for, known_servers
 from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.sql import Connection, records, scalar
@@ -48,6 +48,8 @@ _RECHECK_AFTER = timedelta(hours=6)
 _THOROUGH = (4, 20)
 # The part of a round for asking about confirmed verdicts again, and the requests with the schedule ignored.
 _REVIEWED, _THOROUGH_REVIEWS = 0.1, 100
+# The part of a round for reading lists, when one is due.
+_FOR_LISTS = 0.25
 _KEEP_STAGED = timedelta(hours=6)
 
 _ACCOUNT = "platform, account_id"
@@ -103,6 +105,10 @@ class WatchJob(Job):
     suspect_requests: int | None
     # What polls and suspects must leave for the reviews and rechecks.
     recheck_requests: int
+    # For reading lists, and for the first polls of the accounts that have joined them. Null is no limit.
+    list_requests: int | None = 0
+    newcomer_requests: int | None = 0
+    poll_requests_per_hour: float = _DEFAULT_REQUESTS_PER_HOUR
 
 
 def plan_watch(plan: Plan[Any], run: PlatformRun) -> None:
@@ -129,35 +135,45 @@ def plan_watch(plan: Plan[Any], run: PlatformRun) -> None:
 
 def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source, taken: list[str]) -> None:
     home = plan.home
-    given, budget, now = accounts_of(source, home), budget_for(home, run, source), run.started_at
+    named, budget, now = named_by(source, home), budget_for(home, run, source), run.started_at
     everything, for_polls = run.options.poll_all, 1 - source.recheck_share
     with reading(home) as con:
-        accounts = queries.read_accounts(con, source, given, taken, now)
+        roster = Roster.read(con, run, named)
+        accounts = queries.read_accounts(con, source, roster.accounts, taken, now)
         taken += [account["account_id"] for account in accounts if account["account_id"]]
-        if not accounts:
+        if not (accounts or roster.due_lists):
             log.warning("%s has no account to watch.", source.name)
-        if not accounts or not budget.this_round:
+        if not (accounts or roster.due_lists) or not budget.this_round:
             return
+        for_lists = 0
+        if roster.due_lists and not everything:
+            for_lists = int(budget.this_round * _FOR_LISTS + _dither(now))
+        if accounts and not (for_lists or everything):
+            roster = replace(roster, due_lists=[])
         waited, costs, *history = (
             np.array([account[name] for account in accounts], dtype=float)
             for name in ("waited", "cost", "posts", "days", "lost", "exposed")
         )
-        risk = schedule.risks(*history) * [account["state"] in (None, "active") for account in accounts]
-        interval = schedule.intervals(source.poll_by, risk, costs, budget.per_hour * for_polls)
+        interval = np.zeros(0)
+        if accounts:
+            risk = schedule.risks(*history) * [account["state"] in (None, "active") for account in accounts]
+            interval = schedule.intervals(source.poll_by, risk, costs, budget.per_hour * for_polls)
         for_suspects = None if everything else max(int(budget.this_round / 2), _ONE_SUSPECT)
         owed = queries.select_due_suspicions(con, now, for_suspects, everything)
         for_reviews = _THOROUGH_REVIEWS if everything else int(budget.this_round * _REVIEWED + _dither(now))
         for_reviews = queries.select_reviews(con, now, for_reviews, everything)
         if for_suspects is None:
             polled, for_rechecks = np.argsort(-waited, kind="stable"), costs.sum() * (1 / for_polls - 1)
+            for_newcomers = None
         else:
             spent = min(
                 REQUESTS_PER_GROUP * owed.accounts + REQUESTS_PER_SUSPECT * owed.suspects, for_suspects
             )
-            spare = max(budget.this_round - spent - for_reviews, 0)
+            spare = max(budget.this_round - spent - for_reviews - for_lists, 0)
             polled = schedule.choose(waited, interval, costs, spare * for_polls)
             for_rechecks = spare * source.recheck_share
-        if not (len(polled) or owed.suspects or for_reviews):
+            for_newcomers = max(int(spare * for_polls - costs[polled].sum()), 0)
+        if not (len(polled) or owed.suspects or for_reviews or roster.due_lists):
             log.info("%s: no poll is due, or affordable yet. `--all` ignores the schedule.", source.name)
             return
         config = replace(client_config_for(source, home.settings), attempts=2, longest_wait_seconds=60)
@@ -167,11 +183,16 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source, taken: list[
             client_config=config,
             suspect_requests=for_suspects,
             recheck_requests=0 if everything else int(for_rechecks) + for_reviews,
+            list_requests=None if everything else for_lists,
+            newcomer_requests=for_newcomers,
+            poll_requests_per_hour=budget.per_hour * for_polls,
+            servers=known_servers(con, source.platform),
         )
         polls = [
             {"given_as": accounts[i]["given_as"], "interval_seconds": float(interval[i])} for i in polled
         ]
         with job.planning(plan) as batch:
+            roster.save(con, batch)
             queries.write_plans(
                 con, batch, source, now, polls, _rechecks(source, for_rechecks, now, everything)
             )
@@ -220,15 +241,23 @@ def plan_endings(
         if not scalar(con, others, [json.dumps(taken)]):
             return
     try:
-        named = [
-            {"platform": source.platform, "given_as": given, "wanted": source.watch or source.name in watched}
-            for source in home.settings.sources
-            for given in accounts_of(source, home)
-        ]
+        in_settings = [(source, named_by(source, home)) for source in home.settings.sources]
     except InputError:
-        # A list that cannot be read may still name them.
+        # A file that cannot be read may still name them.
         return
     with reading(home) as con:
+        named = [
+            {"platform": source.platform, "given_as": given, "wanted": source.watch or source.name in watched}
+            for source, its in in_settings
+            for given in its.with_members(con)
+        ]
+        # So may a list that is yet to be read: the source's own accounts, and those of a source that is gone.
+        waiting = {
+            source.name
+            for source, its in in_settings
+            if (source.watch or source.name in watched) and has_unsettled_list(con, its)
+        }
+        settled = {source.name for source in home.settings.sources} - waiting
         con.execute(
             f"""CREATE TEMP TABLE ending AS
             WITH named AS (
@@ -248,7 +277,7 @@ def plan_endings(
             LEFT JOIN (SELECT batch_id, simulated FROM batches) USING (batch_id) GROUP BY 1 ORDER BY 1""",
         )
         for row in sources:
-            if row["source"] not in busy:
+            if row["source"] not in busy and (not waiting or row["source"] in settled):
                 _stage_ending(con, plan, row["source"], bool(row["simulated"]))
 
 

@@ -32,6 +32,20 @@ _UNPROVED = f"""(conclusion IN ('hidden', 'withheld', 'record not found', 'repos
 _DOUBTED = """(finding NOT IN (conclusion, 'refused')
     AND NOT (finding LIKE '%record not found' AND conclusion IN ('erased', 'repost erased', 'withheld')))"""
 
+# A poll stores only what has changed since the last one. Where another reply has since said something else of
+# a post's labels, one of the two may be stale, so the post's fingerprint is dropped and it is read again.
+_TIMELINES = f"""
+SELECT t.* REPLACE (if(relabelled IS NULL, fingerprints,
+    list_transform(fingerprints, lambda known, n: if(list_contains(relabelled, post_ids[n]), 0, known))
+) AS fingerprints)
+FROM internal.timelines t LEFT JOIN (
+    SELECT {_ACCOUNT}, list(post_id) AS relabelled
+    FROM post_labels l JOIN internal.timelines polled USING ({_ACCOUNT})
+    WHERE withdrawn_at >= polled.observed_at
+        OR (l.observed_at > polled.observed_at AND l.batch_id != polled.batch_id)
+    GROUP BY ALL
+) USING ({_ACCOUNT})"""
+
 
 class Owed(NamedTuple):
     suspects: int
@@ -179,7 +193,7 @@ def write_plans(
     polled = "(FROM chosen WHERE turn IS NOT NULL)"
     plans = {
         "accounts": "FROM chosen ORDER BY turn",
-        "timelines": f"FROM internal.timelines SEMI JOIN {polled} USING ({_ACCOUNT})",
+        "timelines": f"FROM ({_TIMELINES}) SEMI JOIN {polled} USING ({_ACCOUNT})",
         "unlisted": "FROM unlisted WHERE expected",
         "rechecks": "FROM rechecks",
         "samples": "FROM samples",

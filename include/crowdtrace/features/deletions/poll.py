@@ -12,11 +12,11 @@ from crowdtrace.core.time import BEGINNING
 from crowdtrace.features.deletions.account import WatchedAccount
 from crowdtrace.features.deletions.checker import MissingPostChecker
 from crowdtrace.features.deletions.images import ImageQueue
-from crowdtrace.features.posts import Collecting, add_post, entry_for
+from crowdtrace.features.posts import Collecting, add_label_read, add_post, add_repost, entry_for
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.protocol import Connector, CursorTrail, UnavailableError
-from crowdtrace.platforms.records import OPTED_OUT, Page, Post
+from crowdtrace.platforms.records import OPTED_OUT, Page, Post, Repost
 
 # Beyond the years 1 to 9999. JSON has no infinity.
 _BEFORE_ALL, _AFTER_ALL = -1e12, 1e12
@@ -25,6 +25,8 @@ _BEFORE_ALL, _AFTER_ALL = -1e12, 1e12
 # Where the feed files an entry, in Unix seconds; its fingerprint, so that only a change
 # is stored again; and, for a repost, its original's id.
 Listed = tuple[float, int, str | None]
+# A repost's fingerprint. Earlier releases wrote 0, and kept no row of it.
+_STORED = 1
 
 # Hidden entries make pages a little short. A window that is this full is not worth another request.
 _FULL_ENOUGH = 0.9
@@ -81,13 +83,18 @@ class Timeline:
                 post = next(changed)
                 self.entries[post_id := post.post_id] = (post.listed_at.timestamp(), fingerprint, None)
         for repost in page.reposts:
-            self.entries[repost.repost_id] = (repost.listed_at.timestamp(), 0, repost.original_id)
+            if repost.repost_id and repost.listed_at:
+                self.entries[repost.repost_id] = (repost.listed_at.timestamp(), _STORED, repost.original_id)
         if page.cursor is None and whole:
             self.covered_after = _BEFORE_ALL
         elif post_id:
             # The last of the account's own posts. Pins stand first and out of order, and reposts are dated
             # by other rules, so neither may stretch the range.
             self.covered_after = self.entries[post_id][0]
+
+    def has_stored(self, repost: Repost) -> bool:
+        listed = self.entries.get(repost.repost_id or "")
+        return listed is not None and listed[1] == _STORED
 
     def read_again(self, post_id: str) -> None:
         """Have the next poll store the post even if it has not changed."""
@@ -197,6 +204,10 @@ class Poller:
                     await self._check_text(entry, account, post, timeline)
                 if post.media and post.listed_at >= before.observed_at:
                     self.images.add(account.id, post)
+            add_label_read(entry, source.platform, page.label_read, asked_at)
+            for repost in page.reposts:
+                if not before.has_stored(repost):
+                    add_repost(entry, source.platform, repost, asked_at)
             self.collecting.journal.append(entry)
             listed += page.counted
             if page.cursor is None or listed >= source.watch_posts * _FULL_ENOUGH:
@@ -237,6 +248,8 @@ class Poller:
         last = last or Timeline(now)
         for post_id in sorted(last.entries.keys() - timeline.entries.keys()):
             place, _, original_id = last.entries[post_id]
+            if original_id and not self.checker.examines_reposts:
+                continue
             gone.append((post_id, place, original_id, last.observed_at))
             if not original_id:
                 sighting = {"post_id": post_id, "kind": "listed", "observed_at": last.observed_at}

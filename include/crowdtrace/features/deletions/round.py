@@ -18,14 +18,20 @@ from crowdtrace.features.deletions.plan import UNDER_WAY_FOR, WatchJob
 from crowdtrace.features.deletions.poll import Poller, Timeline
 from crowdtrace.features.deletions.suspicion import Suspicion
 from crowdtrace.features.deletions.tables import WATCH_PLAN
-from crowdtrace.features.posts import CONCURRENT_REQUESTS, Collecting, collect_with
+from crowdtrace.features.posts import (
+    CONCURRENT_REQUESTS,
+    Collecting,
+    collect_with,
+    follow_lists,
+    save_attributes,
+)
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.pipeline.stage import Pace
 from crowdtrace.platforms.lookup import AccountStatus, HostLookup
 from crowdtrace.platforms.protocol import Connector, UnavailableError
-from crowdtrace.platforms.registry import LOOKUPS, lookup_for
+from crowdtrace.platforms.registry import CONNECTORS, LOOKUPS, lookup_for
 from crowdtrace.store.ledger import Allowance
 from crowdtrace.store.sql import records
 
@@ -79,11 +85,13 @@ class _Round:
         images = ImageQueue(collecting, self._plan["images"])
         left = collecting.allowance(None).left(collecting.clock.now())
         allowance = collecting.allowance(None if left == math.inf else int(left) - job.recheck_requests)
+        save_attributes(collecting.batch, collecting.journal)
+        changes = await follow_lists(collecting, left / 2 if job.list_requests is None else job.list_requests)
         async with collecting.connected(allowance) as connector:
             checker = self._checker(connector, allowance)
             edited = {row["post_id"]: row["sha256"] for row in self._plan["edited"]}
             poller = Poller(collecting, connector, checker, images, edited)
-            polls = [row for row in self._plan["accounts"] if row["turn"]]
+            polls = [row for row in self._plan["accounts"] if row["turn"]] + self._first_polls(changes.joined)
             polled = {row["account_id"] for row in polls}
 
             def describe() -> str:
@@ -106,10 +114,26 @@ class _Round:
         # An empty feed is a gap and a warning, but the server did answer. A round that only tried a mistyped
         # name again has not failed either.
         answered = poller.polls or poller.empty_feeds or (self._accounts and polled <= {None})
-        collecting.seal(describe(), got_anything=bool(answered))
+        collecting.seal(describe() + changes.note, got_anything=bool(answered))
+
+    def _first_polls(self, joined: list[str]) -> list[Row]:
+        """Those that the round can afford. The next plan has the others."""
+        source, requests = self._job.source, self._job.newcomer_requests
+        cost = 1 + math.ceil(source.watch_posts / CONNECTORS[source.platform].posts_per_page)
+        # The schedule does not know them yet, so they get the interval of round-robin.
+        every_poll = cost * (len(self._plan["accounts"]) + len(joined))
+        interval = 3600 * every_poll / max(self._job.poll_requests_per_hour, 0.01)
+        unknown = dict.fromkeys(column.name for column in WATCH_PLAN["accounts"])
+        planned = {**unknown, "platform": source.platform, "interval_seconds": interval}
+        return [{**planned, "given_as": name} for name in joined][
+            : None if requests is None else requests // cost
+        ]
 
     def _checker(self, connector: Connector, allowance: Allowance) -> MissingPostChecker:
-        collecting, lookup = self._collecting, lookup_for(self._job.source, connector.client)
+        collecting, lookup = (
+            self._collecting,
+            lookup_for(self._job.source, connector.client, connector.servers),
+        )
         requests = min(self._job.suspect_requests or math.inf, allowance.left(collecting.clock.now()))
         kind = HostChecker if isinstance(lookup, HostLookup) else MissingPostChecker
         return kind(collecting, lookup, requests)

@@ -8,7 +8,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.time import Clock, utc_now
 from crowdtrace.features.deletions import checks, tables
 from crowdtrace.features.deletions.options import ROUND_MINUTES, WatchOptions
-from crowdtrace.features.posts import PlatformRun, PlatformStage, RunOptions
+from crowdtrace.features.posts import ROSTER_PLAN, PlatformRun, PlatformStage, RunOptions
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.runner import run_command
 from crowdtrace.pipeline.stage import Pace, Plan
@@ -25,8 +25,8 @@ class Watch(PlatformStage[WatchOptions, "WatchJob"]):
     dag_id = "deletion_watch"
     checks = checks.WATCH
     budget = "reserved"
-    problem_tables = ("source_accounts", "watched_accounts")
-    plan_files = tables.WATCH_PLAN
+    problem_tables = ("source_accounts", "watched_accounts", "lists")
+    plan_files = tables.WATCH_PLAN | ROSTER_PLAN
     when_cut_short = "keep rows"
 
     def job(self, batch: Batch) -> "WatchJob":

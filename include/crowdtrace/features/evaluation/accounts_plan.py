@@ -45,7 +45,7 @@ SELECT posts.* EXCLUDE (text, url, carried_from, batch_id), coalesce(simulated, 
     coalesce(filed_at < crawled_at - to_hours(ceil(coalesce(min_age_hours, $age) + 1)::INT), false)
         AS was_due
 FROM posts JOIN post_coverage USING (platform, account_id, post_id)
-LEFT JOIN (SELECT batch_id, simulated FROM batches) USING (batch_id)
+LEFT JOIN (SELECT batch_id, simulated, stage FROM batches) USING (batch_id)
 LEFT JOIN (SELECT platform, account_id, post_id, comments_covered, comments_unlisted FROM post_crawls)
     USING (platform, account_id, post_id)
 LEFT JOIN threads USING (platform, account_id, post_id)
@@ -54,6 +54,9 @@ LEFT JOIN last_crawl USING (platform, account_id)
 WHERE coalesce(posts.created_at < $night_end, NOT $dated) AND missing_at IS NULL
     -- The watch stores replies that the crawl was never meant to take.
     AND (reply_to_id IS NULL OR replies IS NOT false)
+    -- The quotes that a crawl found are no sample of their authors' posts.
+    AND (stage IS DISTINCT FROM 'crawl' OR (platform, account_id) IN (
+        SELECT (platform, account_id) FROM source_accounts WHERE account_id IS NOT NULL))
 """
 
 # Leaving posts out by their date favours none for its counts, so a study period or an age may be cut off.

@@ -19,6 +19,7 @@ from crowdtrace.features.posts import PlatformRun, RunOptions, allowance_for
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.platforms.lookup import DeletionLookup, HostLookup
+from crowdtrace.platforms.records import Server
 from crowdtrace.platforms.registry import client_config_for, client_for, lookup_for
 from crowdtrace.store.ledger import Allowance, Ledger
 from crowdtrace.store.sql import Connection, records
@@ -99,6 +100,7 @@ WHERE v.original_id IS NULL AND confirmed_at < $until
 
 
 def _plan_rechecks(con: Connection, batch: Batch, night: Night) -> None:
+    batch.write_plan(con, "servers", "SELECT platform, domain, host, is_typed FROM internal.servers")
     batch.write_plan(
         con,
         "sources",
@@ -180,10 +182,11 @@ async def _ask(batch: Batch, source: Source, sample: list[Row], outcomes: dict[s
     """Fill in `outcomes`, and return what went wrong."""
     problems, waiting = [], deque(sample)
     config = replace(client_config_for(source, batch.home.settings), attempts=2, longest_wait_seconds=60)
+    servers = _planned_servers(batch)
     with Ledger(batch.home) as ledger:
         for allowance in _allowances(ledger, batch, source):
             async with client_for(source, allowance, config) as client:
-                lookup = lookup_for(source, client)
+                lookup = lookup_for(source, client, servers)
                 while waiting:
                     try:
                         outcomes[waiting[0]["post_id"]] = await _judge(lookup, waiting[0])
@@ -194,6 +197,17 @@ async def _ask(batch: Batch, source: Source, sample: list[Row], outcomes: dict[s
                         break
                     waiting.popleft()
     return problems
+
+
+def _planned_servers(batch: Batch) -> dict[str, Server]:
+    # An upgrade may come between a plan and its run.
+    if not batch.plan_file("servers").exists():
+        return {}
+    with batch.connect(only=["planned_servers"]) as con:
+        return {
+            row["domain"]: Server(row["host"], row["is_typed"])
+            for row in records(con, "FROM planned_servers")
+        }
 
 
 def _allowances(ledger: Ledger, batch: Batch, source: Source) -> Iterator[Allowance]:

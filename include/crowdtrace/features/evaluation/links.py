@@ -17,9 +17,10 @@ _TOP = 10
 # A move counts among the first places only: far down, one link moves a node past hundreds of ties.
 _LEADING_PLACES, _MOST_MOVES = 50, 20
 # A crawl that is continued has several editions. Its last stands for it.
+# Networks are left out: their editions may be of different interactions, and their nodes are people.
 _CRAWLS = """
 WITH crawls AS (
-    FROM graph_editions WHERE observed_at < $until
+    FROM graph_editions WHERE observed_at < $until AND origin != 'network'
     QUALIFY row_number() OVER (
         PARTITION BY graph, coalesce(crawl_id, edition) ORDER BY observed_at DESC, edition DESC
     ) = 1

@@ -11,6 +11,7 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.features.people import Span
 from crowdtrace.store.sql import scratch
+from crowdtrace.tabular.encoding import SAVE_AS_UTF8
 from crowdtrace.tabular.read import read_table
 from crowdtrace.tabular.table import Reading, TextTable, header_key
 
@@ -45,7 +46,9 @@ def read_labelled(home: Home, path: Path) -> list[Labelled]:
     if path.stat().st_size > MOST_MB * 2**20:
         raise InputError(f"{path} is larger than {MOST_MB} MB. Keep a sample of its rows.")
     with scratch(home) as con:
-        reading = Reading(con, path, "labelled", lambda header: header_key(header) in _KNOWN)
+        reading = Reading(
+            con, path, "labelled", lambda header: header_key(header) in _KNOWN, encoding_remedy=SAVE_AS_UTF8
+        )
         table = read_table(reading, home.folder("tmp"))
         cells = ", ".join(_cell(table, field) for field in _HEADERS)
         found = con.execute(f"SELECT line, problem, {cells} FROM {table.rows} ORDER BY position").fetchall()

@@ -2,7 +2,7 @@
 
 from crowdtrace.features.deletions import CAUSE, CONCLUSION, EPISODE, EPISODE_KEY
 from crowdtrace.features.links import CORRELATIONS, GRAPH, GRAPHS_VIEW, NODE, RANKINGS
-from crowdtrace.features.posts import ACCOUNT, ACCOUNT_KEY, ACCOUNT_NAME, AUTHOR_ID, SOURCE
+from crowdtrace.features.posts import ACCOUNT, ACCOUNT_KEY, ACCOUNT_NAME, AUTHOR_ID, SERVER, SOURCE
 from crowdtrace.store.tables import (
     OBSERVED,
     SIMULATED,
@@ -251,6 +251,7 @@ EVALUATE_PLAN = {
     "partly_sampled": (_SUBJECT,),
     "trial": _METRICS.columns,
     "sources": (SOURCE,),
+    "servers": SERVER,
     "sample": (SOURCE, *EPISODE, CAUSE, CONCLUSION),
     "crawls": (*GRAPHS_VIEW.columns, RANKINGS["ranking"]),
     "scores": (RANKINGS["ranking"], NODE),

@@ -16,11 +16,17 @@ TEXT_INTACT = Check(
     (expect("posts", "first_replaced_character", "to_be_null", "nullif(strpos(text, chr(65533)), 0)"),),
     severity="warning",
 )
+TEXT_PRESENT = Check(
+    "text_present",
+    "Posts from a known tool's file that gave no text at all (`--column text=` imports it without)",
+    "SELECT if(count(text) = 0, count(*), 0) FROM posts",
+    needs=("expects_text",),
+)
 GRAPH_ROWS_READ = faulty_share(
     "unreadable_share",
     "Share of a graph file's records that were set aside as faulty",
     "((SELECT count(*) FROM edition_links) + (SELECT coalesce(sum(records), 0) FROM dropped_records))",
 )
 
-IMPORT = (*OF_POSTS, COMMENTS_HAVE_POSTS, TEXT_INTACT)
+IMPORT = (*OF_POSTS, COMMENTS_HAVE_POSTS, TEXT_INTACT, TEXT_PRESENT)
 GRAPH = (*ALWAYS, LINKS_HAVE_NODES, GRAPH_ROWS_READ, NOTHING_SET_ASIDE)

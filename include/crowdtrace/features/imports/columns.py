@@ -1,10 +1,13 @@
 """Deciding which column holds which field."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from crowdtrace.core.errors import InputError
+from crowdtrace.store.sql import literal
 from crowdtrace.tabular.table import TextTable, header_key
 
 # Wrappers that tools put around a platform's own record: Zeeschuimer's and the Bluesky feed's.
@@ -86,6 +89,30 @@ def missing_column(table: TextTable, field: str, more: str = "") -> InputError:
 def cells_of(fields: Iterable[str], columns: Mapping[str, int]) -> dict[str, str]:
     """SQL for each field's cell, which is null if the table has no such column."""
     return {field: f"c{columns[field]}" if field in columns else "NULL::VARCHAR" for field in fields}
+
+
+def attributes_sql(table: TextTable, others: Sequence[int]) -> str:
+    """SQL for these columns of a row as a JSON object. A JSON record keeps its nesting and its types."""
+    if table.paths:
+        # A null in a patch removes its key.
+        patch: dict[str, Any] = {}
+        kept = set(others)
+        used = [path for index, path in enumerate(table.paths) if index not in kept]
+        begun = {table.paths[index][:depth] for index in kept for depth in range(len(table.paths[index]))}
+        for path in used:
+            parent = patch
+            for depth, key in enumerate(path, 1):
+                if path[:depth] not in begun:
+                    parent[key] = None
+                    break
+                parent = parent.setdefault(key, {})
+        return f"CASE WHEN problem IS NULL THEN json_merge_patch(raw, {literal(json.dumps(patch))}) END"
+    names: dict[str, int] = {}
+    for index in others:
+        name = table.headers[index].replace("\0", "")
+        names[name if name and name not in names else f"{name} (column {index + 1})".strip()] = index
+    pairs = ", ".join(f"{literal(name)}, nullif(c{index}, '')" for name, index in names.items())
+    return f"json_object({pairs})"
 
 
 def list_headers(headers: list[str]) -> str:

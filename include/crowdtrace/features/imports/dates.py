@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from crowdtrace.core.errors import InputError
 from crowdtrace.features.imports.options import DateOrder
 from crowdtrace.features.imports.values import first_cell
-from crowdtrace.store.sql import Connection, literal
+from crowdtrace.store.sql import Connection, first_column, literal
 from crowdtrace.tabular.table import TextTable
 
 # Hours from UTC. CST, IST, BST and others name several zones, so they are known only through --timezone.
@@ -25,6 +25,7 @@ _SPELLED = (
     r"(?:(?:t|,? (?:at |- )?|,)(\d\d?)(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?(?:([ap])\.?m\.?)?| ?([ap])\.?m\.?)"
     r" ?([a-z]{1,5})?? ?(?:([-+])(\d\d?):?(\d\d)?)?( \d{4})?(?: ?[(\[].*[)\]])?)?$"
 )
+_NAMED_ZONE = r"'(:\d\d(?: ?[AP]M)?) ([A-Z]{3,5})( \d{4})?\s*$'"
 _PARTS = ["day", "h", "m", "s", "half", "bare_half", "zone", "sign", "zone_h", "zone_m", "year"]
 
 # `date_of` gives null for a cell that is no date. DuckDB's own casts would take 9/10/16 for the year 9, and
@@ -71,7 +72,8 @@ END);
 CREATE MACRO spelled_date(text) AS list_transform([regexp_extract(text, '{spelled}', {parts})], lambda p:
     list_transform([day_words(p.day || p.year)], lambda words:
         list_transform([day_of(words) + time_of(p)], lambda moment:
-            CASE WHEN p.zone || p.sign = '' THEN from_local(moment) ELSE from_utc(moment - offset_of(p)) END
+            CASE WHEN p.zone || p.sign IN ({local_names}) THEN from_local(moment)
+                ELSE from_utc(moment - offset_of(p)) END
         )[1]
     )[1]
 )[1];
@@ -103,7 +105,10 @@ END;
 """
 
 
-def define_date_macros(con: Connection, timezone: str, order: DateOrder | None) -> None:
+def define_date_macros(
+    con: Connection, timezone: str, order: DateOrder | None, local_names: Sequence[str] = ()
+) -> None:
+    """`local_names` are abbreviations that stand for the `timezone`."""
     from_local, minutes = local_time(timezone)
     day_and_month = "%d %m" if order == "dmy" else "%m %d"
     con.execute(
@@ -112,6 +117,7 @@ def define_date_macros(con: Connection, timezone: str, order: DateOrder | None) 
             order=day_and_month,
             slashed=day_and_month.replace(" ", "/"),
             abbreviations=" ".join(f"WHEN {literal(name)} THEN {east}" for name, east in minutes.items()),
+            local_names=", ".join(map(literal, ["", *local_names])),
             spelled=_SPELLED,
             parts=_PARTS,
             iso=_ISO,
@@ -127,9 +133,7 @@ def local_time(timezone: str) -> tuple[str, dict[str, int]]:
     if fixed := re.fullmatch(r"(?:UTC|GMT)?([-+])(0?\d|1[0-4])(?::?([0-5]\d))?", timezone.upper()):
         east = int(f"{fixed[1]}1") * (60 * int(fixed[2]) + int(fixed[3] or 0))
         return f"from_utc(moment - to_minutes({east}))", minutes
-    # `localtime` is the machine's own zone, which must never decide what is stored.
-    names = {name.casefold(): name for name in available_timezones() - {"localtime", "Factory"}}
-    name = names.get(timezone.casefold().replace(" ", "_"))
+    name = _zone_named(timezone)
     if name is None:
         raise InputError(f"--timezone {timezone}: give a name like Asia/Bangkok, or an offset like +07:00.")
     for month in (1, 7):
@@ -143,6 +147,12 @@ def local_time(timezone: str) -> tuple[str, dict[str, int]]:
         WHEN timezone({zone}, later - INTERVAL 1 HOUR) = moment THEN later - INTERVAL 1 HOUR ELSE later
     END)[1]"""
     return from_local, minutes
+
+
+def _zone_named(timezone: str) -> str | None:
+    # `localtime` is the machine's own zone, which must never decide what is stored.
+    names = {name.casefold(): name for name in available_timezones() - {"localtime", "Factory"}}
+    return names.get(timezone.casefold().replace(" ", "_"))
 
 
 def decide_order(
@@ -213,14 +223,45 @@ def _refuse_year_first(con: Connection, table: TextTable, cells: str) -> None:
         )
 
 
+def zones_given(con: Connection, table: TextTable, columns: Sequence[int], timezone: str | None) -> list[str]:
+    """The unknown abbreviations, such as BRT, for which --timezone stands.
+
+    The time zone database has none for much of the world. A zone that has its own stands for no others.
+    """
+    if not timezone:
+        return []
+    known = local_time(timezone)[1]
+    found = {
+        name.lower()
+        for column in columns
+        for name in first_column(
+            con,
+            f"SELECT DISTINCT regexp_extract(c{column}, {_NAMED_ZONE}, 2) FROM {table.rows} "
+            f"WHERE problem IS NULL AND c{column} IS NOT NULL",
+        )
+    }
+    names = sorted(found - {"", *known})
+    zone = _zone_named(timezone)
+    if zone and datetime(2020, 1, 15, tzinfo=ZoneInfo(zone)).strftime("%Z").isalpha() and zone != "UTC":
+        return []
+    # A zone's summer time, such as BRST, is the only other name that it may have.
+    if len(names) > 1 and not (zone and len(names) == 2 and len({name[:2] for name in names}) == 1):
+        raise InputError(
+            f"{table.file} has times in {' and '.join(names).upper()}, and --timezone {timezone} cannot "
+            "stand "
+            "for them all. If they are one place's, give its name, such as America/Sao_Paulo. "
+            "If not, split the file by zone."
+        )
+    return names
+
+
 def refuse_unknown_zone(con: Connection, table: TextTable, column: int) -> None:
     """Refuse a date that would be sound but for its zone's abbreviation, such as IST."""
-    ending = r"'(:\d\d(?: ?[AP]M)?) [A-Z]{3,4}( \d{4})?\s*$'"
-    unknown = rf"""CASE WHEN regexp_matches(cell, {ending}) THEN
-        date_of(cell) IS NULL AND date_of(regexp_replace(cell, {ending}, '\1\2')) IS NOT NULL END"""
+    unknown = rf"""CASE WHEN regexp_matches(cell, {_NAMED_ZONE}) THEN
+        date_of(cell) IS NULL AND date_of(regexp_replace(cell, {_NAMED_ZONE}, '\1\3')) IS NOT NULL END"""
     if found := first_cell(con, table, column, unknown):
         table.refuse(
             found[0],
-            f"the time zone of {found[1]} is unknown, or could be one of several. "
-            "Name it with --timezone, such as --timezone Asia/Kolkata.",
+            f"the time zone of {found[1]} is unknown, or could be one of several. Give that zone or its "
+            "offset with --timezone, such as --timezone America/Sao_Paulo or --timezone +05:30.",
         )

@@ -16,7 +16,7 @@ from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, literal, scalar
 from crowdtrace.tabular.delimited import STRAY_QUOTE, WRONG_WIDTH
-from crowdtrace.tabular.read import read_table
+from crowdtrace.tabular.read import Reader, read_table
 from crowdtrace.tabular.table import UNDECODABLE, Reading, TextTable
 from crowdtrace.tabular.unpack import check_size
 
@@ -25,6 +25,10 @@ log = logging.getLogger(__name__)
 REPEATED = "repeated id"
 
 _LONGEST_RECORD_CHARACTERS = 10_000
+_REASONS = (
+    "SELECT if(faulty, 'set aside: ', '') || reason AS reason, count(*) AS records "
+    "FROM dropped GROUP BY 1 ORDER BY 2 DESC, 1"
+)
 REMEDIES = {
     UNDECODABLE: "If the file is not UTF-8, name its --encoding, such as cp1252.",
     WRONG_WIDTH: "A cell that holds the separator must be in quotes.",
@@ -77,6 +81,15 @@ class RowValidator:
 
     def write(self, batch: Batch) -> dict[str, int]:
         """Stage the report of what was dropped, and return the number of rows for each reason."""
+        dropped = self.report()
+        batch.write_rows(
+            self._con, "set_aside", "SELECT * EXCLUDE (parsed, line) FROM aside ORDER BY parsed, line"
+        )
+        batch.write_rows(self._con, "dropped_records", _REASONS)
+        return dropped
+
+    def report(self) -> dict[str, int]:
+        """Warn of the faulty rows, and return the number of rows for each reason."""
         con = self._con
         located = " UNION ALL ".join(
             f"""
@@ -88,12 +101,6 @@ class RowValidator:
             for parsed, source in self._sources.items()
         )
         con.execute(f"CREATE TABLE aside AS {located}")
-        batch.write_rows(con, "set_aside", "SELECT * EXCLUDE (parsed, line) FROM aside ORDER BY parsed, line")
-        reasons = (
-            "SELECT if(faulty, 'set aside: ', '') || reason AS reason, count(*) AS records "
-            "FROM dropped GROUP BY 1 ORDER BY 2 DESC, 1"
-        )
-        batch.write_rows(con, "dropped_records", reasons)
         faults = con.execute(
             "SELECT parsed, reason, count(*), min(line), arg_min(left(record, 200), line) FROM aside "
             "WHERE faulty GROUP BY ALL ORDER BY 1, 4"
@@ -104,7 +111,7 @@ class RowValidator:
             log.warning(
                 "Set aside %s%s: %s. %s\n  %r", place, others, reason, REMEDIES.get(reason, ""), record
             )
-        return dict(con.execute(reasons).fetchall())
+        return dict(con.execute(_REASONS).fetchall())
 
 
 class Job:
@@ -113,6 +120,10 @@ class Job:
         self.validator = RowValidator(con)
         self.observed_at = f"TIMESTAMPTZ {literal(str(options.observed_at or batch.manifest.created_at))}"
         self.rows_read = 0
+        # The posts that have no row of their own, as the original in a repost.
+        self.embedded_posts = 0
+        # SQL for the rows of each table that is written.
+        self.written: dict[str, str] = {}
         self.remarks: list[str] = []
         self.progress = "Starting"
         self._batch = batch
@@ -127,8 +138,9 @@ class Job:
         may_be_empty: bool = False,
         keep_undecodable: bool = False,
         keeps_all: bool = False,
+        read_json: Reader | None = None,
     ) -> TextTable:
-        """With `keep_undecodable`, such rows are sound, and the column `replaced` tells them apart."""
+        """With `keep_undecodable`, no encoding is guessed, and such rows are sound and marked `replaced`."""
         so_far = 0
 
         def count_rows(rows: int) -> None:
@@ -140,7 +152,8 @@ class Job:
         reading = Reading(
             self.con, file, into, knows, self.options.encoding, self.options.sheet, count_rows, keeps_all
         )
-        table = read_table(reading, self._batch.home.folder("tmp"), xml_attributes)
+        reading = replace(reading, detects_encoding=not keep_undecodable, remark=self.remark)
+        table = read_table(reading, self._batch.home.folder("tmp"), xml_attributes, read_json)
         if keep_undecodable:
             mended = f"""(
                 SELECT * REPLACE (nullif(problem, '{UNDECODABLE}') AS problem),
@@ -161,6 +174,11 @@ class Job:
     def write(self, table: str, query: str) -> None:
         self.progress = f"Staging {table}"
         self._batch.write_rows(self.con, table, query)
+        self.written[table] = self._batch.rows(table)
+
+    def write_flag(self, name: str) -> None:
+        """Make the checks apply that need this name."""
+        self._batch.write_plan(self.con, name, "SELECT true AS is_set")
 
     def remark(self, sentence: str) -> None:
         """Warn of something now, and again in the batch's note."""

@@ -42,7 +42,8 @@ class FileOptions(Options):
     )
     sheet: str | None = Field(None, description="The sheet of a workbook that has several tables.")
     encoding: Annotated[str, AfterValidator(_check_encoding)] | None = Field(
-        None, description="For text that is not Unicode, such as cp1252."
+        None,
+        description="The encoding of text that is not Unicode, such as cp1252. By default it is detected.",
     )
 
     @model_validator(mode="before")
@@ -69,8 +70,14 @@ class ImportOptions(FileOptions):
         None, description="How to read dates like 3/4/2024, if the file does not show it."
     )
     observed_at: Annotated[Instant | None, Shown(metavar="TIME")] = Field(
-        None, description="When the counts were true, by default now. The newest observation of a post wins."
+        None,
+        description="When the counts were true: by default as the file says, else now. "
+        "The newest observation of a post wins.",
     )
+    server: Annotated[str | None, Shown(metavar="HOST")] = Field(
+        None, description="The Mastodon server that gave the statuses, if the file does not show it."
+    )
+    by_names: bool = Field(False, description="Recognise no tool, and go by the columns' names alone.")
 
 
 class GraphOptions(FileOptions):

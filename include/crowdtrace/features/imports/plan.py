@@ -29,22 +29,25 @@ def plan_import(plan: Plan[ImportOptions]) -> None:
     """Read the files into a sealed batch. A file that is refused leaves no batch."""
     home, options = plan.home, plan.run.options
     kind, path = options.kind, options.path
-    timezone = options.timezone or (CHINA_STANDARD_TIME if kind == "weiboscope" else "UTC")
-    local_time(timezone)  # Refuses an unknown zone before any file is read.
-    files, source, stage = _importer(options)
+    timezone = timezone_of(options)
+    files, source, stage = choose_importer(options)
     inputs = [fingerprint(file) for file in files]
     given = options.model_dump(mode="json", exclude={"kind", "path"}, exclude_defaults=True)
     given["timezone"] = timezone
     if earlier := find_same_import(home, kind, source, inputs, given):
         plan.notes["repeat"] = (
             f"Nothing to add: batch {earlier} already imported {path} with the same options. "
-            "To read it again as a new observation, give --observed-at."
+            "To read it again as a new observation, give --observed-at. "
+            f"To replace it, first run `crowdtrace import undo {earlier}`."
         )
         return
     with (
         _loading_the_gate(path),
         plan.new_batch(
-            source, parameters={"kind": kind, "options": given}, inputs=inputs, historical=True
+            source,
+            parameters={"kind": kind, "options": given, "notes_shared_rows": True},
+            inputs=inputs,
+            historical=True,
         ) as batch,
         scratch(home) as con,
     ):
@@ -53,19 +56,35 @@ def plan_import(plan: Plan[ImportOptions]) -> None:
             stage(job)
             dropped = job.validator.write(batch)
         log.info("Times without a zone are read as %s, and all times are stored in UTC.", timezone)
-        posts, comments, accounts, deletions = (
-            scalar(con, f"SELECT count(*) FROM {batch.rows(table)}")
-            for table in ("posts", "comments", "accounts", "verdicts")
-        )
-        if job.rows_read != posts + comments + sum(dropped.values()):
-            raise CrowdtraceError(
-                f"Not all {job.rows_read:,} rows of {path} are accounted for. This is a bug."
-            )
-    kept = counted(posts, "post") + (f" and {counted(comments, 'comment')}" if comments else "")
-    if kind == "weiboscope":
-        kept += f" and {counted(deletions, 'deletion')}"
-    summary = f"{kept} of {counted(accounts, 'account')} from {counted(job.rows_read, 'row')}"
+        summary = summarise(job, dropped)
     batch.finish_collecting(job.note(f"Read {summary}", dropped))
+
+
+def timezone_of(options: ImportOptions) -> str:
+    timezone = options.timezone or (CHINA_STANDARD_TIME if options.kind == "weiboscope" else "UTC")
+    local_time(timezone)  # Refuses an unknown zone before any file is read.
+    return timezone
+
+
+def summarise(job: Job, dropped: dict[str, int]) -> str:
+    """What was kept, in words. Every row must be kept, or dropped for a reason."""
+    posts, comments, reposts, accounts, deletions = (
+        scalar(job.con, f"SELECT count(*) FROM {job.written[table]}") if table in job.written else 0
+        for table in ("posts", "comments", "reposts", "accounts", "verdicts")
+    )
+    if job.rows_read != posts - job.embedded_posts + comments + reposts + sum(dropped.values()):
+        raise CrowdtraceError(
+            f"Not all {job.rows_read:,} rows of {job.options.path} are accounted for. This is a bug."
+        )
+    kept = counted(posts, "post") + (f" and {counted(comments, 'comment')}" if comments else "")
+    if job.embedded_posts:
+        kept += f" ({job.embedded_posts:,} embedded in reposts or quotes)"
+    if job.options.kind == "weiboscope":
+        kept += f" and {counted(deletions, 'deletion')}"
+    kept += f" of {counted(accounts, 'account')}" + (
+        f", and {counted(reposts, 'repost')}," if reposts else ""
+    )
+    return f"{kept} from {counted(job.rows_read, 'row')}"
 
 
 @contextmanager
@@ -79,7 +98,7 @@ def _loading_the_gate(path: Path) -> Iterator[None]:
         yield
 
 
-def _importer(options: ImportOptions) -> tuple[list[Path], str, Callable[[Job], None]]:
+def choose_importer(options: ImportOptions) -> tuple[list[Path], str, Callable[[Job], None]]:
     """The files to read, the name of their source, and the importer."""
     kind, path = options.kind, options.path
     if not path.exists():

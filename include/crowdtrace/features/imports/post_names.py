@@ -1,4 +1,4 @@
-"""The column names that common tools give to a post's fields. docs/imports.md lists the tools."""
+"""The usual column names of a post's fields, for tables that no profile describes."""
 
 from collections.abc import Collection
 
@@ -18,6 +18,11 @@ _HANDLES = (
 
 # On Facebook a like is one reaction of several, and all of them count. CrowdTangle gives no total.
 OTHER_REACTIONS = ("love", "wow", "haha", "sad", "angry", "care", "thankful")
+
+COUNTS = ("like_count", "comment_count", "repost_count", "quote_count", "view_count")
+LISTS = ("links", "tags", "mentions", "mention_ids")
+# In a row that has the first of these, the fields of a post describe the original.
+OF_REPOSTS = ("reposter_id", "reposter_handle", "repost_id", "reposted_at")
 
 NAMES: dict[str, tuple[str, ...]] = {
     "post_id": (
@@ -102,7 +107,21 @@ NAMES: dict[str, tuple[str, ...]] = {
         "impression_count public_metrics.impression_count impressions play_count plays",
     ),
     "last_activity_at": ("last_activity_at last_activity_date",),
-    "observed_at": ("observed_at", "timestamp_collected __twarc.retrieved_at"),
+    "observed_at": (
+        "observed_at",
+        "timestamp_collected __twarc.retrieved_at",
+        "collection_time",
+        "collected_at",
+        "retrieved_at",
+        "retrieved_on",
+        "scraped_at",
+    ),
+    "language": ("language", "lang"),
+    "quoted_id": ("quoted_id", "quoted_status_id_str", "quoted_status_id", "quoted_tweet_id"),
+    "quoted_author_id": ("quoted_author_id",),
+    "cid": (),
+    # Only a profile or the user says which columns these are. `mentions` might be a count.
+    **dict.fromkeys((*LISTS, *OF_REPOSTS, "listed_at", "edited_at", "text_cut"), ()),
     **{kind: (f"{kind} num_{kind}s {kind}_count statistics.actual.{kind}Count",) for kind in OTHER_REACTIONS},
 }
 

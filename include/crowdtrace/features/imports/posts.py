@@ -2,25 +2,45 @@
 
 import logging
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
+from crowdtrace.core.errors import InputError
 from crowdtrace.features.imports.columns import (
     Vocabulary,
+    attributes_sql,
     cells_of,
     check_fields,
     list_headers,
     missing_column,
 )
-from crowdtrace.features.imports.dates import decide_order, define_date_macros, refuse_unknown_zone
+from crowdtrace.features.imports.dates import (
+    decide_order,
+    define_date_macros,
+    refuse_unknown_zone,
+    zones_given,
+)
 from crowdtrace.features.imports.job import Job
 from crowdtrace.features.imports.post_names import (
+    COUNTS,
+    LISTS,
     NAMES,
     OTHER_REACTIONS,
     is_crowdtangle,
     lacks_total,
     platform_of,
 )
+from crowdtrace.features.imports.post_rows import stage_rows
+from crowdtrace.features.imports.profiles.declared import RecordProfile
+from crowdtrace.features.imports.profiles.tables import (
+    TableProfile,
+    find_header,
+    is_in_a_profile,
+    recognise_table,
+)
+from crowdtrace.features.imports.records import RecordReader
 from crowdtrace.features.imports.values import UNREADABLE, count_sql, first_cell, refuse_mangled_ids
 from crowdtrace.features.imports.weiboscope import refuse_weiboscope
 from crowdtrace.features.posts import POST_KEY
@@ -30,23 +50,32 @@ from crowdtrace.tabular.unpack import stem
 
 log = logging.getLogger(__name__)
 
-_COUNTS = ("like_count", "comment_count", "repost_count", "quote_count", "view_count")
-_DATES = ("created_at", "last_activity_at", "observed_at")
-_OPTIONAL_IDS = ("author_id", "reply_to_id")
+_DATES = ("created_at", "last_activity_at", "observed_at", "listed_at", "edited_at", "reposted_at")
+_OPTIONAL_IDS = ("author_id", "reply_to_id", "quoted_id", "quoted_author_id", "reposter_id", "repost_id")
+# What only the reader of a tool's JSON gives.
+_OF_RECORDS = ("attributes", "part_rows", "left_out", "embedded")
+_NO_ORIGINAL = "a repost whose original the file does not name"
 _STRUCTURE = re.compile(r"""\[\]|\{\}|\[?\{["'].*\}\]?|\[["'].*["']\]""", re.DOTALL)
 # What pandas and spreadsheets add to a day.
 _MIDNIGHT = r"'[ T]0?0:00(:00(\.0+)?)?$'"
 _TIME_OF_DAY = r"'(?i)\s*\d\d?:\d\d(:[\d.]+)?\s*[a-z]*\s*'"
 
 
+@dataclass(frozen=True)
+class _Layout:
+    """Where a file has each field."""
+
+    table: TextTable
+    columns: dict[str, int]
+    profile: TableProfile | RecordProfile | None
+    # The columns that go into `attributes`.
+    others: Sequence[int] = ()
+
+
 def stage_posts(job: Job, file: Path) -> None:
     con, options = job.con, job.options
-    check_fields(options.columns, NAMES)
-    vocabulary = Vocabulary(NAMES, options.columns)
-    table = job.read(file, "cells", vocabulary.knows)
-    refuse_weiboscope(table)
-    columns = _choose_columns(job, table, vocabulary)
-
+    layout = _read(job, file)
+    table, columns, profile = layout.table, layout.columns, layout.profile
     refuse_mangled_ids(
         con, table, (columns[field] for field in ("post_id", "account_id") if field in columns)
     )
@@ -55,26 +84,60 @@ def stage_posts(job: Job, file: Path) -> None:
             refuse_mangled_ids(con, table, [columns[field]], f", or leave it out with --column {field}=")
     dates = [columns[field] for field in _DATES if field in columns]
     order = decide_order(con, table, dates, options.date_order)
-    define_date_macros(con, job.timezone, order)
-    _describe(job, table, columns, order)
+    define_date_macros(con, job.timezone, order, zones_given(con, table, dates, options.timezone))
+    _describe(job, layout, order)
 
-    con.execute(f"CREATE TABLE parsed AS {_parsing(job, table, columns)}")
+    con.execute(f"CREATE TABLE parsed AS {_parsing(job, layout)}")
     if scalar(con, "SELECT 1 FROM parsed WHERE problem = 'unreadable date' LIMIT 1"):
         for column in dates:
             refuse_unknown_zone(con, table, column)
-    job.validator.sift("parsed", table, "'posts'", POST_KEY, order="observed_at DESC, position")
-    kept = job.validator.kept("parsed")
-    job.write("posts", f"SELECT * EXCLUDE (position, problem, handle), position AS input_row FROM {kept}")
-    job.write(
-        "accounts",
-        "SELECT platform, account_id, coalesce(arg_min(handle, position), account_id) AS handle, "
-        f"max(observed_at) AS observed_at FROM {kept} GROUP BY platform, account_id",
+    if "embedded" in columns:
+        job.rows_read -= scalar(con, "SELECT count(*) FROM parsed WHERE embedded")
+    stage_rows(job, table, parts_in_text=bool(profile and profile.parts_in_text))
+    if profile and options.columns.get("text") != "":
+        job.write_flag("expects_text")
+
+
+def _read(job: Job, file: Path) -> _Layout:
+    options = job.options
+    check_fields(options.columns, NAMES)
+    if options.columns.get("reposter_id") == "":
+        raise InputError(
+            "--column reposter_id= would give reposts for posts. To read them so, give --by-names."
+        )
+    vocabulary, reader = Vocabulary(NAMES, options.columns), RecordReader(job)
+    table = job.read(
+        file, "cells", lambda name: vocabulary.knows(name) or is_in_a_profile(name), read_json=reader
     )
+    overruled = {field for field in ("platform", "observed_at") if getattr(options, field)}
+    if reader.profile:
+        columns = {field: index for field, index in reader.columns.items() if field not in overruled}
+        if "post_id" not in columns:
+            raise InputError("--column post_id= leaves the posts without ids.")
+        return _Layout(table, columns, reader.profile)
+    refuse_weiboscope(table)
+    profile = None if options.by_names else recognise_table(table)
+    if profile is None or profile.by_names:
+        columns = vocabulary.match(table, cache(partial(_holds_values, job.con, table)))
+    else:
+        columns = Vocabulary(dict.fromkeys(NAMES, ()), options.columns).match(table)
+    width, used = len(table.headers), set()
+    # A field that the user leaves out must not come in among the attributes.
+    left_out = Vocabulary({field: NAMES[field] for field, name in options.columns.items() if not name}, {})
+    if profile:
+        fields = [field for field in profile.fields if not options.columns.get(field)]
+        used = {find_header(table, name) for field in fields for name in profile.headers_of(field)}
+        table, declared = profile.apply(table, options.columns)
+        columns |= declared
+    columns = _settle_columns(job, table, columns)
+    columns = {field: index for field, index in columns.items() if field not in overruled}
+    used |= {index for field, index in columns.items() if field not in OTHER_REACTIONS}
+    others = [i for i in range(width) if i not in used and not left_out.knows(table.headers[i])]
+    return _Layout(table, columns, profile, others)
 
 
-def _choose_columns(job: Job, table: TextTable, vocabulary: Vocabulary) -> dict[str, int]:
+def _settle_columns(job: Job, table: TextTable, columns: dict[str, int]) -> dict[str, int]:
     con, chosen = job.con, job.options.columns
-    columns = vocabulary.match(table, cache(partial(_holds_values, con, table)))
     if "post_id" not in columns:
         # CrowdTangle's exports have no id, and its users go by the post's address.
         if "url" not in columns or not is_crowdtangle(table.headers):
@@ -95,10 +158,6 @@ def _choose_columns(job: Job, table: TextTable, vocabulary: Vocabulary) -> dict[
         unused = []
     if "text" in chosen and "long_text" not in chosen:
         unused.append("long_text")
-    if job.options.platform:
-        unused.append("platform")
-    if job.options.observed_at:
-        unused.append("observed_at")
     return {field: column for field, column in columns.items() if field not in unused}
 
 
@@ -116,25 +175,29 @@ def _holds_values(con: Connection, table: TextTable, column: int) -> bool:
     return not all(_STRUCTURE.fullmatch(cell) for (cell,) in first)
 
 
-def _describe(job: Job, table: TextTable, columns: dict[str, int], order: str | None) -> None:
-    used = {field: table.headers[column] for field, column in columns.items()}
+def _describe(job: Job, layout: _Layout, order: str | None) -> None:
+    table, columns, tool = layout.table, layout.columns, layout.profile and layout.profile.name
+    used = {field: table.headers[columns[field]] for field in NAMES if field in columns}
     for reaction in OTHER_REACTIONS:
         if reaction in used:
             used["like_count"] += f" + {used.pop(reaction)}"
-    job.record(columns_used=used, date_order=order)
-    log.info("Columns used: %s.", ", ".join(f"{field}={header}" for field, header in used.items()))
-    ignored = [header for column, header in enumerate(table.headers) if column not in columns.values()]
-    if any(ignored):
-        log.info("Columns ignored: %s.", list_headers(ignored))
+    job.record(tool=tool, columns_used=used, date_order=order)
+    if tool:
+        log.info("Recognised: %s. --preview shows each field's column.", tool)
+    if not tool or (isinstance(layout.profile, TableProfile) and layout.profile.by_names):
+        log.info("Columns used: %s.", ", ".join(f"{field}={header}" for field, header in used.items()))
+    if any(others := [table.headers[column] for column in layout.others]):
+        log.info("Other columns, kept in `attributes`: %s.", list_headers(others))
     if "account_id" in columns and job.options.name:
         log.info("The file names its accounts, so --name is the account only of rows that have none.")
     if order:
         log.info("Dates have the %s first.", "day" if order == "dmy" else "month")
 
 
-def _parsing(job: Job, table: TextTable, columns: dict[str, int]) -> str:
+def _parsing(job: Job, layout: _Layout) -> str:
     """SQL for each row's fields, and the first reason, if any, why it cannot be a post."""
-    cell = cells_of(NAMES, columns)
+    table, columns = layout.table, layout.columns
+    cell = cells_of((*NAMES, *_OF_RECORDS), columns)
     if "time_of_day" in columns:
         cell["created_at"] = f"regexp_replace({cell['created_at']}, {_MIDNIGHT}, '')"
     for part in ("time_of_day", "utc_offset"):
@@ -142,9 +205,11 @@ def _parsing(job: Job, table: TextTable, columns: dict[str, int]) -> str:
             cell["created_at"] += f" || coalesce(' ' || bare({cell[part]}), '')"
     if "long_text" in columns:
         cell["text"] = f"coalesce(nullif({cell['long_text']}, ''), {cell['text']})"
-    counts = [field for field in (*_COUNTS, *OTHER_REACTIONS) if field in columns]
+    counts = [field for field in (*COUNTS, *OTHER_REACTIONS) if field in columns]
     dates = [field for field in _DATES if field in columns]
-    platform = literal(job.options.platform or platform_of(table.headers))
+    platform = literal(
+        job.options.platform or (layout.profile and layout.profile.platform) or platform_of(table.headers)
+    )
     padded = f"{cell['post_id']} ^@ ' ' OR ends_with({cell['post_id']}, ' ')"
     fields = {
         "platform": f"coalesce(lower(bare({cell['platform']})), {platform})"
@@ -155,16 +220,25 @@ def _parsing(job: Job, table: TextTable, columns: dict[str, int]) -> str:
         "handle": f"nfc_normalize(bare({cell['handle']}))",
         # Space around a text is the author's, unless the id shows that the file pads its cells.
         "text": f"text_of(CASE WHEN {padded} THEN bare({cell['text']}) ELSE {cell['text']} END)",
-        "url": f"bare({cell['url']})",
+        **{field: f"bare({cell[field]})" for field in ("url", "cid", "reposter_handle")},
+        "language": f"optional_id_of({cell['language']})",
+        "text_cut": f"flag_of({cell['text_cut']}) OR NULL",
+        "embedded": f"{cell['embedded']} IS NOT NULL",
+        **{field: cell[field] for field in (*LISTS, "attributes", "part_rows", "left_out")},
         **{field: f"optional_id_of({cell[field]})" for field in _OPTIONAL_IDS},
         **{field: f"date_of({cell[field]})" for field in dates},
         **{field: count_sql(job.con, table, columns[field]) for field in counts},
     }
+    if layout.profile and layout.profile.platform in ("bluesky", "mastodon"):
+        # A later harvest would take another line ending for an edit.
+        fields["text"] = f"nullif({cell['text']}, '')"
     given = [field for field in fields if field in columns or field in (*POST_KEY, "handle", "text")]
 
     faults = {"missing id": "post_id IS NULL", "missing account": "account_id IS NULL"}
     if "created_at" in columns:
         faults["missing date"] = f"CASE WHEN created_at IS NULL THEN is_absent({cell['created_at']}) END"
+        if "reposter_id" in columns:
+            faults["missing date"] += " AND reposter_id IS NULL"
     if dates:
         unread = (f"CASE WHEN {field} IS NULL THEN NOT is_absent({cell[field]}) END" for field in dates)
         faults["unreadable date"] = " OR ".join(unread)
@@ -178,10 +252,20 @@ def _parsing(job: Job, table: TextTable, columns: dict[str, int]) -> str:
     results["observed_at"] = (
         f"coalesce(observed_at, {job.observed_at})" if "observed_at" in dates else job.observed_at
     )
+    # The rows of a tool's JSON are numbered together with the posts that they embed.
+    results["input_row"] = "line" if "embedded" in columns else "position"
+    if layout.others:
+        results["attributes"] = attributes_sql(table, layout.others)
     cases = " ".join(f"WHEN {condition} THEN {literal(reason)}" for reason, condition in faults.items())
+    left_out = [cell["left_out"]] if "left_out" in columns else []
+    if "reposter_id" in columns:
+        unnamed = "problem IS NULL AND reposter_id IS NOT NULL AND (post_id IS NULL OR account_id IS NULL)"
+        left_out.append(f"if({unnamed}, '{_NO_ORIGINAL}', NULL)")
+    if left_out:
+        results["left_out"] = f"coalesce({', '.join(left_out)})"
     return f"""
-        SELECT position, coalesce(problem, CASE {cases} END) AS problem,
-            {", ".join(f"{sql} AS {field}" for field, sql in results.items())}
+        SELECT position, {", ".join(f"{sql} AS {field}" for field, sql in results.items())},
+            coalesce(problem, CASE {cases} END) AS problem
         FROM (SELECT *, {", ".join(f"{fields[field]} AS {field}" for field in given)} FROM {table.rows})
     """
 
@@ -189,9 +273,10 @@ def _parsing(job: Job, table: TextTable, columns: dict[str, int]) -> str:
 def _account(job: Job, table: TextTable, columns: dict[str, int]) -> str:
     name = job.options.name
     if "account_id" in columns:
-        return (
-            f"coalesce(nfc_normalize(id_of(c{columns['account_id']})), {literal(name) if name else 'NULL'})"
-        )
+        otherwise = literal(name) if name else "NULL"
+        if "reposter_id" in columns:
+            otherwise = f"if(is_absent(c{columns['reposter_id']}), {otherwise}, NULL)"
+        return f"coalesce(nfc_normalize(id_of(c{columns['account_id']})), {otherwise})"
     if name:
         return literal(name)
     log.info("No column names the account, so it is the PAGE of PAGE_POST ids, or else the file's name.")

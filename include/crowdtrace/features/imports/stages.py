@@ -29,6 +29,11 @@ class ImportPosts(Stage[ImportOptions, None]):
 
         plan_import(plan)
 
+    def before_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
+        from crowdtrace.features.imports.undo import note_shared_rows
+
+        note_shared_rows(con, batch, seal)
+
     def after_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
         # No versions are kept: another text for a post is more likely another export's spelling than an edit.
         mark_missing(con, batch, seal)

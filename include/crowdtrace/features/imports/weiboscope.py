@@ -3,8 +3,19 @@
 from pathlib import Path
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.features.imports.columns import Vocabulary, cells_of, check_fields, missing_column
-from crowdtrace.features.imports.dates import decide_order, define_date_macros, refuse_unknown_zone
+from crowdtrace.features.imports.columns import (
+    Vocabulary,
+    attributes_sql,
+    cells_of,
+    check_fields,
+    missing_column,
+)
+from crowdtrace.features.imports.dates import (
+    decide_order,
+    define_date_macros,
+    refuse_unknown_zone,
+    zones_given,
+)
 from crowdtrace.features.imports.job import Job
 from crowdtrace.features.imports.values import refuse_mangled_ids
 from crowdtrace.store.sql import literal, scalar
@@ -43,13 +54,21 @@ def stage_weiboscope(job: Job, file: Path) -> None:
     columns = _choose_columns(job, table, vocabulary)
     _refuse_other_encoding(job, table)
     refuse_mangled_ids(con, table, (columns[field] for field in ("mid", "uid") if field in columns))
+    if (original := columns.get("retweeted_status_mid")) is not None:
+        refuse_mangled_ids(con, table, [original], ", or leave it out with --column retweeted_status_mid=")
     dates = [columns[field] for field in ("created_at", "deleted_last_seen") if field in columns]
     order = decide_order(con, table, dates, options.date_order)
-    define_date_macros(con, job.timezone, order)
+    define_date_macros(con, job.timezone, order, zones_given(con, table, dates, options.timezone))
     job.record(columns_used={field: table.headers[at] for field, at in columns.items()}, date_order=order)
 
     cell = cells_of(_FIELDS, columns)
-    _parse(job, table, cell)
+    left_out = {header_key(field) for field, header in options.columns.items() if not header}
+    others = [
+        at
+        for at, header in enumerate(table.headers)
+        if at not in columns.values() and header_key(header) not in left_out
+    ]
+    _parse(job, table, cell, attributes_sql(table, others) if others else "NULL")
     if scalar(con, "SELECT 1 FROM parsed WHERE problem ^@ 'unreadable' LIMIT 1"):
         for column in dates:
             refuse_unknown_zone(con, table, column)
@@ -66,7 +85,7 @@ def stage_weiboscope(job: Job, file: Path) -> None:
     job.write(
         "posts",
         f"SELECT {shared}, account_id, post_id, account_id AS author_id, created_at, text, "
-        f"position AS input_row FROM {kept}",
+        f"quoted_id, attributes, position AS input_row FROM {kept}",
     )
     job.write("accounts", f"SELECT DISTINCT {shared}, account_id, account_id AS handle FROM {kept}")
     job.write("verdicts", f"SELECT {shared}, * FROM ({_verdicts(table, cell, kept)})")
@@ -97,12 +116,13 @@ def _refuse_other_encoding(job: Job, table: TextTable) -> None:
         )
 
 
-def _parse(job: Job, table: TextTable, cell: dict[str, str]) -> None:
+def _parse(job: Job, table: TextTable, cell: dict[str, str], attributes: str) -> None:
     name = literal(job.options.name) if job.options.name else "NULL"
     job.con.execute(
         f"""
         CREATE TABLE parsed AS
         SELECT position, line, post_id, account_id, created_at, last_seen_at, denied,
+            optional_id_of({cell["retweeted_status_mid"]}) AS quoted_id, {attributes} AS attributes,
             -- Space around a text is the author's, unless the id shows that the file pads its cells.
             text_of(if({cell["mid"]} <> trim({cell["mid"]}), bare({cell["text"]}), {cell["text"]})) AS text,
             replaced AND contains({cell["text"]}, chr(65533)) AS replaced,

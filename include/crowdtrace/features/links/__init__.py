@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.links.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.links.options import WebCrawlOptions
     from crowdtrace.features.links.pages import PAGES
-    from crowdtrace.features.links.ranking.groups import COMMUNITY
+    from crowdtrace.features.links.ranking.groups import attribute_name
     from crowdtrace.features.links.settings import SETTINGS
     from crowdtrace.features.links.stages import STAGES, EditionStage, rank_if_unranked
     from crowdtrace.features.links.tables import CORRELATIONS, GRAPH, GRAPHS_VIEW, NODE, RANKINGS, TABLES

@@ -49,7 +49,7 @@ _SHOWN = "place, node, urank, pagerank, in_degree, degree, betweenness, closenes
 @click.option("--top", type=click.IntRange(0), default=10, show_default=True, help="How many nodes to print.")
 @format_option
 def rank(graph: str, top: int, form: str, **given: Any) -> None:
-    """Rank the nodes of a crawl or an imported graph, and print the best."""
+    """Rank the nodes of a crawl, a network or an imported graph, and print the best."""
     from crowdtrace.features.links.graph import LinkGraph
     from crowdtrace.features.links.stages import RANK
     from crowdtrace.pipeline.runner import run_command
@@ -87,7 +87,9 @@ def list_(form: str) -> None:
     if rows or form == "json":
         print_rows(list(rows[0]) if rows else [], [list(row.values()) for row in rows], form)
     else:
-        click.echo("There are no graphs. `crowdtrace webcrawl` or `import graph` makes one.", err=True)
+        click.echo(
+            "There are no graphs. `crowdtrace webcrawl`, `network` or `import graph` makes one.", err=True
+        )
 
 
 @graphs.command()

@@ -15,7 +15,7 @@ from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import writing
 from crowdtrace.store.sql import Connection, records
 
-_STAGES = ("webcrawl", "graph", "rank")
+_STAGES = ("webcrawl", "graph", "network", "rank")
 
 
 def find_edition(con: Connection, name: str) -> dict[str, Any] | None:

@@ -7,12 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from crowdtrace.core.home import Home
+from crowdtrace.core.text import counted
 from crowdtrace.features.links.editions import current_edition
 from crowdtrace.features.links.options import SAMPLED
 from crowdtrace.features.links.ranking.groups import COMMUNITY
-from crowdtrace.store.sql import Connection, literal, records
+from crowdtrace.privacy.opted_out import OPTED_OUT_NODES
+from crowdtrace.store.sql import Connection, literal, records, scalar
 
 _FIGURES = ("nodes", "links", "dead_ends", "urank_sum", "iterations", "converged", "sampled_sources")
+_COVERAGE = ("interactions", "interactions_covered")
+# The columns that name a node, in each table that has any.
+_ENDS = {"edition_nodes": ("node",), "ranking_scores": ("node",), "edition_links": ("source", "target")}
 
 
 class LinkGraph:
@@ -23,6 +28,11 @@ class LinkGraph:
         # None until the edition is ranked.
         self.ranking = next(iter(records(con, "FROM rankings WHERE graph = ?", [self.name])), None)
         self.options: dict[str, Any] = json.loads(self.ranking["settings"]) if self.ranking else {}
+        self._opted_out = f"""SELECT node FROM {OPTED_OUT_NODES}
+            WHERE graph = {literal(self.name)} AND edition = {literal(self.edition["edition"])}"""
+        # How many of a network's people have opted out since it was built. `rows` leaves them out.
+        is_network = self.edition["origin"] == "network"
+        self.opted_out: int = scalar(con, f"SELECT count(*) FROM ({self._opted_out})") if is_network else 0
 
     def rows(self, table: str) -> str:
         """SQL for this graph's rows of one of the internal tables `edition_*` and `ranking_*`."""
@@ -30,7 +40,18 @@ class LinkGraph:
             part = f"edition = {literal(self.edition['edition'])}"
         else:
             part = f"ranking = {literal(self.ranking['ranking'])}" if self.ranking else "false"
+        if self.opted_out:
+            part += "".join(f" AND {end} NOT IN ({self._opted_out})" for end in _ENDS.get(table, ()))
         return f"(FROM internal.{table} WHERE graph = {literal(self.name)} AND {part})"
+
+    @property
+    def opt_out_remark(self) -> str | None:
+        if not self.opted_out:
+            return None
+        return (
+            f"Left out {counted(self.opted_out, 'account')} that opted out after this network was built. "
+            "Some figures may still count them, until you run `crowdtrace network` again."
+        )
 
     def column_name(self, measure: str) -> str:
         """A measure that was estimated from a sample says so in its exported name."""
@@ -66,6 +87,7 @@ def read_origin(graph: LinkGraph) -> dict[str, Any]:
     return {
         "graph": graph.name,
         **{name: edition[name] for name in ("origin", "level", "directed", "simulated")},
+        **{name: edition[name] for name in _COVERAGE if edition["origin"] == "network"},
         "code_version": made["code_version"],
         "parameters": json.loads(edition["settings"] or "{}"),
         "ranking": ranking

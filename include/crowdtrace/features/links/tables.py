@@ -18,7 +18,9 @@ _GROUPS = ("source_group", "target_group")
 
 # Graphs are often named after a handle. Erasing keeps the name, which must agree with the settings.
 GRAPH = pseudonymous("graph", "The graph's name.", Erase.KEEP)
-NODE = pseudonymous("node", "The node: a page, a site, a blog, or a name in an imported file.", Erase.NODE)
+NODE = pseudonymous(
+    "node", "The node: a page, a site, a blog, an account's id, or an imported name.", Erase.NODE
+)
 _EDITION = (GRAPH, plain("edition", "The edition of the graph."))
 _RANKING = (*_EDITION, plain("ranking", "The ranking, by the id of its batch."))
 _URL = pseudonymous("url", "The address.", Erase.ADDRESS, Share.LINK)
@@ -26,33 +28,44 @@ _FOUND_ON = pseudonymous(
     "found_on", "The page that has the link. Null if none was crawled.", Erase.POINTER, Share.LINK
 )
 _GROUP = pseudonymous("node_group", "The node's group. Null if it has none.", Erase.TEXT)
+_PERSON = (
+    plain("platform", "In a network: the account's platform."),
+    pseudonymous("user_id", "In a network: the account's id.", Erase.OWNER),
+)
 _SAMPLED = plain("sampled", "Whether betweenness and closeness are estimates, where the row has either.")
 
 GRAPHS_VIEW = Table("graphs", "A graph, as its current edition.").of(
     *_EDITION,
-    plain("origin", "`crawl` or `import`."),
-    plain("crawl_id", "The crawl, which may have several editions. Null for an import."),
-    plain("level", "What a node is: `page`, `site` or `blog`. Null for an import."),
+    plain("origin", "`crawl`, `network` or `import`."),
+    plain("crawl_id", "The crawl, which may have several editions. Null for other graphs."),
+    plain("level", "What a node is: `page`, `site`, `blog` or `account`. Null for an import."),
     plain("directed", "Whether its links have a direction."),
     SIMULATED,
-    unshared("settings", "The settings of the crawl or the import, as JSON.", Erase.KEEP),
+    unshared("settings", "The settings of the crawl, the network or the import, as JSON.", Erase.KEEP),
     unshared("note", "What was done, and why it stopped, in words.", Erase.NOTE),
+    plain(
+        "interactions", "Of a network: the interactions that its posts advertise. Null if they give no count."
+    ),
+    plain("interactions_covered", "How many of those it rests on."),
     *OBSERVED,
 )
 _NODES = Table("nodes", "A node of a graph's current edition.").of(
     *_EDITION,
     NODE,
     unshared("label", "The name that is shown for it.", Erase.TEXT),
-    plain("state", "`crawled`, `added by hand`, `imported`, `not a blog`, `failed` or `not fetched`."),
-    plain("ranked", "Whether it is ranked, as it is in the first three states."),
+    plain(
+        "state", "`crawled`, `added by hand`, `imported`, `stored`, `not a blog`, `failed` or `not fetched`."
+    ),
+    plain("ranked", "Whether it is ranked, as it is in the first four states."),
     unshared("attributes", "Its other properties, by name.", Erase.ATTRIBUTES),
+    *_PERSON,
     *OBSERVED,
 )
 _LINKS = Table("links", "A pair of different nodes that are linked in a graph's current edition.").of(
     *_EDITION,
     NODE.reused_as("source", "The node that links."),
     NODE.reused_as("target", "The node that is linked to."),
-    plain("weight", "The number of pages with such a link, or what an imported file says."),
+    plain("weight", "The pages with such a link, the interactions, or what an imported file says."),
     plain("ranked", "Whether both nodes are ranked."),
     _FOUND_ON,
     *OBSERVED,
@@ -146,7 +159,10 @@ def _history(name: str, key: tuple[str, ...], *columns: Column, optional_key: tu
 
 TABLES = (
     Table(
-        "graph_editions", "A state of a graph: a crawl, its continuation, or an import.", EDITION_KEY, "row"
+        "graph_editions",
+        "A state of a graph: a crawl, its continuation, a network or an import.",
+        EDITION_KEY,
+        "row",
     ).of(*GRAPHS_VIEW.columns),
     GRAPHS_VIEW,
     _NODES,
@@ -176,4 +192,7 @@ TABLES = (
 )
 
 WEB_CRAWL_PLAN = {"earlier_pages": _PAGES.columns, "unreached": (_URL,)}
-RANK_PLAN = {"nodes": (NODE, _GROUP.reused_as("value", "The node's group.")), "links": _LINKS.columns}
+RANK_PLAN = {
+    "nodes": (GRAPH, NODE, *_PERSON, _GROUP.reused_as("value", "The node's group.")),
+    "links": _LINKS.columns,
+}

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from crowdtrace.core.features import lazy_exports
 
 if TYPE_CHECKING:
-    from crowdtrace.features.posts.checks import ACCOUNTS_READ, ANSWERS, DATES_PLAUSIBLE, OF_POSTS
+    from crowdtrace.features.posts.attributes import save_attributes
+    from crowdtrace.features.posts.checks import ACCOUNTS_READ, ANSWERS, DATES_PLAUSIBLE, LISTS_READ, OF_POSTS
     from crowdtrace.features.posts.commands import COMMANDS
     from crowdtrace.features.posts.crawl_plan import ASSUMED_REQUESTS_PER_COMMENT
     from crowdtrace.features.posts.exports import DESCRIBERS, GRAPHS
@@ -14,31 +15,45 @@ if TYPE_CHECKING:
         CONCURRENT_REQUESTS,
         Collecting,
         Job,
-        add_post,
         allowance_for,
         collect_with,
         entry_for,
     )
+    from crowdtrace.features.posts.labels import described_labels
+    from crowdtrace.features.posts.lists import follow_lists
     from crowdtrace.features.posts.network_policy import METADATA, TIES, network_order
     from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
     from crowdtrace.features.posts.pages import PAGES
+    from crowdtrace.features.posts.pages.groups import OF_ATTRIBUTE, Groups, read_groups
     from crowdtrace.features.posts.pages.overview import read_overview
-    from crowdtrace.features.posts.pages.posts import THIS_POST, PostKey, describe_posts
+    from crowdtrace.features.posts.pages.posts import PostKey, describe_posts
     from crowdtrace.features.posts.pages.selection import (
         ACCOUNT_NAMES,
         OF_ACCOUNT,
         OF_SOURCE,
-        POSTED_AT,
         Selection,
         accounts_chosen,
         read_choices,
     )
+    from crowdtrace.features.posts.pages.whole_post import THIS_POST
+    from crowdtrace.features.posts.part_tables import TABLES
     from crowdtrace.features.posts.projection import Commenters, Growth, Integers
     from crowdtrace.features.posts.publishing import mark_missing
+    from crowdtrace.features.posts.publishing_parts import settle_parts
     from crowdtrace.features.posts.ranking import rank_order
+    from crowdtrace.features.posts.roster import Roster, has_unsettled_list
+    from crowdtrace.features.posts.rows import (
+        add_comment,
+        add_label_read,
+        add_parts,
+        add_post,
+        add_profile,
+        add_repost,
+    )
     from crowdtrace.features.posts.run import PlatformRun, RunOptions, sources_of
     from crowdtrace.features.posts.settings import SETTINGS
     from crowdtrace.features.posts.shared_pages import CACHES
+    from crowdtrace.features.posts.source_tables import ROSTER_PLAN, SERVER
     from crowdtrace.features.posts.stages import STAGES, PlatformStage, harvest_or_crawl
     from crowdtrace.features.posts.tables import (
         ACCOUNT,
@@ -53,7 +68,7 @@ if TYPE_CHECKING:
         POST_KEY,
         PROBLEM,
         SOURCE,
-        TABLES,
     )
+    from crowdtrace.store.sql import POSTED_AT
 else:
     __getattr__ = lazy_exports(__name__)

@@ -9,8 +9,9 @@ from crowdtrace.pipeline.checks import (
     nothing_collected,
     plausible_dates,
 )
+from crowdtrace.platforms.records import WHOLE_ENOUGH
 
-_CONTENT = ("posts", "comments", "likes")
+_CONTENT = ("posts", "comments", "likes", "reposts")
 _COUNTS = ("like_count", "comment_count", "repost_count", "quote_count")
 # A run that its host turned away at once has tried too little to say that nothing failed.
 _STOPPED = "getvariable('collect_failed')"
@@ -19,6 +20,7 @@ ANSWERS = (
     *_CONTENT,
     *(f"{table} WHERE problem IS NULL" for table in ("feed_walks", "listings")),
     "source_accounts WHERE state = 'ok' AND NOT EXISTS (FROM feed_walks)",
+    "lists WHERE listed > 0 AND NOT EXISTS (FROM source_accounts)",
 )
 
 SET_ASIDE_SHARE = faulty_share(
@@ -61,6 +63,13 @@ ACCOUNTS_READ = Check(
     severity="warning",
     unless=f"{_STOPPED} AND NOT EXISTS (FROM source_accounts WHERE state IN ('failed', 'unavailable'))",
 )
+LISTS_READ = Check(
+    "lists_failed",
+    "Lists that could not be read, came empty, or lacked over a tenth of their members",
+    f"SELECT count(*) FILTER (state IN ('failed', 'empty') OR (state = 'short' AND listed < {WHOLE_ENOUGH} "
+    "* advertised)) FROM lists HAVING count(*) > 0",
+    severity="warning",
+)
 VOLUME = Check(
     "volume",
     "Posts listed, as a share of those that the last harvest found for the same days (if 50 or more)",
@@ -102,7 +111,8 @@ LIKES_HAVE_COMMENTS = Check(
 )
 _FETCHED = (
     "SELECT sum(least(fetched, advertised - known)) / sum(advertised - known) FROM listings "
-    "WHERE (state IN ('done', 'short') OR cursor = '(ask again)') AND advertised > known"
+    "WHERE (state IN ('done', 'short') OR cursor = '(ask again)') AND advertised > known "
+    "AND kind IN ('likes', 'comments')"
 )
 FETCHED_SHARE = Check(
     "fetched_share",
@@ -124,7 +134,7 @@ FETCHED_NEARLY_ALL = Check(
 )
 POSTS_READ = Check(
     "posts_failed",
-    "Posts whose likes or comments could not be read, or ended short",
+    "Posts whose likes, comments or reposts could not be read, or ended short",
     "SELECT count(DISTINCT (account_id, post_id)) FROM listings WHERE problem IS NOT NULL "
     f"HAVING count(*) > 0 OR NOT {_STOPPED}",
     severity="warning",
@@ -132,7 +142,7 @@ POSTS_READ = Check(
 
 _OF_CONTENT = (*ALWAYS, SET_ASIDE_SHARE, NOTHING_SET_ASIDE, DATES_PLAUSIBLE, nothing_collected(*ANSWERS))
 OF_POSTS = (*_OF_CONTENT, COUNTS_IN_RANGE, COUNTS_PRESENT, POSTS_HAVE_ACCOUNTS)
-HARVEST = (*OF_POSTS, ACCOUNTS_READ, VOLUME, FEEDS_WHOLE, FRESHNESS)
+HARVEST = (*OF_POSTS, ACCOUNTS_READ, LISTS_READ, VOLUME, FEEDS_WHOLE, FRESHNESS)
 CRAWL = (
     *_OF_CONTENT,
     INTERACTIONS_HAVE_POSTS,

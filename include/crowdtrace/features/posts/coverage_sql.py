@@ -4,6 +4,7 @@ from crowdtrace.features.posts.listing import (
     ASK_AGAIN,
     CUT_WITHOUT_TOKEN,
     IS_CUT,
+    IS_OF_INTERACTIONS,
     MOST_READS,
     READS_OF_A_SHORT_LIST,
     due_for_last_read,
@@ -46,8 +47,11 @@ PROGRESS = f"""
 CREATE OR REPLACE TEMP VIEW progress AS
 WITH lists AS (
     SELECT l.* EXCLUDE (last_unlisted) REPLACE (if(l.state = 'open', last_unlisted, unlisted) AS unlisted),
-        if(kind = 'likes', like_count, comment_count) AS count_now, counted_at
+        CASE kind WHEN 'likes' THEN like_count WHEN 'comments' THEN comment_count
+            WHEN 'reposts' THEN reposts_wanted ELSE quotes_wanted END AS count_now, counted_at
     FROM internal.list_progress l JOIN due USING ({_POST})
+    -- Without `crawl_reposts`, a list that is begun is finished, and no other is read again.
+    WHERE {IS_OF_INTERACTIONS} OR count_now IS NOT NULL OR l.state = 'open'
 ), judged AS (
     SELECT *, CASE
         WHEN unproven OR (reads IS NULL AND starts_with(problem, 'the platform listed')) THEN 'unproven'
@@ -74,15 +78,17 @@ OUTSTANDING = f"""(
             bool_or((state = 'open' AND NOT {IS_CUT}) OR (subject_id = post_id AND (
                 state = 'unavailable' OR (NOT {IS_CUT} AND count_now > {_ACCOUNTED})))) AS has_more,
             bool_or(subject_id = post_id AND kind = 'likes') AS has_likes,
-            bool_or(subject_id = post_id AND kind = 'comments') AS has_comments
+            bool_or(subject_id = post_id AND kind = 'comments') AS has_comments,
+            bool_or(kind = 'reposts') AS has_reposts, bool_or(kind = 'quotes') AS has_quotes
         FROM progress GROUP BY ALL
     ) USING ({_POST})
     WHERE state = 'uncrawled' OR has_more OR (comment_count > 0 AND NOT has_comments)
         OR (like_count > 0 AND NOT has_likes AND NOT list_contains({_NO_LIKERS}::VARCHAR[], platform))
+        OR (reposts_wanted > 0 AND has_reposts IS NOT true) OR (quotes_wanted > 0 AND has_quotes IS NOT true)
 )"""
 # Per account, the rows that were crawled, and that retention or erasing has since removed.
 REMOVED = f"""(
     SELECT account_id, sum(greatest(least(count_now, {_ACCOUNTED}) - unlisted - stored, 0)) AS removed
     FROM progress SEMI JOIN ranked USING ({_POST})
-    WHERE state IN ('done', 'short') AND subject_id = post_id GROUP BY ALL
+    WHERE state IN ('done', 'short') AND subject_id = post_id AND {IS_OF_INTERACTIONS} GROUP BY ALL
 )"""

@@ -262,7 +262,7 @@ class _Crawl:
                 self._reasons_for_cuts.add(str(listing.problem))
             if listing.kind == "comments":
                 self._cut.add(work.post.key)
-        if work.unavailable or all(listing.kind == "likes" for listing in work.open_listings):
+        if work.unavailable or all(listing.kind != "comments" for listing in work.open_listings):
             self._read.add(work.post.key)
         if work.unavailable:
             queue.forget(work)

@@ -1,12 +1,13 @@
 """Crawling one post, with its progress saved after each request, and confirming that it still exists."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import timedelta
 from typing import Any
 
 from crowdtrace.core.time import BEGINNING, END, utc_now
 from crowdtrace.features.posts.job import Collecting, add_opt_outs, entry_for
-from crowdtrace.features.posts.listing import CUT_SHORT, CUT_WITHOUT_TOKEN, PagedFetch, PostWork
+from crowdtrace.features.posts.listing import CUT_SHORT, CUT_WITHOUT_TOKEN, Kind, PagedFetch, PostWork
+from crowdtrace.features.posts.rows import add_comment, add_post, add_repost
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.protocol import (
@@ -19,8 +20,11 @@ from crowdtrace.platforms.protocol import (
     ShowsPosts,
     UnavailableError,
 )
-from crowdtrace.platforms.records import Comment, Item, Like, Page, id_digest
+from crowdtrace.platforms.records import Comment, Item, Like, Page, Post, Repost, id_digest
 from crowdtrace.platforms.registry import CONNECTORS
+
+_Fetch = Callable[[str, str | None], Awaitable[Page[Any]]]
+_Take = Callable[[PagedFetch, Page[Any]], Entry]
 
 _FAILURES_PER_POST = 3
 
@@ -67,14 +71,17 @@ class PostCrawl:
 
     async def _fetch_page(self, listing: PagedFetch, trail: CursorTrail) -> None:
         asked, sent_at = listing.cursor, utc_now()
-        fetch = self._connector.comments if listing.kind == "comments" else self._connector.likes
-        take = self._take_comments if listing.kind == "comments" else self._take_likes
-        page: Page[Any] = await fetch(listing.subject_id, asked)
-        per_page = (
-            self._connector.likes_per_page if listing.kind == "likes" else self._connector.comments_per_page
-        )
+        connector = self._connector
+        readers: dict[Kind, tuple[_Fetch, _Take]] = {
+            "comments": (connector.comments, self._take_comments),
+            "likes": (connector.likes, self._take_likes),
+            "reposts": (connector.reposters, self._take_reposts),
+            "quotes": (connector.quotes, self._take_quotes),
+        }
+        fetch, take = readers[listing.kind]
+        page, per_page = await fetch(listing.subject_id, asked), listing.per_page(connector)
         # Some servers end a list with an empty page, but then the page before it is seldom full.
-        after_full_pages = (listing.fetched + listing.refetched) % (per_page or 1) == 0
+        after_full_pages = (listing.fetched + listing.refetched) % (page.size or per_page or 1) == 0
         listing.has_empty_page |= after_full_pages and not page.counted
         listing.has_faulty |= bool(page.faulty)
         entry = take(listing, page)
@@ -96,16 +103,14 @@ class PostCrawl:
         entry, now = entry_for(page, "comments", f"the comments below {listing.subject_id}"), utc_now()
         nested = self._connector.capabilities.counts_nested_comments
         counted = [comment.comment_id for comment in page.items if nested or comment.depth == 1]
-        new = len(listing.keep(counted))
-        listing.fetched += page.counted - (len(counted) - new)
-        listing.stored = max(listing.stored, listing.kept)
+        listing.count(page, counted)
         opened = []
         for branch in page.branches:
             depth = listing.depth + branch.depth
             opened.append(self._work.want("comments", branch.comment_id, branch.reply_count, depth))
         for comment in page.items:
             depth = listing.depth + comment.depth
-            entry.add("comments", {**self._key, **comment.model_dump(), "depth": depth, "observed_at": now})
+            add_comment(entry, self._key, comment.model_copy(update={"depth": depth}), now)
             if comment.author_id:
                 self._work.commenters.add(comment.author_id)
             opened.append(self._work.want("likes", comment.comment_id, comment.like_count, depth))
@@ -128,6 +133,29 @@ class PostCrawl:
             listing.stored = max(listing.stored, listing.kept)
         else:
             self._late_likes += sum(at is not None and at > (self._work.post.counted_at or END) for at in new)
+        return entry
+
+    def _take_reposts(self, listing: PagedFetch, page: Page[Like]) -> Entry:
+        entry, now = entry_for(page, "reposts", f"the reposts of {listing.subject_id}"), utc_now()
+        post = self._work.post
+        for by in page.items:
+            repost = Repost(
+                None, post.post_id, by.created_at, by.user_id, by.user_handle, post.account_id, None
+            )
+            add_repost(entry, self._key["platform"], repost, now)
+        listing.count(page, [by.user_id for by in page.items])
+        return entry
+
+    def _take_quotes(self, listing: PagedFetch, page: Page[Post]) -> Entry:
+        """A quote is a post of its own author, whom no source need name."""
+        entry, now = entry_for(page, "posts", f"the quotes of {listing.subject_id}"), utc_now()
+        platform = self._key["platform"]
+        for quote in page.items:
+            add_post(entry, platform, quote.author_id, quote, now)
+        for account_id, handle in page.handles.items():
+            account = {"platform": platform, "account_id": account_id, "handle": handle, "opted_out": False}
+            entry.add("accounts", {**account, "observed_at": now})
+        listing.count(page, [quote.post_id for quote in page.items])
         return entry
 
     def _has_caught_up(self, listing: PagedFetch, page: Page[Item]) -> bool:
@@ -158,7 +186,8 @@ class PostCrawl:
         for changed in (*self._unsaved, listing):
             entry.add("listings", {**self._key, **changed.model_dump(), "observed_at": now})
         full = self._work.full_thread() if listing.kind == "comments" else listing
-        if full and full.is_full and full.read_before:
+        # A first list of reposters can lack one that a feed has brought.
+        if full and full.is_full and (full.read_before or full.kind == "reposts"):
             subject = full.model_dump(include={"kind", "subject_id"})
             entry.add("full_listings", {**self._key, **subject, "observed_at": full.started_at})
         self._unsaved = []

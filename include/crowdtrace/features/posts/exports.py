@@ -53,6 +53,8 @@ def _gaps(scope: Scope) -> dict[str, str]:
     if scope.tables_with("account_id"):
         gaps["accounts_not_read"] = f"""SELECT source, platform, given_as, state, problem
             FROM {scope.rows("source_accounts")} WHERE state != 'ok'"""
+        gaps["lists_not_read_whole"] = f"""SELECT platform, list, state, listed, advertised FROM lists
+            WHERE state != 'whole' AND list IN (SELECT list FROM {scope.rows("list_members")})"""
         gaps["unfinished_harvests"] = f"""SELECT platform, account_id, max(down_to) AS read_back_to
             FROM {scope.rows("feed_walks")} WHERE NOT finished GROUP BY ALL"""
         gaps["short_feeds"] = f"""SELECT platform, account_id, state, posts_listed, post_count
@@ -63,6 +65,13 @@ def _gaps(scope: Scope) -> dict[str, str]:
                 sum(interactions_unlisted)::BIGINT AS interactions_unlisted
             FROM {scope.rows("post_coverage")} SEMI JOIN source_accounts USING (platform, account_id)
             WHERE state NOT IN ('complete', 'empty') OR interactions_covered < interactions GROUP BY ALL"""
+    if "reposts" in scope.tables:
+        gaps["reposts_not_stored"] = f"""SELECT platform, account_id, count(*) AS posts,
+                sum(repost_count - coalesce(stored, 0))::BIGINT AS reposts_missing
+            FROM {scope.rows("posts")} LEFT JOIN (
+                SELECT platform, account_id, post_id, count(*) AS stored FROM reposts
+                WHERE missing_at IS NULL GROUP BY ALL
+            ) USING (platform, account_id, post_id) WHERE repost_count > coalesce(stored, 0) GROUP BY ALL"""
     return gaps
 
 

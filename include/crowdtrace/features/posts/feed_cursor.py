@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, BaseModel
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import BEGINNING, END, Window
 from crowdtrace.features.posts.listing import MOST_READS, is_settled
-from crowdtrace.platforms.records import WHOLE_ENOUGH, Page, Post
+from crowdtrace.platforms.records import REPOST_OF_GONE, WHOLE_ENOUGH, Page, Post
 from crowdtrace.platforms.registry import CONNECTORS, LOOKUPS
 
 # A post can reach the feed a while after the time that it is filed under.
@@ -71,7 +71,7 @@ class Walk(BaseModel):
         if not self.has_short_page:
             self.reread_cursor, self.posts_above, self.listed_above = self.cursor, self.posts, self.listed
             self.has_empty_page = not page.counted
-            is_short = page.counted < WHOLE_ENOUGH * connector.posts_per_page
+            is_short = page.counted < WHOLE_ENOUGH * (page.size or connector.posts_per_page)
             self.has_short_page = is_short and page.cursor is not None
         if page.cursor and page.reached and page.reached >= self.until:
             # A short page above the window does not matter.
@@ -80,7 +80,7 @@ class Walk(BaseModel):
             self.has_faulty |= bool(page.faulty)
         # What was posted after the walk began is not in `advertised`.
         met = [post.listed_at for post in new_posts if post.listed_at <= (self.started_at or END)]
-        reposts = page.skipped["a repost"] if connector.capabilities.counts_reposts else 0
+        reposts = (len(page.reposts) + page.skipped[REPOST_OF_GONE]) * connector.capabilities.counts_reposts
         self.listed += len(met) + len(page.faulty) + reposts
         self.posts += sum(self.down_to <= listed_at < self.until for listed_at in met)
         # A page that another run fetched may be older than the pages above it.
@@ -115,13 +115,13 @@ class Walk(BaseModel):
             self.proves_absence = LOOKUPS[platform].feed_is_whole and not self.has_faulty
 
     def _is_well_short(self, baseline: Baseline, platform: str) -> bool:
-        """Whether replies and reposts cannot explain what the feed lacks."""
+        """Whether replies and private posts cannot explain what the feed lacks."""
         if self.has_empty_page and (self.advertised or self.listed):
             return True
         if self.advertised is None:
             return False
-        observes = CONNECTORS[platform].capabilities.observes
-        if (self.with_replies or not observes("replies")) and observes("reposts"):
+        can = CONNECTORS[platform].capabilities
+        if (self.with_replies or not can.observes("replies")) and not can.counts_private_posts:
             return self.listed < WHOLE_ENOUGH * self.advertised
         return self.listed < WHOLE_ENOUGH * (baseline.listed - max(baseline.advertised - self.advertised, 0))
 

@@ -1,6 +1,7 @@
 """Collecting a harvest: each account's profile, then its posts with their counts."""
 
 import asyncio
+import logging
 from collections import Counter
 from collections.abc import Iterator
 
@@ -8,9 +9,12 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import BEGINNING, utc_now
+from crowdtrace.features.posts.attributes import save_attributes
 from crowdtrace.features.posts.feed_cursor import Baseline, Walk
 from crowdtrace.features.posts.harvest_plan import AccountPlan, HarvestJob
-from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, add_post, collect_with, entry_for
+from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, collect_with, entry_for
+from crowdtrace.features.posts.lists import follow_lists
+from crowdtrace.features.posts.rows import add_label_read, add_post, add_profile, add_repost
 from crowdtrace.features.posts.shared_pages import SeenPage, read_shared
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.batch import Batch
@@ -24,7 +28,13 @@ from crowdtrace.platforms.protocol import (
     ShowsPosts,
     UnavailableError,
 )
+from crowdtrace.platforms.records import Server
 from crowdtrace.platforms.registry import server_of
+
+log = logging.getLogger(__name__)
+
+# The most of a run's budget that goes to reading lists.
+_FOR_LISTS = 0.5
 
 
 def collect_harvest(batch: Batch, job: HarvestJob, pace: Pace) -> None:
@@ -46,24 +56,35 @@ class _Harvest:
         self._short: dict[str, str] = {}
         self._begun: set[str] = set()
         self._accounts_read = 0
+        self._accounts = job.accounts
+        self._moved: set[str] = set()
+        for row in journal.saved("servers"):
+            collecting.job.servers[row["domain"]] = Server(row["host"], row["is_typed"])
 
     async def run(self) -> None:
         allowance = self._collecting.allowance(self._job.requests)
+        save_attributes(self._collecting.batch, self._journal)
+        changes = await follow_lists(self._collecting, allowance.left(utc_now().timestamp()) * _FOR_LISTS)
+        self._accounts = self._job.accounts_after(changes)
         # With a small budget, many accounts at once would spend it all on their profiles.
         workers = int(max(1, min(CONCURRENT_REQUESTS, allowance.left(utc_now().timestamp()) / 10)))
-        waiting = iter(self._job.accounts)
+        waiting = iter(self._accounts)
         with show_progress(lambda: f"{self._job.source.name}: {self._describe()}"):
             async with self._collecting.connected(allowance) as connector, asyncio.TaskGroup() as group:
                 for _ in range(workers):
                     group.create_task(self._work(connector, waiting))
         got_anything = bool(self._accounts_read or self._posts or self._job.up_to_date_accounts)
-        self._collecting.seal(self._describe(), got_anything)
+        self._collecting.seal(self._describe() + changes.note, got_anything)
 
     def _describe(self) -> str:
-        accounts = f"{self._accounts_read} of {len(self._job.accounts)} accounts"
+        accounts = f"{self._accounts_read} of {len(self._accounts)} accounts"
         note = f"Harvested {counted(self._posts, 'post')} from {accounts}."
         if self._short:
             note += f" {counted(len(self._short), 'feed')} ended short; `short_feeds` lists them."
+        if self._moved:
+            note += (
+                f" {counted(len(self._moved), 'account has', 'accounts have')} moved; see `moved_accounts`."
+            )
         return note
 
     async def _work(self, connector: Connector, waiting: Iterator[AccountPlan]) -> None:
@@ -129,8 +150,15 @@ class _Harvest:
         plan.account_id = profile.account_id
         self._post_counts[profile.account_id] = profile.post_count
         entry = Entry()
-        kept = profile.model_dump(include={"account_id", "opted_out"} if profile.opted_out else None)
-        entry.add("accounts", {**kept, "platform": self._job.source.platform, "observed_at": utc_now()})
+        add_profile(entry, self._job.source.platform, profile, utc_now())
+        if profile.moved_to and not profile.opted_out:
+            self._moved.add(profile.account_id)
+            log.warning(
+                "%s: %s has moved to %s. To follow it there, add the new account to the source.",
+                self._job.source.name,
+                plan.given_as,
+                profile.moved_to,
+            )
         self._save_state(entry, plan, "opted out" if profile.opted_out else "ok")
 
     def _save_state(self, entry: Entry, plan: AccountPlan, state: str, problem: str | None = None) -> None:
@@ -148,7 +176,7 @@ class _Harvest:
 
     async def _walk(self, connector: Connector, account_id: str, walk: Walk, baseline: Baseline) -> None:
         account = {"platform": self._job.source.platform, "account_id": account_id}
-        trail, met = CursorTrail(), set[str]()
+        source, trail, met = self._job.source, CursorTrail(), set[str]()
         if not walk.started_at or (walk.advertised is None and not walk.reads):
             walk.advertised = self._post_counts.get(account_id)
         while not walk.finished:
@@ -156,7 +184,7 @@ class _Harvest:
             try:
                 seen = await read_shared(
                     self._collecting.batch.home,
-                    f"{server_of(self._job.source)} {account_id} {walk.with_replies}",
+                    " ".join([server_of(source), account_id, str(walk.with_replies), *source.extra_labelers]),
                     asked,
                     self._job.shared_since,
                     lambda: connector.feed(account_id, walk.cursor, walk.with_replies),
@@ -180,14 +208,23 @@ class _Harvest:
     def _take_page(self, seen: SeenPage, account: dict[str, str], walk: Walk) -> Entry:
         page = seen.page
         kept = [post for post in page.items if post.listed_at in walk.window]
-        if page.reached and page.reached >= walk.until and not kept:
+        # A repost that its server does not date is taken to stand where the page ends.
+        reposts = [
+            r for r in page.reposts if (r.listed_at or page.reached or seen.observed_at) in walk.window
+        ]
+        if page.reached and page.reached >= walk.until and not (kept or reposts):
             entry = Entry()
             entry.drop(Counter({"outside the period": page.counted}))
         else:
             entry = entry_for(page, "posts", f"the feed of {account['account_id']}")
-            entry.drop(Counter({"outside the period": len(page.items) - len(kept)}))
+            left_out = len(page.items) - len(kept)
+            left_out += sum(bool(r.author_id) for r in page.reposts) - sum(bool(r.author_id) for r in reposts)
+            entry.drop(Counter({"outside the period": left_out}))
+        for repost in reposts:
+            add_repost(entry, account["platform"], repost, seen.observed_at)
         for post in kept:
             add_post(entry, account["platform"], account["account_id"], post, seen.observed_at)
+        add_label_read(entry, account["platform"], page.label_read, seen.observed_at)
         self._posts += len(kept)
         return entry
 

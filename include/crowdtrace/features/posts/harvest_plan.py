@@ -21,10 +21,12 @@ from crowdtrace.features.posts.feed_cursor import (
 )
 from crowdtrace.features.posts.job import Job, requests_left
 from crowdtrace.features.posts.listing import due_for_last_read
+from crowdtrace.features.posts.lists import Changes
+from crowdtrace.features.posts.roster import Roster
 from crowdtrace.features.posts.run import PlatformRun, sources_of
 from crowdtrace.features.posts.shared_pages import clear_expired
 from crowdtrace.pipeline.stage import Plan
-from crowdtrace.platforms.accounts import accounts_of
+from crowdtrace.platforms.accounts import named_by
 from crowdtrace.platforms.records import WHOLE_ENOUGH
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records, scalar
@@ -58,6 +60,17 @@ class HarvestJob(Job):
     up_to_date_accounts: int
     # Pages that other runs have fetched since this moment are as good as our own.
     shared_since: AwareDatetime
+    # For each account that a list brings in while the batch is collected.
+    first_walk: Walk | None = None
+
+    def accounts_after(self, changes: Changes) -> list[AccountPlan]:
+        """Those who have just joined have waited longest."""
+        walks = [self.first_walk] if self.first_walk else []
+        joined = [
+            AccountPlan(given_as=name, account_id=None, walks=[walk.model_copy() for walk in walks])
+            for name in changes.joined
+        ]
+        return joined + [plan for plan in self.accounts if plan.given_as not in changes.left]
 
 
 def plan_harvest(plan: Plan[Any], run: PlatformRun) -> None:
@@ -82,8 +95,8 @@ def _longest_waiting_first(home: Home, sources: list[Source]) -> list[Source]:
 
 def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source) -> None:
     home = plan.home
-    given = accounts_of(source, home)
-    if not given:
+    named = named_by(source, home)
+    if not (named.accounts or named.lists):
         log.warning(
             "%s names no accounts. Add them under `accounts:` in %s.", source.name, home.settings_file
         )
@@ -91,28 +104,24 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source) -> None:
         log.info("%s: the dates of this run are outside the study period.", source.name)
     else:
         with reading(home) as con:
-            accounts = _plan_accounts(con, run, source, given)
+            roster = Roster.read(con, run, named)
+            accounts = _plan_accounts(con, run, source, roster.accounts)
             shared_since = _shared_since(con, run, source)
-        if accounts and requests_left(home, run, source):
+        if (accounts or roster.due_lists) and requests_left(home, run, source):
             job = HarvestJob(
                 **Job.fields_for(home, run, source),
                 accounts=accounts,
-                up_to_date_accounts=len(given) - len(accounts),
+                up_to_date_accounts=len(roster.accounts) - len(accounts),
                 shared_since=shared_since,
+                first_walk=_whole_walk(run, source),
             )
-            with job.planning(plan):
-                pass
+            with job.planning(plan) as batch, reading(home) as con:
+                roster.save(con, batch)
 
 
-def _plan_accounts(con: Connection, run: PlatformRun, source: Source, given: list[str]) -> list[AccountPlan]:
-    now, window, refresh = utc_now(), run.window(source), timedelta(days=source.refresh_days)
-    known = {
-        row["given_as"]: row
-        for row in records(
-            con, f"FROM {_SERVED} WHERE source = ? AND platform = ?", [source.name, source.platform]
-        )
-    }
-    whole = Walk(
+def _whole_walk(run: PlatformRun, source: Source) -> Walk:
+    window = run.window(source)
+    return Walk(
         walk_id=uuid4().hex,
         with_replies=source.include_replies,
         dated=run.dated,
@@ -120,6 +129,16 @@ def _plan_accounts(con: Connection, run: PlatformRun, source: Source, given: lis
         until=window.until,
         down_to=window.since,
     )
+
+
+def _plan_accounts(con: Connection, run: PlatformRun, source: Source, given: list[str]) -> list[AccountPlan]:
+    now, whole, refresh = utc_now(), _whole_walk(run, source), timedelta(days=source.refresh_days)
+    known = {
+        row["given_as"]: row
+        for row in records(
+            con, f"FROM {_SERVED} WHERE source = ? AND platform = ?", [source.name, source.platform]
+        )
+    }
     earlier = _earlier_walks(con, source)
     baselines, depths, cut = _baselines(con, source), _least_depths(con, source), _cut_posts(con, source)
     plans = []

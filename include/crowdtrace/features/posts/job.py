@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -22,8 +22,15 @@ from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry, Journal
 from crowdtrace.pipeline.stage import Pace, Plan
 from crowdtrace.platforms.protocol import Connector
-from crowdtrace.platforms.records import Item, Page, Post
-from crowdtrace.platforms.registry import client_config_for, client_for, connector_for, server_of
+from crowdtrace.platforms.records import Item, Page, Server
+from crowdtrace.platforms.registry import (
+    client_config_for,
+    client_for,
+    connector_for,
+    known_servers,
+    server_of,
+)
+from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Allowance, Ledger, Reserve
 
 log = logging.getLogger(__name__)
@@ -42,10 +49,14 @@ class Job(BaseModel):
     client_config: ClientConfig = Field(validation_alias="manners", serialization_alias="manners")
     # This batch's part of a run's budget that several sources share.
     requests: int | None = None
+    servers: dict[str, Server] = {}
 
     @classmethod
     def fields_for(cls, home: Home, run: PlatformRun, source: Source) -> dict[str, Any]:
-        return {"run": run, "source": source, "client_config": client_config_for(source, home.settings)}
+        with reading(home) as con:
+            servers = known_servers(con, source.platform)
+        config = client_config_for(source, home.settings)
+        return {"run": run, "source": source, "client_config": config, "servers": servers}
 
     def as_of_now(self, home: Home, time_share: float) -> "Job":
         """With the limits that the settings have now, and this share of the time that the run has left."""
@@ -125,7 +136,7 @@ class Collecting:
     @asynccontextmanager
     async def connected(self, allowance: Allowance) -> AsyncIterator[Connector]:
         async with client_for(self.job.source, allowance, self.job.client_config, self.clock) as client:
-            yield connector_for(self.job.source, client)
+            yield connector_for(self.job.source, client, self.job.servers)
 
     @contextmanager
     def until_stopped(self) -> Iterator[None]:
@@ -189,16 +200,3 @@ def entry_for(page: Page[Item], table: str, location: str) -> Entry:
 def add_opt_outs(entry: Entry, id_digests: list[str]) -> None:
     for digest in id_digests:
         entry.add("opt_outs", {"id_digest": digest, "observed_at": utc_now()})
-
-
-def add_post(entry: Entry, platform: str, account_id: str, post: Post, observed_at: datetime) -> None:
-    key = {
-        "platform": platform,
-        "account_id": account_id,
-        "post_id": post.post_id,
-        "observed_at": observed_at,
-    }
-    row = {**vars(post), **key}
-    for position, media in enumerate(row.pop("media"), 1):
-        entry.add("post_media", {**key, "position": position, **vars(media)})
-    entry.add("posts", row)

@@ -1,11 +1,11 @@
-"""What there is to fetch for one post: its likes, its comments, and the likes of each comment."""
+"""What there is to fetch for one post: its likes, its comments and theirs, and who reposted and quoted it."""
 
 import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import AwareDatetime, BaseModel, PrivateAttr
 
@@ -21,8 +21,10 @@ READS_OF_A_SHORT_LIST = 3
 MOST_READS = 5
 LAST_READ_AFTER_DAYS = 7
 
-Kind = Literal["likes", "comments"]
-_KINDS: tuple[Kind, ...] = ("likes", "comments")
+Kind = Literal["likes", "comments", "reposts", "quotes"]
+# Coverage is of these. The others are fetched only with `crawl_reposts`.
+_INTERACTIONS: tuple[Kind, ...] = ("likes", "comments")
+IS_OF_INTERACTIONS = f"kind IN {_INTERACTIONS}"
 # The cursors of a listing whose rest the platform held back. It stays open, so its post is partial.
 CUT_SHORT, CUT_WITHOUT_TOKEN = "(cut short)", "(cut short without a token)"
 # The cursor of a listing that ended short of its count. The next run reads it again.
@@ -109,6 +111,12 @@ class PagedFetch(BaseModel):
         self.kept += len(new)
         return new
 
+    def count(self, page: Page[Item], ids: list[str]) -> None:
+        """Count a page of a list that is read whole. `ids` are those of its entries that became rows."""
+        repeats = len(ids) - len(self.keep(ids))
+        self.fetched += page.counted - repeats
+        self.stored = max(self.stored, self.kept)
+
     def rewind(self) -> None:
         self.cursor, self.fetched, self.refetched, self.kept = None, 0, 0, 0
         self._kept_ids.clear()
@@ -147,9 +155,12 @@ class PagedFetch(BaseModel):
         self.stored = self.kept if self.is_full else self.stored
         self.unlisted, self.unlisted_replies = max(self.accounted - self.stored, 0), hidden
 
+    def per_page(self, connector: Connector | type[Connector]) -> int | None:
+        return connector.comments_per_page if self.kind == "comments" else connector.likes_per_page
+
     def cost(self, connector: type[Connector]) -> int:
         """The fewest requests that can finish it."""
-        per_page = connector.likes_per_page if self.kind == "likes" else connector.comments_per_page
+        per_page = self.per_page(connector)
         return max(1, math.ceil(((self.advertised or 0) - self.accounted) / per_page)) if per_page else 1
 
 
@@ -163,6 +174,9 @@ class Candidate:
     interactions_unlisted: int = 0
     # When the post and its counts were last observed.
     counted_at: datetime | None = None
+    # Its counts of these, if they are to be fetched.
+    reposts_wanted: int | None = None
+    quotes_wanted: int | None = None
 
     @property
     def key(self) -> tuple[str, str]:
@@ -198,6 +212,8 @@ class PostWork:
             # Comments first: they tell whether the post is still there, and what else it will cost.
             self.want("comments", post.post_id, post.comment_count)
             self.want("likes", post.post_id, post.like_count)
+            self.want("reposts", post.post_id, post.reposts_wanted or 0)
+            self.want("quotes", post.post_id, post.quotes_wanted or 0)
 
     def want(self, kind: Kind, subject_id: str, count: int | None, depth: int = 0) -> PagedFetch | None:
         """Open a listing, unless its count shows that there is nothing new in it."""
@@ -249,7 +265,8 @@ class PostWork:
 
     @property
     def unavailable(self) -> bool:
-        return any(listing.state == "unavailable" for listing in self._own_listings())
+        own = (self.listings.get((kind, self.post.post_id)) for kind in get_args(Kind))
+        return any(listing and listing.state == "unavailable" for listing in own)
 
     @property
     def cost(self) -> int:
@@ -300,5 +317,5 @@ class PostWork:
         return listing.kind == "comments" or not self.audit
 
     def _own_listings(self) -> list[PagedFetch]:
-        found = (self.listings.get((kind, self.post.post_id)) for kind in _KINDS)
+        found = (self.listings.get((kind, self.post.post_id)) for kind in _INTERACTIONS)
         return [listing for listing in found if listing]

@@ -21,8 +21,9 @@ class HarvestOptions(Period, Options):
     accounts: Annotated[Lines, Shown("--account", "ACCOUNT")] = Field(
         [],
         title="Accounts",
-        description="Handles, ids or profile URLs to use instead of the settings' accounts. If you also name "
-        "a source, its platform, pace and daily budget apply. Otherwise they are on Bluesky.",
+        description="Handles, ids, or the URLs of profiles or lists, to use instead of the settings' "
+        "accounts. If you also name a source, its platform, pace and daily budget apply. Otherwise they are "
+        "on Bluesky.",
     )
     save_as: Annotated[SourceName | None, Shown(metavar="NAME")] = Field(
         None,

@@ -5,6 +5,12 @@ All are worked out from the store's tables after a merge, so batches give the sa
 
 from collections.abc import Callable
 
+from crowdtrace.features.posts.labels import mark_withdrawn
+from crowdtrace.features.posts.publishing_parts import (
+    mark_missing_quotes,
+    mark_missing_reposts,
+    mark_replaced_parts,
+)
 from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.platforms.capabilities import Capabilities
 from crowdtrace.store.sql import Connection
@@ -23,6 +29,11 @@ def mark_missing(con: Connection, batch: Batch, seal: Seal) -> None:
         _mark_missing_posts(con, batch)
     if "listings" in seal.row_counts:
         _mark_missing_interactions(con, batch)
+    mark_missing_reposts(con, batch, seal)
+    mark_missing_quotes(con, batch, seal)
+    mark_replaced_parts(con, batch, seal)
+    if "posts" in seal.row_counts and con.execute("SELECT 1 FROM post_labels LIMIT 1").fetchall():
+        mark_withdrawn(con, batch)
 
 
 def _mark_missing_posts(con: Connection, batch: Batch) -> None:
@@ -123,7 +134,8 @@ def _count_stored(con: Connection, posts: str | None = None) -> None:
                 SELECT {_POST}, 'comments', post_id, count(*) FROM comments {chosen}
                 WHERE missing_at IS NULL AND (depth = 1 OR {nested}) GROUP BY ALL
             ) counted USING ({key})
-            WHERE listings.stored IS DISTINCT FROM coalesce(counted.stored, 0)
+            WHERE kind IN ('likes', 'comments')
+                AND listings.stored IS DISTINCT FROM coalesce(counted.stored, 0)
         ) found WHERE {_same("listings", key)}"""
     )
 
@@ -197,7 +209,7 @@ def settle_opt_outs(con: Connection, batch: Batch) -> None:
     A crawl cannot ask the store whom it holds, and must keep no stranger's id. So a batch has only a digest
     of each id. This finds the ids among the stored rows, and forgets the digests that match none.
     """
-    # A crawl stores a person's comment or like only while the person has not opted out.
+    # A crawl stores a person's comment, like or repost only while the person has not opted out.
     con.execute(
         f"""DELETE FROM internal.opt_outs o USING ({_sightings(batch)}) s
         WHERE (s.platform, s.user_id) = (o.platform, o.user_id) AND s.listed_at > o.observed_at"""
@@ -218,9 +230,9 @@ def settle_opt_outs(con: Connection, batch: Batch) -> None:
 
 
 def _sightings(batch: Batch | None = None) -> str:
-    """Who made each comment and like of the batch, or else of the store, and when it was last listed."""
+    """Who made each comment, like and repost of the batch, or else of the store, and when it was listed."""
     return " UNION ALL ".join(
         f"""SELECT platform, {person} AS user_id, observed_at AS listed_at
             {f"FROM {batch.rows(table)}" if batch else f", batch_id FROM {table}"}"""
-        for table, person in (("comments", "author_id"), ("likes", "user_id"))
+        for table, person in (("comments", "author_id"), ("likes", "user_id"), ("reposts", "user_id"))
     )

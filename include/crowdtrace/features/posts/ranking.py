@@ -17,6 +17,7 @@ from crowdtrace.features.posts.listing import IS_CUT, Candidate, PagedFetch, Pos
 from crowdtrace.features.posts.network_policy import FIRST_ORDER, METADATA, TIES, NetworkRanking
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Journal
+from crowdtrace.platforms.registry import CONNECTORS
 from crowdtrace.store.sql import Connection
 
 # Account ids, and their posts in rank order. None means: wait for a running post before choosing.
@@ -26,6 +27,7 @@ _FRAMES = ("accounts", "posts", "listings", "network", "audit")
 _ORDER: dict[PolicyName, str] = {
     "likes": "like_count DESC",
     "comments": "comment_count DESC",
+    "reposts": "repost_count DESC",
     "lifetime": "epoch(coalesce(last_activity_at, getvariable('now'))) - epoch(created_at) DESC",
     "chronological": "created_at",
     "random": "md5(getvariable('seed') || post_id)",
@@ -130,7 +132,7 @@ class Backlog:
 
 
 def read_backlog(con: Connection, source: Source, given: list[str], window: Window) -> Backlog:
-    now = utc_now()
+    now, observes = utc_now(), CONNECTORS[source.platform].capabilities.observes
     con.execute("SET VARIABLE now = ?", [now])
     con.execute("SET VARIABLE has_token = ?", [source.has_token])
     con.execute("SET VARIABLE seed = ?", [str(source.seed)])
@@ -148,7 +150,9 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
         f"""CREATE OR REPLACE TEMP TABLE due AS
         SELECT platform, account_id, post_id, like_count, comment_count, created_at, input_row,
             last_activity_at, answer_count, view_count, interactions, interactions_covered, state,
-            interactions_unlisted, observed_at AS counted_at
+            interactions_unlisted, observed_at AS counted_at, repost_count,
+            if($reposts, repost_count, NULL) AS reposts_wanted,
+            if($quotes, quote_count, NULL) AS quotes_wanted
         FROM posts JOIN {CRAWLABLE_COVERAGE} USING (platform, account_id, post_id)
         SEMI JOIN crawlable USING (platform, account_id)
         WHERE coalesce(listed_at, created_at) >= $since AND coalesce(listed_at, created_at) < $until
@@ -157,6 +161,8 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
             "since": window.since,
             "until": min(window.until, now - timedelta(hours=source.min_age_hours)),
             "replies": source.include_replies,
+            "reposts": source.crawl_reposts and observes("reposters"),
+            "quotes": source.crawl_reposts and observes("quoters"),
         },
     )
     con.execute("CREATE OR REPLACE TEMP VIEW ranked AS FROM due WHERE state != 'unavailable'")
@@ -173,7 +179,8 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
     """
     posts = f"""
         SELECT account_id, post_id, like_count, comment_count, interactions_covered, interactions_unlisted,
-            counted_at, coalesce(only_recrawls, state IN ('complete', 'short')) AS recrawl
+            counted_at, reposts_wanted, quotes_wanted,
+            coalesce(only_recrawls, state IN ('complete', 'short')) AS recrawl
         FROM outstanding LEFT JOIN (
             SELECT platform, account_id, post_id, bool_and(recrawl OR {IS_CUT}) AS only_recrawls,
                 bool_and(coalesce(audit, false)) FILTER (NOT {IS_CUT}) AS only_audit,

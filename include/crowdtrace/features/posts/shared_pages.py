@@ -9,6 +9,7 @@ import hashlib
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from filelock import Timeout
@@ -23,6 +24,8 @@ from crowdtrace.privacy.erasing.caches import ErasedPeople
 
 OLDEST_SHARED = timedelta(hours=6)
 _FOLDER = "_pages"
+# Raised when pages gain fields, so that no run takes an earlier release's pages for whole.
+_FORMAT = 2
 
 
 class SeenPage(BaseModel):
@@ -37,7 +40,7 @@ async def read_shared(
     not_before: datetime,
     fetch: Callable[[], Awaitable[Page[Post]]],
 ) -> SeenPage:
-    staging, folder = home.deployment.staging, f"{_FOLDER}/{_digest(f'{feed} {cursor}')}"
+    staging, folder = home.deployment.staging, f"{_FOLDER}/{_digest(f'{_FORMAT} {feed} {cursor}')}"
     oldest = _file_name(max(not_before, utc_now() - OLDEST_SHARED))
     async with _feed_lock(home, feed):
         # The oldest copy that will do: its cursor leads to the pages that were fetched along with it.
@@ -70,13 +73,20 @@ def _clear_for_erasure(home: Home, by_name: bool, removed: Counter[str]) -> None
 
 
 def _without_erased(home: Home, seen: SeenPage) -> SeenPage | None:
-    """None if it cannot be kept. A harvest only counts reposts, so a page can do without theirs."""
+    """None if it cannot be kept. Reposts of their posts are not stored, so a page can do without those."""
     if not (erased := ErasedPeople(home)):
         return seen
-    reposts = [repost for repost in seen.page.reposts if not erased.in_text(repost.original_id)]
-    page = seen.page.model_copy(update={"reposts": reposts})
+    reposts = [
+        replace(repost, original_id="", author_id=None, author_handle=None)
+        if erased.in_text(repost.original_id) or erased.among([repost.author_id or ""])
+        else repost
+        for repost in seen.page.reposts
+    ]
+    lost = sum(old.author_id != new.author_id for old, new in zip(seen.page.reposts, reposts, strict=True))
+    skipped = seen.page.skipped + Counter({"a repost of an erased person": lost})
+    page = seen.page.model_copy(update={"reposts": reposts, "skipped": skipped})
     named = (
-        erased.among(post.author_id for post in page.items)
+        erased.among([*(post.author_id for post in page.items), *(repost.user_id for repost in reposts)])
         or erased.in_text(page.model_dump_json())
         or any(erased.in_record(faulty.record) for faulty in page.faulty)
     )

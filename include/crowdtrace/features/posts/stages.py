@@ -12,6 +12,7 @@ from crowdtrace.core.time import END, utc_now
 from crowdtrace.features.posts import checks, publishing, tables
 from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
 from crowdtrace.features.posts.run import PlatformRun, RunOptions, sources_of
+from crowdtrace.features.posts.source_tables import ROSTER_PLAN
 from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.recovery import command_run, is_command, taking_over
 from crowdtrace.pipeline.runner import run_stages
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 
 # After this, the same command starts afresh, and what the killed one collected is published as it stands.
 _RESUME_WITHIN = timedelta(hours=12)
+_NAMED_BY = {"source_accounts": "given_as", "lists": "list"}
 
 
 class PlatformStage(Stage[Options, Job]):
@@ -36,7 +38,7 @@ class PlatformStage(Stage[Options, Job]):
 
     def problems(self, batch: Batch) -> str | None:
         found = " UNION ".join(
-            f"""SELECT {"given_as" if table == "source_accounts" else "account_id"} AS name, problem
+            f"""SELECT {_NAMED_BY.get(table, "account_id")} AS name, problem
             FROM {batch.rows(table)} WHERE problem IS NOT NULL GROUP BY ALL"""
             for table in self.problem_tables
         )
@@ -54,9 +56,12 @@ class PlatformStage(Stage[Options, Job]):
             publishing.keep_versions(con, batch)
 
     def after_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
+        from crowdtrace.features.posts.attributes import apply_attributes
+
         if "posts" in seal.row_counts:
             publishing.undo_stale_texts(con, batch)
         publishing.mark_missing(con, batch, seal)
+        apply_attributes(con, seal)
 
 
 class Harvest(PlatformStage[HarvestOptions, "HarvestJob"]):
@@ -66,7 +71,8 @@ class Harvest(PlatformStage[HarvestOptions, "HarvestJob"]):
     checks = checks.HARVEST
     budget = "general"
     recovers = "all"
-    problem_tables = ("source_accounts", "feed_walks")
+    problem_tables = ("source_accounts", "feed_walks", "lists")
+    plan_files = ROSTER_PLAN
     when_cut_short = "keep rows"
 
     def job(self, batch: Batch) -> "HarvestJob":

@@ -39,22 +39,31 @@ POSITION = plain("position", "The item's place among the post's media, from 1.")
 LISTED_AT = given_time("listed_at", "Where the platform files the post in the feed. Windows select by it.")
 
 
-def _handle(name: str, description: str, id_column: str) -> Column:
+def handle_column(name: str, description: str, id_column: str) -> Column:
     return Column(name, description, Share.HANDLE, Erase.HANDLE, Retain.KEEP, id_column=id_column)
 
 
-GIVEN_AS = _handle("given_as", "The account as the source spells it.", "account_id")
+GIVEN_AS = handle_column("given_as", "The account as the source spells it.", "account_id")
 _TEXT = Column("text", "Its words.", Share.TEXT, Erase.TEXT, Retain.NULL, is_content=True)
 _VERSION_TEXT = replace(_TEXT, description="The words of this version.", retain=Retain.DROP_ROW)
-_COMMENT_ID = pseudonymous("comment_id", "The comment's id.", Erase.COMMENT, Share.POST)
-_CREATED_AT = given_time("created_at", "When it was made, as the platform or the imported file says.")
+COMMENT_ID = pseudonymous("comment_id", "The comment's id.", Erase.COMMENT, Share.POST)
+CREATED_AT = given_time("created_at", "When it was made, as the platform or the imported file says.")
 _EDITED_AT = given_time("edited_at", "When its author last edited it, which only Mastodon tells.")
-_MISSING_AT = replace(
+MISSING_AT = replace(
     plain(
         "missing_at",
         "When a full listing no longer had it. Null once it is seen again. No proof of deletion.",
     ),
     is_derived=True,
+)
+_WHOLE = (
+    plain(
+        "language", "Its language as the platform gives it, such as `de` or `pt-BR`. The first, of several."
+    ),
+    pseudonymous("quoted_id", "The id of the post that it quotes.", Erase.REPLY, Share.POST),
+    pseudonymous("quoted_author_id", "The id of the quoted post's author, where known.", Erase.REFERENCE),
+    pseudonymous("cid", "The hash of its record, on Bluesky. An edit changes it.", Erase.KEEP, Share.POST),
+    plain("parts_seen_at", "When all its links, tags and mentions were last read. Null if they never were."),
 )
 _ACCOUNT_COUNTS = (
     plain("follower_count", "The account's followers, by the platform's count."),
@@ -73,8 +82,8 @@ _STILL_UNAVAILABLE = """old.state = 'unavailable' AND new.state = 'failed' AND o
             AND a.batch_id = new.batch_id)"""
 
 _LIST = (
-    plain("kind", "`likes` or `comments`."),
-    _COMMENT_ID.reused_as("subject_id", "The post, or the comment, whose list it is."),
+    plain("kind", "`likes`, `comments`, `reposts` or `quotes`."),
+    COMMENT_ID.reused_as("subject_id", "The post, or the comment, whose list it is."),
 )
 _CURSOR = unshared("cursor", "Where the next page begins.", Erase.POINTER)
 _READS = (
@@ -117,10 +126,11 @@ _AUDIT_FRAME = (
 TABLES = (
     Table("accounts", "An account, as last seen.", ACCOUNT_KEY, "field").of(
         *ACCOUNT,
-        _handle("handle", "Its user name.", "account_id"),
+        handle_column("handle", "Its user name.", "account_id"),
         unshared("display_name", "The name on its profile.", Erase.TEXT),
         *_ACCOUNT_COUNTS,
         plain("opted_out", "Whether its owner has asked not to be shown to anonymous readers, or indexed."),
+        unshared("attributes", "The other columns of the accounts file, as JSON.", Erase.JSON),
         *OBSERVED_BY_FIELD,
     ),
     Table(
@@ -153,7 +163,7 @@ TABLES = (
         expiry=(Period.POST, "text"),
     ).of(
         *POST,
-        _CREATED_AT,
+        CREATED_AT,
         LISTED_AT,
         _TEXT,
         plain("text_cut", "Whether `text` is only the beginning. Null where the platform never cuts one."),
@@ -165,8 +175,17 @@ TABLES = (
         plain("answer_count", "How many of its comments are answers, where a platform tells the two apart."),
         given_time("last_activity_at", "When it last had any activity, where the data says so."),
         _EDITED_AT,
+        *_WHOLE,
         plain("input_row", "Its place in the imported file."),
-        _MISSING_AT,
+        Column(
+            "attributes",
+            "The other columns of the imported file, as JSON.",
+            Share.OMIT,
+            Erase.JSON,
+            Retain.NULL,
+            is_content=True,
+        ),
+        MISSING_AT,
         *OBSERVED_BY_FIELD,
     ),
     Table(
@@ -178,16 +197,17 @@ TABLES = (
     ).of(*POST, *_POST_COUNTS, *OBSERVED),
     Table(
         "post_media",
-        "An image, video or link of a post.",
+        "An image, a video, a link card or a poll's option of a post.",
         (*POST_KEY, "position"),
         "row",
         expiry=(Period.POST, "rows"),
     ).of(
         *POST,
         POSITION,
-        plain("kind", "Such as `image`, `video` or `link`."),
+        plain("kind", "Such as `image`, `video`, `link` or `poll`."),
         Column("url", "Its address.", Share.LINK, Erase.ADDRESS, Retain.DROP_ROW, is_content=True),
-        _VERSION_TEXT.reused_as("alt_text", "Its alt text, or the title of the page linked to."),
+        _VERSION_TEXT.reused_as("alt_text", "Its alt text, the title of the page linked to, or the option."),
+        plain("vote_count", "The votes for a poll's option, by the platform's count."),
         *OBSERVED,
     ),
     Table(
@@ -200,18 +220,19 @@ TABLES = (
         after_removal=recount_stored,
     ).of(
         *POST,
-        _COMMENT_ID,
+        COMMENT_ID,
         pseudonymous(
             "parent_id", "What it replies to. Null if that author opted out.", Erase.PARENT, Share.POST
         ),
         plain("depth", "1 for a direct reply to the post, 2 for a reply to that, and so on."),
         plain("kind", "`answer` or `comment`, where a platform tells the two apart."),
         AUTHOR_ID,
-        _handle("author_handle", "Its author's user name.", "author_id"),
-        _CREATED_AT,
+        handle_column("author_handle", "Its author's user name.", "author_id"),
+        CREATED_AT,
         _TEXT,
         _POST_COUNTS[0],
-        _MISSING_AT,
+        *_WHOLE,
+        MISSING_AT,
         *OBSERVED_BY_FIELD,
     ),
     Table(
@@ -225,13 +246,11 @@ TABLES = (
         after_removal=recount_stored,
     ).of(
         *POST,
-        _COMMENT_ID.reused_as(
-            "comment_id", "The comment that was liked. Null for a like of the post itself."
-        ),
+        COMMENT_ID.reused_as("comment_id", "The comment that was liked. Null for a like of the post itself."),
         Column("user_id", "The id of who gave it.", Share.NAME, Erase.OWNER, Retain.DROP_ROW),
-        replace(_handle("user_handle", "Their user name.", "user_id"), retain=Retain.DROP_ROW),
-        _CREATED_AT,
-        _MISSING_AT,
+        replace(handle_column("user_handle", "Their user name.", "user_id"), retain=Retain.DROP_ROW),
+        CREATED_AT,
+        MISSING_AT,
         *OBSERVED_BY_FIELD,
     ),
     Table("post_crawls", "A post that a crawl has begun.").of(
@@ -300,7 +319,11 @@ TABLES = (
         OBSERVED_AT,
     ),
     Table(
-        "opt_outs", "A commenter or liker who has since opted out.", ("id_digest",), "row", schema="internal"
+        "opt_outs",
+        "A commenter, liker or reposter who has since opted out.",
+        ("id_digest",),
+        "row",
+        schema="internal",
     ).of(
         unshared("id_digest", "A digest of their id, which is all that a batch has.", Erase.KEEP),
         PLATFORM,
@@ -338,7 +361,7 @@ TABLES = (
     _LISTINGS,
     Table(
         "full_listings",
-        "A time at which a list of likes, or a whole thread, began to be read again in full.",
+        "A time at which a list, or a whole thread, began to be read again in full.",
         (*_LIST_KEY, "observed_at"),
         "row",
         schema="internal",

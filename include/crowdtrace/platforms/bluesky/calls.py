@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlencode
 
-from crowdtrace.net.client import HttpClient, Reply
+from crowdtrace.net.client import HttpClient, Reply, RequestOptions
 from crowdtrace.net.errors import TransientError
 from crowdtrace.platforms.bluesky.proofs import Identity
 from crowdtrace.platforms.json_api import MALFORMED, fault
@@ -15,6 +15,7 @@ from crowdtrace.platforms.protocol import RefusedError, UnavailableError
 T = TypeVar("T")
 
 NO_SUCH_ACCOUNT = "Profile not found"
+_NOT_FOUND = {NO_SUCH_ACCOUNT: "account", "List not found": "list", "Starter pack not found": "starter pack"}
 _UNAVAILABLE = {
     "NotFound": "the platform does not show it",
     "AccountTakedown": "the account is taken down or suspended",
@@ -42,8 +43,8 @@ def read_reply(
                 return answers[said]
         if error in _UNAVAILABLE:
             raise UnavailableError(_UNAVAILABLE[error])
-        if message == NO_SUCH_ACCOUNT:
-            raise UnavailableError("there is no such account")
+        if message in _NOT_FOUND:
+            raise UnavailableError(f"there is no such {_NOT_FOUND[message]}")
     raise RefusedError(f"the server refused with HTTP {reply.status}: {f'{error}: {message}'[:200]!r}")
 
 
@@ -113,6 +114,7 @@ class Calls:
         read: Callable[[Reply], T],
         evidence: Evidence,
         untrusted: bool,
+        options: RequestOptions | None = None,
     ) -> T:
         def read_and_keep(reply: Reply) -> T:
             answer = read(reply)
@@ -125,4 +127,4 @@ class Calls:
             evidence.append({**kept, "received_at": reply.received_at})
             return answer
 
-        return await self._client.get(url, params, read_and_keep, untrusted=untrusted)
+        return await self._client.get(url, params, read_and_keep, untrusted=untrusted, options=options)

@@ -6,7 +6,9 @@ A missing post is looked up at the AppView, in the moderators' labels, and at it
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Container
+from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -14,10 +16,11 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.time import BEGINNING
 from crowdtrace.net.client import Reply
 from crowdtrace.net.errors import FetchError
-from crowdtrace.platforms.bluesky import posts, views
+from crowdtrace.platforms.bluesky import lists, posts, views
 from crowdtrace.platforms.bluesky.calls import NO_SUCH_ACCOUNT, PUBLIC_DIRECTORY, Calls, from_json, read_reply
 from crowdtrace.platforms.bluesky.labels import PUBLIC_LABELER, SUSPENSION, TAKEDOWN, Labels
 from crowdtrace.platforms.bluesky.proofs import InvalidProofError, time_of, verify_proof
+from crowdtrace.platforms.bluesky.shown_labels import Labelers
 from crowdtrace.platforms.capabilities import Capabilities
 from crowdtrace.platforms.lookup import (
     AccountGoneError,
@@ -31,7 +34,7 @@ from crowdtrace.platforms.lookup import (
     Takedown,
 )
 from crowdtrace.platforms.protocol import Connector, RefusedError
-from crowdtrace.platforms.records import Comment, Like, Page, Post, Profile
+from crowdtrace.platforms.records import Comment, Like, Member, Page, Post, Profile
 
 T = TypeVar("T")
 
@@ -41,7 +44,9 @@ _THREAD_DEPTH = 200
 _DID = re.compile(r"did:[a-z]+:[a-zA-Z0-9._:%-]{1,2000}")
 _HANDLE = re.compile(r"(?=.{3,253}$)([a-z0-9][a-z0-9-]*\.)+[a-z][a-z0-9-]*")
 _IN_ADDRESS = re.compile(
-    r"(?:at://|(?:https?://)?[\w.:-]+/profile/|https?://(?=[\w-]+\.bsky\.social/?$))([^/?#]+)\S*",
+    r"(?:at://|(?:https?://)?[\w.:-]+/profile/|https?://(?=[\w-]+\.bsky\.social/?$))([^/?#]+)"
+    # A post stands for its author. A feed, or a page of followers, is about other people.
+    r"(?:/(?:post|app\.bsky\.feed\.post|app\.bsky\.actor\.profile)/[^/?#\s]+|/rss)?/?(?:[?#]\S*)?",
     re.IGNORECASE,
 )
 
@@ -57,16 +62,26 @@ _KEPT_OF_AN_INVALID_PROOF = 4096
 
 class Bluesky(Connector):
     capabilities = Capabilities(
-        "Bluesky", "none", "a handle like name.bsky.social, a DID or a profile URL", likes_outlive_posts=True
+        "Bluesky",
+        "none",
+        "a handle like name.bsky.social, a DID, or the URL of a profile, a list or a starter pack",
+        likes_outlive_posts=True,
     )
     public_url = "https://public.api.bsky.app"
     posts_per_page = _PAGE_SIZE
     likes_per_page = _PAGE_SIZE
 
+    @cached_property
+    def labelers(self) -> Labelers:
+        return Labelers(self.source)
+
     @staticmethod
     def parse_account(text: str) -> str:
-        # Bluesky's app wraps handles in invisible direction marks, and they come along when copied.
-        name = "".join(c for c in text if unicodedata.category(c) != "Cf").strip()
+        name = _visible(text)
+        if lists.SHORT_LINK.fullmatch(name):
+            raise InputError(
+                f"{text[:100]!r} is a short link. Open it, and give the address that it leads to"
+            )
         if in_address := _IN_ADDRESS.fullmatch(name):
             name = unquote(in_address[1])
         name = name.removeprefix("@")
@@ -76,6 +91,40 @@ class Bluesky(Connector):
             return name
         raise InputError(f"{text[:100]!r} is not {Bluesky.capabilities.account_forms}")
 
+    @staticmethod
+    def parse_list(text: str) -> str | None:
+        if parts := lists.split_address(_visible(text)):
+            with suppress(InputError):
+                return f"at://{Bluesky.parse_account(parts[0])}/{parts[1]}/{parts[2]}"
+        return None
+
+    async def find_list(self, address: str) -> str:
+        owner, record = _split(address)
+        if not _DID.fullmatch(owner):
+            owner = (await self.profile(owner)).account_id
+        uri = f"at://{owner}/{record['collection']}/{record['rkey']}"
+        if record["collection"] == lists.LIST:
+            return uri
+        return await self._call(
+            "app.bsky.graph.getStarterPack", from_json(lists.list_of_pack), starterPack=uri
+        )
+
+    async def members(self, list_id: str, cursor: str | None) -> Page[Member]:
+        return await self._call(
+            "app.bsky.graph.getList", from_json(lists.members), list=list_id, limit=_PAGE_SIZE, cursor=cursor
+        )
+
+    async def has_entry(self, entry_id: str) -> bool:
+        if self.source.base_url and not self.source.plc_url:
+            raise RefusedError(
+                "the source has a `base_url` but no `plc_url` by which to find the list's owner"
+            )
+        return await self._lookup.host_serves(entry_id, [])
+
+    @cached_property
+    def _lookup(self) -> "BlueskyLookup":
+        return BlueskyLookup(self)
+
     async def profile(self, account: str) -> Profile:
         return await self._call("app.bsky.actor.getProfile", from_json(views.profile), actor=account)
 
@@ -84,7 +133,9 @@ class Bluesky(Connector):
     ) -> Page[Post]:
         return await self._call(
             "app.bsky.feed.getAuthorFeed",
-            lambda reply: posts.feed(reply.json_text(), account_id, with_replies, known),
+            lambda reply: posts.feed(
+                reply.json_text(), account_id, with_replies, known, self.labelers.read(reply)
+            ),
             actor=account_id,
             filter="posts_with_replies" if with_replies else "posts_no_replies",
             limit=_PAGE_SIZE,
@@ -94,6 +145,24 @@ class Bluesky(Connector):
     async def likes(self, subject_id: str, cursor: str | None) -> Page[Like]:
         return await self._call(
             "app.bsky.feed.getLikes", from_json(views.likes), uri=subject_id, limit=_PAGE_SIZE, cursor=cursor
+        )
+
+    async def reposters(self, post_id: str, cursor: str | None) -> Page[Like]:
+        return await self._call(
+            "app.bsky.feed.getRepostedBy",
+            from_json(views.reposters),
+            uri=post_id,
+            limit=_PAGE_SIZE,
+            cursor=cursor,
+        )
+
+    async def quotes(self, post_id: str, cursor: str | None) -> Page[Post]:
+        return await self._call(
+            "app.bsky.feed.getQuotes",
+            lambda reply: posts.quotes(reply.json_text()),
+            uri=post_id,
+            limit=_PAGE_SIZE,
+            cursor=cursor,
         )
 
     async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
@@ -115,7 +184,9 @@ class Bluesky(Connector):
     async def _call(self, method: str, parse: Callable[[Reply], T], **params: object) -> T:
         given = {name: value for name, value in params.items() if value is not None}
         url = f"{self.base_url}/xrpc/{method}"
-        return await self.client.get(url, given, lambda reply: read_reply(reply, method, parse))
+        return await self.client.get(
+            url, given, lambda reply: read_reply(reply, method, parse), options=self.labelers.options
+        )
 
 
 class BlueskyLookup(HostLookup):
@@ -128,15 +199,20 @@ class BlueskyLookup(HostLookup):
             connector.client, connector.base_url, connector.source.plc_url or PUBLIC_DIRECTORY
         )
         self._labels = Labels(self._calls, connector.source.labeler or PUBLIC_LABELER)
+        self._labelers = Labelers(connector.source)
 
     async def look_up(self, post_ids: list[str], evidence: Evidence) -> LookupResult:
         method = "app.bsky.feed.getPosts"
 
         def read(reply: Reply) -> LookupResult:
-            return read_reply(reply, method, lambda reply: posts.shown_posts(reply.json_text()))
+            return read_reply(
+                reply, method, lambda reply: posts.shown_posts(reply.json_text(), self._labelers.read(reply))
+            )
 
         url = f"{self._calls.appview}/xrpc/{method}"
-        return await self._calls.get(url, {"uris": post_ids}, read, evidence, untrusted=False)
+        return await self._calls.get(
+            url, {"uris": post_ids}, read, evidence, untrusted=False, options=self._labelers.options
+        )
 
     def controls_on(self, page: Page[Post]) -> list[str]:
         """A repost cannot be looked up, but its original can."""
@@ -263,6 +339,11 @@ class BlueskyLookup(HostLookup):
         if "atproto_pds" not in services:
             raise RefusedError("the account's DID document names no PDS")
         return services["atproto_pds"]
+
+
+def _visible(text: str) -> str:
+    """Bluesky's app wraps handles in invisible direction marks, and they come along when copied."""
+    return "".join(c for c in text if unicodedata.category(c) != "Cf").strip()
 
 
 def _split(uri: str) -> tuple[str, dict[str, str]]:

@@ -12,6 +12,8 @@ from msgspec import Meta, Raw, Struct, ValidationError, field
 from msgspec.json import Decoder
 
 from crowdtrace.core.time import to_instant
+from crowdtrace.platforms.bluesky import facets
+from crowdtrace.platforms.bluesky.shown_labels import labels_of
 from crowdtrace.platforms.bluesky.views import OPT_OUT_LABEL
 from crowdtrace.platforms.json_api import MALFORMED, fault
 from crowdtrace.platforms.lookup import LookupResult
@@ -19,7 +21,9 @@ from crowdtrace.platforms.records import (
     MOST_COUNT,
     MOST_ID_CHARACTERS,
     OPTED_OUT,
+    REPOST_OF_OPTED_OUT,
     Faulty,
+    LabelRead,
     Media,
     Page,
     Post,
@@ -41,6 +45,7 @@ class _Label(_Wire):
 
 class _Author(_Wire):
     did: _Id
+    handle: str | None = None
     labels: list[_Label] | None = None
 
 
@@ -56,6 +61,10 @@ class _Record(_Wire):
     created_at: str
     text: str | None = None
     reply: _Reply | None = None
+    facets: Any = None
+    tags: Any = None
+    langs: Any = None
+    embed: Any = None
 
 
 class _Outline(_Reference):
@@ -66,16 +75,19 @@ class _Outline(_Reference):
 
 class _View(_Outline):
     record: _Record
+    cid: str | None = None
     indexed_at: str | None = None
     like_count: _Count | None = None
     reply_count: _Count | None = None
     repost_count: _Count | None = None
     quote_count: _Count | None = None
     embed: dict[str, Any] | None = None
+    labels: Any = None
 
 
 class _Reason(_Wire):
     type: str = field(name="$type", default="")
+    by: _Author | None = None
     uri: _Id | None = None
     indexed_at: str | None = None
 
@@ -89,6 +101,11 @@ class _Entry(_EntryOutline):
     post: _View
 
 
+class _AnyEntry(_Wire):
+    post: Raw = Raw()
+    reason: _Reason | None = None
+
+
 class _Feed(_Wire):
     feed: list[Raw]
     cursor: str | None = None
@@ -96,19 +113,25 @@ class _Feed(_Wire):
 
 class _Lookup(_Wire):
     posts: list[Raw]
+    cursor: str | None = None
 
 
 _ENTRY, _ENTRY_OUTLINE, _FEED = Decoder(_Entry), Decoder(_EntryOutline), Decoder(_Feed)
 _VIEW, _OUTLINE, _LOOKUP = Decoder(_View), Decoder(_Outline), Decoder(_Lookup)
+_ANY_ENTRY = Decoder(_AnyEntry)
 
 
-def feed(body: str, account_id: str, with_replies: bool, known: Container[int] = ()) -> Page[Post]:
+def feed(
+    body: str, account_id: str, with_replies: bool, known: Container[int] = (), read: LabelRead | None = None
+) -> Page[Post]:
     listed = _FEED.decode(body)
-    page = Page[Post](cursor=listed.cursor or None, counted=len(listed.feed))
+    page = Page[Post](cursor=listed.cursor or None, counted=len(listed.feed), label_read=read or LabelRead())
+    # An unchanged entry says something new if the reply speaks for other labelers than the last one did.
+    seed = crc32(" ".join(page.label_read.labelers).encode())
     items, reached = page.items, None
     for raw in listed.feed:
         # Two quick checksums, as one would collide now and then among millions of entries.
-        fingerprint = crc32(raw) << 31 ^ adler32(raw)
+        fingerprint = crc32(raw, seed) << 31 ^ adler32(raw)
         if fingerprint in known:
             page.fingerprints.append(fingerprint)
             continue
@@ -119,17 +142,19 @@ def feed(body: str, account_id: str, with_replies: bool, known: Container[int] =
             except ValidationError:
                 entry = _ENTRY_OUTLINE.decode(raw)
             view, reason = entry.post, entry.reason
-            if (reason and not reason.type.endswith("#reasonPin")) or view.author.did != account_id:
+            if reason and not reason.type.endswith("#reasonPin"):
                 # A repost has the original's dates, but stands at the time of reposting.
-                if reason and reason.indexed_at:
-                    reached = to_instant(reason.indexed_at)
-                    if reason.uri:
-                        page.reposts.append(Repost(reason.uri, view.uri, reached))
-                page.skipped["a repost"] += 1
+                reached = to_instant(reason.indexed_at) if reason.indexed_at else reached
+                if reason.type.endswith("#reasonRepost"):
+                    _add_repost(page, view, reason, reason.by or _Author(account_id))
+                else:
+                    page.skipped["an entry that the feed lists for an unknown reason"] += 1
+            elif view.author.did != account_id:
+                page.skipped["another account's post"] += 1
             elif view.author.labels and _opted_out(view.author):
                 page.skipped[OPTED_OUT] += 1
             else:
-                post = _post(view if isinstance(view, _View) else _ENTRY.decode(raw).post)
+                post = _post(view if isinstance(view, _View) else _ENTRY.decode(raw).post, page.label_read)
                 reached = reached if reason else post.listed_at
                 if post.reply_to_id and not with_replies:
                     page.skipped["a reply, and include_replies is off"] += 1
@@ -142,8 +167,38 @@ def feed(body: str, account_id: str, with_replies: bool, known: Container[int] =
     return page
 
 
-def shown_posts(body: str) -> LookupResult:
-    shown = LookupResult(set(), Page[Post]())
+def quotes(body: str) -> Page[Post]:
+    listed = _LOOKUP.decode(body)
+    page = Page[Post](cursor=listed.cursor or None)
+    for raw in listed.posts:
+        add_view(page, bytes(raw))
+    return page
+
+
+def add_view(page: Page[Post], raw: bytes) -> Post | None:
+    """Add anyone's post from the JSON of a post view, or of a feed's entry, and return it unless left out.
+
+    An entry that is a repost adds both the repost and its original.
+    """
+    page.counted += 1
+    try:
+        entry = _ANY_ENTRY.decode(raw)
+        outline = _OUTLINE.decode(entry.post or raw)
+        if entry.reason and entry.reason.by and entry.reason.type.endswith("#reasonRepost"):
+            _add_repost(page, outline, entry.reason, entry.reason.by)
+        if _opted_out(outline.author):
+            page.skip_opted_out(outline.author.did)
+            return None
+        page.items.append(post := _post(_VIEW.decode(entry.post or raw), page.label_read))
+        page.handles[post.author_id] = outline.author.handle
+    except MALFORMED as error:
+        page.faulty.append(_faulty(error, Raw(raw)))
+        return None
+    return post
+
+
+def shown_posts(body: str, read: LabelRead | None = None) -> LookupResult:
+    shown = LookupResult(set(), Page[Post](label_read=read or LabelRead()))
     for raw in _LOOKUP.decode(body).posts:
         # An entry without an id fails the whole reply: it could be any of the posts that seem to be missing.
         outline = _OUTLINE.decode(raw)
@@ -152,15 +207,30 @@ def shown_posts(body: str) -> LookupResult:
             if _opted_out(outline.author):
                 shown.page.skipped[OPTED_OUT] += 1
             else:
-                shown.page.items.append(_post(_VIEW.decode(raw)))
+                shown.page.items.append(_post(_VIEW.decode(raw), shown.page.label_read))
         except MALFORMED as error:
             shown.page.faulty.append(_faulty(error, raw))
     return shown
 
 
-def _post(view: _View) -> Post:
+def _add_repost(page: Page[Post], original: _Outline, reason: _Reason, by: _Author) -> None:
+    if _opted_out(by):
+        page.skipped[OPTED_OUT] += 1
+        return
+    at = to_instant(reason.indexed_at) if reason.indexed_at else None
+    repost = Repost(reason.uri, original.uri, at, by.did, by.handle, None, None)
+    if _opted_out(original.author):
+        page.skipped[REPOST_OF_OPTED_OUT] += 1
+    else:
+        repost.author_id, repost.author_handle = original.author.did, original.author.handle
+    page.reposts.append(repost)
+
+
+def _post(view: _View, read: LabelRead) -> Post:
     record, author_id = view.record, view.author.did
     created_at = to_instant(record.created_at)
+    embed = record.embed or view.embed
+    quoted_id, quoted_author_id = facets.quoted(embed) if embed else (None, None)
     return Post(
         post_id=view.uri,
         author_id=author_id,
@@ -174,6 +244,12 @@ def _post(view: _View) -> Post:
         repost_count=view.repost_count,
         quote_count=view.quote_count,
         media=_media(view.embed) if view.embed else [],
+        language=facets.language(record.langs),
+        quoted_id=quoted_id,
+        quoted_author_id=quoted_author_id,
+        cid=view.cid,
+        parts=facets.parts_of(record.text, record.facets, record.tags, embed),
+        labels=labels_of(view.labels, author_id, read),
     )
 
 

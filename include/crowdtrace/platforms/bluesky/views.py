@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from crowdtrace.platforms.bluesky import facets
 from crowdtrace.platforms.json_api import Json, setting_aside
 from crowdtrace.platforms.protocol import OptedOutError, UnavailableError
 from crowdtrace.platforms.records import (
@@ -40,6 +41,10 @@ def likes(body: Json) -> Page[Like]:
             page.items.append(like)
             page.reached = like.created_at
     return page
+
+
+def reposters(body: Json) -> Page[Like]:
+    return likes({**body, "likes": [{"actor": actor} for actor in _listed(body["repostedBy"])]})
 
 
 def thread(body: Json) -> Page[Comment]:
@@ -89,15 +94,23 @@ def thread(body: Json) -> Page[Comment]:
 
 
 def _comment(view: Json, parent_id: str | None, depth: int) -> Comment:
+    record = view["record"]
+    embed = record.get("embed") or view.get("embed")
+    quoted_id, quoted_author_id = facets.quoted(embed)
     return Comment(
         comment_id=view["uri"],
         parent_id=parent_id,
         depth=depth,
         author_id=view["author"]["did"],
         author_handle=view["author"].get("handle"),
-        created_at=view["record"]["createdAt"],
-        text=view["record"].get("text"),
+        created_at=record["createdAt"],
+        text=record.get("text"),
         like_count=view.get("likeCount"),
+        language=facets.language(record.get("langs")),
+        quoted_id=quoted_id,
+        quoted_author_id=quoted_author_id,
+        cid=view.get("cid"),
+        parts=facets.parts_of(record.get("text"), record.get("facets"), record.get("tags"), embed),
     )
 
 

@@ -8,18 +8,19 @@ import re
 from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, quote
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.net.client import Reply
-from crowdtrace.net.errors import QuotaError, TokenError, TransientError
+from crowdtrace.net.client import Reply, RequestOptions
+from crowdtrace.net.errors import QuotaError, StatusError, TokenError, TransientError
 from crowdtrace.platforms.capabilities import Capabilities
 from crowdtrace.platforms.facebook import views
 from crowdtrace.platforms.json_api import MALFORMED, Json, as_typed, ask, split_cursor
 from crowdtrace.platforms.lookup import AccountStatus, DeletionLookup, Evidence, LookupResult
 from crowdtrace.platforms.protocol import Connector, RefusedError, UnavailableError
-from crowdtrace.platforms.records import Comment, Like, Page, Post, Profile
+from crowdtrace.platforms.records import Comment, Item, Like, Page, Post, Profile
 
 T = TypeVar("T")
 
@@ -30,6 +31,9 @@ _NOT_PERMITTED = {3, 10, *range(200, 300)}
 _NO_SUCH_NAME = 803
 # Facebook counts refused requests too, so going on past its limit puts off the renewal.
 _STOP_AT_PERCENT = 95
+_COMMENTS_PER_PAGE = 100
+# It comes with HTTP 500 and code 1, as passing faults do.
+_TOO_MUCH = b"reduce the amount of data"
 
 _SITE = r"(?:https?://)?(?:[\w-]+\.)?(?:facebook\.com|fb\.com|fb\.me)/"
 _IN_ADDRESS = re.compile(
@@ -45,6 +49,20 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9.]{1,99}")
 _NO_PAGE = re.compile(
     r"groups|events|share|watch|reel|photo|hashtag|stories|pages|people|.*\.php|(.*\.)?facebook\.com"
 )
+# Words that a Page could be called, but that in an address lead to something else.
+_NO_PAGES_ADDRESS = re.compile(
+    rf"""{_SITE}(?:
+        ads|business|donate|friends|fundraisers|gaming|help|lists|live|login|marketplace|media|messages|notes
+        |photos|places|policies|privacy|public|reels|search|settings|sharer|videos|(?:group|event)\.php
+        |[^?\#]+/(?:followers|following|friends)
+    )(?:[/?\#]\S*)?
+    | (?:https?://)?(?:about|apps|developers)\.facebook\.com\S*""",
+    re.VERBOSE,
+)
+
+
+class _TooMuchError(RefusedError):
+    """Facebook asks for a smaller page."""
 
 
 def _error(error: Json, subject: str) -> Exception:
@@ -94,6 +112,10 @@ class Facebook(Connector):
             "like_times": "Facebook gives only the total of reactions",
             "replies": "Facebook keeps comments apart from posts",
             "reposts": "Facebook lists a share as a post like any other",
+            "reposters": "Facebook gives only the total of shares",
+            "quoters": "Facebook gives only the total of shares",
+            "quoted_posts": "the post that a share is of is not read",
+            "language": "Facebook gives none with a post",
             "alt_text": "Facebook gives none with a post",
             "opt_out": "Facebook has no such setting",
             "deletion_cause": "Facebook answers alike, whoever removed a post",
@@ -101,6 +123,8 @@ class Facebook(Connector):
         },
         limits={
             "like_count": "reactions of every kind",
+            "links": "found in the text, and in a post's link card",
+            "mentions": "by id, where the token may see it",
             "commenters": "only with the Page's own token, and not for every comment",
             "deletions": "only by a lookup, as a feed lists about 600 posts a year",
         },
@@ -111,14 +135,14 @@ class Facebook(Connector):
     # The most is 100, but Facebook fails a request whose counts take it too long to add up.
     posts_per_page = 50
     likes_per_page = 100
-    comments_per_page = 100
+    comments_per_page = _COMMENTS_PER_PAGE
     # Of the fullest allowance, by the last reply.
     _used_percent = 0.0
 
     @staticmethod
     def parse_account(text: str) -> str:
         name = as_typed(text).lower().removeprefix("@")
-        if in_address := _IN_ADDRESS.fullmatch(name):
+        if (in_address := _IN_ADDRESS.fullmatch(name)) and not _NO_PAGES_ADDRESS.fullmatch(name):
             name = next(filter(None, in_address.groups()))
         if _NAME.fullmatch(name) and not _NO_PAGE.fullmatch(name):
             return name
@@ -136,12 +160,12 @@ class Facebook(Connector):
         *,
         count: int = posts_per_page,
     ) -> Page[Post]:
-        return await self.call(
+        return await self._page(
             account_id,
             "published_posts",
             lambda body, now: views.feed(body, now, cursor, known),
+            count,
             fields=views.POST_FIELDS,
-            limit=count,
             **_place(cursor),
         )
 
@@ -149,17 +173,38 @@ class Facebook(Connector):
         raise RefusedError(self.capabilities.unobservable["likers"])
 
     async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
-        return await self.call(
+        return await self._page(
             subject_id,
             "comments",
             lambda body, _: views.comments(body, subject_id, cursor),
+            _COMMENTS_PER_PAGE,
             fields=views.COMMENT_FIELDS,
             filter="stream",
             order="chronological",
             summary="total_count",
-            limit=self.comments_per_page,
             **_place(cursor),
         )
+
+    @cached_property
+    def _sizes(self) -> dict[str, int]:
+        """By Page or post, the size to which its pages had to be lowered in this run."""
+        return {}
+
+    async def _page(
+        self, node: str, edge: str, parse: Callable[[Json, datetime], Page[Item]], usual: int, **params: Any
+    ) -> Page[Item]:
+        """Each time that Facebook asks for less, the size is halved, at the cost of a request."""
+        while True:
+            size = min(self._sizes.get(node, usual), usual)
+            try:
+                page = await self.call(node, edge, parse, limit=size, **params)
+            except _TooMuchError:
+                if size == 1:
+                    raise
+                self._sizes[node] = size // 2
+            else:
+                page.size = size
+                return page
 
     async def call(
         self,
@@ -171,6 +216,10 @@ class Facebook(Connector):
     ) -> T:
         def read(reply: Reply) -> T:
             self._used_percent = _used_percent(reply.headers)
+            if reply.status != 200 and _TOO_MUCH in reply.body and "limit" in params:
+                raise _TooMuchError(f"Facebook finds a page of {params['limit']} too much data")
+            if reply.status == 500:
+                raise StatusError("HTTP 500", 500)
             body = reply.json()
             if "error" in body:
                 raise _error(body["error"], "post" if "_" in node else "account")
@@ -184,7 +233,8 @@ class Facebook(Connector):
                 "renewed, and set `requests_per_day` to stay within it"
             )
         url = f"{self.base_url}/{quote(node, safe='')}/{edge}".rstrip("/")
-        return await ask(self.client, url, params, read, evidence)
+        options = RequestOptions(read_errors=(500,) if "limit" in params else ())
+        return await ask(self.client, url, params, read, evidence, options=options)
 
 
 def _place(cursor: str | None) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from crowdtrace.core.time import to_instant
 from crowdtrace.platforms.json_api import (
+    MALFORMED,
     Json,
     add_unless_known,
     as_count,
@@ -19,15 +20,16 @@ from crowdtrace.platforms.json_api import (
     split_cursor,
 )
 from crowdtrace.platforms.lookup import LookupResult
-from crowdtrace.platforms.records import Comment, Media, Page, Post, Profile
+from crowdtrace.platforms.parts import links_in, tags_in
+from crowdtrace.platforms.records import Comment, Media, Mention, Page, Parts, Post, Profile
 
 PROFILE_FIELDS = "id,name,username,followers_count"
 POST_FIELDS = (
-    "id,created_time,message,permalink_url,shares,reactions.limit(0).summary(total_count),"
+    "id,created_time,message,message_tags,permalink_url,shares,reactions.limit(0).summary(total_count),"
     "comments.filter(stream).limit(0).summary(total_count),"
     "attachments{type,media,unshimmed_url,subattachments.limit(100){type,media,unshimmed_url}}"
 )
-COMMENT_FIELDS = "id,created_time,message,like_count,from,parent{id}"
+COMMENT_FIELDS = "id,created_time,message,message_tags,like_count,from,parent{id}"
 # The parameters in `paging.next` that say where the next page begins.
 _PLACE = ("after", "until", "__paging_token", "offset")
 
@@ -80,6 +82,7 @@ def comments(body: Json, post_id: str, cursor: str | None) -> Page[Comment]:
                     created_at=entry["created_time"],
                     text=entry.get("message"),
                     like_count=entry.get("like_count"),
+                    parts=_parts(entry, []),
                 )
             )
     continue_at(page, _next_place(body), split_cursor(cursor)[0], _total(body))
@@ -88,6 +91,7 @@ def comments(body: Json, post_id: str, cursor: str | None) -> Page[Comment]:
 
 def _post(entry: Json, now: datetime) -> Post:
     post_id, created_at = as_id(entry["id"]), to_instant(entry["created_time"])
+    media = list(_media(entry.get("attachments")))
     return Post(
         post_id=post_id,
         author_id=post_id.partition("_")[0],
@@ -101,8 +105,23 @@ def _post(entry: Json, now: datetime) -> Post:
         # The field is left out while nobody has shared the post.
         repost_count=as_count((entry.get("shares") or {}).get("count", 0)),
         quote_count=None,
-        media=list(_media(entry.get("attachments"))),
+        media=media,
+        parts=_parts(entry, media),
     )
+
+
+def _parts(entry: Json, media: list[Media]) -> Parts:
+    text = as_text(entry.get("message")) or ""
+    cards = [item.url for item in media if item.kind == "link" and item.url]
+    parts = Parts([*links_in(text), *cards], tags_in(text))
+    for tagged in entry.get("message_tags") or ():
+        try:
+            # Hashtags are listed here too.
+            if not tagged.get("name", "").startswith("#"):
+                parts.mentions.append(Mention(as_id(tagged["id"]), None))
+        except MALFORMED:
+            parts.malformed += 1
+    return parts
 
 
 def _media(attachments: Json | None) -> Iterator[Media]:

@@ -17,13 +17,17 @@ from crowdtrace.platforms.capabilities import Capabilities
 from crowdtrace.platforms.json_api import as_typed, ask
 from crowdtrace.platforms.lookup import AccountStatus, DeletionLookup, Evidence, LookupResult
 from crowdtrace.platforms.mastodon import views
+from crowdtrace.platforms.mastodon.servers import ACCOUNT, Servers
 from crowdtrace.platforms.protocol import Connector, RefusedError, UnavailableError
-from crowdtrace.platforms.records import Comment, Like, Page, Post, Profile
+from crowdtrace.platforms.records import Comment, Like, Page, Post, Profile, Server
 
 T = TypeVar("T")
 
-_ACCOUNT = re.compile(r"[a-z0-9_][a-z0-9_.-]{0,99}@([a-z0-9][a-z0-9-]*\.)+[a-z0-9-]+(:\d{1,5})?")
-_IN_ADDRESS = re.compile(r"(?:https?://)?([^/@\s]+)/(?:(?:web/|deck/)?@|users/)([^/?#]+)\S*")
+_IN_ADDRESS = re.compile(
+    r"(?:https?://)?([^/@\s]+)/(?:(?:web/|deck/)?@|users/)([^/?#]+)"
+    # A post stands for its author. A page of followers is about other people, and one of a tag about a part.
+    r"(?:/(?:\d+|(?:statuses|posts)/\w+|with_replies|media|featured))?/?(?:[?#]\S*)?"
+)
 # The most replies in a thread, for an anonymous reader and for a user.
 _ANONYMOUS_CAP, _USER_CAP = 60, 4096
 
@@ -43,25 +47,31 @@ class Mastodon(Connector):
         "an address like @name@mastodon.social or a profile URL",
         unobservable={
             "like_times": "Mastodon lists who liked, but not when",
-            "reposts": "boosts are not read",
+            "quoters": "Mastodon lists them only to its users, and Crowdtrace does not ask",
             "deletion_cause": "Mastodon answers alike, whoever removed a post",
         },
         limits={
             "quote_count": "from Mastodon 4.5 on",
+            "reposts": "boosts are kept, but the watch does not look up one that goes",
+            "quoted_posts": "once the quoted author has accepted the quote",
             "comments": "60 in a thread without a token, and 4,096 with one",
             "comment_likes": "on a comment from another server, only those that reached the post's server",
             "opt_out": "`noindex`, which a server gives only for its own accounts",
             "account_state": "an account that its owner closed also shows as suspended",
         },
+        counts_private_posts=True,
         renders_text_anew=True,
     )
     public_url = ""
     posts_per_page = views.POSTS_PER_PAGE
     likes_per_page = 80
 
-    def __init__(self, client: HttpClient, base_url: str, source: Source) -> None:
+    def __init__(
+        self, client: HttpClient, base_url: str, source: Source, servers: dict[str, Server] | None = None
+    ) -> None:
         """With a `base_url`, only that server is asked. Without, each account's own, and with no token."""
-        super().__init__(client, base_url, source)
+        super().__init__(client, base_url, source, servers)
+        self._servers = Servers(client, self.servers)
         self.ignore_noindex = source.ignore_noindex
         self._numbers: dict[str, str] = {}
         self._troubles: dict[str, str] = {}
@@ -75,11 +85,25 @@ class Mastodon(Connector):
             name = in_address[2] if "@" in in_address[2] else f"{in_address[2]}@{in_address[1]}"
         user, _, server = name.removeprefix("acct:").removeprefix("@").partition("@")
         with suppress(UnicodeError):
-            if _ACCOUNT.fullmatch(name := f"{user}@{views.server_name(server)}"):
+            if ACCOUNT.fullmatch(name := f"{user}@{views.server_name(server)}"):
                 return name
         raise InputError(f"{text[:100]!r} is not {Mastodon.capabilities.account_forms}")
 
     async def profile(self, account: str, evidence: Evidence | None = None) -> Profile:
+        if self.base_url:
+            return await self._read_profile(self._servers.known_id(account) or account, evidence)
+        account = await self._servers.find_id(account)
+        try:
+            profile = await self._read_profile(account, evidence)
+        except FetchError as error:
+            if isinstance(error, SuspendedError) or not await self._servers.find_host(account):
+                raise
+            self._troubles.pop(account.partition("@")[2], None)
+            profile = await self._read_profile(account, evidence)
+        profile.server = self._servers.confirm(account.partition("@")[2])
+        return profile
+
+    async def _read_profile(self, account: str, evidence: Evidence | None) -> Profile:
         user, _, server = account.partition("@")
         # A server takes a token that it does not know for none at all, so a mistyped one would pass.
         await self._reads_as_user(server)
@@ -92,9 +116,7 @@ class Mastodon(Connector):
                 acct=user if self.is_named(server) else account,
             )
         except NotFoundError:
-            raise NotFoundError(
-                "there is no such account at that server. If it exists, give the URL of its profile"
-            ) from None
+            raise NotFoundError("there is no such account at that server") from None
         if found.remote:
             raise RefusedError(
                 f"{self.base_url} is not its own server. Put it in a source without `base_url`"
@@ -116,7 +138,6 @@ class Mastodon(Connector):
             f"accounts/{self._numbers[account_id]}/statuses",
             lambda reply: views.feed(reply, server, with_replies, known, self.ignore_noindex),
             limit=self.posts_per_page,
-            exclude_reblogs="true",
             exclude_replies=None if with_replies else "true",
             max_id=cursor,
         )
@@ -126,10 +147,16 @@ class Mastodon(Connector):
         return page
 
     async def likes(self, subject_id: str, cursor: str | None) -> Page[Like]:
-        server, _, number = subject_id.partition("/")
+        return await self._people(subject_id, "favourited_by", cursor)
+
+    async def reposters(self, post_id: str, cursor: str | None) -> Page[Like]:
+        return await self._people(post_id, "reblogged_by", cursor)
+
+    async def _people(self, post_id: str, listing: str, cursor: str | None) -> Page[Like]:
+        server, _, number = post_id.partition("/")
         return await self.call(
             server,
-            f"statuses/{number}/favourited_by",
+            f"statuses/{number}/{listing}",
             lambda reply: views.likes(reply, server, self.ignore_noindex),
             limit=self.likes_per_page,
             max_id=cursor,
@@ -166,7 +193,10 @@ class Mastodon(Connector):
 
     def is_named(self, server: str) -> bool:
         """False where `base_url` stands in for a server of another name, which may or may not be itself."""
-        return not self.base_url or urlsplit(self.base_url).netloc.lower() == server
+        return not self.base_url or urlsplit(self.base_url).netloc.lower() in (
+            server,
+            self._servers.host_of(server),
+        )
 
     async def call(
         self,
@@ -190,9 +220,10 @@ class Mastodon(Connector):
 
         if server in self._troubles:
             raise FetchError(self._troubles[server])
-        url = f"{self.base_url or f'https://{server}'}/api/v1/{path}"
+        url = f"{self.base_url or self._servers.url_of(server)}/api/v1/{path}"
+        untrusted = not (self.base_url or self._servers.is_typed(server))
         try:
-            return await ask(self.client, url, params, read, evidence)
+            return await ask(self.client, url, params, read, evidence, untrusted=untrusted)
         except HostTroubleError as error:
             if self.base_url:
                 raise
@@ -221,6 +252,8 @@ class MastodonLookup(DeletionLookup):
     # The lookup of many at once is newer than many servers, and leaves out the posts of limited accounts.
     posts_per_lookup = 1
     feed_is_whole = True
+    # An original is often on another server, and this one's 404 would say nothing of it.
+    examines_reposts = False
     _connector: Mastodon
 
     async def look_up(self, post_ids: list[str], evidence: Evidence) -> LookupResult:

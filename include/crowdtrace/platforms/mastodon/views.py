@@ -7,9 +7,8 @@ USER@SERVER, which never changes and is the same wherever they are seen.
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Mapping
-from dataclasses import dataclass
-from html.parser import HTMLParser
+from collections.abc import Container
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -26,7 +25,23 @@ from crowdtrace.platforms.json_api import (
     as_text,
     setting_aside,
 )
-from crowdtrace.platforms.records import OPTED_OUT, Branch, Comment, Faulty, Like, Media, Page, Post, Profile
+from crowdtrace.platforms.mastodon.content import Content
+from crowdtrace.platforms.parts import normal_tag
+from crowdtrace.platforms.records import (
+    OPTED_OUT,
+    REPOST_OF_OPTED_OUT,
+    Branch,
+    Comment,
+    Faulty,
+    Like,
+    Media,
+    Mention,
+    Page,
+    Parts,
+    Post,
+    Profile,
+    Repost,
+)
 
 # A token also shows what was written for its owner alone, or for followers.
 NOT_PUBLIC = "not public"
@@ -37,7 +52,7 @@ POSTS_PER_PAGE = 40
 _DEPTH_CAP = 20
 _OUTLINE = ("id", "created_at", "in_reply_to_id", "replies_count")
 
-_BLOCKS = {"p", "blockquote", "pre", "ul", "ol"}
+_NUMBER_AT_HOME = re.compile(r"/statuses/([A-Za-z0-9]{1,100})$")
 
 
 @dataclass(frozen=True)
@@ -63,6 +78,7 @@ def account(body: Json, server: str, ignore_noindex: bool = False) -> Account:
         follower_count=_count(body, "followers_count"),
         post_count=_count(body, "statuses_count"),
         opted_out=_opted_out(body, ignore_noindex),
+        moved_to=_person(body["moved"], server) if body.get("moved") else "",
     )
     return Account(_number(body["id"]), profile, bool(body.get("suspended")), "@" in body["acct"])
 
@@ -86,14 +102,23 @@ def add_status(
     with_replies: bool = True,
     known: Container[int] = (),
     ignore_noindex: bool = False,
+    with_original: bool = False,
 ) -> None:
+    """`server` is the one that gave the status. `with_original` also adds what a boost embeds, as a post."""
     page.counted += 1
     with setting_aside(page, _fit_to_keep(entry, ignore_noindex)):
         page.reached = to_instant(entry["created_at"])
-        if entry.get("reblog"):
-            page.skipped["a repost"] += 1
-        elif reason := _why_not_kept(entry, ignore_noindex):
+        if reason := _why_not_kept(entry, ignore_noindex):
             page.skipped[reason] += 1
+        elif original := entry.get("reblog"):
+            if reason := _why_not_kept(original, ignore_noindex):
+                page.skipped[
+                    REPOST_OF_OPTED_OUT if reason == OPTED_OUT else f"a repost of what is {reason}"
+                ] += 1
+                return
+            page.reposts.append(repost := _repost(entry, server))
+            if with_original:
+                page.items.append(replace(_post(original, server), post_id=repost.original_id))
         # A reply whose parent is deleted keeps only the parent's account.
         elif not with_replies and (entry.get("in_reply_to_id") or entry.get("in_reply_to_account_id")):
             page.skipped["a reply, and include_replies is off"] += 1
@@ -168,13 +193,14 @@ def reply_count(body: Json) -> int:
 
 def _post(entry: Json, server: str) -> Post:
     created_at, parent = to_instant(entry["created_at"]), entry.get("in_reply_to_id")
+    (text, parts), (quoted_id, quoted_author_id) = _content(entry, server), _quoted(entry, server)
     return Post(
         post_id=f"{server}/{_number(entry['id'])}",
         author_id=_person(entry["account"], server),
         created_at=created_at,
         # The server dates its own users' posts.
         listed_at=created_at,
-        text=_text(entry, server),
+        text=text,
         url=as_text(entry.get("url")),
         reply_to_id=f"{server}/{_number(parent)}" if parent else None,
         like_count=_count(entry, "favourites_count"),
@@ -183,11 +209,23 @@ def _post(entry: Json, server: str) -> Post:
         quote_count=_count(entry, "quotes_count"),
         media=_media(entry),
         edited_at=to_instant(entry["edited_at"]) if entry.get("edited_at") else None,
+        language=as_text(entry.get("language")) or None,
+        quoted_id=quoted_id,
+        quoted_author_id=quoted_author_id,
+        parts=parts,
     )
+
+
+def _repost(entry: Json, server: str) -> Repost:
+    original = entry["reblog"]
+    user, author = _person(entry["account"], server), _person(original["account"], server)
+    repost_id, at = f"{server}/{_number(entry['id'])}", to_instant(entry["created_at"])
+    return Repost(repost_id, _id_at_home(original, server), at, user, user, author, author)
 
 
 def _comment(entry: Json, server: str, depth: int) -> Comment:
     name = _person(entry["account"], server)
+    (text, parts), (quoted_id, quoted_author_id) = _content(entry, server), _quoted(entry, server)
     return Comment(
         comment_id=f"{server}/{_number(entry['id'])}",
         parent_id=f"{server}/{_number(entry['in_reply_to_id'])}",
@@ -195,16 +233,46 @@ def _comment(entry: Json, server: str, depth: int) -> Comment:
         author_id=name,
         author_handle=name,
         created_at=entry["created_at"],
-        text=_text(entry, server),
+        text=text,
         like_count=_count(entry, "favourites_count"),
+        language=entry.get("language") or None,
+        quoted_id=quoted_id,
+        quoted_author_id=quoted_author_id,
+        parts=parts,
     )
 
 
-def _text(entry: Json, server: str) -> str:
+def _content(entry: Json, server: str) -> tuple[str, Parts]:
     """A content warning stands first, as it does for a reader."""
     mentioned = {mention["url"]: _person(mention, server) for mention in entry.get("mentions") or ()}
-    parts = (as_text(entry.get("spoiler_text")), text_of(as_text(entry["content"]) or "", mentioned))
-    return "\n\n".join(filter(None, parts))
+    content = Content(as_text(entry["content"]) or "", mentioned)
+    parts = Parts(content.links, mentions=[Mention(name, name) for name in mentioned.values()])
+    for tag in entry.get("tags") or ():
+        if isinstance(tag, dict) and isinstance(name := tag.get("name"), str) and (name := normal_tag(name)):
+            parts.tags.append(name)
+        else:
+            parts.malformed += 1
+    return "\n\n".join(filter(None, (as_text(entry.get("spoiler_text")), content.text))), parts
+
+
+def _quoted(entry: Json, server: str) -> tuple[str | None, str | None]:
+    """The ids of the quoted status and of its author. A quote that its target has not accepted has none."""
+    quote = entry.get("quote")
+    if not isinstance(quote, dict):
+        return None, None
+    # Other servers' software has the status itself in the quote's place.
+    if (status := quote.get("quoted_status") or quote).get("account"):
+        return _id_at_home(status, server), _person(status["account"], server)
+    number = quote.get("quoted_status_id")
+    return (f"{server}/{_number(number)}" if number else None), None
+
+
+def _id_at_home(status: Json, server: str) -> str:
+    """The id that a harvest of its author gives it, if its address tells that. Else that of this copy."""
+    home = _person(status["account"], server).partition("@")[2]
+    if home != server and (number := _NUMBER_AT_HOME.search(as_text(status.get("uri")) or "")):
+        return f"{home}/{number[1]}"
+    return f"{server}/{_number(status['id'])}"
 
 
 def _media(entry: Json) -> list[Media]:
@@ -215,6 +283,9 @@ def _media(entry: Json) -> list[Media]:
     ]
     if card := entry.get("card"):
         media.append(Media(kind="link", url=card["url"], alt_text=card.get("title")))
+    for option in (entry.get("poll") or {}).get("options") or ():
+        votes = _count(option, "votes_count")
+        media.append(Media(kind="poll", url=None, alt_text=option["title"], vote_count=votes))
     return media
 
 
@@ -238,6 +309,10 @@ def _fit_to_keep(entry: Any, ignore_noindex: bool) -> Any:
     """What is set aside of a malformed status. A fault must not bring in words that would be left out."""
     if isinstance(entry, dict) and "visibility" in entry and (reason := _why_not_kept(entry, ignore_noindex)):
         return {**{name: entry.get(name) for name in _OUTLINE}, "left_out": reason}
+    if isinstance(entry, dict):
+        # A boost or a quote embeds someone else's status.
+        embedded = entry.keys() & {"reblog", "quote", "quoted_status"}
+        return {**entry, **{name: _fit_to_keep(entry[name], ignore_noindex) for name in embedded}}
     return entry
 
 
@@ -262,40 +337,3 @@ def _next(reply: Reply) -> str | None:
     """Only the place in the list is taken from the Link header. Its address is never fetched."""
     link = httpx.Response(200, headers={"link": reply.headers.get("link", "")}).links.get("next")
     return _number(dict(parse_qsl(urlsplit(link["url"]).query))["max_id"]) if link else None
-
-
-def text_of(html: str, mentioned: Mapping[str, str]) -> str:
-    """`mentioned` has accounts by their addresses. A mention is written in full, as @user@server."""
-    parser = _Text(mentioned)
-    parser.feed(html)
-    parser.close()
-    return "".join(parser.parts).strip()
-
-
-class _Text(HTMLParser):
-    def __init__(self, mentioned: Mapping[str, str]) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-        self._mentioned = mentioned
-        self._in_mention = False
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        given = dict(attrs)
-        account = self._mentioned.get(given.get("href") or "")
-        if tag == "a" and account and "mention" in (given.get("class") or ""):
-            self.parts.append(f"@{account}")
-            self._in_mention = True
-        elif tag == "br":
-            self.parts.append("\n")
-        elif tag in _BLOCKS and self.parts and self.parts[-1] != "\n\n":
-            self.parts.append("\n\n")
-        elif tag == "li" and self.parts and not self.parts[-1].endswith("\n"):
-            self.parts.append("\n")
-
-    def handle_endtag(self, tag: str) -> None:
-        if tag == "a":
-            self._in_mention = False
-
-    def handle_data(self, data: str) -> None:
-        if not self._in_mention:
-            self.parts.append(data)

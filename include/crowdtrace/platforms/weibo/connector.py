@@ -40,6 +40,8 @@ _SITE = r"(?:https?://)?(?:\w+\.)?weibo\.(?:com|cn)/"
 _IN_ADDRESS = re.compile(
     rf"{_SITE}(?:(?:u/|profile/|p/\d{{6}})?(\d{{5,12}})|n/([^/?#]+))(?:[/?#]\S*)?", re.IGNORECASE
 )
+# The pages of topics, places and articles have numbers like users'. Those of fans are about other people.
+_NO_ACCOUNT = re.compile(r"/p/(?:100808|100101|100160|230418)|/(?:fans|follow)(?:[/?#]|$)", re.IGNORECASE)
 _NAME = re.compile(r"[\w·-]{2,30}")
 
 
@@ -81,11 +83,16 @@ class Weibo(Connector):
             "quote_count": "Weibo counts a repost with words among the reposts",
             "comment_likes": "Weibo's API neither counts nor lists them",
             "replies": "Weibo keeps comments apart from posts",
+            "reposters": "Weibo's list of a post's reposts is not read",
+            "quoters": "Weibo's list of a post's reposts is not read",
+            "language": "Weibo's API gives none",
             "alt_text": "Weibo's API gives none",
             "opt_out": "Weibo has no such setting",
         },
         limits={
             "likers": "only for posts, and if Weibo has approved the app for it",
+            "links": "found in the text, where Weibo shortens each link to t.cn",
+            "mentions": "by name, without an id",
             "deletion_cause": "presumed from the wording of Weibo's answer, and never proven",
             "account_state": "a banned account and a closed one look alike",
         },
@@ -106,6 +113,8 @@ class Weibo(Connector):
     def parse_account(text: str) -> str:
         name = as_typed(text)
         if in_address := _IN_ADDRESS.fullmatch(name):
+            if in_address[1] and _NO_ACCOUNT.search(name):
+                raise InputError(f"{text[:100]!r} is not {Weibo.capabilities.account_forms}")
             name = in_address[1] or unquote(in_address[2])
         elif re.match(_SITE, name, re.IGNORECASE):
             raise InputError(
@@ -149,7 +158,7 @@ class Weibo(Connector):
             with suppress(FetchError, StopCollectingError):
                 for whole in await self.whole_posts(list(cut)):
                     if post := cut.get(whole.post_id):
-                        post.text, post.text_cut = whole.text, False
+                        post.text, post.parts, post.text_cut = whole.text, whole.parts, False
         return page
 
     async def whole_posts(self, post_ids: list[str]) -> list[Post]:

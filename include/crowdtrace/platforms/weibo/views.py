@@ -1,5 +1,6 @@
 """From Weibo's JSON to records. A malformed entry is set aside alone."""
 
+import re
 import string
 from collections.abc import Container
 from datetime import UTC, datetime
@@ -18,8 +19,20 @@ from crowdtrace.platforms.json_api import (
     split_cursor,
 )
 from crowdtrace.platforms.lookup import Absence, LookupResult
+from crowdtrace.platforms.parts import links_in, normal_tag
 from crowdtrace.platforms.protocol import UnavailableError
-from crowdtrace.platforms.records import Comment, Like, Media, Page, Post, Profile, Repost
+from crowdtrace.platforms.records import (
+    REPOST_OF_GONE,
+    Comment,
+    Like,
+    Media,
+    Mention,
+    Page,
+    Parts,
+    Post,
+    Profile,
+    Repost,
+)
 
 POSTS_PER_PAGE = 25
 NO_SUCH_ACCOUNT = "there is no such account"
@@ -27,6 +40,9 @@ NO_SUCH_ACCOUNT = "there is no such account"
 _NO_WORDS = {"", "转发微博", "转发微博。", "轉發微博", "轉發微博。", "Repost"}
 # In the notice that stands in for a post: "deleted by its author", and "permission to view".
 _NOTICES: dict[str, Absence] = {"作者删除": "does not exist", "查看权限": "permission denied"}
+# A topic stands between two signs, and may have spaces in it.
+_TOPIC = re.compile(r"#([^#\n]{1,140})#")
+_MENTION = re.compile(r"(?<![A-Za-z0-9._])@([\w·-]{2,30})")
 _BASE_62 = string.digits + string.ascii_letters
 
 
@@ -65,10 +81,11 @@ def feed(
             if not _is_bare_repost(status):
                 add_unless_known(page, post, known)
                 continue
-            page.skipped["a repost"] += 1
             # A repost of a notice is left out, so the watch looks it up and finds the original gone.
-            if not _is_notice(original := status["retweeted_status"]):
-                page.reposts.append(Repost(post.post_id, _id(original), post.listed_at))
+            if _is_notice(original := status["retweeted_status"]):
+                page.skipped[REPOST_OF_GONE] += 1
+            else:
+                page.reposts.append(_repost(status, original, post.listed_at))
     # Timelines may give no `next_cursor` though they go on. `max_id` is inclusive.
     total, place = as_count(body.get("total_number")), _next_id(body, last_id)
     # Pins can make up the total, so a full page is never taken for the last.
@@ -94,7 +111,7 @@ def shown_posts(body: Json, now: datetime) -> LookupResult:
             shown.page.items.append(post := _post(status, now))
             # A timeline and a lookup may cut a long text differently, which would pass for an edit.
             if status.get("isLongText"):
-                post.text = post.text_cut = None
+                post.text = post.text_cut = post.parts = None
     return shown
 
 
@@ -137,6 +154,7 @@ def comments(body: Json, post_id: str, cursor: str | None) -> Page[Comment]:
                     created_at=_time(entry),
                     text=entry.get("text"),
                     like_count=None,
+                    parts=_parts(as_text(entry.get("text"))),
                 )
             )
     continue_at(page, _next_id(body, last_id), split_cursor(cursor)[0], as_count(body.get("total_number")))
@@ -149,13 +167,15 @@ def _post(status: Json, now: datetime) -> Post:
         f"https://wx1.sinaimg.cn/large/{name}.jpg" for name in as_list(status.get("pic_ids") or [])
     ]
     long_text = (status.get("longText") or {}).get("longTextContent")
+    text, is_cut = as_text(long_text or status.get("text")), bool(status.get("isLongText")) and not long_text
+    original = status.get("retweeted_status")
     return Post(
         post_id=post_id,
         author_id=author_id,
         created_at=created_at,
         listed_at=min(created_at, now),
-        text=as_text(long_text or status.get("text")),
-        text_cut=bool(status.get("isLongText")) and not long_text,
+        text=text,
+        text_cut=is_cut,
         url=f"https://weibo.com/{author_id}/{_short_id(post_id)}",
         reply_to_id=None,
         like_count=as_count(status.get("attitudes_count")),
@@ -165,7 +185,35 @@ def _post(status: Json, now: datetime) -> Post:
         media=[
             Media(kind="image", url=url.replace("/thumbnail/", "/large/"), alt_text=None) for url in pictures
         ],
+        quoted_id=_id(original) if original else None,
+        quoted_author_id=_id(original["user"]) if original and original.get("user") else None,
+        # A cut text may end in half a name, and in Weibo's own link to the rest.
+        parts=None if is_cut else _parts(text),
     )
+
+
+def _repost(status: Json, original: Json, at: datetime) -> Repost:
+    user, author = status["user"], original["user"]
+    return Repost(
+        _id(status),
+        _id(original),
+        at,
+        _id(user),
+        user.get("screen_name"),
+        _id(author),
+        author.get("screen_name"),
+    )
+
+
+def _parts(text: str | None) -> Parts | None:
+    """Weibo marks none of them, so a mention has only a name."""
+    if text is None:
+        return None
+    links = links_in(text)
+    for link in links:
+        text = text.replace(link, " ")
+    tags = [tag for topic in _TOPIC.findall(text) if (tag := normal_tag(topic))]
+    return Parts(links, tags, [Mention(None, name) for name in _MENTION.findall(text)])
 
 
 def _is_notice(status: Json) -> bool:

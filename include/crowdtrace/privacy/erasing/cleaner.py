@@ -9,7 +9,8 @@ from crowdtrace.store.sql import Connection, identifier, literal
 from crowdtrace.store.tables import MARK, Erase
 
 # These tell which rows of other tables are the person's, so they must be cleaned last.
-DEFINING_TABLES = ("comments", "posts", "edition_nodes")
+DEFINING_TABLES = ("comments", "posts", "edition_nodes", "planned_nodes")
+_NO_KEYS = "SELECT '' WHERE false"
 
 
 class Effect(NamedTuple):
@@ -36,7 +37,8 @@ class Cleaner:
         tables = {relation.name: relation for relation in relations}
         self._posts = self._keep_keys("their_posts", tables.get("posts"), self._guest_posts)
         self._comments = self._keep_keys("their_comments", tables.get("comments"), self._own_comments)
-        self._nodes = self._keep_keys("their_nodes", tables.get("edition_nodes"), self._labelled_nodes)
+        nodes = tables.get("edition_nodes") or tables.get("planned_nodes")
+        self._nodes = self._keep_keys("their_nodes", nodes, self._own_nodes)
         self._sentences = self._keep_keys("their_sentences", tables.get("co_mentions"), self._own_sentences)
         self._post_keys = {key for (key,) in con.execute("FROM their_posts").fetchall()}
 
@@ -76,6 +78,8 @@ class Cleaner:
                 return self._is_their_comment(relation, column)
             case Erase.ADDRESS:
                 return self._test("in_address", relation, column)
+            case Erase.MENTION:
+                return self._test("in_text", relation, f"('@' || {column})")
             case Erase.SUBJECT:
                 theirs = (f"{platform}/{name}" for platform, ids in names.owners.items() for name in ids)
                 return _is_in(column, theirs)
@@ -95,6 +99,8 @@ class Cleaner:
         rule = relation.rule(column)
         if rule == Erase.PARENT:
             return f"if({self._is_their_comment(relation, column)}, NULL, {column})"
+        if rule == Erase.REFERENCE and self._names.owners:
+            return f"if({self._is_owner(relation, column)}, NULL, {column})"
         if rule == Erase.SENTENCE:
             return self._sentence(column)
         if rule == Erase.TIMELINE and (self._posts or self._names.words):
@@ -169,10 +175,14 @@ class Cleaner:
         by_them = _any([self._is_owner(comments, "author_id"), self._goes(comments, "author_handle")])
         return f"SELECT {_key(comments, 'post_id', 'comment_id')} FROM {comments.sql} WHERE {by_them}"
 
-    def _labelled_nodes(self, nodes: Relation) -> str:
+    def _own_nodes(self, nodes: Relation) -> str:
+        """An older store or plan file lacks some of these columns."""
+        if "graph" not in nodes.types:
+            return _NO_KEYS
         unique = (name for name, on in self._names.words.items() if any(is_global_name(p, name) for p in on))
-        labelled = _is_in("ltrim(lower(label), '@')", unique)
-        return f"SELECT concat(graph, chr(31), node) FROM {nodes.sql} WHERE {_any([labelled])}"
+        labelled = _is_in("ltrim(lower(label), '@')", unique) if "label" in nodes.types else None
+        by_id = (self._is_owner(nodes, column) for column in nodes.ruled_by(Erase.OWNER))
+        return f"SELECT concat(graph, chr(31), node) FROM {nodes.sql} WHERE {_any([labelled, *by_id])}"
 
     def _own_sentences(self, pairs: Relation) -> str:
         named = _any(_is_in(column, self._names.persons) for column in pairs.ruled_by(Erase.PERSON))
@@ -180,7 +190,7 @@ class Cleaner:
 
     def _keep_keys(self, name: str, relation: Relation | None, query: Callable[[Relation], str]) -> bool:
         """Keep a query's keys in a table, and say whether there are any."""
-        found = query(relation) if relation else "SELECT '' WHERE false"
+        found = query(relation) if relation else _NO_KEYS
         return bool(self._con.execute(f"CREATE TEMP TABLE {name} AS {found}").fetchall()[0][0])
 
     def _may_name(self, column: str) -> str:

@@ -18,7 +18,7 @@ from crowdtrace.store.erasure_register import BY_NAME, Erasure, Register, fold
 from crowdtrace.store.sql import Connection, identifier, literal
 from crowdtrace.store.tables import Erase
 
-_IDS = {Erase.OWNER, Erase.OWNERS, Erase.HANDLE, Erase.POST, Erase.PERSON}
+_IDS = {Erase.OWNER, Erase.OWNERS, Erase.REFERENCE, Erase.HANDLE, Erase.POST, Erase.PERSON}
 _WITH_WORDS = set(Erase) - _IDS - {Erase.KEEP, Erase.IMAGE, Erase.SOURCE}
 _CHUNK_ROWS = 50_000
 
@@ -88,7 +88,7 @@ class Recogniser:
         ids = [
             f"SELECT {relation.platform} AS platform, {relation.person_in(column)} AS id FROM {relation.sql}"
             for relation in relations
-            for column in relation.owner_columns()
+            for column in (*relation.owner_columns(), *relation.ruled_by(Erase.REFERENCE))
         ]
         for relation, column in _columns(relations, Erase.OWNERS):
             ids.append(f"SELECT {relation.platform}, unnest({column}) FROM {relation.sql}")
@@ -139,6 +139,8 @@ class Recogniser:
                 literal(EVERY_WORD if is_raw else DISTINCTIVE_WORDS),
                 f"{identifier(column)}::VARCHAR",
             )
+            if relation.rule(column) == Erase.MENTION:
+                text = f"'@' || {text}"
             # A list or a map is written out with its backslashes doubled, which changes no word.
             query = f"""SELECT DISTINCT word FROM (
                     SELECT unnest(regexp_extract_all(lower({text}), {pattern})) AS word FROM {relation.sql}

@@ -22,7 +22,9 @@ from crowdtrace.web.toolkit.render import render
 
 router = APIRouter()
 
-_Table = Literal["accounts", "account_counts", "source_accounts", "post_coverage", "collections"]
+_Table = Literal[
+    "accounts", "account_counts", "source_accounts", "list_members", "post_coverage", "collections"
+]
 
 
 class View(Parameters):

@@ -43,10 +43,23 @@ def test_totals_keep_presumed_unknown_restored_and_suspects_apart(watched):
         ("q=北京&show=all&source=council", "back regretted removed standing"),
         ("q=PROTEST&certainty=presumed&account=a.test", "withheld"),
         ("q=nowhere&show=all", ""),
+        ("q=next&show=all&since=2026-03-02", "next0 next1"),
+        ("q=protest+OR+unexplained+-withheld", "removed unexplained"),
+        ("q=regret&show=all", "regretted"),
+        ("q=regret&show=all&comments=yes", "regretted standing"),
     ],
 )
 def test_search_and_filters(watched, filters, expected):
     assert listed(watched.get(f"deletions?{filters}")) == expected.split()
+
+
+def test_matching_comments_stand_under_their_post(home, client):
+    said = {"author_id": "z", "author_handle": "zed.test", "text": "A <b>ferry</b>"}
+    comments = [post_row(1, comment_id=f"c{number}", **said) for number in range(4)]
+    publish(home, posts=[post_row(1, text="Harbour")], comments=comments)
+    page = client.get("deletions?q=ferry&show=all&comments=yes").raise_for_status()
+    assert page.text.count("A &lt;b&gt;ferry") == text(page).count("Matching comment by zed.test") == 3
+    assert "And 1 more matching comment." in text(page)
 
 
 def test_a_search_that_is_cut_short_says_so(watched, monkeypatch):
@@ -181,6 +194,7 @@ def test_gaps_events_reposts_and_edits_are_listed_apart(watched):
     [
         "deletions?cause=author",
         "deletions?q=regret&show=all",
+        "deletions?q=regret&show=all&comments=yes",
         "deletions/edits",
         f"deletions/post?{POST}regretted",
         f"deletions/post?{POST}removed",

@@ -58,7 +58,7 @@ def titles(page):
         ({"window": "48h"}, ["saturday", "monday", "sunday"]),
         ({"window": "week"}, ["tuesday", "saturday", "monday", "sunday"]),
         ({"window": "2weeks"}, ["去年的广告", "tuesday", "saturday", "monday", "sunday"]),
-        ({"window": "month", "mute": "DAY"}, ["postdated", "december", "去年的广告"]),
+        ({"window": "month", "mute": "ＤＡＹ"}, ["postdated", "december", "去年的广告"]),
         ({"window": "2weeks", "mute": "广告，Tues, ,%"}, ["saturday", "monday", "sunday"]),
         ({"min_followers": 999}, ["by a small account", "monday", "sunday"]),
         ({"min_followers": 1001}, ["monday"]),
@@ -88,3 +88,17 @@ def test_deleted_posts_are_marked(watched):
     assert "Protest in 北京 today a.test Simulated Removed by moderators" in marked
     hidden = "Text hidden, as it was removed, and perhaps by its author. Show it"
     assert f"{hidden} a.test Simulated Presumed gone, cause unknown" in marked
+
+
+def test_posts_without_counts_are_ranked_by_the_reposts_seen(client, home, monkeypatch):
+    originals = ["twice", "twice", "once", "counted", "lost", "lost", "lost"]
+    quoting = [shared(f"r{n}", 1, None, quoted_id=original) for n, original in enumerate(originals)]
+    publish(
+        home, posts=[shared("once", 2, None), shared("twice", 2, None), shared("counted", 2, 0), *quoting]
+    )
+    monkeypatch.setenv("CROWDTRACE_HOME", str(home.path))
+    page = client.get("trending", params={"as_of": "2012-01-02T06:00"})
+    assert titles(page) == ["twice", "once"]
+    assert [row[3] for row in rows(page, "trending")] == ["2 seen", "1 seen"]
+    assert "Ranked by the reposts seen: for 2 posts" in text(page)
+    assert rows(page, "absent") == [["test", "lost", "3"]]

@@ -1,6 +1,7 @@
-"""The tabs' lists: the archive of deletions or posts, and gaps, account events, removed reposts and edits."""
+"""The tabs' lists: the archive of deletions or posts, gaps, account events, reposts, edits and labels."""
 
 import json
+from collections import defaultdict
 from typing import Literal
 
 from pydantic import PositiveInt
@@ -10,7 +11,7 @@ from crowdtrace.core.settings import Cause
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.deletions.pages.evidence import mark_edits, open_evidence
 from crowdtrace.features.deletions.pages.scope import ACCOUNT, POST
-from crowdtrace.features.posts import ACCOUNT_NAMES, Selection, accounts_chosen
+from crowdtrace.features.posts import ACCOUNT_NAMES, Selection, accounts_chosen, described_labels
 from crowdtrace.search.search import Results, search
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.hiding import mark_posts
@@ -30,6 +31,7 @@ _CONDITIONS = {"cause": "cause = $cause", "certainty": "certainty = $certainty"}
 
 class ArchiveFilters(Selection):
     q: str = ""
+    comments: bool = False
     show: Literal["deleted", "restored", "ever", "all"] = "deleted"
     cause: Cause | None = None
     certainty: Literal["confirmed", "presumed"] | None = None
@@ -47,6 +49,8 @@ def find_hits(home: Home, filters: ArchiveFilters) -> Results | None:
         deleted=filters.show == "deleted",
         causes=[filters.cause] if filters.cause and filters.show in ("deleted", "all") else (),
         window=filters.window,
+        date="posted",
+        comments=filters.comments,
         limit=_MOST_HITS,
     )
 
@@ -54,6 +58,12 @@ def find_hits(home: Home, filters: ArchiveFilters) -> Results | None:
 def read_archive(con: Connection, filters: ArchiveFilters, hits: Results | None) -> Paged:
     page = read_page(con, *_choose(filters, hits), filters.page)
     page.rows = with_posts(con, page.rows)
+    comments = defaultdict(list)
+    for hit in hits.posts if hits else ():
+        if hit.get("comment_id"):
+            comments[_key(hit)].append(hit)
+    for row in page.rows:
+        row["comments"] = comments[_key(row)]
     return page
 
 
@@ -80,7 +90,7 @@ def _choose(filters: ArchiveFilters, hits: Results | None) -> tuple[str, str, di
     condition, parameters = matching(_CONDITIONS, dict(filters))
     found = ""
     if hits:
-        keys = [[post[name] for name in ("platform", "account_id", "post_id")] for post in hits.posts]
+        keys = list(map(_key, hits.posts))
         parameters["hits"] = json.dumps(keys)
         found = f"""SEMI JOIN (
             SELECT hit[1] AS platform, hit[2] AS account_id, hit[3] AS post_id
@@ -93,6 +103,10 @@ def _choose(filters: ArchiveFilters, hits: Results | None) -> tuple[str, str, di
     return query, f"{newest} DESC, {POST}, episode", parameters
 
 
+def _key(row: Row) -> tuple[str, str, str]:
+    return row["platform"], row["account_id"], row["post_id"]
+
+
 def with_posts(con: Connection, rows: list[Row], reveal: bool = False) -> list[Row]:
     """Each row with its post's text, unless that is hidden, and its account's name."""
     found = records(
@@ -102,19 +116,25 @@ def with_posts(con: Connection, rows: list[Row], reveal: bool = False) -> list[R
         WHERE post_id IN (SELECT unnest(?::VARCHAR[]))""",
         [[row["post_id"] for row in rows]],
     )
-    posts = {(post["platform"], post["account_id"], post["post_id"]): post for post in found}
+    posts = {_key(post): post for post in found}
     unknown = {"author_id": None, "text": None, "name": None, "simulated": False}
-    keyed = ((row, (row["platform"], row["account_id"], row["post_id"])) for row in rows)
-    return mark_posts(con, [{**row, **posts.get(key, unknown)} for row, key in keyed], reveal=reveal)
+    return mark_posts(con, [{**row, **posts.get(_key(row), unknown)} for row in rows], reveal=reveal)
 
 
 _NAMED = f"LEFT JOIN {ACCOUNT_NAMES} USING ({ACCOUNT})"
 _DATED_BY = {"account_events": "observed_at", "repost_removals": "first_missing_at"}
+_OF_LABELS = {"labeler": "labeler = $labeler", "label": "value = $label"}
 
 
 class ListFilters(Selection):
     page: PositiveInt = 1
     reveal: bool = False
+
+
+class LabelFilters(Selection):
+    labeler: str | None = None
+    label: str | None = None
+    page: PositiveInt = 1
 
 
 def read_gaps(con: Connection, filters: ListFilters) -> Paged:
@@ -135,6 +155,29 @@ def read_edits(con: Connection, filters: ListFilters) -> Paged:
     page = read_page(con, query, f"edited_before DESC, {POST}, new_text", {}, filters.page)
     mark_edits(con, page.rows, filters.reveal)
     return page
+
+
+def read_labels(con: Connection, filters: LabelFilters) -> tuple[Paged, list[Row]]:
+    """The labels, and how many posts have or had each kind."""
+    chosen = f"FROM {described_labels()} SEMI JOIN labelled_posts USING ({POST})"
+    kinds = records(
+        con,
+        f"""SELECT labeler, labeler_name, value, hides, count(DISTINCT ({POST})) AS posts,
+            count(DISTINCT ({POST})) FILTER (withdrawn_at IS NULL) AS standing
+        {chosen} GROUP BY ALL ORDER BY hides DESC, posts DESC, labeler, value""",
+    )
+    condition, parameters = matching(_OF_LABELS, dict(filters))
+    order = f"applied_at DESC, {POST}, labeler, value"
+    page = read_page(con, f"{chosen} WHERE {condition}", order, parameters, filters.page)
+    page.rows = with_posts(con, page.rows)
+    return page, kinds
+
+
+def list_labels(con: Connection, filters: LabelFilters) -> ExportQuery:
+    condition, parameters = matching(_OF_LABELS, dict(filters))
+    query = f"FROM post_labels SEMI JOIN labelled_posts USING ({POST}) WHERE {condition} ORDER BY ALL"
+    accounts = accounts_chosen(con, filters)
+    return ExportQuery("post_labels", query, parameters, ("post_labels",), filters.asked, accounts)
 
 
 def list_records(con: Connection, filters: Selection, table: str) -> ExportQuery:

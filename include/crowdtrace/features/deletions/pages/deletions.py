@@ -14,14 +14,17 @@ from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.deletions.images import IMAGE_TYPES
 from crowdtrace.features.deletions.pages.archive import (
     ArchiveFilters,
+    LabelFilters,
     ListFilters,
     find_hits,
     list_archive,
+    list_labels,
     list_records,
     read_archive,
     read_edits,
     read_events,
     read_gaps,
+    read_labels,
     read_reposts,
     with_posts,
 )
@@ -47,7 +50,7 @@ from crowdtrace.web.toolkit.render import Panel, render
 
 router = APIRouter()
 
-_Table = Literal["deletions", "watch_gaps", "account_events", "repost_removals", "post_edits"]
+_Table = Literal["deletions", "watch_gaps", "account_events", "repost_removals", "post_edits", "post_labels"]
 _LISTS = {"gaps": read_gaps, "events": read_events, "reposts": read_reposts, "edits": read_edits}
 _MEDIA_TYPES = {f".{ending}": media_type for media_type, ending in IMAGE_TYPES.items()}
 
@@ -82,6 +85,14 @@ def rates(request: Request, home: CurrentHome, filters: Annotated[RateFilters, Q
     )
 
 
+@router.get("/labels")
+def labels(request: Request, home: CurrentHome, filters: Annotated[LabelFilters, Query()]) -> Response:
+    with reading(home) as con:
+        scope = read_scope(con, home, filters)
+        listed, kinds = read_labels(con, filters)
+    return render(request, "deletions_labels.html", scope=scope, filters=filters, listed=listed, kinds=kinds)
+
+
 @router.get("/post")
 def post(request: Request, home: CurrentHome, address: Annotated[PostKey, Query()]) -> Response:
     with reading(home) as con:
@@ -102,6 +113,7 @@ def image(home: CurrentHome, address: Annotated[ImageAddress, Query()]) -> Respo
 
 @router.get("/export")
 def export(
+    request: Request,
     home: CurrentHome,
     filters: Annotated[ArchiveFilters, Query()],
     table: Annotated[str, asked_table(_Table)],
@@ -111,6 +123,8 @@ def export(
 
     def listing(con: Connection) -> ExportQuery:
         choose(con, filters)
+        if table == "post_labels":
+            return list_labels(con, LabelFilters.from_request(request))
         return list_archive(con, filters, hits) if table == "deletions" else list_records(con, filters, table)
 
     return file.of(listing)

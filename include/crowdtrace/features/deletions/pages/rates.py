@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 
 from crowdtrace.features.deletions.pages.scope import ACCOUNT
 from crowdtrace.features.deletions.survival import Curve, Span
-from crowdtrace.features.posts import ACCOUNT_NAMES, Selection
+from crowdtrace.features.posts import ACCOUNT_NAMES, Groups, Selection, read_groups
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.charts import DAY_BAR_WIDTH_MS, Chart, Trace, chart, day_axis, trace
 from crowdtrace.web.toolkit.format import duration
@@ -31,10 +31,13 @@ _FIGURES = """
     count(*) FILTER (cause = 'author') AS author, count(*) FILTER (cause = 'unknown') AS unknown,
     count(*) FILTER (certainty = 'presumed') AS presumed
 """
+_SUMS = """sum(COLUMNS(['posts', 'deleted', 'moderator', 'moderator_presumed', 'author', 'unknown'])),
+    sum(deleted) / sum(posts) AS rate"""
 
 
 class RateFilters(Selection):
     among: Among | None = None
+    group: str | None = None
     days_page: PositiveInt = 1
     accounts_page: PositiveInt = 1
 
@@ -47,6 +50,7 @@ class Rates:
     every_day: list[Row]
     days: Paged
     accounts: Paged
+    groups: Groups | None
 
 
 def read_rates(con: Connection, filters: RateFilters, any_watched: bool) -> Rates:
@@ -91,6 +95,7 @@ def read_rates(con: Connection, filters: RateFilters, any_watched: bool) -> Rate
         accounts=read_page(
             con, accounts, f"deleted DESC, posts DESC, {ACCOUNT}", {}, filters.accounts_page, 15
         ),
+        groups=read_groups(con, filters.group, "FROM counted WHERE account_id IS NOT NULL", _SUMS, {}),
     )
 
 

@@ -8,13 +8,14 @@ from crowdtrace.core.time import utc_now
 from crowdtrace.features.posts import (
     ACCOUNT_NAMES,
     OF_ACCOUNT,
+    OF_ATTRIBUTE,
     OF_SOURCE,
-    POSTED_AT,
     Selection,
+    described_labels,
     read_choices,
 )
 from crowdtrace.platforms.registry import unobservable_on
-from crowdtrace.store.sql import Connection, records, scalar
+from crowdtrace.store.sql import POSTED_AT, Connection, records, scalar
 from crowdtrace.web.toolkit.paging import Row, matching
 
 ACCOUNT = "platform, account_id"
@@ -23,6 +24,7 @@ POST = f"{ACCOUNT}, post_id"
 _POSTS = {
     "source": OF_SOURCE,
     "account": OF_ACCOUNT,
+    "attribute": OF_ATTRIBUTE,
     "since": f"{POSTED_AT} >= $since",
     "until": f"{POSTED_AT} < $until",
 }
@@ -31,19 +33,22 @@ _ACCOUNTS = {
         SELECT ({ACCOUNT}) FROM source_accounts WHERE lower(source) = lower($source)
     )""",
     "account": OF_ACCOUNT,
+    "attribute": OF_ATTRIBUTE,
 }
 
 
 @dataclass(frozen=True)
 class Scope:
-    choices: dict[str, list[str]]
-    # Whether the store has a watched account or a deletion, whatever the filters.
+    choices: Row
+    # Whether the store has a watched account, a deletion or a label, whatever the filters.
     begun: bool
     posts: int
     watched_accounts: int
     # The posts that are deleted now, by cause and certainty.
     deleted: dict[tuple[str, str], int]
     restored: int
+    # The posts that a standing label hides, and that are not deleted.
+    hidden: int
     suspects: dict[str, int]
     held_batches: list[str]
     gaps: Row
@@ -75,7 +80,10 @@ def read_scope(con: Connection, home: Home, selection: Selection) -> Scope:
         and all("deletion_cause" in unobservable_on(platform) for platform in platforms)
         and all(cause == "unknown" for cause, *_ in deleted),
         choices=read_choices(con),
-        begun=scalar(con, "SELECT EXISTS (FROM watched_accounts) OR EXISTS (FROM deletions)"),
+        begun=scalar(
+            con,
+            "SELECT EXISTS (FROM watched_accounts) OR EXISTS (FROM deletions) OR EXISTS (FROM post_labels)",
+        ),
         posts=scalar(con, "SELECT count(*) FROM chosen_posts"),
         watched_accounts=scalar(con, "SELECT count(*) FROM chosen_accounts"),
         deleted={(cause, certainty): count for cause, certainty, count in deleted},
@@ -83,6 +91,11 @@ def read_scope(con: Connection, home: Home, selection: Selection) -> Scope:
             con,
             f"""SELECT count(*) FROM missed_posts
             SEMI JOIN deletions USING ({POST}) ANTI JOIN gone USING ({POST})""",
+        ),
+        hidden=scalar(
+            con,
+            f"""SELECT count(*) FROM labelled_posts ANTI JOIN gone USING ({POST})
+            SEMI JOIN (FROM {described_labels()} WHERE hides AND withdrawn_at IS NULL) USING ({POST})""",
         ),
         suspects={row["state"]: row["posts"] for row in suspects},
         held_batches=[batch for row in suspects if row["state"] == "held" for batch in row["batches"]],
@@ -107,7 +120,7 @@ def read_scope(con: Connection, home: Home, selection: Selection) -> Scope:
 
 
 def choose(con: Connection, selection: Selection) -> None:
-    """Leave `chosen_posts`, `chosen_accounts`, `chosen_gaps`, `missed_posts` and `gone` for the tab.
+    """Leave `chosen_posts`, `chosen_accounts`, `chosen_gaps`, `missed_posts`, `labelled_posts` and `gone`.
 
     Matching every post by its id is slow, so it is done once, for those that ever went missing.
     """
@@ -122,6 +135,9 @@ def choose(con: Connection, selection: Selection) -> None:
 
         CREATE TEMP TABLE missed_posts AS SELECT place, {POST}, posted_at FROM chosen_posts
         SEMI JOIN (SELECT {POST} FROM deletions UNION ALL SELECT {POST} FROM suspects) USING ({POST});
+
+        CREATE TEMP TABLE labelled_posts AS
+        SELECT {POST} FROM chosen_posts SEMI JOIN post_labels USING ({POST});
 
         CREATE TEMP TABLE gone AS
         SELECT {POST}, place, cause, certainty FROM deletions JOIN missed_posts USING ({POST})

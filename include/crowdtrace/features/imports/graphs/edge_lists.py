@@ -125,6 +125,7 @@ def _read_links(
 def _without_header(job: Job, table: TextTable) -> tuple[TextTable, dict[str, int]]:
     """A first line is a link if it names a node that other links name, or is all numbers like the rest."""
     first = table.headers
+    _refuse_matrix(job, table)
     if len(first) == 2 or (len(first) == 3 and _NUMBER.fullmatch(first[2])):
         named_again, numbers = job.con.execute(
             rf"""SELECT bool_or(position > 1 AND list_has_any([bare(c0), bare(c1)], ?)),
@@ -143,6 +144,25 @@ def _without_header(job: Job, table: TextTable) -> tuple[TextTable, dict[str, in
         f"{list_headers(first)}. If that is the header, name them with --column source=HEADER --column "
         "target=HEADER. If it is a link, put a header such as source,target above it."
     )
+
+
+def _refuse_matrix(job: Job, table: TextTable) -> None:
+    """A square of numbers may be a list of three links. It is a matrix if it has a matrix's usual marks."""
+    size = len(table.headers)
+    if size < 2 or size != scalar(job.con, f"SELECT count(*) FROM {table.rows}"):
+        return
+    cells = ", ".join(f"try_cast(replace(c{index}, ',', '.') AS DOUBLE)" for index in range(size))
+    rows = job.con.execute(f"SELECT {cells} FROM {table.rows} ORDER BY position").fetchall()
+    values = {value for row in rows for value in row}
+    has_names = not table.headers[0].strip() and all(None not in row[1:] for row in rows[1:])
+    has_no_loops = not any(row[index] for index, row in enumerate(rows))
+    is_symmetric = size > 2 and rows == list(zip(*rows, strict=True))
+    if has_names or (None not in values and (size > 3 or values <= {0, 1} or has_no_loops or is_symmetric)):
+        raise InputError(
+            f"{table.file} looks like an adjacency matrix. Save it as an edge list, with a line for each "
+            "link. "
+            "If it is one already, put a header such as source,target,weight above it."
+        )
 
 
 def _read_nodes(job: Job, file: Path, links_file: Path, ends: str) -> tuple[TextTable, str]:
@@ -224,14 +244,16 @@ def _name(column: int) -> str:
 
 def has_header(reading: Reading, plain: Path, is_header: Callable[[list[str]], bool]) -> bool:
     """Whether one of the first lines is a header with a separator other than the space."""
-    with open_text(reading.file, plain, reading.encoding) as text:
+    # The reader that follows reports the encoding.
+    encoding = replace(reading, remark=lambda _: None).encoding_of(plain)
+    with open_text(reading.file, plain, encoding) as text:
         lines = list(islice(iter(text.line, ""), HEADER_WITHIN_ROWS))
     return any(is_header(_split(line, mark, strict=False) or []) for line in lines for mark in _SEPARATORS)
 
 
 def read_edge_lines(reading: Reading, plain: Path) -> TextTable:
     """The first line is both the header and a row. Only the rest of the file can tell which it really is."""
-    with open_text(reading.file, plain, reading.encoding) as text:
+    with open_text(reading.file, plain, reading.encoding_of(plain)) as text:
         lines = _numbered(text)
         if (first := next(lines, None)) is None:
             raise InputError(f"{reading.file} is empty.")

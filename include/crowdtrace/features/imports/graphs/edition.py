@@ -5,7 +5,7 @@ from crowdtrace.core.text import counted
 from crowdtrace.features.imports.graphs.edge_lists import REPEATED_HEADER
 from crowdtrace.features.imports.graphs.formats import GraphRows
 from crowdtrace.features.imports.job import Job
-from crowdtrace.features.links import COMMUNITY
+from crowdtrace.features.links import attribute_name
 from crowdtrace.store.sql import Connection, scalar
 from crowdtrace.tabular.table import TextTable
 
@@ -84,11 +84,9 @@ def _name_nodes(job: Job, nodes: tuple[TextTable, str] | None) -> None:
         listed = job.validator.kept("nodes")
         if unlisted := scalar(con, f"SELECT count(*) FROM ends ANTI JOIN {listed} USING (id)"):
             job.remark(f"Added {counted(unlisted, 'node')} that only the links name, with no attributes.")
-    # The communities that a ranking finds have this name.
-    key = f"if(regexp_full_match(it.key, '(?i)(imported )*{COMMUNITY}'), 'imported ' || it.key, it.key)"
     con.execute(
         f"""CREATE TABLE named AS SELECT id, id AS node, bare(label) AS label, map_from_entries([
-            ({key}, bare(it.value)) FOR it IN coalesce(map_entries(attributes), [])
+            ({attribute_name("it.key")}, bare(it.value)) FOR it IN coalesce(map_entries(attributes), [])
             IF bare(it.value) IS NOT NULL
         ]) AS attributes FROM {listed} FULL JOIN ends USING (id)"""
     )

@@ -95,7 +95,7 @@ class _List:
 def read_gml(reading: Reading, plain: Path) -> GraphRows:
     """networkx refuses repeated links, and any text that is not ASCII."""
     graphs: list[_List] = []
-    with open_text(reading.file, plain, reading.encoding) as text:
+    with open_text(reading.file, plain, reading.encoding_of(plain)) as text:
         table = load_records(reading, _rows(reading.file, text, graphs))
     if len(graphs) != 1:
         raise InputError(

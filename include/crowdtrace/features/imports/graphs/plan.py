@@ -69,8 +69,10 @@ def _look_up(home: Home, asked: GraphOptions, inputs: list[dict[str, Any]]) -> t
             "SELECT json_extract_string(inputs, '$[*].sha256'), parameters FROM batches WHERE batch_id = ?",
             [edition["edition"]],
         ).fetchone()
-    if edition["origin"] == "crawl" or crawl_folder(home, name):
-        raise InputError(f"{edition['graph']} is the name of a crawl. Give the import another with --name.")
+    if (origin := "crawl" if crawl_folder(home, name) else edition["origin"]) != "import":
+        raise InputError(
+            f"{edition['graph']} is the name of a {origin}. Give the import another with --name."
+        )
     digests = [file["sha256"] for file in inputs]
     same = earlier and earlier[0] == digests and json.loads(earlier[1]) == _parameters(asked)
     return edition["graph"], bool(same)
@@ -110,7 +112,9 @@ def _read(job: Job, asked: GraphOptions, temporary: Path) -> GraphRows:
 
     if kind in _OTHER_FORMATS:
         raise InputError(f"{path}: export it as GEXF, GraphML, GML or a CSV edge list, and import that.")
-    request = Reading(job.con, path, "link_text", bool, asked.encoding, count_rows=count_rows)
+    request = Reading(
+        job.con, path, "link_text", bool, asked.encoding, count_rows=count_rows, remark=job.remark
+    )
     if kind not in _READERS:
         rows = read_tables(job, request, asked.nodes_file, temporary)
         check_records(path, job.rows_read)

@@ -80,9 +80,8 @@ def _plan_crawl(plan: Plan[WebCrawlOptions], name: str) -> None:
     with reading(home) as con:
         edition = find_edition(con, name)
         if edition and edition["origin"] != "crawl":
-            raise InputError(
-                f"{edition['graph']} is an imported graph. Choose another name, or drop it first."
-            )
+            kind = "a network" if edition["origin"] == "network" else "an imported graph"
+            raise InputError(f"{edition['graph']} is {kind}. Choose another name, or drop it first.")
         if edition and edition["crawl_id"] == job.crawl_id:
             job.edition_at = edition["observed_at"]
         with plan.new_batch(

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from urllib.parse import unquote
 
+from crowdtrace.core.folding import Keywords
 from crowdtrace.features.links.crawl.urls import site_of
 from crowdtrace.features.links.settings import WebCrawl
 
@@ -29,9 +30,7 @@ class Scope:
         self._crawl = crawl
         self._include = re.compile(crawl.include) if crawl.include else None
         self._exclude = re.compile(crawl.exclude) if crawl.exclude else None
-        self._keywords = (
-            [keyword.casefold() for keyword in crawl.keywords] if crawl.order == "keywords" else []
-        )
+        self._keywords = Keywords(crawl.keywords if crawl.order == "keywords" else ())
         # The seeds' sites, and those that seeds redirect to.
         self.sites = {site_of(seed) for seed in crawl.seeds}
 
@@ -55,8 +54,7 @@ class Scope:
             return int(self._crawl.order == "in_links")
         # A keyword of several words is also found in a slug.
         address = unquote(link)
-        words = f"{address} {re.sub('[-_+]', ' ', address)} {text}".casefold()
-        return sum(keyword in words for keyword in self._keywords)
+        return self._keywords.count_in(f"{address} {re.sub('[-_+]', ' ', address)} {text}")
 
     def is_inside(self, url: str) -> bool:
         site = site_of(url)

@@ -1,4 +1,4 @@
-"""The Links page: who links to whom in a crawl or an imported graph, and how that ranks them."""
+"""The Links page: who links to whom in a crawl, a network or an imported graph, and how that ranks them."""
 
 import re
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ def _measure(name: str) -> str:
 
 
 class View(Parameters):
-    # By default, the graph that was crawled or imported last.
+    # By default, the graph that was made last.
     graph: str | None = None
     # By default, as in the ranking.
     group_by: str | None = None
@@ -345,7 +345,8 @@ def download(home: CurrentHome, view: Annotated[DownloadView, Query()], file: As
 
 
 def _analysis(graph: LinkGraph, view: View) -> Row | None:
-    if not graph.ranking or not graph.ranking["nodes"]:
+    # Erasing and opt-outs take nodes out of a ranking.
+    if not graph.ranking or not scalar(graph.con, f"SELECT count(*) FROM {graph.rows('ranking_scores')}"):
         return None
     attributes = list_attributes(graph.con, f"FROM {graph.rows('edition_nodes')} WHERE ranked")
     grouping = require_grouping(attributes, view.group_by or graph.ranking["grouped_by"])

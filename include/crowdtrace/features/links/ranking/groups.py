@@ -10,6 +10,11 @@ COMMUNITY = "community"
 _MOST_OBVIOUS_GROUPS = 12
 
 
+def attribute_name(given: str) -> str:
+    """SQL for the name under which a node keeps an attribute. The ranking's communities have theirs."""
+    return f"if(regexp_full_match({given}, '(?i)(imported )*{COMMUNITY}'), 'imported ' || {given}, {given})"
+
+
 def list_attributes(con: Connection, nodes: str) -> dict[str, tuple[int, int]]:
     """For each attribute of a query's nodes, how many values it has, and how many nodes have one."""
     rows = con.execute(

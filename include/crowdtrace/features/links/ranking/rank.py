@@ -10,7 +10,7 @@ from scipy.stats import kendalltau
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.text import counted
-from crowdtrace.features.links.editions import current_edition
+from crowdtrace.features.links.graph import LinkGraph
 from crowdtrace.features.links.options import MEASURES, RankJob, RankOptions, RankSettings
 from crowdtrace.features.links.ranking.communities import find_communities, modularity
 from crowdtrace.features.links.ranking.groups import (
@@ -106,12 +106,13 @@ def plan_ranking(plan: Plan[RankOptions]) -> None:
     home, graph, options = plan.home, plan.run.options.graph, plan.run.options.settings
     insist = bool(options and options.group_by)
     with reading(home) as con:
-        edition = current_edition(con, graph)
-        name = edition["graph"]
+        current = LinkGraph(con, graph)
+        edition, name = current.edition, current.name
         if any(batch.manifest.inputs[0]["edition"] == edition["edition"] for batch in plan.batches):
             return
-        ranked = f"WHERE graph = {literal(name)} AND edition = {literal(edition['edition'])} AND ranked"
-        nodes, links = (f"FROM internal.edition_{table} {ranked}" for table in ("nodes", "links"))
+        nodes, links = (
+            f"FROM {current.rows(f'edition_{table}')} WHERE ranked" for table in ("nodes", "links")
+        )
         options = options or _last_options(con, name)
         if options.weighted and (unfit := scalar(con, f"SELECT count(*) {links} AND NOT weight > 0")):
             raise InputError(
@@ -126,8 +127,12 @@ def plan_ranking(plan: Plan[RankOptions]) -> None:
             inputs=[{"graph": name, "edition": edition["edition"]}],
             simulated=bool(edition["simulated"]),
         ) as batch:
-            batch.write_plan(con, "nodes", f"SELECT node, attributes[{literal(grouped_by)}] AS value {nodes}")
-            batch.write_plan(con, "links", f"SELECT source, target, coalesce(weight, 1) AS weight {links}")
+            # Erasing finds a network's node by its graph, platform and id.
+            group = f"attributes[{literal(grouped_by)}] AS value"
+            batch.write_plan(con, "nodes", f"SELECT graph, node, platform, user_id, {group} {nodes}")
+            batch.write_plan(
+                con, "links", f"SELECT graph, source, target, coalesce(weight, 1) AS weight {links}"
+            )
 
 
 def collect_ranking(batch: Batch, job: RankJob) -> None:
@@ -136,7 +141,9 @@ def collect_ranking(batch: Batch, job: RankJob) -> None:
     nodes, links = (pl.read_parquet(batch.plan_file(name), glob=False) for name in ("nodes", "links"))
     found = analyse(LinkMatrix.of(nodes["node"], links, job.directed, options.weighted), options)
     group = pl.col("community").cast(pl.String) if job.grouped_by == COMMUNITY else pl.col("value")
-    scores = found.scores.join(nodes, "node").with_columns(node_group=group).drop("value")
+    scores = (
+        found.scores.join(nodes.select("node", "value"), "node").with_columns(node_group=group).drop("value")
+    )
     identity = f"""{literal(manifest.source)} AS graph, {literal(job.edition)} AS edition,
         {literal(batch.id)} AS ranking, {literal(str(manifest.created_at))} AS observed_at"""
     with batch.connect() as con:

@@ -16,6 +16,7 @@ _GIVEN = re.compile(r"(first|given|fore)names?|first|vorname|prénom")
 _FAMILY = re.compile(r"(last|family|sur)names?|last|nachname")
 _INVERTED = re.compile(r"([^,]+), *([^,]+)")
 _SUFFIX = re.compile(r",? +(Jr|Sr)\b\.?$")
+_HTML = re.compile(r"</\w+>|<br ?/?>|&(#\w+|[a-zA-Z]{2,8});|&nbsp")
 _BULLET = re.compile(r"^([-*•]|\d+[.)]) +")
 
 _TOKEN = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[{MARKS}])+|[^\s.]")
@@ -30,6 +31,8 @@ def read_name_list(path: Path, may_be_empty: bool = False) -> list[str]:
         for name in _names_in(table, row):
             if "\n" in name:
                 table.refuse(row, "a name runs over the line's end. Check its quotation marks.")
+            if _HTML.search(name if table.header else row.text):
+                table.refuse(row, "this is HTML, which no text would match. Save the names as plain text.")
             if len(name) > _LONGEST_NAME_CHARACTERS:
                 table.refuse(row, f"'{name[:40]}…' is too long. Put one name on each line.")
             if _has_letters(name) and name.lower() != "total":

@@ -1,6 +1,7 @@
 """What the Overview shows of sources and accounts: freshness, budget and coverage."""
 
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 
@@ -13,9 +14,10 @@ from crowdtrace.core.settings import Source
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.posts.freshness import harvest_age, last_harvest
 from crowdtrace.features.posts.pages.selection import SOURCE_BATCHES
+from crowdtrace.features.posts.roster import describe_lists
 from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.pipeline.checks import EMPTY_BATCHES
-from crowdtrace.platforms.accounts import accounts_of
+from crowdtrace.platforms.accounts import accounts_of, named_by
 from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.sql import Connection, records
@@ -68,7 +70,12 @@ def read_summary(con: Connection, accounts_page: int, only_watched: list[str]) -
         ),
         "curves": _curves(con),
         "troubled_accounts": records(
-            con, "FROM source_accounts WHERE state != 'ok' ORDER BY source, given_as"
+            con,
+            """SELECT source, given_as, state, problem, observed_at FROM source_accounts WHERE state != 'ok'
+            UNION ALL
+            SELECT source, given_as, 'moved', 'It has moved to ' || moved_to || '.', m.observed_at
+            FROM moved_accounts m JOIN source_accounts USING (platform, account_id) WHERE state = 'ok'
+            ORDER BY source, given_as""",
         ),
         "short_feeds": records(
             con,
@@ -174,6 +181,7 @@ class _PageNumbers(Parameters):
     sources_page: PositiveInt = 1
     accounts_page: PositiveInt = 1
     problems_page: PositiveInt = 1
+    lists_page: PositiveInt = 1
 
 
 @dataclass
@@ -223,6 +231,7 @@ def read_overview(request: Request, home: Home) -> Row:
     with reading(home) as con:
         summary = read_summary(con, numbers.accounts_page, only_watched)
         sources = _source_statuses(con, home, summary["sources"], spent_today)
+        lists = _lists(con, home)
     by_budget = {s.settings.budget_key: s for s in sources if s.settings and s.budget is not None}
     return {
         "summary": summary,
@@ -234,6 +243,7 @@ def read_overview(request: Request, home: Home) -> Row:
         "spent_today": sum(spent_today.values()),
         "images_today": images_today,
         "problems": page_of(_current_problems(home, summary["troubled_accounts"]), numbers.problems_page, 10),
+        "lists": page_of(lists, numbers.lists_page, 10),
         "days_shown": _DAYS_SHOWN,
         "coverage_chart": _coverage_chart(summary["largest_accounts"]),
         "concentration_chart": _concentration_chart(sources, summary["curves"]),
@@ -262,7 +272,7 @@ def _source_statuses(
 
 def _note_freshness(con: Connection, home: Home, source: Source, status: SourceStatus) -> None:
     try:
-        given = accounts_of(source, home)
+        given = named_by(source, home).with_members(con)
     except InputError:
         # `_current_problems` reports the file.
         given = []
@@ -272,6 +282,16 @@ def _note_freshness(con: Connection, home: Home, source: Source, status: SourceS
         status.stale = age is not None and age > timedelta(
             hours=home.settings_of(MaintenanceSettings).maintenance.stale_after_hours
         )
+
+
+def _lists(con: Connection, home: Home) -> list[Row]:
+    rows: list[Row] = []
+    for source in home.settings.sources:
+        # `_current_problems` reports a file that cannot be read.
+        with suppress(InputError):
+            found = describe_lists(con, named_by(source, home))
+            rows += [{**row, "source": source.name, "simulated": source.simulated} for row in found]
+    return rows
 
 
 def _current_problems(home: Home, troubled: list[Row]) -> list[Row]:

@@ -10,12 +10,21 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Policy
 from crowdtrace.core.time import utc_now
 from crowdtrace.exports.tables import ExportQuery
+from crowdtrace.features.posts.labels import described_labels
+from crowdtrace.features.posts.pages.groups import OF_ATTRIBUTE, Groups, read_groups
 from crowdtrace.features.posts.pages.selection import (
     OF_ACCOUNT,
     OF_SOURCE,
     Selection,
     accounts_chosen,
     read_choices,
+)
+from crowdtrace.features.posts.pages.whole_post import (
+    THIS_POST,
+    read_parts,
+    read_quoted,
+    read_quotes,
+    read_reposts,
 )
 from crowdtrace.features.posts.ranking import rank_order
 from crowdtrace.store.connection import reading
@@ -27,12 +36,25 @@ from crowdtrace.web.toolkit.hiding import hide_names, mark_posts
 from crowdtrace.web.toolkit.paging import Paged, Row, matching, page_of, read_page
 from crowdtrace.web.toolkit.render import render
 
-CrawlState = Literal["complete", "short", "partial", "uncrawled", "empty", "unavailable", "imported"]
-PostTable = Literal["posts", "comments", "likes", "post_counts", "post_media"]
+CrawlState = Literal[
+    "complete", "short", "partial", "uncrawled", "empty", "unavailable", "imported", "quoting"
+]
+PostTable = Literal[
+    "posts",
+    "comments",
+    "likes",
+    "reposts",
+    "post_counts",
+    "post_media",
+    "post_links",
+    "post_tags",
+    "post_mentions",
+]
 
 _CONDITIONS = {
     "source": OF_SOURCE,
     "account": OF_ACCOUNT,
+    "attribute": OF_ATTRIBUTE,
     "since": "created_at >= $since",
     "until": "created_at < $until",
 }
@@ -42,6 +64,7 @@ _NAMED_BY_A_SOURCE = "JOIN source_accounts USING (platform, account_id)"
 class PostFilters(Selection):
     policy: Policy = "likes"
     state: CrawlState | None = None
+    group: str | None = None
     page: PositiveInt = 1
 
 
@@ -51,6 +74,13 @@ def read_ranked(con: Connection, filters: PostFilters, seed: int) -> Paged:
     page = read_page(con, f"SELECT posts.rowid AS place {posts}", order, parameters, filters.page)
     page.rows = describe_posts(con, [row["place"] for row in page.rows])
     return page
+
+
+def group_posts(con: Connection, filters: PostFilters) -> Groups | None:
+    posts, _, parameters = _choose(con, filters, 0)
+    figures = """count(*) AS posts, sum(like_count) AS like_count, sum(comment_count) AS comment_count,
+        sum(repost_count) AS repost_count"""
+    return read_groups(con, filters.group, f"SELECT posts.* {posts}", figures, parameters)
 
 
 def list_ranked(con: Connection, filters: PostFilters, seed: int, table: PostTable) -> ExportQuery:
@@ -67,8 +97,11 @@ def _choose(con: Connection, filters: PostFilters, seed: int) -> tuple[str, str,
     con.execute("SET VARIABLE seed = ?", [str(seed)])
     condition, parameters = matching(_CONDITIONS, dict(filters))
     posts = "posts"
-    if filters.state == "imported":
-        posts += f" ANTI {_NAMED_BY_A_SOURCE}"
+    if filters.state in ("imported", "quoting"):
+        crawled = "SEMI" if filters.state == "quoting" else "ANTI"
+        posts += (
+            f" ANTI {_NAMED_BY_A_SOURCE} {crawled} JOIN (FROM batches WHERE stage = 'crawl') USING (batch_id)"
+        )
     elif filters.state in ("empty", "uncrawled"):
         # Most posts are so, and matching them all with `post_coverage` is slow.
         posts += f" SEMI {_NAMED_BY_A_SOURCE} ANTI JOIN post_crawls USING (platform, account_id, post_id)"
@@ -95,7 +128,8 @@ def describe_posts(con: Connection, places: list[int], reveal: bool = False) -> 
         con,
         """SELECT shown.*, coalesce(handle, account_id) AS name, display_name, follower_count, simulated,
             interactions, interactions_covered, interactions_unlisted,
-            if(named, coverage.state, 'imported') AS state
+            CASE WHEN named THEN coverage.state WHEN stage = 'crawl' THEN 'quoting' ELSE 'imported' END
+                AS state
         FROM shown JOIN post_coverage coverage USING (platform, account_id, post_id)
         LEFT JOIN accounts USING (platform, account_id)
         LEFT JOIN (SELECT DISTINCT platform, account_id, true AS named FROM source_accounts)
@@ -103,9 +137,6 @@ def describe_posts(con: Connection, places: list[int], reveal: bool = False) -> 
         LEFT JOIN batches ON batches.batch_id = shown.batch_id""",
     )
     return mark_posts(con, sorted(rows, key=lambda row: places.index(row["place"])), reveal=reveal)
-
-
-THIS_POST = "platform = $platform AND account_id = $account AND post_id = $post"
 
 
 class PostKey(Parameters):
@@ -126,6 +157,8 @@ class PostAddress(PostKey):
     comments_page: PositiveInt = 1
     likes_page: PositiveInt = 1
     history_page: PositiveInt = 1
+    reposts_page: PositiveInt = 1
+    quotes_page: PositiveInt = 1
 
 
 def read_post(con: Connection, address: PostAddress) -> Row | None:
@@ -152,7 +185,14 @@ def read_post(con: Connection, address: PostAddress) -> Row | None:
         "post": post,
         "crawl": next(iter(records(con, f"FROM post_crawls WHERE {THIS_POST}", key)), None),
         "media": [] if post["hidden"] else mark_posts(con, media, ("url", "alt_text"), address.reveal),
+        "parts": read_parts(con, key, comments.rows, address.reveal),
+        "quoted": read_quoted(con, post),
+        "quotes": read_quotes(con, key, address.quotes_page),
+        "reposts": read_reposts(con, key, address.reposts_page),
         "history": page_of(history, address.history_page, 10),
+        "labels": records(
+            con, f"FROM {described_labels()} WHERE {THIS_POST} ORDER BY applied_at DESC, value", key
+        ),
         "trend": history[::-1],
         "comments": comments,
         "missing_comments": scalar(con, f"SELECT count(missing_at) FROM comments WHERE {THIS_POST}", key),
@@ -216,8 +256,8 @@ _AskedTable = Annotated[PostTable, asked_table(PostTable)]
 def ranked(request: Request, home: CurrentHome, filters: Annotated[PostFilters, Query()]) -> Response:
     with reading(home) as con:
         posts = read_ranked(con, filters, _seed(home, filters))
-        choices = read_choices(con)
-    return render(request, "posts.html", posts=posts, filters=filters, choices=choices)
+        choices, groups = read_choices(con), group_posts(con, filters)
+    return render(request, "posts.html", groups=groups, posts=posts, filters=filters, choices=choices)
 
 
 @router.get("/post")

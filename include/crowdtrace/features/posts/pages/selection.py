@@ -1,14 +1,15 @@
-"""Which posts a page is about: by source, account and date."""
+"""Which posts a page is about: by source, account, attribute and date."""
+
+from typing import Any
 
 from crowdtrace.core.settings import Period
+from crowdtrace.features.posts.pages.groups import OF_ATTRIBUTE, read_attribute_choices
 from crowdtrace.features.posts.stages import PlatformStage
 from crowdtrace.pipeline.stage import all_stages
 from crowdtrace.store.sql import Connection
 from crowdtrace.web.toolkit.context import Parameters
 from crowdtrace.web.toolkit.paging import matching
 
-# An author can give a post any date, but the platform lists it no later than it arrived.
-POSTED_AT = "coalesce(listed_at, created_at)"
 OF_SOURCE = """
     batch_id IN (SELECT batch_id FROM batches WHERE stage = 'import' AND lower(source) = lower($source))
     OR EXISTS (
@@ -34,11 +35,14 @@ SOURCE_BATCHES = f"(FROM batches WHERE stage IN {(*_SOURCE_STAGES, 'import')})"
 class Selection(Parameters, Period, extra="ignore"):
     source: str | None = None
     account: str | None = None
+    # NAME=VALUE, of a column of the accounts file.
+    attribute: str | None = None
 
 
 def accounts_chosen(con: Connection, selection: Selection) -> str | None:
     """SQL for the accounts whose gaps bear on an export, with or without posts. None stands for all."""
-    condition, parameters = matching({"source": OF_SOURCE, "account": OF_ACCOUNT}, dict(selection))
+    conditions = {"source": OF_SOURCE, "account": OF_ACCOUNT, "attribute": OF_ATTRIBUTE}
+    condition, parameters = matching(conditions, dict(selection))
     if not parameters:
         return None
     con.execute(
@@ -51,7 +55,7 @@ def accounts_chosen(con: Connection, selection: Selection) -> str | None:
     return "FROM exported_accounts"
 
 
-def read_choices(con: Connection) -> dict[str, list[str]]:
+def read_choices(con: Connection) -> dict[str, Any]:
     """What the filters offer. Any other account can be typed."""
     queries = {
         "sources": f"""SELECT DISTINCT source FROM {SOURCE_BATCHES}
@@ -59,4 +63,5 @@ def read_choices(con: Connection) -> dict[str, list[str]]:
         "accounts": "SELECT coalesce(handle, account_id) FROM accounts WHERE opted_out IS NOT true "
         "ORDER BY follower_count DESC, 1 LIMIT 200",
     }
-    return {name: [row[0] for row in con.execute(query).fetchall()] for name, query in queries.items()}
+    choices = {name: [row[0] for row in con.execute(query).fetchall()] for name, query in queries.items()}
+    return {**choices, "attributes": read_attribute_choices(con)}

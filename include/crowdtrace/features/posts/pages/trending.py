@@ -1,5 +1,6 @@
 """The most shared posts of a window that ends now, or at a given time."""
 
+import json
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,20 +9,21 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field, PositiveInt
 
+from crowdtrace.core.folding import Keywords
 from crowdtrace.core.time import BEGINNING, Instant, Window, utc_now
 from crowdtrace.exports.tables import ExportQuery
+from crowdtrace.features.posts.pages.groups import OF_ATTRIBUTE, Groups, read_groups
 from crowdtrace.features.posts.pages.posts import describe_posts
 from crowdtrace.features.posts.pages.selection import (
     ACCOUNT_NAMES,
     OF_SOURCE,
-    POSTED_AT,
     Selection,
     accounts_chosen,
     read_choices,
 )
 from crowdtrace.features.posts.settings import TrendingSettings
 from crowdtrace.store.connection import reading
-from crowdtrace.store.sql import Connection, records, scalar
+from crowdtrace.store.sql import POSTED_AT, Connection, records, scalar
 from crowdtrace.web.toolkit.context import CurrentHome, Parameters
 from crowdtrace.web.toolkit.downloads import AskedDownload
 from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
@@ -29,12 +31,23 @@ from crowdtrace.web.toolkit.render import render
 
 _DAYS = {"24h": 1, "48h": 2, "week": 7, "2weeks": 14, "month": 30}
 _ORDER = "shares DESC, posted_at DESC, place"
+_MOST_ABSENT = 10
+# For the window's posts that come with no counts, as Weiboscope's do: the reposts and quotes in the store.
+_SEEN = f"""SELECT platform, post_id, count(*) AS times_seen FROM (
+        SELECT platform, quoted_id AS post_id FROM posts WHERE quoted_id IS NOT NULL
+        UNION ALL SELECT platform, post_id FROM reposts WHERE missing_at IS NULL
+    ) SEMI JOIN (
+        FROM posts WHERE repost_count IS NULL AND quote_count IS NULL
+            AND {POSTED_AT} >= $since AND {POSTED_AT} < $until
+    ) USING (platform, post_id) GROUP BY ALL"""
 
 
 class TrendingFilters(Parameters):
     window: Literal["24h", "48h", "week", "2weeks", "month"] = "24h"
     as_of: Instant | None = None
     source: str | None = None
+    attribute: str | None = None
+    group: str | None = None
     min_followers: int | None = Field(None, ge=0, lt=2**63)
     mute: str = Field("", max_length=2000)
     page: PositiveInt = 1
@@ -49,6 +62,8 @@ class Trending:
     counts: Row
     # The end of a window that holds the newest post so far.
     latest: datetime | None
+    # The originals that the window's uncounted posts repost most, and that the store lacks.
+    absent: list[Row]
 
 
 def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingSettings) -> Trending:
@@ -57,32 +72,59 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
     window = Window(end - min(timedelta(days=_DAYS[filters.window]), end - BEGINNING), end)
     least = settings.trending_min_followers if filters.min_followers is None else filters.min_followers
     words = (word.strip() for word in (*settings.muted_words, *re.split("[,，、]", filters.mute)))
-    of_source, parameters = matching({"source": OF_SOURCE}, dict(filters))
+    of_source, parameters = matching({"source": OF_SOURCE, "attribute": OF_ATTRIBUTE}, dict(filters))
+    con.execute(f"CREATE TEMP TABLE seen AS {_SEEN}", vars(window))
+    chosen = f"{POSTED_AT} >= $since AND {POSTED_AT} < $until AND {of_source}"
+    _find_muted(con, Keywords(words), chosen, {**parameters, **vars(window)})
     con.execute(
         f"""CREATE TEMP TABLE candidates AS
         SELECT posts.rowid AS place, {POSTED_AT} AS posted_at,
-            coalesce(repost_count, 0) + coalesce(quote_count, 0) AS shares,
+            repost_count IS NULL AND quote_count IS NULL AND times_seen IS NOT NULL AS by_seen,
+            if(by_seen, times_seen, coalesce(repost_count, 0) + coalesce(quote_count, 0)) AS shares,
             CASE
                 WHEN follower_count < $least THEN 'small'
-                WHEN list_bool_or([contains(lower(text), lower(word)) FOR word IN $words::VARCHAR[]])
-                    THEN 'muted'
+                WHEN posts.rowid IN (SELECT place FROM muted) THEN 'muted'
                 WHEN shares = 0 THEN 'unshared'
             END AS left_out
         FROM posts LEFT JOIN {ACCOUNT_NAMES} USING (platform, account_id)
-        WHERE {POSTED_AT} >= $since AND {POSTED_AT} < $until AND {of_source}""",
-        {**parameters, **vars(window), "least": least, "words": [word for word in words if word]},
+        LEFT JOIN seen USING (platform, post_id)
+        WHERE {chosen}""",
+        {**parameters, **vars(window), "least": least},
     )
     page = read_page(con, "FROM candidates WHERE left_out IS NULL", _ORDER, {}, filters.page)
     described = describe_posts(con, [row["place"] for row in page.rows])
     page.rows = [{**post, **row} for post, row in zip(described, page.rows, strict=True)]
     counts = """SELECT count(*) AS posts, count(*) FILTER (left_out = 'small') AS small,
-            count(*) FILTER (left_out = 'muted') AS muted, count(*) FILTER (left_out = 'unshared') AS unshared
+            count(*) FILTER (left_out = 'muted') AS muted,
+            count(*) FILTER (left_out = 'unshared') AS unshared,
+            count(*) FILTER (left_out IS NULL AND by_seen) AS by_seen
         FROM candidates"""
     latest = f"""SELECT date_trunc('minute', max({POSTED_AT})) + INTERVAL 1 MINUTE FROM posts
         WHERE {POSTED_AT} < $now AND {of_source}"""
-    return Trending(
-        window, least, page, records(con, counts)[0], scalar(con, latest, {**parameters, "now": now})
-    )
+    absent = f"""SELECT platform, post_id, count(*) AS times_seen FROM (
+            SELECT platform, quoted_id AS post_id FROM posts
+            WHERE quoted_id IS NOT NULL AND repost_count IS NULL AND quote_count IS NULL
+                AND rowid IN (SELECT place FROM candidates WHERE left_out IS DISTINCT FROM 'muted')
+        ) ANTI JOIN posts USING (platform, post_id) GROUP BY ALL ORDER BY 3 DESC, 1, 2 LIMIT {_MOST_ABSENT}"""
+    newest = scalar(con, latest, {**parameters, "now": now})
+    return Trending(window, least, page, records(con, counts)[0], newest, records(con, absent))
+
+
+def _find_muted(con: Connection, words: Keywords, chosen: str, parameters: dict[str, object]) -> None:
+    """Leave the places of the chosen posts that hold a word as `muted`. DuckDB cannot fold text."""
+    places: list[int] = []
+    if words:
+        texts = con.execute(f"SELECT rowid, text FROM posts WHERE text IS NOT NULL AND {chosen}", parameters)
+        while rows := texts.fetchmany(10_000):
+            places += (place for place, text in rows if words.count_in(text))
+    con.execute("CREATE TEMP TABLE muted AS SELECT unnest(?::JSON::BIGINT[]) AS place", [json.dumps(places)])
+
+
+def group_trending(con: Connection, name: str | None) -> Groups | None:
+    """Of the posts that `read_trending` has ranked."""
+    ranked = """SELECT platform, account_id, shares FROM candidates JOIN posts ON posts.rowid = place
+        WHERE left_out IS NULL"""
+    return read_groups(con, name, ranked, "count(*) AS posts, sum(shares) AS shares", {})
 
 
 def list_trending(con: Connection, filters: TrendingFilters, settings: TrendingSettings) -> ExportQuery:
@@ -93,7 +135,7 @@ def list_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
     )
     query = f"SELECT posts.* FROM trending JOIN posts USING (platform, account_id, post_id) ORDER BY {_ORDER}"
     asked = {**filters.asked, **vars(found.window), "min_followers": found.min_followers}
-    accounts = accounts_chosen(con, Selection(source=filters.source))
+    accounts = accounts_chosen(con, Selection(source=filters.source, attribute=filters.attribute))
     return ExportQuery(
         "trending", query, None, ("posts",), {**asked, "muted": settings.muted_words}, accounts
     )
@@ -106,13 +148,14 @@ router = APIRouter()
 def trending(request: Request, home: CurrentHome, filters: Annotated[TrendingFilters, Query()]) -> Response:
     with reading(home) as con:
         found = read_trending(con, filters, home.settings_of(TrendingSettings))
-        choices = read_choices(con)
+        choices, groups = read_choices(con), group_trending(con, filters.group)
     return render(
         request,
         "trending.html",
         trending=found,
         filters=filters,
         choices=choices,
+        groups=groups,
         always_muted=home.settings_of(TrendingSettings).muted_words,
     )
 

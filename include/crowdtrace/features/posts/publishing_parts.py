@@ -1,0 +1,112 @@
+"""What publishing works out of links, tags, mentions, reposts and quotes: which are no longer there."""
+
+from crowdtrace.pipeline.batch import Batch, Seal
+from crowdtrace.store.sql import Connection
+
+_POST = "platform, account_id, post_id"
+_PARTS = ("post_links", "post_tags", "post_mentions")
+_NOT_IMPORTED = "ANTI JOIN (FROM batches WHERE stage = 'import') USING (batch_id)"
+
+# The sightings of edited posts that had another text than the one that stands.
+OTHER_VERSIONS = f"""(
+    SELECT {_POST}, observed_at FROM internal.texts JOIN (
+        SELECT {_POST}, arg_max(shown_text, (observed_at, shown_text)) AS standing
+        FROM internal.fresh_texts GROUP BY ALL
+    ) USING ({_POST}) WHERE text != standing
+)"""
+
+
+def mark_replaced_parts(con: Connection, batch: Batch, seal: Seal) -> None:
+    if seal.row_counts.keys() & {"posts", "comments"}:
+        settle_parts(con, batch.rows("posts"), batch.rows("comments"))
+
+
+def settle_parts(con: Connection, posts: str, comments: str) -> None:
+    """A link, a tag or a mention of these is current if the last reading that is no stale copy had it."""
+    if not (tables := [table for table in _PARTS if _has_rows(con, table)]):
+        return
+    con.execute(
+        f"""CREATE TEMP TABLE other_versions AS FROM {OTHER_VERSIONS};
+        CREATE TEMP TABLE readings AS
+        WITH stale AS (
+            SELECT {_POST}, max(t.observed_at) AS fresh_at
+            FROM (
+                FROM internal.texts ANTI JOIN other_versions USING ({_POST}, observed_at)
+                WHERE confirmed IS NOT true
+            ) t SEMI JOIN (
+                FROM other_versions SEMI JOIN (SELECT {_POST}, parts_seen_at AS observed_at FROM posts)
+                    USING ({_POST}, observed_at)
+            ) USING ({_POST}) GROUP BY ALL
+        )
+        SELECT {_POST}, NULL::VARCHAR AS comment_id, least(parts_seen_at, fresh_at) AS read_at
+        FROM posts SEMI JOIN {posts} USING ({_POST}) LEFT JOIN stale USING ({_POST})
+        WHERE parts_seen_at IS NOT NULL
+        UNION ALL
+        SELECT {_POST}, comment_id, parts_seen_at
+        FROM comments SEMI JOIN {comments} USING ({_POST}, comment_id)
+        WHERE parts_seen_at IS NOT NULL"""
+    )
+    for table in tables:
+        con.execute(
+            f"""UPDATE {table} SET is_current = NOT is_current WHERE rowid IN (
+                SELECT p.rowid FROM {table} p JOIN readings r USING ({_POST})
+                LEFT JOIN (SELECT DISTINCT *, true AS is_other FROM other_versions)
+                    USING ({_POST}, observed_at)
+                WHERE p.comment_id IS NOT DISTINCT FROM r.comment_id AND is_current != (
+                    p.observed_at >= read_at AND (p.comment_id IS NOT NULL OR is_other IS NULL)))"""
+        )
+    con.execute("DROP TABLE readings; DROP TABLE other_versions")
+
+
+def mark_missing_reposts(con: Connection, batch: Batch, seal: Seal) -> None:
+    """A repost is missing once a whole walk of its feed, or a full list of reposters, no longer has it."""
+    if not (seal.row_counts.keys() & {"reposts", "feed_walks", "listings"} and _has_rows(con, "reposts")):
+        return
+    con.execute(
+        f"""UPDATE reposts SET missing_at = found.missing_at FROM (
+            WITH touched AS MATERIALIZED (
+                SELECT {_POST}, user_id, reposts.rowid AS place, created_at, observed_at AS seen_at,
+                    missing_at
+                FROM reposts {_NOT_IMPORTED}
+                WHERE user_id IN (SELECT account_id FROM {batch.rows("feed_walks")})
+                    OR post_id IN (
+                        SELECT post_id FROM {batch.rows("reposts")}
+                        UNION ALL SELECT post_id FROM {batch.rows("full_listings")})
+            ), unlisted AS (
+                SELECT place, min(listed_at) AS missing_at FROM (
+                    SELECT place, started_at AS listed_at FROM touched t JOIN internal.feed_walks w
+                        ON (w.platform, w.account_id) = (t.platform, t.user_id)
+                    WHERE proves_absence AND started_at > seen_at
+                        AND created_at > reached AND created_at >= since AND created_at < until
+                    UNION ALL
+                    SELECT place, observed_at FROM touched JOIN internal.full_listings USING ({_POST})
+                    WHERE kind = 'reposts' AND observed_at > seen_at
+                ) GROUP BY place
+            )
+            SELECT place, unlisted.missing_at FROM touched LEFT JOIN unlisted USING (place)
+            WHERE touched.missing_at IS DISTINCT FROM unlisted.missing_at
+        ) found WHERE reposts.rowid = place"""
+    )
+
+
+def mark_missing_quotes(con: Connection, batch: Batch, seal: Seal) -> None:
+    """Only for accounts that no source names. The feeds of the others say what has become of their posts."""
+    if "listings" not in seal.row_counts:
+        return
+    read = f"""(
+        SELECT platform, post_id AS quoted_id, observed_at AS read_at FROM internal.full_listings
+        SEMI JOIN {batch.rows("listings")} USING ({_POST}, kind) WHERE kind = 'quotes'
+    )"""
+    if _has_rows(con, read):
+        con.execute(
+            f"""UPDATE posts SET missing_at = found.missing_at FROM (
+                SELECT posts.rowid AS place, min(read_at) AS missing_at
+                FROM posts {_NOT_IMPORTED} ANTI JOIN source_accounts USING (platform, account_id)
+                JOIN {read} USING (platform, quoted_id)
+                WHERE read_at > observed_at GROUP BY ALL
+            ) found WHERE posts.rowid = place"""
+        )
+
+
+def _has_rows(con: Connection, rows: str) -> bool:
+    return bool(con.execute(f"SELECT 1 FROM {rows} LIMIT 1").fetchall())
