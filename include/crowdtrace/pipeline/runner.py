@@ -21,6 +21,7 @@ from crowdtrace.core.time import Clock
 from crowdtrace.pipeline.batch import Audit, Batch
 from crowdtrace.pipeline.check import describe
 from crowdtrace.pipeline.checks import all_checks, check_thresholds
+from crowdtrace.pipeline.preload import import_great_expectations
 from crowdtrace.pipeline.publish import Decision, State, record, stored_decision
 from crowdtrace.pipeline.recovery import abandoned_batches, command_run, is_command, taking_over
 from crowdtrace.pipeline.stage import AnyStage, Options, Pace, Plan, Run, noting_failure, stage_named
@@ -94,6 +95,7 @@ def audit(batch: Batch) -> Audit | None:
     if _decided(batch):
         return None
     # Importing Great Expectations takes seconds, which only an audit should pay.
+    import_great_expectations()
     from crowdtrace.pipeline import gate
 
     with batch.working():

@@ -115,8 +115,16 @@ class RowValidator:
 
 
 class Job:
-    def __init__(self, con: Connection, batch: Batch, options: ImportOptions, timezone: str) -> None:
+    def __init__(
+        self,
+        con: Connection,
+        batch: Batch,
+        options: ImportOptions,
+        timezone: str,
+        after_reading: Callable[[int], None] = lambda rows: None,
+    ) -> None:
         self.con, self.options, self.timezone = con, options, timezone
+        self._after_reading = after_reading
         self.validator = RowValidator(con)
         self.observed_at = f"TIMESTAMPTZ {literal(str(options.observed_at or batch.manifest.created_at))}"
         self.rows_read = 0
@@ -168,12 +176,16 @@ class Job:
             line, problem = self.con.execute(f"SELECT line, problem FROM {table.rows} LIMIT 1").fetchall()[0]
             table.refuse(line, f"{problem}, and no row can be read. {REMEDIES.get(problem, '')}".strip())
         self.rows_read += rows
+        self._after_reading(rows)
         self.progress = f"Checking {self.rows_read:,} rows"
         return table
 
     def write(self, table: str, query: str) -> None:
         self.progress = f"Staging {table}"
+        # `input_row` has the file's order. To keep it in the batch too, DuckDB would buffer the rows.
+        self.con.execute("SET preserve_insertion_order = false")
         self._batch.write_rows(self.con, table, query)
+        self.con.execute("RESET preserve_insertion_order")
         self.written[table] = self._batch.rows(table)
 
     def write_flag(self, name: str) -> None:

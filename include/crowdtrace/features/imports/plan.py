@@ -1,11 +1,10 @@
 """Reading a table of posts, or a dump, into a batch."""
 
 import logging
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.terminal import show_progress
@@ -16,13 +15,14 @@ from crowdtrace.features.imports.options import ImportOptions
 from crowdtrace.features.imports.posts import stage_posts
 from crowdtrace.features.imports.stackexchange import dump_files, stage_stackexchange
 from crowdtrace.features.imports.weiboscope import CHINA_STANDARD_TIME, stage_weiboscope
+from crowdtrace.pipeline.preload import import_great_expectations
 from crowdtrace.pipeline.stage import Plan
 from crowdtrace.store.sql import scalar, scratch
 from crowdtrace.tabular.unpack import stem
 
 log = logging.getLogger(__name__)
 
-_LARGE_BYTES = 50 * 10**6
+_LARGE_ROWS = 100_000
 
 
 def plan_import(plan: Plan[ImportOptions]) -> None:
@@ -42,7 +42,6 @@ def plan_import(plan: Plan[ImportOptions]) -> None:
         )
         return
     with (
-        _loading_the_gate(path),
         plan.new_batch(
             source,
             parameters={"kind": kind, "options": given, "notes_shared_rows": True},
@@ -51,7 +50,7 @@ def plan_import(plan: Plan[ImportOptions]) -> None:
         ) as batch,
         scratch(home) as con,
     ):
-        job = Job(con, batch, options, timezone)
+        job = Job(con, batch, options, timezone, after_reading=_preload_gate)
         with show_progress(lambda: job.progress):
             stage(job)
             dropped = job.validator.write(batch)
@@ -87,15 +86,12 @@ def summarise(job: Job, dropped: dict[str, int]) -> str:
     return f"{kept} from {counted(job.rows_read, 'row')}"
 
 
-@contextmanager
-def _loading_the_gate(path: Path) -> Iterator[None]:
-    """Load Great Expectations, which takes seconds, on the core that reading a large file leaves idle."""
-    with ThreadPoolExecutor(1) as background:
-        if path.is_file() and path.stat().st_size > _LARGE_BYTES:
-            # Arrow loads pandas too, and two threads that both did could meet in an import cycle.
-            import_module("pandas")
-            background.submit(import_module, "great_expectations")
-        yield
+def _preload_gate(rows: int) -> None:
+    """Load Great Expectations, which takes seconds, while DuckDB is at work and leaves the GIL free."""
+    if rows > _LARGE_ROWS:
+        # Arrow loads pandas too, and two threads that both did could meet in an import cycle.
+        import_module("pandas")
+        Thread(target=import_great_expectations).start()
 
 
 def choose_importer(options: ImportOptions) -> tuple[list[Path], str, Callable[[Job], None]]:
