@@ -16,6 +16,12 @@ from pydantic import (
     model_validator,
 )
 
+from crowdtrace.core.folding import fold
+
+# The paths of Bluesky's two kinds of stream.
+JETSTREAM, FIREHOSE = "/xrpc/network.bsky.jetstream.subscribeEvents", "/xrpc/com.atproto.sync.subscribeRepos"
+_MOST_TOPIC_CHARACTERS = 200
+
 
 def lowered(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
@@ -75,6 +81,52 @@ def _check_server(url: str) -> str:
     return url.strip().rstrip("/")
 
 
+def _read_stream(value: object) -> object:
+    is_off = value is False or (isinstance(value, str) and value.strip().lower() in ("off", "no", "false"))
+    return "off" if is_off else value
+
+
+def _check_stream(url: str) -> str:
+    parts = urlsplit(url := url.strip().rstrip("/"))
+    if url == "off":
+        return url
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError("a stream's address must hold no password, token or query")
+    if parts.path == "/subscribe":
+        raise ValueError(f"that is version 1 of Jetstream. For version 2, end the address in {JETSTREAM}")
+    served = parts.scheme in ("ws", "wss") and parts.hostname and parts.port != 0
+    if not (served and parts.path.endswith((JETSTREAM, FIREHOSE))):
+        raise ValueError(f"{url[:200]!r} is not wss://HOST{JETSTREAM}, wss://HOST{FIREHOSE} or off")
+    return url
+
+
+def _read_topic(value: object) -> object:
+    if value is None:
+        raise ValueError('it is empty. A # begins a comment, so put a hashtag in quotes: "#ferry"')
+    return value
+
+
+def _check_topic(typed: str) -> str:
+    topic = re.sub("^＃", "#", " ".join(typed.split()))
+    if not fold(topic).strip("# "):
+        raise ValueError("a topic needs a word or a hashtag")
+    if len(topic) > _MOST_TOPIC_CHARACTERS:
+        raise ValueError(f"a topic may have {_MOST_TOPIC_CHARACTERS} characters")
+    if topic.startswith("#") and re.search("[ ,#]", topic[1:]):
+        raise ValueError(f'{topic!r} is not one hashtag. List each topic apart: ["#ferry", "#bridge"]')
+    return topic
+
+
+def _split_at_commas(value: object) -> object:
+    return re.split(r"[,;\s]+", value.strip(",; ")) if isinstance(value, str) else value
+
+
+def _check_language(typed: str) -> str:
+    if not re.fullmatch(r"[a-z]{2,3}(-[a-z0-9]{2,8})*", code := typed.strip().lower().replace("_", "-")):
+        raise ValueError(f"{typed[:100]!r} is not a language's code, such as de, en or pt-BR")
+    return code
+
+
 def _check_token_place(name: str) -> str:
     """The message must not repeat the value, which may be the token itself."""
     name = name.strip().removeprefix("$").removeprefix("{").removesuffix("}")
@@ -105,6 +157,11 @@ def named_apart(kind: str) -> AfterValidator:
 Share = Annotated[float, BeforeValidator(as_share), AfterValidator(_check_share)]
 SourceName = Annotated[str, AfterValidator(_check_name)]
 ServerUrl = Annotated[str, AfterValidator(_check_server)]
+StreamUrl = Annotated[str, BeforeValidator(_read_stream), AfterValidator(_check_stream)]
+Topic = Annotated[str, BeforeValidator(_read_topic), AfterValidator(_check_topic)]
+Languages = Annotated[
+    list[Annotated[str, AfterValidator(_check_language)]], BeforeValidator(_split_at_commas)
+]
 TokenPlace = Annotated[str, AfterValidator(_check_token_place)]
 UrlFilter = Annotated[str, AfterValidator(_check_pattern)]
 

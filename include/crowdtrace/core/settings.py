@@ -8,11 +8,15 @@ from typing import Annotated, Any, Literal, Self, cast
 from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
 
 from crowdtrace.core.setting_types import (
+    JETSTREAM,
+    Languages,
     ServerUrl,
     Share,
     SourceName,
+    StreamUrl,
     Strict,
     TokenPlace,
+    Topic,
     as_identifier,
     as_share,
     listed,
@@ -28,6 +32,8 @@ AuditShare = Annotated[Share, Field(le=0.9)]
 PollOrder = Literal["risk", "round_robin"]
 Cause = Literal["author", "moderator", "unknown"]
 Severity = Literal["blocking", "warning"]
+
+PUBLIC_STREAM = f"wss://jetstream.us-east.bsky.network{JETSTREAM}"
 
 
 def _labeler_id(text: str) -> str:
@@ -68,9 +74,22 @@ class Source(Period):
     accounts_file: str | None = Field(
         None, description="A text or CSV file with more accounts, relative to the home."
     )
+    topics: Annotated[list[Topic], BeforeValidator(listed)] = Field(
+        [],
+        max_length=1000,
+        description="Words, phrases and hashtags. Anyone's posts that have one are kept. On Mastodon, only "
+        "hashtags.",
+    )
+    languages: Languages = Field([], description="Keep only the topic posts in these, such as `[de, en]`.")
+    keep_deleted_text: bool = Field(
+        False, description="Keep the words of a topic post after its author has deleted it."
+    )
     harvest: bool = Field(True, description="Harvest in runs that name no source.")
     crawl: bool = Field(True, description="Crawl in runs that name no source.")
-    watch: bool = Field(False, description="Watch for deletions in runs that name no source.")
+    watch: bool = Field(
+        False,
+        description="Watch for deletions in runs that name no source. With `topics`, the default is true.",
+    )
     requests_per_second: float = Field(
         5, gt=0, description="The pace of all runs together. Sources on one server share the lowest."
     )
@@ -127,6 +146,11 @@ class Source(Period):
     save_images: bool = Field(False, description="Keep a post's images when the watch first sees it.")
     max_image_mb: float = Field(5, gt=0, le=100, description="A larger image is not kept.")
     base_url: ServerUrl | None = Field(None, description="The API server, if not the public one.")
+    stream_url: StreamUrl | None = Field(
+        None,
+        description="On Bluesky, a Jetstream, a firehose or `off`. By default Bluesky's own Jetstream, but "
+        "`off` with a `base_url`.",
+    )
     token_env: TokenPlace | None = Field(None, description="The environment variable that holds the token.")
     token_connection: TokenPlace | None = Field(
         None, description="The Airflow Connection whose password is the token. DAGs prefer it."
@@ -149,6 +173,45 @@ class Source(Period):
                 "variable that holds it, or `token_connection`, the id of an Airflow Connection"
             )
         return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _watch_topics(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("topics") and values.get("watch") in (None, ""):
+            return {**values, "watch": True}
+        return values
+
+    @model_validator(mode="after")
+    def _check_topics(self) -> Self:
+        if self.platform != "bluesky" and self.stream_url not in (None, "off"):
+            raise ValueError("only Bluesky has a stream, so take `stream_url` out")
+        if not self.topics:
+            if self.languages:
+                raise ValueError(
+                    "`languages` chooses among the posts of `topics`, so give some, or take it out"
+                )
+        elif self.platform == "bluesky":
+            if not self.stream:
+                raise ValueError(
+                    "Bluesky's topics are read from a stream, so give its address as `stream_url`. It is off "
+                    "by default where `base_url` is set"
+                )
+        elif self.platform != "mastodon":
+            raise ValueError("`topics` works only on Bluesky and Mastodon, so leave it out here")
+        elif not self.base_url:
+            raise ValueError("give the Mastodon server whose hashtag timelines to read as `base_url`")
+        elif words := [topic for topic in self.topics if not topic.startswith("#")]:
+            raise ValueError(
+                f'Mastodon lists posts only by hashtag, such as "#ferry", and not by {words[0]!r}'
+            )
+        return self
+
+    @property
+    def stream(self) -> str | None:
+        """The address of the stream to read. A source on another server gets no public one by default."""
+        if self.platform != "bluesky" or self.stream_url == "off":
+            return None
+        return self.stream_url or (None if self.base_url else PUBLIC_STREAM)
 
     @model_validator(mode="after")
     def _check_token(self) -> Self:

@@ -94,7 +94,9 @@ def _typed_source(home: Home, options: RunOptions) -> Source:
     """Accounts given for this run. A source named beside them supplies its server, budget and settings."""
     name = options.save_as or UNNAMED_SOURCE
     model = home.source(options.source) if options.source else Source(name=name)
-    source = model.model_copy(update={"accounts": options.accounts, "accounts_file": None})
+    source = model.model_copy(
+        update={"accounts": options.accounts, "accounts_file": None, "topics": [], "languages": []}
+    )
     if options.save_as and not options.dry_run:
         owner = (model.budget_of or model.name) if options.source else None
         own = {"name": name, "budget_of": owner, "harvest": True, "crawl": True, "watch": False}
