@@ -58,12 +58,12 @@ def test_a_released_store_opens_whole_and_takes_new_rows(released):
 
 def test_a_migration_backs_up_first_and_that_backup_can_be_restored(released, next_release):
     before = contents(released.store_file)
-    next_release("ALTER TABLE posts ADD COLUMN language VARCHAR")
-    assert query(released, "SELECT count(*), count(language) FROM posts") == [(5, 0)]
+    next_release("ALTER TABLE posts ADD COLUMN mood VARCHAR")
+    assert query(released, "SELECT count(*), count(mood) FROM posts") == [(5, 0)]
     [backup] = backups(released)
     assert (backup.name, contents(backup)) == ("format-8.duckdb", before)
     restore(released, backup)
-    assert query(released, "SELECT count(*), count(language) FROM posts") == [(5, 0)]
+    assert query(released, "SELECT count(*), count(mood) FROM posts") == [(5, 0)]
 
 
 def test_without_a_backup_there_is_no_migration(released, next_release):

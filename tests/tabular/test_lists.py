@@ -59,7 +59,7 @@ def test_one_bad_byte_in_utf8_is_refused_with_its_line(saved, caplog, start):
 
 def test_a_json_array_is_read_and_other_json_is_refused(saved):
     assert read_name_list(saved('["Kohl, Helmut", "Jos\\u00e9 Peña"]')) == ["Helmut Kohl", "José Peña"]
-    assert read_accounts_file(saved("[123, 456]"), CONNECTORS["facebook"]) == ["123", "456"]
+    assert read_accounts_file(saved("[123, 456]"), CONNECTORS["facebook"]) == [("123", {}), ("456", {})]
     for text in ('[{"name": "Helmut Kohl"}]', '{"name": "Helmut Kohl"}', "['Helmut Kohl', 'Tony Blair']"):
         with pytest.raises(InputError, match="no plain array"):
             read_name_list(saved(text))
