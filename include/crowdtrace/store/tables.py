@@ -70,6 +70,7 @@ class Erase(Enum):
 
     # A list loses:
     OWNERS = auto()  # their id
+    PERSONS = auto()  # their name, among the persons of a sentence
     TIMELINE = auto()  # the entries that are, or repost, a post of theirs
 
     # Not for declarations: the rule for text in a column that none covers. See `erasing/relations.py`.

@@ -49,6 +49,9 @@ class ArchiveOptions(Period, Options):
         False, title="Accurate", description="Check names with a transformer, which is much slower."
     )
     max_pattern_words: Annotated[int, _FLAG_ONLY] = Field(3, description="The most words between two names.")
+    whole_sentence: bool = Field(
+        False, title="Whole sentences", description="Also pair names that stand further apart in a sentence."
+    )
     simulated: Annotated[bool, _FLAG_ONLY] = Field(
         False, description="Label the collection as simulated on every page."
     )

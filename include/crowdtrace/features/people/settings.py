@@ -28,6 +28,7 @@ class Collection(Period):
     )
     accurate: bool = Field(False, description="Check names with a transformer, which is much slower.")
     max_pattern_words: int = Field(3, ge=0, le=20, description="The most words between two names.")
+    whole_sentence: bool = Field(False, description="Also pair names that stand further apart in a sentence.")
     names_file: str | None = Field(None, description="Your own list of names, relative to the home.")
     names_only: bool = Field(False, description="Find only the listed names, as suits other languages.")
     aliases_file: str | None = Field(

@@ -35,6 +35,12 @@ _PAIR = (
     plain("weight", "1/n, for the n persons in the sentence."),
     unshared("sentence", "The sentence.", Erase.SENTENCE),
     pseudonymous("sentence_hash", "A hash that copies of the sentence share.", Erase.KEEP),
+    plain("distant", "True for a pair that only `whole_sentence` finds."),
+)
+_OF_THE_SENTENCE = (
+    unshared("written1", "The first name, as the sentence has it. Null in older rows.", Erase.SENTENCE),
+    unshared("written2", "The second name, likewise.", Erase.SENTENCE),
+    unshared("persons", "The n persons in the sentence. Null in older rows.", Erase.PERSONS),
 )
 
 TABLES = (
@@ -79,7 +85,12 @@ TABLES = (
         *OBSERVED,
     ),
     Table("co_mentions", "Two persons in a sentence of a capture.", (*_CAPTURE_KEY, "position"), "row").of(
-        *_PAIR, *_PAGE, _CAPTURE_ID, plain("position", "The pair's place in its capture, from 0."), *OBSERVED
+        *_PAIR,
+        *_OF_THE_SENTENCE,
+        *_PAGE,
+        _CAPTURE_ID,
+        plain("position", "The pair's place in its capture, from 0."),
+        *OBSERVED,
     ),
     Table("distinct_co_mentions", "Two persons in a distinct sentence, at its first capture.").of(
         *_PAIR, *_PAGE, plain("sightings", "How many captures have it.")

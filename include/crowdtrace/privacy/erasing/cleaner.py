@@ -108,6 +108,8 @@ class Cleaner:
             return f"list_select({column}, {kept})"
         if rule == Erase.OWNERS and self._names.owners:
             return f"list_filter({column}, lambda id: NOT {_among(relation, 'id', self._names.owners)})"
+        if rule == Erase.PERSONS and self._names.persons:
+            return f"list_filter({column}, lambda name: NOT {_is_in('name', self._names.persons)})"
         if rule == Erase.RECORD:
             return self._record(column)
         if not self._names.words:
@@ -185,8 +187,11 @@ class Cleaner:
         return f"SELECT concat(graph, chr(31), node) FROM {nodes.sql} WHERE {_any([labelled, *by_id])}"
 
     def _own_sentences(self, pairs: Relation) -> str:
-        named = _any(_is_in(column, self._names.persons) for column in pairs.ruled_by(Erase.PERSON))
-        return f"SELECT DISTINCT sentence_hash FROM {pairs.sql} WHERE {named}"
+        persons = self._names.persons
+        named = [_is_in(column, persons) for column in pairs.ruled_by(Erase.PERSON)]
+        if theirs := ", ".join(map(literal, sorted(persons))):
+            named += [f"list_has_any({column}, [{theirs}])" for column in pairs.ruled_by(Erase.PERSONS)]
+        return f"SELECT DISTINCT sentence_hash FROM {pairs.sql} WHERE {_any(named)}"
 
     def _keep_keys(self, name: str, relation: Relation | None, query: Callable[[Relation], str]) -> bool:
         """Keep a query's keys in a table, and say whether there are any."""

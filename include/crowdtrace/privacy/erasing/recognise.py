@@ -18,7 +18,7 @@ from crowdtrace.store.erasure_register import BY_NAME, Erasure, Register, fold
 from crowdtrace.store.sql import Connection, identifier, literal
 from crowdtrace.store.tables import Erase
 
-_IDS = {Erase.OWNER, Erase.OWNERS, Erase.REFERENCE, Erase.HANDLE, Erase.POST, Erase.PERSON}
+_IDS = {Erase.OWNER, Erase.OWNERS, Erase.REFERENCE, Erase.HANDLE, Erase.POST, Erase.PERSON, Erase.PERSONS}
 _WITH_WORDS = set(Erase) - _IDS - {Erase.KEEP, Erase.IMAGE, Erase.SOURCE}
 _CHUNK_ROWS = 50_000
 
@@ -119,6 +119,7 @@ class Recogniser:
 
     def _read_persons(self, con: Connection, relations: Sequence[Relation]) -> None:
         names = [f"SELECT {column} FROM {r.sql}" for r, column in _columns(relations, Erase.PERSON)]
+        names += [f"SELECT unnest({column}) FROM {r.sql}" for r, column in _columns(relations, Erase.PERSONS)]
         # A row that failed a check may be a co-mention whose batch was never published.
         names += [
             f"SELECT unnest(try_cast({column} AS JSON)->>'$.*') FROM {relation.sql}"

@@ -25,8 +25,9 @@ def triples(text, **options):
 
 def test_the_papers_example():
     sentence = "Barack Obama and his rival John McCain met in Ohio."
+    both = ("Barack Obama", "John McCain")
     assert DEFAULT.extract(f"Menu\nIt rained. {sentence} It was late.").co_mentions == [
-        CoMention("Barack Obama", "and his rival", "John McCain", 0.5, sentence)
+        CoMention("Barack Obama", "and his rival", "John McCain", 0.5, sentence, both, both)
     ]
 
 

@@ -132,6 +132,7 @@ def _job(home: Home, run: Run[ArchiveOptions], collection: Collection, window: W
     extraction = ExtractOptions(
         accurate=collection.accurate,
         max_pattern_words=collection.max_pattern_words,
+        whole_sentence=collection.whole_sentence,
         names=read_name_list(names_file) if names_file else (),
         names_only=collection.names_only,
     )
@@ -156,7 +157,9 @@ def _refuse_other_settings(con: Connection, job: Job, run: Run[ArchiveOptions]) 
         return
     [stored], [new] = found, collection_entry(job, run.started_at).rows["collections"]
     if any(stored[key] != new[key] for key in ("fingerprint", "simulated")):
-        old = {**json.loads(stored["settings"]), "simulated": stored["simulated"]}
+        # An earlier release stored no value for the settings that it lacked.
+        defaults = ExtractOptions().model_dump(mode="json")
+        old = {**defaults, **json.loads(stored["settings"]), "simulated": stored["simulated"]}
         changes = [
             "another list of names" if key == "names_sha256" else f"{key}: {old.get(key)}, now {value}"
             for key, value in {**new["settings"], "simulated": new["simulated"]}.items()

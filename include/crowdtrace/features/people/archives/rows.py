@@ -128,9 +128,11 @@ class RowMaker:
             for position, pair in enumerate(extraction.co_mentions):
                 names = {"person1": pair.person1, "pattern": pair.pattern, "person2": pair.person2}
                 sentence = {"sentence": pair.sentence, "sentence_hash": _sentence_hash(pair.sentence)}
+                written = {"written1": pair.written[0], "written2": pair.written[1]}
+                weighing = {"weight": pair.weight, "persons": pair.persons, "distant": pair.distant}
                 entry.add(
                     "co_mentions",
-                    {**shared, **names, **sentence, "weight": pair.weight, "position": position},
+                    {**shared, **names, **sentence, **written, **weighing, "position": position},
                 )
             lost = {
                 **extraction.dropped,

@@ -66,6 +66,8 @@ class Selection:
         """The stored rows of any date that meet the condition and have the pattern, under their aliases."""
         columns = ", ".join((ENTRY, "weight", "captured_at", *more_columns))
         shared = f"collection = {self.bind(self._corpus.name)}"
+        if not self._query.whole_sentence:
+            shared += " AND distant IS NOT true"
         if expression := _pattern_expression(self._query.pattern):
             shared += f" AND regexp_matches(pattern, {self.bind(expression)})"
         rows = f"SELECT {columns} FROM co_mentions WHERE {shared} AND ({condition})"

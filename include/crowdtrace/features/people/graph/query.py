@@ -28,6 +28,8 @@ class GraphQuery(BaseModel):
     since: date | None = None
     until: date | None = None
     pattern: str = Field("", max_length=500)
+    # Also the distant pairs, if the collection was made with them.
+    whole_sentence: bool = False
     counting: Counting = "sentences"
     max_entries: int = Field(10_000, ge=1, le=10**9)
     min_weight: float = Field(0, ge=0, le=1)

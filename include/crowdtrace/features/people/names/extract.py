@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import combinations, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +25,9 @@ from crowdtrace.features.people.names.transformer import DEFAULT_MODEL, Transfor
 LONG_SENTENCE = "over-long sentence"
 IDENTICAL_NAMES = "identical names"
 NICKNAME = "nickname of the same person"
+# Pairs grow with the square of the names, and a longer list of names ties no two of them together.
+MOST_PERSONS_PAIRED = 12
+CROWDED_SENTENCE = f"distant pair in a sentence of more than {MOST_PERSONS_PAIRED} persons"
 
 _ALIAS = re.compile(
     r"\W*(?:(?:also|better|popularly|otherwise|widely) )?"
@@ -40,11 +43,17 @@ class ExtractOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     max_pattern_words: int = Field(default=3, ge=0, le=20)
+    whole_sentence: bool = False  # Also pair the names that stand further apart.
     max_sentence_characters: int = Field(default=600, ge=20, le=5000)
     accurate: bool = False
     model: str = DEFAULT_MODEL  # For `accurate`: a name on the Hugging Face hub, or a folder.
     names: tuple[str, ...] = ()  # The user's own list, as `read_name_list` returns it.
     names_only: bool = False  # No model runs, as suits text that is not English.
+
+    @property
+    def reach_words(self) -> int:
+        """The most words between two names that are paired."""
+        return self.max_sentence_characters if self.whole_sentence else self.max_pattern_words
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +65,9 @@ class CoMention:
     person2: str
     weight: float  # 1/n for the n distinct persons in the sentence (equation 1).
     sentence: str
+    written: tuple[str, str]  # The two names, as the sentence has them.
+    persons: tuple[str, ...]  # The n persons, so that n can be counted again once a name is mended.
+    distant: bool = False  # Not a pair by the paper's rule.
 
 
 @dataclass(slots=True)
@@ -101,7 +113,7 @@ class Extractor:
     def read_candidates(self, text: str, dropped: Counter[str]) -> Candidates:
         paragraphs = text.splitlines()
         lines = self._lexicon.lines_with_name_words(list(dict.fromkeys(paragraphs)))
-        pair_filter = PairFilter(self._lexicon, self._listed, self.options.max_pattern_words, text)
+        pair_filter = PairFilter(self._lexicon, self._listed, self.options.reach_words, text)
         candidates = []
         for sentence in pair_filter.sentences(paragraphs, lines):
             if len(sentence) > self.options.max_sentence_characters:
@@ -158,21 +170,57 @@ class Extractor:
     def _add_pairs(self, mentions: list[Mention], resolver: NameResolver, result: Extraction) -> None:
         if len(mentions) < 2:
             return
-        sentence = mentions[0].sentence
-        names = [resolver.resolve(mention) for mention in mentions]
-        persons, pairs = set(names), []
-        for (name1, first), (name2, second) in pairwise(zip(names, mentions, strict=True)):
-            pattern = " ".join(sentence[first.span[1] : second.span[0]].split())
+        named = [_Named(resolver.resolve(mention), mention) for mention in mentions]
+        persons, close = dict.fromkeys(each.person for each in named), []
+        for first, second in pairwise(named):
+            pattern = _between(first, second)
             if count_words(pattern) > self.options.max_pattern_words:
                 continue
-            if name1 == name2:
+            if first.person == second.person:
                 result.dropped[IDENTICAL_NAMES] += 1
-            elif _is_nickname(pattern, second):
+            elif _is_nickname(pattern, second.mention):
                 result.dropped[NICKNAME] += 1
-                persons.discard(name2)
+                persons.pop(second.person, None)
             else:
-                pairs.append((name1, pattern, name2))
-        result.co_mentions += (CoMention(*pair, 1 / max(2, len(persons)), sentence) for pair in pairs)
+                close.append((first, second))
+        result.co_mentions += (_entry(*pair, tuple(persons)) for pair in close)
+        if self.options.whole_sentence:
+            distant = _distant_pairs([each for each in named if each.person in persons], close)
+            if len(persons) <= MOST_PERSONS_PAIRED:
+                result.co_mentions += (_entry(*pair, tuple(persons), distant=True) for pair in distant)
+            elif distant:
+                result.dropped[CROWDED_SENTENCE] += len(distant)
+
+
+class _Named(NamedTuple):
+    person: str
+    mention: Mention
+
+
+_Pair = tuple[_Named, _Named]
+
+
+def _between(first: _Named, second: _Named) -> str:
+    return " ".join(first.mention.sentence[first.mention.span[1] : second.mention.span[0]].split())
+
+
+def _entry(first: _Named, second: _Named, persons: tuple[str, ...], distant: bool = False) -> CoMention:
+    sentence, weight = first.mention.sentence, 1 / max(2, len(persons))
+    written = (sentence[slice(*first.mention.span)], sentence[slice(*second.mention.span)])
+    pattern = _between(first, second)
+    return CoMention(first.person, pattern, second.person, weight, sentence, written, persons, distant)
+
+
+def _distant_pairs(named: list[_Named], close: list[_Pair]) -> list[_Pair]:
+    """One for every two persons who have no close pair, where their names stand nearest."""
+    pairs = {frozenset((first.person, second.person)) for first, second in close}
+    distant = []
+    for pair in sorted(combinations(named, 2), key=lambda p: p[1].mention.span[0] - p[0].mention.span[1]):
+        persons = frozenset(each.person for each in pair)
+        if len(persons) == 2 and persons not in pairs:
+            pairs.add(persons)
+            distant.append(pair)
+    return distant
 
 
 def _is_nickname(pattern: str, second: Mention) -> bool:
