@@ -1,11 +1,13 @@
 """The Crowdtrace home: one folder with the settings, the store, the ledger and the staged batches."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
-from filelock import Timeout
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
@@ -63,13 +65,36 @@ class Home:
 
     @cached_property
     def settings(self) -> Settings:
-        model = with_sections(offered("SETTINGS"))
-        written = _read(self.settings_file, model) if self.settings_file.exists() else model()
-        saved = [_read(file, Source) for file in sorted(self.path.glob("sources/*.yaml"))]
         try:
-            return model(**{**dict(written), "sources": written.sources + saved})
+            return self.settings_with(list(self.saved_sources().values()))
         except ValidationError as error:
             raise InputError(f"{self.settings_file} and sources/: {describe_invalid(error)}") from error
+
+    def settings_with(self, saved: list[Source]) -> Settings:
+        """Those of crowdtrace.yaml, with these further sources. A clash raises a ValidationError."""
+        model = with_sections(offered("SETTINGS"))
+        written = _read(self.settings_file, model) if self.settings_file.exists() else model()
+        return model(**{**dict(written), "sources": written.sources + saved})
+
+    def saved_sources(self) -> dict[Path, Source]:
+        """The sources that have files of their own, as written: before pauses and shared budgets apply."""
+        saved = {}
+        for file in sorted(self.path.glob("sources/*.yaml")):
+            # The Sources page may remove one at any moment.
+            with suppress(FileNotFoundError):
+                saved[file] = _read(file, Source)
+        return saved
+
+    @contextmanager
+    def changing_sources(self) -> Iterator[None]:
+        """Hold this from reading a saved source to writing it. `settings` is read afresh, and after."""
+        self.folder("sources")
+        with FileLock(self.folder("locks") / "sources"):
+            self.__dict__.pop("settings", None)
+            try:
+                yield
+            finally:
+                self.__dict__.pop("settings", None)
 
     def settings_of(self, section: type[Model]) -> Model:
         """The settings, typed as one of the sections that the features offer as SETTINGS."""
@@ -96,17 +121,18 @@ class Home:
 
         Saving under the same name again adds the accounts to it.
         """
-        self.folder("sources")
-        file = self.saved_file(source.name)
-        if file.exists():
-            saved = _read(file, Source)
-            accounts = list(dict.fromkeys(saved.accounts + source.accounts))
-            source = saved.model_copy(update={"accounts": accounts})
-        elif any(known.name.casefold() == source.name.casefold() for known in self.settings.sources):
-            raise InputError(f"{self.settings_file} already has a source {source.name!r}. Pick another name.")
-        with write_atomically(file) as draft:
-            YAML().dump(source.model_dump(mode="json", exclude_defaults=True), draft)
-        self.__dict__.pop("settings", None)
+        with self.changing_sources():
+            file = self.saved_file(source.name)
+            if file.exists():
+                saved = _read(file, Source)
+                accounts = list(dict.fromkeys(saved.accounts + source.accounts))
+                source = saved.model_copy(update={"accounts": accounts})
+            elif any(known.name.casefold() == source.name.casefold() for known in self.settings.sources):
+                raise InputError(
+                    f"{self.settings_file} already has a source {source.name!r}. Pick another name."
+                )
+            with write_atomically(file) as draft:
+                YAML().dump(source.model_dump(mode="json", exclude_defaults=True), draft)
         return self.source(source.name)
 
     def saved_file(self, name: str) -> Path:
@@ -115,11 +141,11 @@ class Home:
     def set_budget_owner(self, name: str, owner: str) -> None:
         """Set `budget_of` in a saved source's file, and keep the user's comments."""
         file, yaml = self.saved_file(name), YAML()
-        saved = yaml.load(file.read_bytes())
-        saved["budget_of"] = owner
-        with write_atomically(file) as draft:
-            yaml.dump(saved, draft)
-        self.__dict__.pop("settings", None)
+        with self.changing_sources():
+            saved = yaml.load(file.read_bytes())
+            saved["budget_of"] = owner
+            with write_atomically(file) as draft:
+                yaml.dump(saved, draft)
 
 
 def remove_free_locks(home: Home, *kinds: str) -> list[Path]:

@@ -90,6 +90,7 @@ class Source(Period):
         False,
         description="Watch for deletions in runs that name no source. With `topics`, the default is true.",
     )
+    paused: bool = Field(False, description="Leave it out of runs that name no source, and end its watch.")
     requests_per_second: float = Field(
         5, gt=0, description="The pace of all runs together. Sources on one server share the lowest."
     )
@@ -278,6 +279,11 @@ def _with_shared_budgets(sources: list[Source]) -> list[Source]:
     return list(map(resolved, sources))
 
 
+def _with_pauses(sources: list[Source]) -> list[Source]:
+    switched_off = {"harvest": False, "crawl": False, "watch": False}
+    return [source.model_copy(update=switched_off) if source.paused else source for source in sources]
+
+
 class CheckSetting(Strict):
     threshold: Annotated[float, BeforeValidator(as_share)] | None = None
     severity: Annotated[Severity, BeforeValidator(lowered)] | None = None
@@ -288,9 +294,12 @@ def _threshold_alone(value: object) -> object:
 
 
 class Settings(Strict):
-    sources: Annotated[list[Source], named_apart("sources"), AfterValidator(_with_shared_budgets)] = Field(
-        [], description="The groups of accounts to collect."
-    )
+    sources: Annotated[
+        list[Source],
+        named_apart("sources"),
+        AfterValidator(_with_shared_budgets),
+        AfterValidator(_with_pauses),
+    ] = Field([], description="The groups of accounts to collect.")
     quality: dict[str, Annotated[CheckSetting, BeforeValidator(_threshold_alone)]] = Field(
         {}, description="Your own threshold or severity for a check, by its name."
     )

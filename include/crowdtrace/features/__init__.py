@@ -8,4 +8,5 @@ FEATURES = (
     "evaluation",
     "imports",
     "networks",
+    "sources",
 )

@@ -99,7 +99,14 @@ def _typed_source(home: Home, options: RunOptions) -> Source:
     )
     if options.save_as and not options.dry_run:
         owner = (model.budget_of or model.name) if options.source else None
-        own = {"name": name, "budget_of": owner, "harvest": True, "crawl": True, "watch": False}
+        own = {
+            "name": name,
+            "budget_of": owner,
+            "harvest": True,
+            "crawl": True,
+            "watch": False,
+            "paused": False,
+        }
         return home.save_source(source.model_copy(update=own))
     return source
 
