@@ -142,6 +142,15 @@ def test_exports(study, tmp_path):
     assert_gives(study, {subject: exported(*subject, "--share") for subject in telling}, STANDING)
 
 
+def test_the_deposit(study, tmp_path):
+    command(study.home, "deposit", "--to", tmp_path / "deposit.zip")
+    with ZipFile(tmp_path / "deposit.zip") as archive:
+        files = {name: archive.read(name).decode() for name in archive.namelist()}
+    assert_gives(study, files, STANDING)
+    people = (study.watched, study.leaver, study.shy, study.unwatched, study.fan, study.shy_fan)
+    assert [name for name, text in files.items() if any(person.handle in text for person in people)] == []
+
+
 @pytest.mark.parametrize(
     ("contents", "allowed"), [("everything", STANDING | WITHDRAWN), ("shared", STANDING)]
 )

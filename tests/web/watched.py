@@ -52,6 +52,7 @@ def fill(home):
     watched = {
         "source": "council",
         "state": "active",
+        "polls": 3,
         "watched_since": NOON,
         "polled_at": at(48),
         "due_by": END,

@@ -58,6 +58,8 @@ class Scope:
     values: Mapping[str, str] = field(default_factory=dict)
     # SQL for the `platform` and `account_id` of the accounts, if not of all.
     accounts: str | None = None
+    # SQL for the `batch_id` of the batches behind the rows, where the caller knows them.
+    batches: str | None = None
 
     def tables_with(self, column: str) -> list[str]:
         return sorted(table for table in self.tables if column in column_types()[table])
@@ -118,6 +120,9 @@ def describe(
 
 def _find_batches(con: Connection, scope: Scope, rows: Rows | None) -> None:
     con.execute("CREATE TEMP TABLE behind (batch_id VARCHAR)")
+    if scope.batches:
+        con.execute(f"INSERT INTO behind {scope.batches}")
+        return
     named = _named_batches(rows) if rows and rows.count else {None}
     if None not in named:
         con.register("named", pl.DataFrame({"batch_id": list(named)}).to_arrow())

@@ -6,7 +6,7 @@ concatenating can get anything else out.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property, partial
@@ -32,7 +32,7 @@ from crowdtrace.store.schema import column_types
 from crowdtrace.store.sql import Connection, identifier, scalar, scratch
 from crowdtrace.store.tables import Share, public_tables
 
-_WITHHELD = "withheld"
+WITHHELD = "withheld"
 _NO_MATCH = (
     "No row matched. A shared query sees pseudonyms, so write account_id = pseudonym('ID') to choose one."
 )
@@ -93,35 +93,59 @@ class _Unshared:
     content: set[str]
 
 
+class SharedTables:
+    """Rows that are copied out of the store as they are, and get their pseudonyms once it is closed."""
+
+    def __init__(
+        self,
+        home: Home,
+        con: Connection,
+        parts: Iterable[ExportQuery],
+        key: Pseudonyms,
+        more_text: bool = False,
+    ) -> None:
+        """With `more_text`, there is a `scrubber` even if these tables need none."""
+        find_withdrawn(con)
+        self._key = key
+        self._taken = {part.name: _take(home, con, part) for part in parts}
+        self.has_text = any(Share.TEXT in table.rules.values() for table in self._taken.values())
+        learnt_from = (
+            (known_names(), withdrawn_texts(), replaced_texts()) if self.has_text or more_text else ()
+        )
+        self._known = [spool(home, con, query) for query in learnt_from]
+        # By table: the columns that are left out, and a count of what reading its `rows` has changed.
+        self.omitted = {name: table.omitted for name, table in self._taken.items()}
+        self.changes = {name: Counter[str]() for name in self._taken}
+
+    @cached_property
+    def scrubber(self) -> Scrubber | None:
+        frames = (map(pl.DataFrame, texts.batches()) for texts in self._known)
+        return Scrubber(self._key, *frames) if self._known else None
+
+    def rows(self) -> dict[str, Rows]:
+        return {
+            name: _shared(table, self._key, self.scrubber, self.changes[name])
+            for name, table in self._taken.items()
+        }
+
+
 def _share_rows(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms) -> Callable[[], Export]:
     """Returns the rest of the work, which needs no store."""
-    find_withdrawn(con)
-    parts = [wanted] if wanted.tables else _read_by(con, wanted.query)
-    taken = {part.name: _take(home, con, part) for part in parts}
-    has_text = any(Share.TEXT in table.rules.values() for table in taken.values())
-    known = [
-        spool(home, con, query) for query in (known_names(), withdrawn_texts(), replaced_texts()) if has_text
-    ]
+    shared = SharedTables(home, con, [wanted] if wanted.tables else _read_by(con, wanted.query), key)
     description = describe(con, wanted.name, wanted.asked, wanted.scope(con))
 
     def finish() -> Export:
-        frames = (map(pl.DataFrame, texts.batches()) for texts in known)
-        scrubber = Scrubber(key, *frames) if known else None
-        changes = Counter[str]()
-        shared = {name: _shared(table, key, scrubber, changes) for name, table in taken.items()}
-        rows = _select(
-            home, shared, f"FROM {identifier(wanted.name)}" if wanted.tables else wanted.query, key
-        )
-        omitted = {name: table.omitted for name, table in taken.items() if table.omitted}
+        query = f"FROM {identifier(wanted.name)}" if wanted.tables else wanted.query
+        rows = _select(home, shared.rows(), query, key)
+        changes = sum(shared.changes.values(), Counter[str]())
         remarks = [*wanted.remarks, *(f"{what}: {count:,}." for what, count in sorted(changes.items()))]
-        if any(omitted.values()):
-            columns = sorted({column for columns in omitted.values() for column in columns})
+        if columns := sorted({column for columns in shared.omitted.values() for column in columns}):
             remarks.append(f"These columns are not shared: {', '.join(columns)}.")
-        if has_text:
+        if shared.has_text:
             remarks.append("Verbatim text can still identify its author.")
         if not rows.count and not wanted.tables:
             remarks.append(_NO_MATCH)
-        return Export(wanted.name, rows, _shared_description(description, key), remarks=tuple(remarks))
+        return Export(wanted.name, rows, shared_description(description, key), remarks=tuple(remarks))
 
     return finish
 
@@ -145,7 +169,7 @@ def _take(home: Home, con: Connection, wanted: ExportQuery) -> _Unshared:
     content = {c.name for table in tables for c in table.columns if c.is_content} & rules.keys()
     if "post_id" in columns and content:
         numbered = f"(SELECT *, row_number() OVER () AS listed_as FROM ({wanted.query}))"
-        query = f"SELECT {kept}, {_WITHHELD} FROM {with_reasons(numbered, set(columns))} t ORDER BY listed_as"
+        query = f"SELECT {kept}, {WITHHELD} FROM {with_reasons(numbered, set(columns))} t ORDER BY listed_as"
     omitted = [column for column in columns if column not in rules]
     return _Unshared(spool(home, con, query, wanted.parameters), rules, omitted, content)
 
@@ -155,7 +179,7 @@ def _shared(table: _Unshared, key: Pseudonyms, scrubber: Scrubber | None, change
 
     def share(batch: pa.RecordBatch) -> pa.RecordBatch:
         columns = dict(zip(batch.column_names, batch.columns, strict=True))
-        withheld = pl.Series(columns.get(_WITHHELD, pa.nulls(batch.num_rows, pa.string())))
+        withheld = pl.Series(columns.get(WITHHELD, pa.nulls(batch.num_rows, pa.string())))
         changes.update(
             {f"Texts withheld, as {why}": n for why, n in withheld.drop_nulls().value_counts().rows()}
         )
@@ -175,12 +199,16 @@ def _shared(table: _Unshared, key: Pseudonyms, scrubber: Scrubber | None, change
     return table.rows.mapped(share)
 
 
+def load_tables(con: Connection, tables: Mapping[str, Rows]) -> None:
+    for name, rows in tables.items():
+        con.register("arriving", rows.reader())
+        con.execute(f"CREATE TABLE {identifier(name)} AS FROM arriving")
+        con.unregister("arriving")
+
+
 def _select(home: Home, tables: Mapping[str, Rows], query: str, key: Pseudonyms) -> Rows:
     with scratch(home) as con:
-        for name, rows in tables.items():
-            con.register("arriving", rows.reader())
-            con.execute(f"CREATE TABLE {identifier(name)} AS FROM arriving")
-            con.unregister("arriving")
+        load_tables(con, tables)
         con.create_function("pseudonym", partial(Pseudonyms.name, key), ["VARCHAR"], "VARCHAR")
         con.execute("SET enable_external_access = false")
         try:
@@ -217,7 +245,7 @@ def _list_ids(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonyms)
         ORDER BY 1"""
     ).fetchall()
     rows = spool(home, con, f"SELECT {listed} FROM found WHERE withheld IS NULL ORDER BY ALL")
-    description = _shared_description(describe(con, wanted.name, wanted.asked, wanted.scope(con)), key)
+    description = shared_description(describe(con, wanted.name, wanted.asked, wanted.scope(con)), key)
     remarks = (
         *wanted.remarks,
         *(f"Ids left out, as {why}: {count:,}." for why, count in left_out if count),
@@ -246,7 +274,7 @@ def _share_graph(home: Home, export: Export, key: Pseudonyms) -> Export:
     if omitted:
         remarks.append(f"These columns are not shared: {', '.join(sorted(omitted))}.")
     kind = export.description["what"].partition(":")[0]
-    description = _shared_description({**export.description, "what": kind}, key)
+    description = shared_description({**export.description, "what": kind}, key)
     return Export(
         kind, replace(graph, nodes=nodes, edges=edges, others={}), description, None, tuple(remarks)
     )
@@ -261,19 +289,19 @@ def _renamed(rows: Rows, names: dict[str, str], key: Pseudonyms, unshared: Conta
     return rows.mapped(rename)
 
 
-def _shared_description(description: dict[str, Any], key: Pseudonyms) -> dict[str, Any]:
+def shared_description(description: dict[str, Any], key: Pseudonyms) -> dict[str, Any]:
     def shared(rows: list[dict[str, Any]], *also: str) -> list[dict[str, Any]]:
         return [
             {
                 name: key.name(value) if name in _NAMES and value else value
                 for name, value in row.items()
-                if name in (*_WORDS, *_NAMES, *also) or _is_figure(value)
+                if name in (*_WORDS, *_NAMES, *also) or is_figure(value)
             }
             for row in rows
         ]
 
     asked, quality = description["parameters"], description["quality"]
-    parameters = {name: value for name, value in asked.items() if name in _OF_A_PAGE or _is_figure(value)}
+    parameters = {name: value for name, value in asked.items() if name in _OF_A_PAGE or is_figure(value)}
     if "query" in asked:
         parameters["query"] = _QUOTED.sub("…", asked["query"])
     return {
@@ -292,7 +320,7 @@ def _shared_description(description: dict[str, Any], key: Pseudonyms) -> dict[st
     }
 
 
-def _is_figure(value: object) -> bool:
+def is_figure(value: object) -> bool:
     if isinstance(value, str):
         return bool(re.fullmatch(r"\d{4}-\d\d-\d\d(T[\d:.+Z-]+)?", value))
     return value is None or isinstance(value, int | float | date)

@@ -8,5 +8,6 @@ FEATURES = (
     "evaluation",
     "imports",
     "networks",
+    "deposit",
     "sources",
 )

@@ -24,13 +24,14 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.network_policy import METADATA, TIES, network_order
     from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
     from crowdtrace.features.posts.pages import PAGES
-    from crowdtrace.features.posts.pages.groups import OF_ATTRIBUTE, Groups, read_groups
+    from crowdtrace.features.posts.pages.groups import ATTRIBUTE_VALUES, OF_ATTRIBUTE, Groups, read_groups
     from crowdtrace.features.posts.pages.overview import read_overview
     from crowdtrace.features.posts.pages.posts import PostKey, describe_posts
     from crowdtrace.features.posts.pages.selection import (
         ACCOUNT_NAMES,
         OF_ACCOUNT,
         OF_SOURCE,
+        SOURCE_BATCHES,
         Selection,
         accounts_chosen,
         read_choices,

@@ -50,8 +50,7 @@ class Download:
             return attachment(file_name, export.provenance().encode())
         file = TemporaryFile(dir=self.audience.home.folder("tmp"))  # noqa: SIM115
         write(self.audience.home, export, file, file_name)
-        headers = {"Content-Length": str(file.seek(0, 2)), **_headers(file_name)}
-        return StreamingResponse(_chunks(file), headers=headers, media_type=_media_type(file_name))
+        return file_attachment(file_name, file)
 
 
 def _download(home: CurrentHome, format: str = "csv", contents: Contents = "everything") -> Download:  # noqa: A002
@@ -79,6 +78,12 @@ def asked_table(tables: Any) -> Any:
 
 def attachment(name: str, content: bytes) -> Response:
     return Response(content, headers=_headers(name), media_type=_media_type(name))
+
+
+def file_attachment(name: str, file: IO[bytes]) -> Response:
+    """The file is closed once it is sent."""
+    headers = {"Content-Length": str(file.seek(0, 2)), **_headers(name)}
+    return StreamingResponse(_chunks(file), headers=headers, media_type=_media_type(name))
 
 
 def _headers(name: str) -> dict[str, str]:

@@ -20,7 +20,7 @@ class Page:
     # The page is at /crowdtrace/SLUG, and its routes are the `router` of the `module`.
     slug: str
     title: str
-    # Its place in the side bar, between the Overview at 0 and Quality at 100.
+    # Its place in the side bar, where the Overview is at 0 and Quality at 100.
     position: int
     module: str
     # An SVG path, drawn as a line on a grid of 24 by 24.

@@ -7,13 +7,13 @@ from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.charts import MOST_SERIES
 from crowdtrace.web.toolkit.paging import Row
 
-_VALUES = """(
+ATTRIBUTE_VALUES = """(
     SELECT platform, account_id, unnest(map_entries(attributes::MAP(VARCHAR, VARCHAR)), max_depth := 2)
     FROM accounts WHERE attributes IS NOT NULL AND opted_out IS NOT true
 )"""
 # $attribute is NAME=VALUE.
 OF_ATTRIBUTE = f"""(platform, account_id) IN (
-    SELECT (platform, account_id) FROM {_VALUES} WHERE key || '=' || value = $attribute
+    SELECT (platform, account_id) FROM {ATTRIBUTE_VALUES} WHERE key || '=' || value = $attribute
 )"""
 # A column with more values, such as people's names, makes no groups.
 _MOST_VALUES = 50
@@ -33,7 +33,7 @@ class Groups:
 
 
 def read_attribute_choices(con: Connection) -> dict[str, list[str]]:
-    query = f"""SELECT key, list(DISTINCT value ORDER BY value) FROM {_VALUES}
+    query = f"""SELECT key, list(DISTINCT value ORDER BY value) FROM {ATTRIBUTE_VALUES}
         GROUP BY 1 HAVING count(DISTINCT value) <= {_MOST_VALUES} ORDER BY 1"""
     return dict(con.execute(query).fetchall())
 
@@ -44,7 +44,9 @@ def read_groups(
     """`rows` is a query with `platform` and `account_id`. `figures` sum it up, and include `posts`."""
     if not name:
         return None
-    con.execute(f"CREATE TEMP TABLE grouped AS SELECT * EXCLUDE (key) FROM {_VALUES} WHERE key = ?", [name])
+    con.execute(
+        f"CREATE TEMP TABLE grouped AS SELECT * EXCLUDE (key) FROM {ATTRIBUTE_VALUES} WHERE key = ?", [name]
+    )
     summary = f"""SELECT value, count(DISTINCT (platform, account_id)) AS accounts, {figures}
         FROM ({rows}) LEFT JOIN grouped USING (platform, account_id) GROUP BY value"""
     commonest = f"SELECT value FROM grouped GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {MOST_SERIES}"
