@@ -68,7 +68,9 @@ class Scope:
         """SQL for a table's or a view's rows within the scope."""
         columns = column_types()[table]
         tests = [f"{name} = {literal(value)}" for name, value in self.values.items() if name in columns]
-        if self.accounts and "account_id" in columns:
+        # A source's row for an account that was never found has no id.
+        by_source = "source" in self.values and "source" in declared_tables()[table].key
+        if self.accounts and "account_id" in columns and not by_source:
             tests.append(f"(platform, account_id) IN (SELECT (platform, account_id) FROM ({self.accounts}))")
         return f"(FROM {declared_tables()[table].full_name} WHERE {' AND '.join(tests) or 'true'})"
 

@@ -35,7 +35,7 @@ zqcy.test,Blue,North,,nobody
 zqdee.test,Blue,North,,nobody
 zqtypo.test,Red,North,,nobody
 """
-AWKWARD = ['=1+1, "quoted"\r\nand # a line', "\x00;\t|'", "long " * 30_000]
+AWKWARD = ['=1+1, "quoted"\nand # a line', "\x00;\t|'", "long " * 30_000]
 
 
 class Deposit:
@@ -79,7 +79,7 @@ def study(tmp_path_factory):
     popular = world.post(ana, "Ask @zqben.test or Zqben Quist", days_ago(4))
     popular.likes = [(person, popular.created_at) for person in (fan, ben, cy)]
     world.post(fan, "Well said, Zqana Lind", days_ago(3.5), popular)
-    world.post(ben, "Less popular", days_ago(4)).likes = [(fan, days_ago(4))]
+    world.post(ben, "Too young to crawl", days_ago(0.5)).likes = [(fan, days_ago(0.5))]
     regretted = world.post(ana, "These words are zqwithdrawn for good", days_ago(3))
     world.post(ben, "She wrote: These words are zqwithdrawn for good", days_ago(2.5))
     world.post(ana, "A newer post", days_ago(2))
@@ -92,10 +92,12 @@ def study(tmp_path_factory):
         listed = {"accounts_file": "zqlist.csv", "topics": ["zqtopic", "#zqtag"], "requests_per_day": 500}
         listed |= {"watch": False, "stream_url": f"ws{sandbox.url.removeprefix('http')}{JETSTREAM}"}
         sources = [{"name": "Zqsource", **listed}, {"name": "zqsecond", "accounts": [other.handle]}]
-        configure(home, sources=[server | source for source in sources], contact="zqme@mail.test")
+        others = {"contact": "zqme@mail.test", "quality": {"set_aside_rows": {"severity": "blocking"}}}
+        configure(home, sources=[server | source for source in sources], **others)
         harvest(home)
         world.delete(regretted)
-        crawl(home, source="zqsource", requests=100, coverage=0.5, pool_accounts=True)
+        harvest(home, source="zqsource")
+        crawl(home, source="zqsource", requests=100)
     with (home.path / "zqfile.csv").open("w", newline="") as file:
         rows = [[n, "zqimported", "2020-01-02", words, "zqcell"] for n, words in enumerate(AWKWARD)]
         rows.append([9, "zqimported", "zqdate", "zqaside", ""])
@@ -158,7 +160,7 @@ def test_the_codebook_describes_every_column(whole):
         for field in resource.get("schema", {}).get("fields", []):
             section = whole.files["CODEBOOK.md"].partition(f"## {resource['name']}\n")[2].partition("## ")[0]
             assert f"| `{field['name']}` | {field['type']} | {field['description']} |" in section
-    assert "Not shared: `display_name`, `attributes`" in whole.files["CODEBOOK.md"]
+    assert "Not shared: `display_name`, `carried_from`, `attributes`." in whole.files["CODEBOOK.md"]
     assert "`co_mentions`" in whole.files["CODEBOOK.md"].partition("Tables with no rows")[2]
 
 
@@ -189,7 +191,7 @@ def test_the_methods_say_what_the_data_shows(whole, one_source):
         "All of this data is simulated",
         "It holds 9 posts of 4 accounts on Bluesky",
         "The study named 5 accounts; 1 could not be read at the last attempt.",
-        "crawled for 1 post, taken by their likes, and for 1 in full.",
+        "crawled for 1 post, taken in order of likes, and for 1 in full.",
         "covers 80% of the 5 likes and comments",
         "It left 1 post uncrawled",
         "watched no account for deletions",

@@ -44,7 +44,7 @@ class Attributes:
         return cls(dict(values))
 
     def only(self, names: Sequence[str]) -> "Attributes":
-        chosen = {}
+        chosen: dict[str, dict[_Account, str]] = {}
         for name in names:
             alike = [known for known in self.values if known.casefold() == name.casefold()]
             if not alike:

@@ -70,6 +70,10 @@ class Deposited:
     # How often sharing made each kind of change.
     changes: Mapping[str, int]
 
+    @property
+    def description(self) -> str:
+        return f"Each row is {self.table.description[0].lower()}{self.table.description[1:]}"
+
     def table_schema(self) -> dict[str, Any]:
         declared = {column.name: column for column in (_WITHHELD, *self.table.columns)}
         fields = [_field(declared[field.name], field.type) for field in self.schema]
@@ -94,7 +98,7 @@ def readme(notice: str | None, day: object) -> str:
 def codebook(notice: str | None, tables: Iterable[Deposited], empty: Sequence[str]) -> str:
     lines = ["# Codebook", "", *([f"**{notice}**", ""] if notice else [])]
     for each in tables:
-        facts = [f"{counted(each.rows, 'row')}. Each is: {each.table.description}"]
+        facts = [f"{counted(each.rows, 'row')}. {each.description}"]
         facts += [f"Key: {_names(each.key)}."] if each.key else []
         facts += [f"Not shared: {_names(each.omitted)}."] if each.omitted else []
         facts += [f"{what}: {count:,}." for what, count in sorted(each.changes.items())]

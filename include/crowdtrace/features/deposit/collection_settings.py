@@ -35,16 +35,7 @@ TABLE = Table("collection_settings", "A value that a setting had when data was c
     plain("first_used_at", "When the first of them was planned."),
     plain("last_used_at", "When the last of them was planned."),
 )
-_TYPES = (
-    pl.String,
-    pl.String,
-    pl.String,
-    pl.Boolean,
-    pl.String,
-    pl.Int64,
-    pl.Int64,
-    *[pl.Datetime("us", "UTC")] * 2,
-)
+_TYPES: list[Any] = [str, str, str, bool, str, int, int, pl.Datetime("us", "UTC"), pl.Datetime("us", "UTC")]
 # These stages collect nothing.
 _USED = """SELECT source, stage, parameters, count(*), min(created_at), max(created_at) FROM ({batches})
     WHERE state IN ('published', 'released') AND stage NOT IN ('verdicts', 'evaluate') GROUP BY ALL"""

@@ -19,11 +19,11 @@ _USED = "(FROM batches WHERE state IN ('published', 'released'))"
 _BRINGING_DATA = f"(FROM {_USED} WHERE stage != 'evaluate')"
 _IMPORTED = "batch_id IN (SELECT batch_id FROM batches WHERE stage = 'import')"
 _ORDERS = {
-    "likes": "by their likes",
-    "comments": "by their comments",
-    "reposts": "by their reposts",
-    "lifetime": "by their lifetime",
-    "chronological": "by date",
+    "likes": "in order of likes",
+    "comments": "in order of comments",
+    "reposts": "in order of reposts",
+    "lifetime": "in order of lifetime",
+    "chronological": "in order of date",
     "random": "at random",
     "network": "by what they were expected to add to the network of commenters",
 }

@@ -71,8 +71,8 @@ def write_deposit(
         for table in tables:
             # The store's order would tell the alphabetical order of the names, or that of a user's list.
             rows = spool(home, con, f"FROM {table.name} ORDER BY ALL")
-            changes = shared.omitted.get(table.name, ()), shared.changes.get(table.name, {})
-            deposited.append(Deposited(table, rows.schema, rows.count, _key_of(con, table), *changes))
+            omitted, changes = shared.omitted.get(table.name, []), dict(shared.changes.get(table.name, ()))
+            deposited.append(Deposited(table, rows.schema, rows.count, _key_of(con, table), omitted, changes))
             package.add_table(deposited[-1], rows)
         made_at = description["exported_at"]
         package.add_text("README.md", readme(notice, made_at.date()))
@@ -118,7 +118,7 @@ class _Package:
             f"data/{deposited.table.name}.csv",
             partial(write_csv, rows=rows, mark=False),
             profile="tabular-data-resource",
-            description=f"Each row is: {deposited.table.description}",
+            description=deposited.description,
             dialect=_DIALECT,
             schema=deposited.table_schema(),
         )

@@ -74,12 +74,16 @@ def select_rows(con: Connection, source: str | None) -> Selection:
                 con.execute(f"INSERT INTO deposited_batches {named} EXCEPT FROM deposited_batches")
         tests |= dict.fromkeys(("batches", "quality_results"), "batch_id IN (FROM deposited_batches)")
     read = tables_behind(con, [f"FROM {name}" for name in (of_accounts if source else tables)])
-    limits = ("FROM deposited_accounts", "FROM deposited_batches") if source else ()
+    scope = (
+        Scope(read, {"source": source}, "FROM deposited_accounts", "FROM deposited_batches")
+        if source
+        else Scope(read)
+    )
     return Selection(
         source,
         {name: ExportQuery(name, _rows(name, tests[name]), tables=(name,)) for name in filled},
         [name for name in tables if name not in filled],
-        Scope(read, {}, *limits),
+        scope,
     )
 
 
