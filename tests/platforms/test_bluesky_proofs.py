@@ -45,25 +45,19 @@ def test_a_real_proof_says_what_the_repository_held(real_data, name):
     proof = verify_proof(car, identity, path)
     assert (proof.record and proof.record["text"]) == reply["text"]
     assert (proof.record is None) == (name in ("deleted", "never-existed"))
+    assert proof.cid == reply["cid"]
     assert proof.signed_at.date().isoformat() == "2026-12-31"
 
 
 @pytest.mark.parametrize("name", ["live", "deleted"])
-def test_no_changed_or_missing_byte_changes_what_a_real_proof_says(real_data, name):
+def test_a_real_proof_with_any_byte_changed_or_missing_is_invalid(real_data, name):
     car, identity, path, _ = recorded_proof(real_data, name)
-    true = verify_proof(car, identity, path)
     changed = [
         car[:at] + bytes([car[at] ^ bit]) + car[at + 1 :] for at in range(len(car)) for bit in (1, 128)
     ]
-    accepted = 0
     for spoilt in (*changed, *(car[:length] for length in range(len(car)))):
-        try:
-            assert verify_proof(spoilt, identity, path) == true
-            accepted += 1
-        except InvalidProofError:
-            pass
-    # Only the header's "version" is neither hashed nor read.
-    assert accepted <= len("version") + 2
+        with pytest.raises(InvalidProofError):
+            verify_proof(spoilt, identity, path)
 
 
 def test_a_real_label_is_signed_over_its_fields(real_data):

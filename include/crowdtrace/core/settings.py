@@ -145,6 +145,11 @@ class Source(Period):
         "risk", description="`risk`, or `round_robin`, which treats all accounts alike."
     )
     save_images: bool = Field(False, description="Keep a post's images when the watch first sees it.")
+    save_proofs: bool = Field(
+        False,
+        description="On Bluesky, keep a post's [signed proof](evidence.md#proofs-at-first-sight) when the "
+        "watch first sees it.",
+    )
     max_image_mb: float = Field(5, gt=0, le=100, description="A larger image is not kept.")
     base_url: ServerUrl | None = Field(None, description="The API server, if not the public one.")
     stream_url: StreamUrl | None = Field(
@@ -233,6 +238,12 @@ class Source(Period):
     def _check_labelers(self) -> Self:
         if self.extra_labelers and self.platform != "bluesky":
             raise ValueError("only Bluesky has labelers, so take `extra_labelers` out")
+        return self
+
+    @model_validator(mode="after")
+    def _check_save_proofs(self) -> Self:
+        if self.save_proofs and self.platform != "bluesky":
+            raise ValueError("only Bluesky signs posts, so take `save_proofs` out")
         return self
 
     @property

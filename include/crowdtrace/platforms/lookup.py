@@ -66,6 +66,8 @@ class Proof:
 
     signed_at: datetime
     record: dict[str, Any] | None
+    # The hash by which labels and other records name this version of the record.
+    cid: str | None = None
 
 
 @dataclass(frozen=True)

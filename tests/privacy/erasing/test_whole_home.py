@@ -48,7 +48,7 @@ def test_a_person_is_everywhere_before_erase_and_nowhere_after_and_nothing_bring
     world.repost(paper, edited, days_ago(1))
     garbled.garbled, own.image_alt = True, WORDS
 
-    watch.follow(paper, ada, save_images=True, include_replies=True)
+    watch.follow(paper, ada, save_images=True, save_proofs=True, include_replies=True)
     crawl(home)
     watch.round()
     edited.text += " (edited)"
@@ -70,7 +70,7 @@ def test_a_person_is_everywhere_before_erase_and_nowhere_after_and_nothing_bring
 
     by_id, by_words = traces(home, ada.did), traces(home, WORDS)
     tables = """accounts source_accounts posts post_counts post_media comments likes listings feed_walks texts
-        saved_images watched_accounts timelines suspicions lookups verdicts batches set_aside
+        saved_images post_proofs watched_accounts timelines suspicions lookups verdicts batches set_aside
         evaluated_accounts evaluation_metrics"""
     assert {f"crowdtrace.duckdb: {table}" for table in tables.split()} <= by_id
     assert {"crowdtrace.duckdb (bytes)", "ledger.sqlite", "search"} <= by_id

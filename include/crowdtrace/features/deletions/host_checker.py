@@ -7,6 +7,7 @@ from typing import Any
 from crowdtrace.core.time import BEGINNING
 from crowdtrace.features.deletions.account import WatchedAccount
 from crowdtrace.features.deletions.checker import REQUESTS_PER_SUSPECT, UNANSWERED, MissingPostChecker
+from crowdtrace.features.deletions.saved_proofs import add_proof
 from crowdtrace.features.deletions.suspicion import Finding, Suspicion
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.lookup import (
@@ -172,16 +173,26 @@ class HostChecker(MissingPostChecker):
         return kept
 
     async def _ask_whether_erased_too(self, account: WatchedAccount, case: Suspicion) -> None:
-        """If the author has also deleted the post, the verdict stays a takedown but its text is withheld."""
+        """If the author has also deleted the post, the verdict stays a takedown but its text is withheld.
+
+        If not, the first proof is kept, as it ties the words that were taken down to their author.
+        """
         if case.proved_absent_at or not self._may_ask(account):
             return
         evidence: Evidence = []
+        is_first = case.proved_present_at is None
         try:
-            erased = await self._is_kept(case, evidence) is False
+            proof = await self._lookup.proof(case.post_id, evidence)
         except UNANSWERED:
             self._failures[account.id] += 1
             return
-        if erased:
+        kept = proof and case.take_proof(proof, self._lookup.made_at(case.post_id))
+        if proof and kept and is_first:
+            post, entry = {**account.key, "post_id": case.post_id, "cid": proof.cid}, Entry()
+            add_proof(entry, post, proof, evidence, self._now())
+            account.save(entry, case, self._now())
+            self._save(entry)
+        elif kept is False:
             # A lookup's time is part of its key, and the takedown's own lookup may have this moment.
             entry, now = Entry(), self._now() + timedelta(microseconds=1)
             account.keep_lookup(entry, case, "erased", evidence, now)

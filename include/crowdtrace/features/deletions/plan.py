@@ -20,6 +20,7 @@ from crowdtrace.features.deletions import plan_queries as queries
 from crowdtrace.features.deletions import schedule
 from crowdtrace.features.deletions.account import NOT_RUNNING
 from crowdtrace.features.deletions.checker import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
+from crowdtrace.features.deletions.saved_proofs import select_proofs
 from crowdtrace.features.deletions.schedule import ROUND_SECONDS
 from crowdtrace.features.posts import Job, PlatformRun, Roster, allowance_for, has_unsettled_list, sources_of
 from crowdtrace.pipeline.batch import Batch
@@ -173,7 +174,8 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source, taken: list[
             polled = schedule.choose(waited, interval, costs, spare * for_polls)
             for_rechecks = spare * source.recheck_share
             for_newcomers = max(int(spare * for_polls - costs[polled].sum()), 0)
-        if not (len(polled) or owed.suspects or for_reviews or roster.due_lists):
+        proofs = select_proofs(con, "collected" if source.save_proofs else "(FROM posts LIMIT 0)", now)
+        if not (len(polled) or owed.suspects or for_reviews or roster.due_lists or proofs):
             log.info("%s: no poll is due, or affordable yet. `--all` ignores the schedule.", source.name)
             return
         config = replace(client_config_for(source, home.settings), attempts=2, longest_wait_seconds=60)

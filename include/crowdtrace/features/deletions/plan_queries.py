@@ -197,6 +197,7 @@ def write_plans(
         "unlisted": "FROM unlisted WHERE expected",
         "rechecks": "FROM rechecks",
         "samples": "FROM samples",
+        "proofs": "FROM proofs",
         "reviews": "SELECT account_id, post_id FROM reviews ORDER BY overdue DESC",
         "edited": f"""SELECT account_id, post_id, sha256(arg_max(text, version)) AS sha256 FROM post_versions
             SEMI JOIN {polled} USING ({_ACCOUNT}) GROUP BY ALL""",

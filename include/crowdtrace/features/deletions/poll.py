@@ -12,6 +12,7 @@ from crowdtrace.core.time import BEGINNING
 from crowdtrace.features.deletions.account import WatchedAccount
 from crowdtrace.features.deletions.checker import MissingPostChecker
 from crowdtrace.features.deletions.images import ImageQueue
+from crowdtrace.features.deletions.saved_proofs import ProofQueue
 from crowdtrace.features.posts import Collecting, add_label_read, add_post, add_repost, entry_for
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.journal import Entry
@@ -107,6 +108,7 @@ class Poller:
     connector: Connector
     checker: MissingPostChecker
     images: ImageQueue
+    proofs: ProofQueue
     # The SHA-256 of the current text of each post that has been edited.
     edited: Mapping[str, str]
     polls: int = 0
@@ -202,8 +204,9 @@ class Poller:
                 self.posts += 1
                 if post.post_id in self.edited:
                     await self._check_text(entry, account, post, timeline)
-                if post.media and post.listed_at >= before.observed_at:
+                if post.listed_at >= before.observed_at:
                     self.images.add(account.id, post)
+                    self.proofs.add(account.id, post)
             add_label_read(entry, source.platform, page.label_read, asked_at)
             for repost in page.reposts:
                 if not before.has_stored(repost):

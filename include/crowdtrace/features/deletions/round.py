@@ -1,4 +1,4 @@
-"""Collecting a round: polls with their suspects, then older posts and samples, then images."""
+"""Collecting a round: polls with their suspects, then proofs, then older posts and samples, then images."""
 
 import asyncio
 import math
@@ -16,6 +16,7 @@ from crowdtrace.features.deletions.host_checker import REVIEWS_PER_REQUEST, Host
 from crowdtrace.features.deletions.images import ImageQueue
 from crowdtrace.features.deletions.plan import UNDER_WAY_FOR, WatchJob
 from crowdtrace.features.deletions.poll import Poller, Timeline
+from crowdtrace.features.deletions.saved_proofs import ProofQueue
 from crowdtrace.features.deletions.suspicion import Suspicion
 from crowdtrace.features.deletions.tables import WATCH_PLAN
 from crowdtrace.features.posts import (
@@ -83,6 +84,7 @@ class _Round:
     async def run(self) -> None:
         collecting, job = self._collecting, self._job
         images = ImageQueue(collecting, self._plan["images"])
+        proofs = ProofQueue(collecting, self._plan["proofs"])
         left = collecting.allowance(None).left(collecting.clock.now())
         allowance = collecting.allowance(None if left == math.inf else int(left) - job.recheck_requests)
         save_attributes(collecting.batch, collecting.journal)
@@ -90,7 +92,7 @@ class _Round:
         async with collecting.connected(allowance) as connector:
             checker = self._checker(connector, allowance)
             edited = {row["post_id"]: row["sha256"] for row in self._plan["edited"]}
-            poller = Poller(collecting, connector, checker, images, edited)
+            poller = Poller(collecting, connector, checker, images, proofs, edited)
             polls = [row for row in self._plan["accounts"] if row["turn"]] + self._first_polls(changes.joined)
             polled = {row["account_id"] for row in polls}
 
@@ -104,6 +106,7 @@ class _Round:
                 await self._examine_all(checker)
                 await self._for_each(polls, lambda row: self._poll(poller, row))
         self._note_unread(polled)
+        proved = await proofs.save()
         if not isinstance(collecting.stopped, HostTroubleError):
             stopped, collecting.stopped = collecting.stopped, None
             async with collecting.connected(allowance := collecting.allowance(None)) as connector:
@@ -114,7 +117,9 @@ class _Round:
         # An empty feed is a gap and a warning, but the server did answer. A round that only tried a mistyped
         # name again has not failed either.
         answered = poller.polls or poller.empty_feeds or (self._accounts and polled <= {None})
-        collecting.seal(describe() + changes.note, got_anything=bool(answered))
+        # A round may have been planned for its proofs alone.
+        only_proved = proved and not polls
+        collecting.seal(describe() + proved + changes.note, got_anything=bool(answered or only_proved))
 
     def _first_polls(self, joined: list[str]) -> list[Row]:
         """Those that the round can afford. The next plan has the others."""

@@ -56,6 +56,9 @@ _GAP = (
     plain("ended_at", "When the gap ended. Null while it lasts."),
     unshared("reason", "Why the account was not watched.", Erase.TEXT),
 )
+_CID = pseudonymous(
+    "cid", "The hash of the post's record, as the platform showed it.", Erase.KEEP, Share.POST
+)
 _IMAGE_URL = Column("url", "The image's address.", Share.LINK, Erase.ADDRESS, Retain.KEEP, is_content=True)
 
 _WATCHED = Table("watched_accounts", "An account that is or was watched.", ACCOUNT_KEY, "row").of(
@@ -165,6 +168,21 @@ TABLES = (
         Column("problem", "Why it is not saved.", Share.OMIT, Erase.TEXT, "'its retention period is over'"),
         *OBSERVED,
     ),
+    Table(
+        "post_proofs",
+        "A try at keeping the signed proof that a post exists.",
+        (*POST_KEY, "observed_at"),
+        "row",
+        expiry=(Period.POST, "raw replies"),
+    ).of(
+        *POST,
+        _CID,
+        plain("state", "`saved`; `absent` if its author's signed records did not have it; or `failed`."),
+        given_time("signed_at", "When the account's key signed the proof, by its host's clock."),
+        PROBLEM,
+        _EVIDENCE,
+        *OBSERVED,
+    ),
     _WATCHED,
     Table("watched_posts", "A post of a watched account.").of(
         *POST,
@@ -204,6 +222,7 @@ WATCH_PLAN = {
     "unlisted": (*POST, _WATCHED["state"]),
     "edited": (*POST, plain("sha256", "A hash of the post's latest text.")),
     "images": (*POST, _IMAGE_URL),
+    "proofs": (*POST, _CID, LISTED_AT, plain("is_saved", "Whether its proof is kept already.")),
     **dict.fromkeys(("rechecks", "samples", "reviews"), POST),
     **dict.fromkeys(("watched", "overdue"), ACCOUNT),
 }

@@ -96,7 +96,9 @@ def verify_proof(car: bytes, identity: Identity, path: str) -> Proof:
         if (signed_at := time_of(commit["rev"])) is None:
             raise InvalidProofError("its revision has no time")
         cid = _find(blocks, commit["data"], path.encode())
-        return Proof(signed_at, None if cid is None else dict(_block(blocks, cid)))
+        if cid is None:
+            return Proof(signed_at, None)
+        return Proof(signed_at, dict(_block(blocks, cid)), libipld.encode_cid(cid))
     except (AttributeError, KeyError, IndexError, TypeError, ValueError, RecursionError) as error:
         raise InvalidProofError("it is no readable CAR file") from error
 
@@ -114,14 +116,16 @@ def _read_car(car: bytes) -> tuple[bytes, dict[bytes, bytes]]:
     if len(car) > _MOST_BYTES:
         raise InvalidProofError(f"it is larger than {_MOST_BYTES // 2**20} MB")
     file, blocks = BytesIO(car), {}
-    root = libipld.decode_dag_cbor(_read_section(file))["roots"][0]
+    header = libipld.decode_dag_cbor(_read_section(file))
+    if header["version"] != 1:
+        raise ValueError
     while file.tell() < len(car):
         section = _read_section(file)
         cid, block = section[:_CID_BYTES], section[_CID_BYTES:]
         if cid != _CID_PREFIX + sha256(block).digest():
             raise InvalidProofError("a block does not match its hash")
         blocks[cid] = block
-    return root, blocks
+    return header["roots"][0], blocks
 
 
 def _read_section(file: BytesIO) -> bytes:
