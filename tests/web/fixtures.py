@@ -77,6 +77,20 @@ def watched(client, watched_home, monkeypatch):
     return client
 
 
+@pytest.fixture(scope="session")
+def full_home(tmp_path_factory):
+    from tests.web.everything import fill
+
+    return fill(Home(tmp_path_factory.mktemp("full")))
+
+
+@pytest.fixture
+def full(client, full_home, monkeypatch):
+    """The pages of a home with something on every one."""
+    monkeypatch.setenv("CROWDTRACE_HOME", str(full_home.path))
+    return client
+
+
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import expect, sync_playwright

@@ -100,3 +100,9 @@ def follow(client, response, label):
     """Open the first link with this text."""
     href = re.search(rf'<a [^>]*href="([^"]*)"[^>]*>{re.escape(label)}</a>', response.text)[1]
     return client.get(response.url.join(html.unescape(href))).raise_for_status()
+
+
+def export_as(page, format_):
+    """In a browser, send the export form. `page` may be a frame."""
+    page.locator("#export").get_by_label("Format").select_option(format_)
+    page.locator("#export").get_by_role("button").click()

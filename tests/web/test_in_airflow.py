@@ -18,7 +18,7 @@ from tests.features.links.link_graphs import bring_text
 from tests.features.people.stores import mention, store
 from tests.orchestration.forms import log_in
 from tests.support import NOON, post_row, query
-from tests.web.pages import FROM_OUR_PAGES, fate, hold, publish, through_gate
+from tests.web.pages import FROM_OUR_PAGES, export_as, fate, hold, publish, through_gate
 from tests.web.watched import at, reply, verdict
 
 pytestmark = pytest.mark.slow
@@ -157,6 +157,22 @@ def test_the_side_bar_opens_each_page_in_airflows_theme(page, airflow):
     expect(frame.locator("html")).to_have_attribute("data-theme", "dark")
 
 
+def test_a_reload_keeps_the_view(page, airflow):
+    frame = log_in(page, airflow)
+    page.goto("/plugin/crowdtrace-deletions")
+    frame.get_by_role("link", name="Gaps", exact=True).click()
+    frame.get_by_label("Last day").fill("2026-03-01")
+    frame.get_by_role("button", name="Apply").click()
+    expect(page).to_have_url(re.compile("#/deletions/gaps.*last_day=2026-03-01"))
+    page.reload()
+    expect(frame.locator("#gaps")).to_be_visible()
+    expect(frame.get_by_label("Last day")).to_have_value("2026-03-01")
+    page.locator('a[href$="/plugin/crowdtrace-posts"]').click()
+    expect(frame.locator("h1")).to_have_text("Posts")
+    page.goto("/plugin/crowdtrace-trending#/../api/v2/version")
+    expect(frame.locator("h1")).to_have_text("Trending")
+
+
 def test_collected_markup_shows_as_text_and_runs_nothing(page, airflow):
     frame = log_in(page, airflow)
     page.goto("/plugin/crowdtrace-overview")
@@ -238,8 +254,8 @@ def test_the_people_page_fetches_and_downloads_within_the_frame(page, airflow):
     expect(frame.locator("#evidence article p")).to_have_text(MARKUP)
     expect(frame.locator("#years .main-svg").first).to_be_visible()
     with page.expect_download() as download:
-        frame.get_by_role("link", name="Edges CSV").click()
-    assert download.value.suggested_filename == "news.edges.csv"
+        export_as(frame, "edges.csv.zip")
+    assert download.value.suggested_filename == "news.edges.csv.zip"
 
 
 def test_the_links_page_draws_and_downloads_within_the_frame(page, airflow):
@@ -247,5 +263,5 @@ def test_the_links_page_draws_and_downloads_within_the_frame(page, airflow):
     page.goto("/plugin/crowdtrace-links")
     expect(frame.locator("#drawing text")).to_have_count(5)
     with page.expect_download() as download:
-        frame.get_by_role("button", name="GraphML").click()
+        export_as(frame, "graphml")
     assert download.value.suggested_filename == "ring.graphml"

@@ -3,6 +3,7 @@ from datetime import timedelta
 import pytest
 
 from crowdtrace.core.time import utc_now
+from crowdtrace.features.posts.pages.overview_charts import SourceStatus, source_charts
 from crowdtrace.store.ledger import Ledger
 from tests.support import NOON, configure, post_row
 from tests.web.pages import charts, follow, hold, publish, rows, text, through_gate
@@ -164,3 +165,15 @@ def test_accounts_that_are_only_watched_have_no_coverage(client, home):
     assert rows(page, "sources")[0][-1] == rows(page, "accounts")[0][-1] == "Only watched"
     publish(home, name="harvest", source_accounts=[named("crawled", "a")])
     assert [row[-1] for row in rows(client.get("overview"), "accounts")] == ["0%"]
+
+
+def test_a_source_has_one_colour_in_both_charts():
+    day = NOON.date()
+    stored = [{"source": f"s{n}", "interactions": n + 1} for n in range(9)]
+    sources = [SourceStatus(row["source"].upper(), stored=row) for row in stored]
+    spending = [(day, f"s{n}", 100 - n) for n in range(9)]
+    drawn = [
+        trace for chart in source_charts(sources, [], spending, day, day).values() for trace in chart["data"]
+    ]
+    pairs = {(trace["name"], trace["tone"]) for trace in drawn if trace["tone"] != "neutral"}
+    assert len(pairs) == len(dict(pairs)) == len({tone for _, tone in pairs}) == 9

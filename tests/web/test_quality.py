@@ -73,6 +73,17 @@ def test_a_decision_needs_a_reason_and_is_final(client, home):
     assert fate(batch) == ("released", "ada", "Checked")
 
 
+def test_a_double_click_decides_once_and_reports_no_failure(client, home, tab):
+    batch, sent = hold(home), []
+    tab.on("request", lambda request: request.method == "POST" and sent.append(request.url))
+    tab.goto(f"quality/{batch.id}")
+    tab.get_by_label("Reason").fill("Garbled")
+    tab.get_by_role("button", name="Reject").dblclick()
+    tab.get_by_text("Rejected by ada").wait_for()
+    again = client.post(sent[0], data={"state": "rejected", "reason": "Garbled"}, headers=FROM_OUR_PAGES)
+    assert (len(sent), again.status_code, fate(batch)) == (1, 200, ("rejected", "ada", "Garbled"))
+
+
 def origin_of(client):
     return f"http://127.0.0.1:{client.base_url.port}"
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, Self
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -18,7 +18,7 @@ from crowdtrace.exports.content import Export, Graph, Rows
 from crowdtrace.exports.graph_formats import write_gexf, write_graphml
 from crowdtrace.exports.graph_tables import graph_of, tables_of
 from crowdtrace.exports.table_formats import is_text, write_csv, write_json_lines, write_parquet
-from crowdtrace.exports.xlsx import write_xlsx
+from crowdtrace.exports.xlsx import continue_sheets, write_xlsx
 
 _ENDING = re.compile(r"(?i)(nodes|pages|dynamic)?\.(csv|jsonl|parquet|xlsx|gexf|graphml)(\.zip)?\Z")
 _DESCRIPTION = ".description.json"
@@ -31,6 +31,8 @@ class FileType:
     part: str | None = None
     # The file and its description in one archive.
     zipped: bool = False
+    # What Excel cannot hold goes on in further columns and sheets. Otherwise it is refused.
+    continued: bool = False
 
     @classmethod
     def of(cls, file_name: str) -> Self:
@@ -65,9 +67,11 @@ def save(home: Home, export: Export, file: Path) -> list[str]:
     return [*description["remarks"]]
 
 
-def write(home: Home, export: Export, file: IO[bytes], file_name: str) -> dict[str, Any]:
+def write(
+    home: Home, export: Export, file: IO[bytes], file_name: str, *, continued: bool = False
+) -> dict[str, Any]:
     """Write what a file of this name holds, and return its description."""
-    form = FileType.of(file_name)
+    form = replace(FileType.of(file_name), continued=continued)
     if not form.zipped:
         return _write_bare(home, export, file, form)
     inner = file_name[: -len(".zip")]
@@ -89,7 +93,8 @@ def _write_bare(home: Home, export: Export, file: IO[bytes], form: FileType) -> 
     tables = _chosen(content, form)
     description, rows = _described(export, form, tables), next(iter(tables.values()))
     if form.format == "xlsx":
-        write_xlsx(file, {name.title(): rows for name, rows in tables.items()}, _json(description))
+        sheets = {name.title(): rows for name, rows in tables.items()}
+        write_xlsx(file, continue_sheets(sheets) if form.continued else sheets, _json(description))
     elif form.format == "parquet":
         write_parquet(file, rows, _json(description))
     elif form.format == "jsonl":
@@ -105,6 +110,8 @@ def _chosen(content: Rows | Graph, form: FileType) -> dict[str, Rows]:
     tables = tables_of(content)
     if form.part in tables:
         return {form.part: tables[form.part]}
+    if form.part == "pages":
+        raise InputError("Only a link graph has `pages`, and they cannot be shared.")
     return {name: tables[name] for name in (("edges", "nodes") if form.format == "xlsx" else ("edges",))}
 
 

@@ -49,7 +49,18 @@ _PARTS = ("what", "simulated", "exported_at", "code_version", "not_observable")
 _WORDS = """platform stage state outcome study check_name description unit batch_id last_failed_batch
     code_versions failed_checks""".split()  # noqa: SIM905
 _NAMES = ("source", "account_id", "given_as", "graph", "collection", "subject")
-_OF_A_PAGE = ("table", "policy", "state", "show", "cause", "certainty", "window", "stage", "counting")
+_OF_A_PAGE = (
+    "table",
+    "policy",
+    "state",
+    "show",
+    "cause",
+    "certainty",
+    "window",
+    "stage",
+    "counting",
+    "top_by",
+)
 _QUOTED = re.compile(r"""(?s)'(?:[^']|'')*'|\$(\w*)\$.*?\$\1\$|--[^\n]*|/\*.*?\*/|\b\d{5,}\b""")
 
 Contents = Literal["everything", "shared", "ids"]
@@ -160,6 +171,7 @@ def _read_by(con: Connection, query: str) -> list[ExportQuery]:
 def _take(home: Home, con: Connection, wanted: ExportQuery) -> _Unshared:
     tables = [public_tables()[name] for name in wanted.tables if name in public_tables()]
     known = {column.name: column.share for table in tables for column in table.columns}
+    known |= {column.name: column.share for column in wanted.added}
     columns = [row[0] for row in con.execute(f"DESCRIBE {wanted.query}", wanted.parameters).fetchall()]
     rules = {column: known[column] for column in columns if known.get(column, Share.OMIT) != Share.OMIT}
     if not rules:

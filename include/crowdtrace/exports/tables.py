@@ -22,6 +22,7 @@ from crowdtrace.privacy.opted_out import (
 )
 from crowdtrace.store.read_only import require_select
 from crowdtrace.store.sql import Connection, Parameters, identifier
+from crowdtrace.store.tables import Column
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class ExportQuery:
     accounts: str | None = None
     remarks: tuple[str, ...] = ()
     origin: dict[str, Any] | None = None
+    # The columns that it has besides those of its tables, for their rules of sharing.
+    added: tuple[Column, ...] = ()
 
     def scope(self, con: Connection) -> Scope:
         read = [f"FROM {table}" for table in self.tables] or [self.query]

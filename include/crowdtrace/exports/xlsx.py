@@ -1,4 +1,4 @@
-"""Excel workbooks. Text is always written as text, and what does not fit is refused, never cut."""
+"""Excel workbooks. Text is always written as text. What does not fit is refused or continued, never cut."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -18,6 +18,8 @@ from crowdtrace.exports.table_formats import is_plain, is_text, with_text
 MOST_ROWS = 2**20 - 1
 _MOST_COLUMNS = 2**14
 _LONGEST_CELL = 2**15 - 1
+# Excel counts an emoji twice, so only a text of over half the limit can be too long.
+_SAFE_LENGTH = _LONGEST_CELL // 2
 # Excel keeps 15 digits of a number.
 _EXACT_BELOW = 10**15
 _OTHERWISE = "Export to CSV, JSON Lines or Parquet, which have no such limit"
@@ -48,22 +50,79 @@ def write_xlsx(file: IO[bytes], sheets: Mapping[str, Rows], description: str) ->
             raise error.args[0] from error
 
 
+def continue_sheets(sheets: Mapping[str, Rows]) -> dict[str, Rows]:
+    """The same rows, with further columns for long texts and further sheets for many rows."""
+    fitted = {}
+    for title, whole in sheets.items():
+        rows = _continue_cells(whole)
+        for number, start in enumerate(range(0, max(rows.count, 1), MOST_ROWS), 1):
+            fitted[_continuation(title, number)] = _one_sheet(rows, start)
+    return fitted
+
+
+def _continuation(name: str, number: int) -> str:
+    return name if number == 1 else f"{name} (part {number})"
+
+
+def _one_sheet(rows: Rows, start: int) -> Rows:
+    def batches() -> Iterator[pa.RecordBatch]:
+        before = 0
+        for batch in rows.batches():
+            first, end = max(start - before, 0), min(start + MOST_ROWS - before, batch.num_rows)
+            if first < end:
+                yield batch.slice(first, end - first)
+            before += batch.num_rows
+
+    return Rows(rows.schema, min(rows.count - start, MOST_ROWS), batches)
+
+
+def _continue_cells(rows: Rows) -> Rows:
+    longest: dict[str, int] = {}
+    for _, name, text in _long_cells(rows):
+        longest[name] = max(longest.get(name, 0), len(text))
+    if not longest:
+        return rows
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for table in with_text(rows, _is_native):
+            columns = {}
+            for name, column in zip(table.column_names, table.columns, strict=True):
+                columns[name] = column
+                for number, start in enumerate(range(0, longest.get(name, 0), _SAFE_LENGTH), 1):
+                    piece = pc.utf8_slice_codeunits(
+                        column.cast(pa.large_string()), start, start + _SAFE_LENGTH
+                    )
+                    columns[_continuation(name, number)] = piece
+            yield from pa.table(columns).to_batches()
+
+    return Rows(next(batches()).schema, rows.count, batches)
+
+
 def _check_cells(rows: Rows) -> None:
     """Before the slow part begins."""
+    for row, name, text in _long_cells(rows):
+        raise InputError(
+            f"Row {row:,} has {_length(text):,} characters in {name!r}, and an Excel "
+            f"cell holds {_LONGEST_CELL:,}, so nothing was written. {_OTHERWISE}."
+        )
+
+
+def _long_cells(rows: Rows) -> Iterator[tuple[int, str, str]]:
+    """The row's number, the column and the text of each cell that Excel cannot hold."""
     before = 0
     for table in with_text(rows, _is_native):
         for name, column in zip(table.column_names, table.columns, strict=True):
             if not is_text(column.type):
                 continue
-            # Excel counts an emoji twice, so only a text of over half the limit can be too long.
-            long = pc.greater(pc.utf8_length(column.cast(pa.large_string())), _LONGEST_CELL // 2)
+            long = pc.greater(pc.utf8_length(column.cast(pa.large_string())), _SAFE_LENGTH)
             for place in pc.indices_nonzero(long).to_pylist():
-                if (length := len(column[place].as_py().encode("utf-16-le")) // 2) > _LONGEST_CELL:
-                    raise InputError(
-                        f"Row {before + place + 1:,} has {length:,} characters in {name!r}, and an Excel "
-                        f"cell holds {_LONGEST_CELL:,}, so nothing was written. {_OTHERWISE}."
-                    )
+                if _length(text := column[place].as_py()) > _LONGEST_CELL:
+                    yield before + place + 1, name, text
         before += table.num_rows
+
+
+def _length(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
 
 
 class _Sheet:
@@ -129,5 +188,5 @@ def _moment(microseconds: int | None) -> datetime | str | None:
 
 
 def _lines(text: str) -> Iterator[str]:
-    width = _LONGEST_CELL // 2
+    width = _SAFE_LENGTH
     return (line[start : start + width] for line in text.split("\n") for start in range(0, len(line), width))

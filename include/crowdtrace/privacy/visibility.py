@@ -209,6 +209,15 @@ def with_reasons(rows: str, columns: set[str], comments: str = "comments") -> st
     return f"(SELECT r.*, coalesce({', '.join(reasons)}) AS withheld FROM {rows} r)"
 
 
+def withheld_posts() -> str:
+    """SQL for the row number, as `place`, of each post whose text is `withheld`. Few are, so it is quick."""
+    doubtful = f"""(
+        SELECT rowid AS place, {_POST}, author_id FROM posts
+        WHERE post_id IN (SELECT id FROM withdrawn_posts) OR account_id IN (SELECT id FROM withdrawn_accounts)
+            OR author_id IN (SELECT id FROM withdrawn_accounts))"""
+    return f"(SELECT place, withheld FROM {with_reasons(doubtful, {'author_id'})} WHERE withheld IS NOT NULL)"
+
+
 def _why(kind: str, subject: str) -> str:
     return f"(SELECT why FROM withdrawn_{kind} w WHERE w.platform = r.platform AND w.id = {subject})"
 

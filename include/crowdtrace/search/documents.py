@@ -149,6 +149,12 @@ def key_of(document: Document) -> str:
     return key
 
 
+def key_in(order: str) -> tuple[str, str, str]:
+    """A post's platform, account and id, from its value of ORDER_FIELD."""
+    platform, account_id, post_id = order[16:].split("\0", 2)
+    return platform, account_id, post_id
+
+
 def matching(term: Term) -> Query:
     if term.kind == "text":
         query = _containing(_spelled(term.value))

@@ -1,11 +1,8 @@
 """Searching posts and comments, by their words, tags, links, account, date and cause."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
-from urllib.parse import unquote
 
 from tantivy import Occur, Query, Searcher
 
@@ -13,12 +10,14 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Cause
 from crowdtrace.core.time import Window
+from crowdtrace.platforms.stored_accounts import bare_name, find_accounts
 from crowdtrace.privacy.visibility import OPTED_OUT, is_hidden
 from crowdtrace.search.documents import (
     ORDER_FIELD,
     Date,
     dated_in,
     deleted_by,
+    key_in,
     matching,
     of_account_ids,
     of_account_named,
@@ -43,11 +42,6 @@ FIELDS = (
 # Also in each result when comments are searched, and None for a post.
 COMMENT_FIELDS = ("comment_id", "author_id", "author_handle")
 _ALL_TIME = Window()
-_IN_ADDRESS = re.compile(r"(?:at://|(?:https?://)?[^/\s]+/profile/)([^/?#\s]+).*", re.IGNORECASE)
-_KNOWN_AS = """
-SELECT account_id FROM accounts WHERE lower($name) IN (lower(account_id), lower(ltrim(handle, '@')))
-UNION SELECT account_id FROM source_accounts WHERE lower($name) = lower(given_as) AND account_id IS NOT NULL
-"""
 
 
 @dataclass(frozen=True)
@@ -108,6 +102,21 @@ def search(
     return Results(total, [_as_shown(post, fields, reveal) for post in posts])
 
 
+def find_keys(
+    home: Home, text: str, account_ids: Sequence[str] | None, window: Window, limit: int
+) -> tuple[int, list[tuple[str, str, str]]]:
+    """How many posts match, and the keys of the newest. It reads no document, so it can take many."""
+    conditions = [_any_of(map(matching, group)) for group in parse_query(text)] or [Query.all_query()]
+    if account_ids is not None:
+        conditions.append(of_account_ids(account_ids))
+    if window != _ALL_TIME:
+        conditions.append(dated_in(window, "created"))
+    query = Query.boolean_query([(Occur.Must, condition) for condition in conditions])
+    searcher = current_searcher(home)
+    found: Any = searcher.search(query, min(limit, searcher.num_docs + 1), order_by_field=ORDER_FIELD)
+    return found.count, [key_in(order) for order, _ in found.hits]
+
+
 def _any_of(queries: Iterable[Query]) -> Query:
     first, *others = queries
     return Query.boolean_query([(Occur.Should, query) for query in (first, *others)]) if others else first
@@ -123,24 +132,15 @@ def _as_shown(post: dict[str, Any], fields: Sequence[str], reveal: bool) -> dict
 
 
 def of_account(home: Home, searcher: Searcher, typed: str) -> Query:
-    """`typed` is an id, a handle or an address. An unknown one is an error, lest it look like no hits."""
+    """`typed` is as for `find_accounts`. An unknown account is an error, lest it look like no hits."""
     check_unicode(typed)
-    name = _bare(typed)
-    # An exact id comes first: on some platforms, ids differ only in case.
+    name = bare_name(typed)
+    # The index answers without the store. An exact id comes first, as some ids differ only in case.
     for query in (of_account_ids([typed, name]), of_account_named(name)):
         if searcher.search(query, 1, count=False).hits:
             return query
-    # It may have no posts, or have changed its handle since a source named it.
     with reading(home) as con:
-        account_ids = [row[0] for row in con.execute(_KNOWN_AS, {"name": name}).fetchall()]
-    if not account_ids:
+        accounts = find_accounts(con, typed)
+    if not accounts:
         raise InputError(f"The store has no account with the id or handle {typed[:100]!r}.")
-    return of_account_ids(account_ids)
-
-
-def _bare(typed: str) -> str:
-    # Apps wrap handles in invisible direction marks, and they come along when copied.
-    name = "".join(c for c in typed if unicodedata.category(c) != "Cf").strip()
-    if in_address := _IN_ADDRESS.fullmatch(name):
-        name = unquote(in_address[1])
-    return name.removeprefix("@")
+    return of_account_ids([account.account_id for account in accounts])

@@ -11,7 +11,7 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
 from crowdtrace.core.errors import CrowdtraceError, StoreError
-from crowdtrace.web.toolkit.context import SettingsError, Visitor, check_change
+from crowdtrace.web.toolkit.context import SettingsError, Visitor, check_change, explain
 from crowdtrace.web.toolkit.navigation import all_pages
 from crowdtrace.web.toolkit.render import link, render, static_router
 
@@ -89,10 +89,7 @@ def _explain_problems(app: FastAPI, login_url: str) -> None:
 
     @app.exception_handler(RequestValidationError)
     def misaddressed(request: Request, error: RequestValidationError) -> Response:
-        problems = (
-            f"{problem['loc'][-1]}: {problem['msg'].removeprefix('Value error, ')}".removeprefix("query: ")
-            for problem in error.errors()
-        )
+        problems = (": ".join(filter(None, explain(problem))) for problem in error.errors())
         return _page(request, 400, "This address cannot be used", "\n".join(problems))
 
     @app.exception_handler(SettingsError)

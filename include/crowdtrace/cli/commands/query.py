@@ -20,7 +20,11 @@ from crowdtrace.store.read_only import require_select
 @click.command()
 @click.argument("text")
 @click.option(
-    "--account", "accounts", multiple=True, metavar="ACCOUNT", help="Only this id or handle. Repeatable."
+    "--account",
+    "accounts",
+    multiple=True,
+    metavar="ACCOUNT",
+    help="Only this id, handle, URL or name. Repeatable.",
 )
 @click.option("--since", type=to_instant, metavar="DATE", help="Only posts from this UTC date or time on.")
 @click.option("--until", type=to_instant, metavar="DATE", help="Only posts before this UTC date or time.")

@@ -31,6 +31,18 @@ def current_edition(con: Connection, name: str) -> dict[str, Any]:
     raise InputError(f"There is no graph {name!r}. Graphs: {known}.")
 
 
+def list_editions(con: Connection, name: str) -> list[dict[str, Any]]:
+    """The editions that can be opened, newest first. Of a crawl that was continued, that is the last."""
+    return records(
+        con,
+        """FROM graph_editions WHERE graph = ?
+        QUALIFY row_number() OVER (
+            PARTITION BY coalesce(crawl_id, edition) ORDER BY observed_at DESC, edition DESC) = 1
+        ORDER BY observed_at DESC, edition DESC""",
+        [name],
+    )
+
+
 def list_graphs(con: Connection) -> list[dict[str, Any]]:
     return records(
         con,

@@ -18,6 +18,7 @@ PAGE_COLUMNS = """url, status, depth, outcome, problem, detail, node, found_on, 
     content_type, bytes, wordpress, fields, strftime(fetched_at, '%Y-%m-%dT%H:%M:%SZ') AS fetched_at,
     warc_file, record_id"""
 _DRAWING_SIZE = 2000
+_OF_ANY_EDITION = ("edition_pages", "edition_nodes", "graph_editions")
 # A number with a leading zero, or with more digits than a double holds, is a code.
 _WHOLE = r"-?(0|[1-9]\d{0,14})"
 _DECIMAL = rf"{_WHOLE}(\.\d+([eE][-+]?\d\d?)?|[eE][-+]\d\d?)?"
@@ -94,21 +95,26 @@ def _nodes(graph: LinkGraph, kept: str, attributes: dict[str, str]) -> str:
 
 class _Options(BaseModel):
     nodes: Literal["all", "ranked"] = "all"
+    edition: str | None = None
 
 
 def _read_named(home: Home, con: Connection, name: str, options: _Options) -> Callable[[], Export]:
-    return read_links(home, LinkGraph(con, name), only_ranked=options.nodes == "ranked")
+    return read_links(home, LinkGraph(con, name, options.edition), only_ranked=options.nodes == "ranked")
 
 
 def _gaps(scope: Scope) -> dict[str, str]:
     gaps = {}
     if scope.tables_with("edition"):
+        # The views have only the current editions.
+        pages, nodes, graphs = (
+            _OF_ANY_EDITION if "edition" in scope.values else ("web_pages", "nodes", "graphs")
+        )
         gaps["pages_not_read"] = f"""SELECT graph, outcome, problem, count(*) AS pages
-            FROM {scope.rows("web_pages")} WHERE problem IS NOT NULL GROUP BY ALL"""
+            FROM {scope.rows(pages)} WHERE problem IS NOT NULL GROUP BY ALL"""
         gaps["nodes_not_read"] = f"""SELECT graph, state, count(*) AS nodes
-            FROM {scope.rows("nodes")} WHERE state IN ('failed', 'not fetched') GROUP BY ALL"""
+            FROM {scope.rows(nodes)} WHERE state IN ('failed', 'not fetched') GROUP BY ALL"""
         gaps["interactions_not_covered"] = f"""SELECT graph, interactions, interactions_covered
-            FROM {scope.rows("graphs")} WHERE interactions_covered < interactions"""
+            FROM {scope.rows(graphs)} WHERE interactions_covered < interactions"""
     return gaps
 
 

@@ -1,4 +1,4 @@
-"""The current edition of a link graph with its ranking, as the pages and the downloads read it."""
+"""An edition of a link graph with its ranking, as the pages and the downloads read it."""
 
 import hashlib
 import json
@@ -6,9 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
-from crowdtrace.features.links.editions import current_edition
+from crowdtrace.features.links.editions import current_edition, list_editions
 from crowdtrace.features.links.options import SAMPLED
 from crowdtrace.features.links.ranking.groups import COMMUNITY
 from crowdtrace.privacy.opted_out import OPTED_OUT_NODES
@@ -21,12 +22,22 @@ _ENDS = {"edition_nodes": ("node",), "ranking_scores": ("node",), "edition_links
 
 
 class LinkGraph:
-    def __init__(self, con: Connection, name: str) -> None:
+    def __init__(self, con: Connection, name: str, edition: str | None = None) -> None:
+        """By default, the current edition."""
         self.con = con
-        self.edition = current_edition(con, name)
-        self.name: str = self.edition["graph"]
+        self.name: str = current_edition(con, name)["graph"]
+        self.editions = list_editions(con, self.name)
+        asked = [row for row in self.editions if edition in (None, row["edition"])]
+        if not asked:
+            known = ", ".join(row["edition"] for row in self.editions)
+            raise InputError(f"{self.name} has no edition {edition!r}. Editions: {known}.")
+        self.edition = asked[0]
+        self.is_current = self.edition is self.editions[0]
+        # The parameters that lead to it on the pages.
+        self.address = {"graph": self.name, "edition": None if self.is_current else edition}
+        ranked = "FROM internal.edition_rankings WHERE graph = ? AND edition = ?"
         # None until the edition is ranked.
-        self.ranking = next(iter(records(con, "FROM rankings WHERE graph = ?", [self.name])), None)
+        self.ranking = next(iter(records(con, ranked, [self.name, self.edition["edition"]])), None)
         self.options: dict[str, Any] = json.loads(self.ranking["settings"]) if self.ranking else {}
         self._opted_out = f"""SELECT node FROM {OPTED_OUT_NODES}
             WHERE graph = {literal(self.name)} AND edition = {literal(self.edition["edition"])}"""

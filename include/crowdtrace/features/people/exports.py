@@ -68,9 +68,7 @@ def read_people(corpus: Corpus, query: GraphQuery, *, dynamic: bool = False) -> 
 def _graph(graph: PersonGraph, min_edge: float, dynamic: bool) -> Graph:
     """If `dynamic`, a pair is still one edge, with a spell for each window that it is in."""
     windows = graph.dynamic.at_least(min_edge)
-    whole = graph.static.at_least(min_edge)
-    if dynamic:
-        whole = graph.static.keeping(graph.static.edges.join(windows.edges, PAIR, "semi"))
+    whole = graph.in_any_window(min_edge) if dynamic else graph.static.at_least(min_edge)
     whole = whole.heaviest_first()
     community = pl.col("name").replace_strict(communities(whole.edges), return_dtype=pl.Int64)
     nodes = whole.nodes.select(

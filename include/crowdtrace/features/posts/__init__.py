@@ -25,16 +25,19 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
     from crowdtrace.features.posts.pages import PAGES
     from crowdtrace.features.posts.pages.groups import ATTRIBUTE_VALUES, OF_ATTRIBUTE, Groups, read_groups
-    from crowdtrace.features.posts.pages.overview import read_overview
+    from crowdtrace.features.posts.pages.overview import list_account_figures, read_overview
     from crowdtrace.features.posts.pages.posts import PostKey, describe_posts
     from crowdtrace.features.posts.pages.selection import (
         ACCOUNT_NAMES,
-        OF_ACCOUNT,
         OF_SOURCE,
         SOURCE_BATCHES,
+        SearchText,
         Selection,
+        account_ids,
         accounts_chosen,
         read_choices,
+        selecting,
+        with_handles,
     )
     from crowdtrace.features.posts.pages.whole_post import THIS_POST
     from crowdtrace.features.posts.part_tables import TABLES

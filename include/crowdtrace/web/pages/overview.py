@@ -11,7 +11,7 @@ from pydantic import PositiveInt
 
 from crowdtrace.core.features import offered
 from crowdtrace.exports.tables import whole_table
-from crowdtrace.features.posts import read_overview
+from crowdtrace.features.posts import list_account_figures, read_overview, with_handles
 from crowdtrace.privacy.opted_out import HELD_OF_OPTED_OUT, count_opted_out
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records
@@ -23,7 +23,13 @@ from crowdtrace.web.toolkit.render import render
 router = APIRouter()
 
 _Table = Literal[
-    "accounts", "account_counts", "source_accounts", "list_members", "post_coverage", "collections"
+    "accounts",
+    "account_counts",
+    "source_accounts",
+    "list_members",
+    "post_coverage",
+    "collections",
+    "account_figures",
 ]
 
 
@@ -42,8 +48,12 @@ def overview(request: Request, home: CurrentHome, view: Annotated[View, Query()]
 
 
 @router.get("/export")
-def export(table: Annotated[str, asked_table(_Table)], file: AskedDownload) -> Response:
-    return file.of(lambda con: whole_table(con, table))
+def export(home: CurrentHome, table: Annotated[str, asked_table(_Table)], file: AskedDownload) -> Response:
+    if table == "account_figures":
+        return file.of(lambda con: list_account_figures(con, home))
+    if table in ("accounts", "collections"):
+        return file.of(lambda con: whole_table(con, table))
+    return file.of(lambda con: with_handles(whole_table(con, table)))
 
 
 def _read_opted_out(con: Connection, number: int) -> Paged:

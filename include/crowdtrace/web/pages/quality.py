@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, Form, HTTPException, Query, Request, Response
 from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import AfterValidator, PositiveInt
@@ -230,7 +230,9 @@ class ReportView(Parameters):
 
 
 @router.get("")
-def batches(request: Request, home: CurrentHome, filters: Annotated[BatchFilters, Query()]) -> Response:
+def batches(
+    request: Request, home: CurrentHome, filters: Annotated[BatchFilters, Depends(BatchFilters.from_form)]
+) -> Response:
     today = utc_now().date()
     first_day = today - timedelta(days=_DAYS_SHOWN - 1)
     # Staging is listed before the store is read, so a batch that is published meanwhile is not missed.
@@ -289,7 +291,13 @@ def decide(
     state: Annotated[Literal["released", "rejected"], Form()],
     reason: Annotated[str, Form(max_length=2000)] = "",
 ) -> Response:
-    _show_failure(batch_id, runner.decide(Batch(home, batch_id), state, visitor.name, reason))
+    try:
+        _show_failure(batch_id, runner.decide(Batch(home, batch_id), state, visitor.name, reason))
+    except InputError:
+        # A double click sends the form twice, and the first has done what the second asks.
+        stands = _find(home, batch_id).batch
+        if (stands["state"], stands.get("decided_by")) != (state, visitor.name):
+            raise
     return RedirectResponse(link(request, f"quality/{batch_id}"), 303)
 
 

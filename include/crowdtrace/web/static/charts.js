@@ -8,7 +8,7 @@
     const style = getComputedStyle(element);
     const colour = (name) => style.getPropertyValue(`--${name}`).trim();
     const { data, layout } = JSON.parse(element.dataset.chart);
-    const traces = data.map(({ tone, ...trace }) => {
+    const traces = data.map(({ tone, links, ...trace }) => {
       const color = colour(tone);
       const marker = { color, ...trace.marker };
       return { cliponaxis: false, ...trace, marker, line: { color, width: 2.5, ...trace.line } };
@@ -59,6 +59,11 @@
       },
       { displayModeBar: false, responsive: true, showTips: false },
     );
+    element.removeAllListeners("plotly_click");
+    element.on("plotly_click", ({ points: [point] }) => {
+      const address = data[point.curveNumber].links?.[point.pointIndex];
+      if (address) location.assign(address);
+    });
   };
 
   const drawAll = async () => {

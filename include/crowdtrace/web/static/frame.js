@@ -1,4 +1,4 @@
-// Living in Airflow's frame: its theme, and its ban on opening other windows.
+// Living in Airflow's frame: its theme, its address, and its ban on opening other windows.
 // This runs before the first paint, so that a dark page never flashes white.
 "use strict";
 {
@@ -17,7 +17,30 @@
   followTheme();
   system.addEventListener("change", followTheme);
 
+  // Airflow opens each entry at its first page, so the view waits after the # of Airflow's own address.
+  const keepView = () => {
+    const { location: outer, history: outerHistory } = window.parent;
+    const base = new URL(root.dataset.root, location.href).href;
+    const isNewlyOpened = frameElement.dataset.openedAt !== outer.pathname;
+    frameElement.dataset.openedAt = outer.pathname;
+    // Whatever a link has put there, only our own pages may open.
+    const kept = new URL(base + outer.hash.slice(2)).href;
+    if (isNewlyOpened && outer.hash.startsWith("#/") && kept.startsWith(base) && kept !== location.href) {
+      location.replace(kept);
+      return;
+    }
+    const note = () => {
+      if (frameElement.dataset.openedAt !== outer.pathname || !("canReload" in root.dataset)) return;
+      const address = `${outer.pathname}${outer.search}#/${location.href.slice(base.length)}`;
+      outerHistory.replaceState(outerHistory.state, "", address);
+    };
+    if (!isNewlyOpened) note();
+    addEventListener("pageshow", ({ persisted }) => persisted && note());
+    for (const event of ["hashchange", "viewchange"]) addEventListener(event, note);
+  };
+
   if (airflow) {
+    keepView();
     root.classList.add("framed");
     new MutationObserver(followTheme).observe(airflow, { attributeFilter: ["class"] });
 

@@ -12,7 +12,7 @@ SHARE_AXIS = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1.03]}
 COUNT_AXIS = {"tickformat": ",d", "rangemode": "tozero"}
 TIME_AXIS = {"type": "date", "title": {"text": "Time (UTC)"}, "showgrid": False}
 DAY_BAR_WIDTH_MS = 0.75 * 86_400_000
-# As many lines or stacked bars as the style sheet has colours for.
+# The most lines or stacked bars in a chart. The style sheet has twice as many colours, for two charts.
 MOST_SERIES = 6
 
 
@@ -23,7 +23,10 @@ def label(name: str, simulated: bool = False) -> str:
 
 
 def trace(kind: str, name: str, points: Iterable[tuple[Any, Any]], **options: Any) -> Trace:
-    """`name` is a label. The option `tone` names a colour of the style sheet; by default they take turns."""
+    """`name` is a label. The option `tone` names a colour of the style sheet; by default they take turns.
+
+    The option `links` has the address that a click on each point opens.
+    """
     pairs = [[value.isoformat() if isinstance(value, date) else value for value in pair] for pair in points]
     return {"type": kind, "name": name, "x": [x for x, _ in pairs], "y": [y for _, y in pairs], **options}
 

@@ -1,7 +1,10 @@
 """What a route is given: the visitor, the home, and its checked query parameters."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from datetime import date, timedelta
+from typing import Annotated, Any, Self, get_origin
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
@@ -9,6 +12,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
+from crowdtrace.core.time import to_instant
 
 # A publish waits for the pages that are being read, and new pages wait for both.
 _LONGEST_WAIT_SECONDS = 30
@@ -32,16 +36,59 @@ def _home_with_short_wait() -> Home:
 CurrentHome = Annotated[Home, Depends(_home_with_short_wait)]
 
 
+class FieldError(ValueError):
+    """A fault that a check of the whole form finds in one of its fields."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+def explain(problem: Mapping[str, Any]) -> tuple[str, str]:
+    """The parameter that one of pydantic's errors is about, if any, and what is wrong with it."""
+    if isinstance(cause := problem.get("ctx", {}).get("error"), FieldError):
+        return cause.field, str(cause)
+    names = [part for part in problem["loc"] if isinstance(part, str) and part not in ("query", "body")]
+    return names[-1] if names else "", problem["msg"].removeprefix("Value error, ")
+
+
 class Parameters(BaseModel):
-    """A form sends its blank fields too. They stand for the default."""
+    """A form sends its blank fields too. They stand for the default.
+
+    A model with `until`, which is not included, also takes `last_day`, which is. Forms send that.
+    """
 
     @classmethod
     def from_request(cls, request: Request) -> Self:
         """For a feature's part of a page, whose parameters the route does not declare."""
         try:
-            return cls.model_validate(dict(request.query_params))
+            return cls.model_validate(cls._given(request))
         except ValidationError as error:
             raise RequestValidationError(error.errors()) from error
+
+    @classmethod
+    def from_form(cls, request: Request) -> Self:
+        """The dependency of a page with a form. It leaves out a faulty field, which the page then marks.
+
+        A download must not use it, as its file could not say that a filter was left out.
+        """
+        given = cls._given(request)
+        request.state.faults = {}
+        while True:
+            try:
+                return cls.model_validate(given)
+            except ValidationError as error:
+                faults = dict(map(explain, error.errors()))
+                if not faults.keys() <= given.keys():
+                    raise RequestValidationError(error.errors()) from error
+                request.state.faults |= faults
+                given = {name: value for name, value in given.items() if name not in faults}
+
+    @classmethod
+    def _given(cls, request: Request) -> dict[str, Any]:
+        lists = {name for name, field in cls.model_fields.items() if get_origin(field.annotation) is list}
+        query = request.query_params
+        return {name: query.getlist(name) if name in lists else query[name] for name in query}
 
     @property
     def changed(self) -> set[str]:
@@ -51,12 +98,36 @@ class Parameters(BaseModel):
     @property
     def asked(self) -> dict[str, Any]:
         """What an export's description says of them."""
-        return self.model_dump(mode="json", exclude_none=True, exclude={"page"})
+        given = self.model_dump(mode="json", exclude_none=True, exclude={"page"})
+        return {name: value for name, value in given.items() if value != []}
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_blank(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in values.items() if value != ""}
+    def _read_form(cls, values: dict[str, Any]) -> dict[str, Any]:
+        given = {name: value for name, value in values.items() if not _is_blank(value)}
+        if "last_day" in given and "until" in cls.model_fields:
+            given["until"] = _day_after(given.pop("last_day"), given.get("since"), given.get("until"))
+        return given
+
+
+def _is_blank(value: object) -> bool:
+    return isinstance(value, str) and not value.strip()
+
+
+def _day_after(last_day: str, since: object, until: object) -> str | None:
+    if until:
+        raise FieldError("last_day", "Give the last day or `until`, and not both.")
+    try:
+        day = date.fromisoformat(last_day.strip())
+    except ValueError:
+        raise FieldError("last_day", f"{last_day[:40]!r} is not a day like 2026-03-31.") from None
+    first = date.min
+    # The field `since` reports its own fault.
+    with suppress(ValueError):
+        first = to_instant(since).date()
+    if day < first:
+        raise FieldError("last_day", "The last day is before the first.")
+    return None if day == date.max else (day + timedelta(days=1)).isoformat()
 
 
 @dataclass(frozen=True)

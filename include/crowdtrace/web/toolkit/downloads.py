@@ -49,7 +49,8 @@ class Download:
         if self.ending == PROVENANCE:
             return attachment(file_name, export.provenance().encode())
         file = TemporaryFile(dir=self.audience.home.folder("tmp"))  # noqa: SIM115
-        write(self.audience.home, export, file, file_name)
+        # A form cannot know beforehand what Excel will not hold.
+        write(self.audience.home, export, file, file_name, continued=True)
         return file_attachment(file_name, file)
 
 

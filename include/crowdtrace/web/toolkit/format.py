@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from crowdtrace.core.text import counted, to_the_minute
 from crowdtrace.core.time import utc_now
@@ -34,6 +34,17 @@ def moment(at: datetime | None) -> str:
 def second(at: datetime | None) -> str:
     """For the ends of an interval, which a cut to the minute would move."""
     return f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC" if at else _UNKNOWN
+
+
+def first_day(since: date | None) -> date | None:
+    return since.date() if isinstance(since, datetime) else since
+
+
+def last_day(until: date | None) -> date | None:
+    """The last day of which a period that ends before `until` has a part."""
+    # On a plain date, any length of under a day counts as none.
+    step = timedelta(microseconds=1) if isinstance(until, datetime) else timedelta(days=1)
+    return first_day(until - step) if until and first_day(until) != date.min else first_day(until)
 
 
 def ago(at: datetime) -> str:
@@ -70,10 +81,12 @@ def is_web_address(text: str | None) -> bool:
     return bool(text and re.fullmatch(r"https?://[^\s/\\]\S*", text, re.IGNORECASE))
 
 
-FILTERS: dict[str, Callable[..., str]] = {
+FILTERS: dict[str, Callable[..., object]] = {
     **{
         function.__name__: function
         for function in (number, counted, percent, moment, second, ago, duration, hours, weight, plain)
     },
+    "first_day": first_day,
+    "last_day": last_day,
     "measure": format_measure,
 }

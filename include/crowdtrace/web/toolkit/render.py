@@ -80,15 +80,21 @@ def static_text(name: str) -> str:
 
 def render(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
     path = request.url.path.removeprefix(link(request, ""))
+    faults = _faults(request)
     page = _TEMPLATES.get_template(template).render(
         visitor=request.state.visitor,
         section=path.partition("/")[0],
         link=partial(link, request),
-        here=partial(_here, request),
-        given=request.query_params.multi_items(),
+        here=partial(here, request),
+        given=_applied(request),
+        typed=request.query_params,
+        faults=faults,
+        # A field takes its fault out of this. The frame of the page lists the rest.
+        unmarked_faults=dict(faults),
+        can_reload=request.method == "GET",
         **values,
     )
-    return HTMLResponse(page, status)
+    return HTMLResponse(page, 400 if faults and status == 200 else status)
 
 
 def link(request: Request, path: str, /, **query: object) -> str:
@@ -96,10 +102,19 @@ def link(request: Request, path: str, /, **query: object) -> str:
     return f"{request.scope.get('root_path', '')}/{path}{'?' if given else ''}{given}"
 
 
-def _here(request: Request, /, **changes: object) -> str:
+def here(request: Request, /, **changes: object) -> str:
     """This page with some parameters changed. None removes one."""
     query = [
-        *(pair for pair in request.query_params.multi_items() if pair[0] not in changes),
+        *(pair for pair in _applied(request) if pair[0] not in changes),
         *changes.items(),
     ]
-    return "?" + urlencode([(name, value) for name, value in query if value not in (None, "")])
+    return "?" + urlencode([(name, value) for name, value in query if value not in (None, "")], doseq=True)
+
+
+def _faults(request: Request) -> dict[str, str]:
+    """What `Parameters.from_form` has left out, and why."""
+    return getattr(request.state, "faults", {})
+
+
+def _applied(request: Request) -> list[tuple[str, str]]:
+    return [pair for pair in request.query_params.multi_items() if pair[0] not in _faults(request)]

@@ -8,19 +8,20 @@ import json
 import re
 import shutil
 from unittest.mock import ANY
+from zipfile import ZipFile
 
 import networkx as nx
 import pytest
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.home import Home
-from crowdtrace.features.links.pages import links as links_page
+from crowdtrace.features.links.pages import drawing as drawing_page
 from crowdtrace.store.connection import writing
 from tests.features.links.crawl.sites import Site, blog, crawl, linking
 from tests.features.links.link_graphs import NODES, bring, bring_text, rank
 from tests.net.scripted import FakeClock, reply
 from tests.support import configure, query
-from tests.web.pages import charts, follow, rows, text
+from tests.web.pages import charts, follow, part, rows, text
 
 FORMATS = ("gexf", "graphml", "edges.csv", "nodes.csv", "pages.csv", "provenance.json")
 ODD_NAMES = ["<a href=", 'A & "B"', "bell\a", "=1+1"]
@@ -109,8 +110,8 @@ def test_sorting_filtering_and_regrouping(client, site):
 
 def test_estimates_samples_and_early_stops_are_labelled(client, home, site, monkeypatch):
     rank(home, "ring", iterations=2, sample=3)
-    monkeypatch.setattr(links_page, "MOST_POINTS", 4)
-    monkeypatch.setattr(links_page, "MOST_LINKS_DRAWN", 2)
+    monkeypatch.setattr(drawing_page, "MOST_POINTS", 4)
+    monkeypatch.setattr(drawing_page, "MOST_LINKS_DRAWN", 2)
     page = client.get("links?graph=ring")
     for words in ("Urank has not converged", "Betweenness (estimate)", "a sample of 3 of", "2 of 5 links"):
         assert words in text(page)
@@ -258,3 +259,31 @@ def test_downloads_name_their_origin_mark_the_unfetched_and_survive_a_rebuild(cl
     crawl(Home(home.path), FakeClock(), rebuild=True)
     assert query(home, "SELECT count(*) FROM graph_editions WHERE graph = 'web'") == [(2,)]
     assert {form: download(client, "web", form) for form in FORMATS} == before
+
+
+def test_a_search_marks_what_it_finds_and_finds_the_unranked(client, site):
+    page = client.get("links", params={"graph": "web", "q": f" {site}/A "})
+    assert [node["node"] for node in drawing(page)["nodes"] if node["found"]] == [f"{site}/a"]
+    assert "Found: 1 ranked 1 marked in the graph" in text(page)
+    unranked = client.get("links?graph=web&q=deep")
+    assert rows(unranked, "ranking") == [[f"{site}/deep", "Not fetched", "1"]]
+    assert "Found: 1 not ranked The graph draws none of them." in text(unranked)
+
+
+def test_an_earlier_crawl_opens_with_its_own_nodes_errors_and_export(client, home, site):
+    [(earlier,)] = query(home, "SELECT edition FROM graphs WHERE graph = 'web'")
+    with Site(clock := FakeClock(), {"/": linking("/new"), "/new": linking("/")}) as later:
+        crawl(Home(home.path), clock, later.url, again=True)
+    newest = client.get("links?graph=web")
+    assert f'<option value="{earlier}"' in newest.text
+    assert (len(rows(newest, "ranking")), rows(newest, "errors")) == (2, [])
+    page = client.get("links", params={"graph": "web", "edition": earlier})
+    assert "This is an earlier version of web" in text(page)
+    assert (len(rows(page, "ranking")), len(rows(page, "errors"))) == (3, 2)
+    assert "Place 1 of 3" in text(follow(client, page, f"<bdi>{rows(page, 'ranking')[0][1]}</bdi>"))
+    assert f'name="edition" value="{earlier}"' in part(page, "export")
+    with ZipFile(io.BytesIO(download(client, "web", "nodes.csv.zip", edition=earlier))) as archive:
+        nodes, description = map(archive.read, archive.namelist())
+    assert f"{site}/deep" in {row["Id"] for row in table(nodes)}
+    assert json.loads(description)["gaps"]["pages_not_read"]
+    assert "web has no edition 'none'" in text(client.get("links?graph=web&edition=none"))

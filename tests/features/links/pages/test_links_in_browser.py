@@ -7,6 +7,7 @@ import networkx as nx
 from playwright.sync_api import expect
 
 from tests.features.links.link_graphs import bring_text
+from tests.web.pages import export_as
 
 MARKUP = '<img src="/nothing" onerror="top.ran = 1">'
 # Short enough to be a chart's label, in which Plotly would make it a link.
@@ -42,8 +43,14 @@ def test_the_graph_is_drawn_and_explored_and_names_stay_text(tab, home):
     expect(page.locator("main img, .chart a")).to_have_count(0)
 
     with page.expect_download() as download:
-        page.get_by_role("button", name="GEXF").click()
+        export_as(page, "gexf")
     assert set(nx.read_gexf(download.value.path())) == set(camps)
+
+    page.goto("links?q=B")
+    expect(page.locator("circle.found")).to_have_attribute("data-name", "b")
+    expect(page.locator("#drawing text.chosen")).to_have_text("b")
+    page.goto("links")
+    expect(page.locator("#drawing text").first).to_have_text(LINK)
 
     across = best.get_attribute("cx")
     page.get_by_role("button", name="Zoom in").click()

@@ -148,7 +148,7 @@ def test_an_edge_lists_its_sentences_with_every_source(odd):
         ("?person=Nunez", 200, "Nunez is in no co-mention of news. Did you mean José Núñez?"),
         ("?person=%00&person=,&pattern=%00'", 200, "No co-mention matches"),
         ("?person=&since=&since=0001-01-01&until=9999-12-31&days=36500", 200, "Everyone in news"),
-        ("?min_edge=1&draw=1&window=1999-01-01", 200, "Download 2 people and 1 edge"),
+        ("?min_edge=1&draw=1&window=1999-01-01", 200, "whole span has 2 people and 1 edge"),
         ("?collection=EMPTY", 200, "empty has no co-mentions"),
         ("/collection?collection=empty", 200, "The collection has no co-mentions"),
         ("?collection=none", 400, "There is no collection 'none'. Collections: news, empty."),
@@ -213,3 +213,15 @@ def test_the_campaign_of_2008_shows_at_default_filters(client, home, real_data):
     palin = linked(client.get("people?person=John McCain"), "Sarah Palin", "John McCain")
     assert any(first <= "2008-08-29" <= last for first, last in palin)
     assert "2008-08-29" in days("Sarah Palin", "John McCain")
+
+
+def test_the_label_of_each_download_counts_what_it_holds(client, home):
+    often = [mention("Ann Lee", "Bo Ng", f"2008-01-0{day}") for day in range(1, 6)]
+    store(home, [*often, mention("Cy Oz", "Di Wu", "2008-06-01")])
+    page = text(client.get("people?min_edge=0.5"))
+    for ending, said, edges in (
+        ("gexf", "whole span has 2 people", 1),
+        ("dynamic.gexf", "GEXF, with 4 people", 2),
+    ):
+        assert f"{said} and {edges} edge" in page
+        assert client.get(f"people/download?min_edge=0.5&format={ending}").text.count("<edge ") == edges

@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.features.people.stores import mention, store
+from tests.web.pages import export_as
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +52,7 @@ def test_the_query_and_its_filters_change_the_graph(page):
     expect(edges).to_have_count(1)
     assert places(page).items() < before.items()
     with page.expect_download() as download:
-        page.get_by_role("link", name="GEXF", exact=True).click()
+        export_as(page, "gexf")
     assert list(nx.read_gexf(download.value.path()).edges) == [("Ann Lee", "Bea Ray")]
 
     page.get_by_role("link", name="Clear all").click()

@@ -10,10 +10,18 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Cause
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.deletions.pages.evidence import mark_edits, open_evidence
-from crowdtrace.features.deletions.pages.scope import ACCOUNT, POST
-from crowdtrace.features.posts import ACCOUNT_NAMES, Selection, accounts_chosen, described_labels
+from crowdtrace.features.deletions.pages.scope import ACCOUNT, MISSED_AGAIN, POST
+from crowdtrace.features.posts import (
+    ACCOUNT_NAMES,
+    SearchText,
+    Selection,
+    account_ids,
+    accounts_chosen,
+    described_labels,
+)
 from crowdtrace.search.search import Results, search
 from crowdtrace.store.sql import Connection, records
+from crowdtrace.store.tables import given_time
 from crowdtrace.web.toolkit.hiding import mark_posts
 from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
 
@@ -26,11 +34,12 @@ _JOINS = {
     "ever": f"JOIN {_DELETIONS}",
     "all": f"LEFT JOIN (FROM {_DELETIONS} WHERE restored_at IS NULL)",
 }
+_POSTED = (given_time("posted_at", "When the platform listed the post, or else when it was made."),)
 _CONDITIONS = {"cause": "cause = $cause", "certainty": "certainty = $certainty"}
 
 
 class ArchiveFilters(Selection):
-    q: str = ""
+    q: SearchText = ""
     comments: bool = False
     show: Literal["deleted", "restored", "ever", "all"] = "deleted"
     cause: Cause | None = None
@@ -42,10 +51,12 @@ def find_hits(home: Home, filters: ArchiveFilters) -> Results | None:
     """None if nothing is searched for. Call this while the store is not open."""
     if not filters.q.strip():
         return None
+    if (accounts := account_ids(home, filters)) == []:
+        return Results(0, [])
     return search(
         home,
         filters.q,
-        accounts=[filters.account.strip()] if filters.account else (),
+        accounts=accounts or (),
         deleted=filters.show == "deleted",
         causes=[filters.cause] if filters.cause and filters.show in ("deleted", "all") else (),
         window=filters.window,
@@ -62,8 +73,10 @@ def read_archive(con: Connection, filters: ArchiveFilters, hits: Results | None)
     for hit in hits.posts if hits else ():
         if hit.get("comment_id"):
             comments[_key(hit)].append(hit)
+    restored = any(row["restored_at"] for row in page.rows)
+    missed = set(con.execute(f"FROM {MISSED_AGAIN}").fetchall() if restored else ())
     for row in page.rows:
-        row["comments"] = comments[_key(row)]
+        row.update(comments=comments[_key(row)], missed_again=_key(row) in missed)
     return page
 
 
@@ -71,7 +84,7 @@ def list_archive(con: Connection, filters: ArchiveFilters, hits: Results | None)
     """Each deletion with its post, and with the raw replies that are its evidence."""
     chosen, order, parameters = _choose(filters, hits)
     con.execute(f"CREATE TEMP TABLE archived AS {chosen}", parameters)
-    query = f"""SELECT chosen.* EXCLUDE (posted_at), author_id, created_at, text, url, evidence
+    query = f"""SELECT chosen.* EXCLUDE (posted_at), author_id, created_at, text, url, evidence, posted_at
         FROM archived chosen
         JOIN (SELECT {POST}, author_id, created_at, text, url FROM posts) USING ({POST})
         LEFT JOIN (SELECT {POST}, episode, evidence FROM deletions) USING ({POST}, episode)
@@ -82,7 +95,8 @@ def list_archive(con: Connection, filters: ArchiveFilters, hits: Results | None)
             f"It is incomplete: of {hits.total:,} matches, the newest {len(hits.posts):,} were taken."
         )
     accounts = accounts_chosen(con, filters)
-    return ExportQuery("deletions", query, None, ("posts", "deletions"), filters.asked, accounts, (*remarks,))
+    tables = ("posts", "deletions")
+    return ExportQuery("deletions", query, None, tables, filters.asked, accounts, (*remarks,), added=_POSTED)
 
 
 def _choose(filters: ArchiveFilters, hits: Results | None) -> tuple[str, str, dict[str, object]]:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import PositiveInt
 
@@ -39,7 +39,7 @@ from crowdtrace.features.deletions.pages.rates import (
 )
 from crowdtrace.features.deletions.pages.scope import ACCOUNT, choose, read_scope
 from crowdtrace.features.deletions.survival import LEAST_AT_RISK, time_to_deletion
-from crowdtrace.features.posts import PostKey
+from crowdtrace.features.posts import PostKey, with_handles
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records
@@ -56,7 +56,9 @@ _MEDIA_TYPES = {f".{ending}": media_type for media_type, ending in IMAGE_TYPES.i
 
 
 @router.get("")
-def archive(request: Request, home: CurrentHome, filters: Annotated[ArchiveFilters, Query()]) -> Response:
+def archive(
+    request: Request, home: CurrentHome, filters: Annotated[ArchiveFilters, Depends(ArchiveFilters.from_form)]
+) -> Response:
     hits = find_hits(home, filters)
     with reading(home) as con:
         scope = read_scope(con, home, filters)
@@ -65,7 +67,9 @@ def archive(request: Request, home: CurrentHome, filters: Annotated[ArchiveFilte
 
 
 @router.get("/rates")
-def rates(request: Request, home: CurrentHome, filters: Annotated[RateFilters, Query()]) -> Response:
+def rates(
+    request: Request, home: CurrentHome, filters: Annotated[RateFilters, Depends(RateFilters.from_form)]
+) -> Response:
     with reading(home) as con:
         scope = read_scope(con, home, filters)
         found = read_rates(con, filters, scope.watched_accounts > 0)
@@ -86,7 +90,9 @@ def rates(request: Request, home: CurrentHome, filters: Annotated[RateFilters, Q
 
 
 @router.get("/labels")
-def labels(request: Request, home: CurrentHome, filters: Annotated[LabelFilters, Query()]) -> Response:
+def labels(
+    request: Request, home: CurrentHome, filters: Annotated[LabelFilters, Depends(LabelFilters.from_form)]
+) -> Response:
     with reading(home) as con:
         scope = read_scope(con, home, filters)
         listed, kinds = read_labels(con, filters)
@@ -127,7 +133,7 @@ def export(
             return list_labels(con, LabelFilters.from_request(request))
         return list_archive(con, filters, hits) if table == "deletions" else list_records(con, filters, table)
 
-    return file.of(listing)
+    return file.of(lambda con: with_handles(listing(con)))
 
 
 @router.get("/{tab}")
@@ -135,7 +141,7 @@ def other_records(
     request: Request,
     home: CurrentHome,
     tab: Literal["gaps", "events", "reposts", "edits"],
-    filters: Annotated[ListFilters, Query()],
+    filters: Annotated[ListFilters, Depends(ListFilters.from_form)],
 ) -> Response:
     with reading(home) as con:
         scope = read_scope(con, home, filters)

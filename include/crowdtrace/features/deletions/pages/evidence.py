@@ -5,6 +5,7 @@ from base64 import b64decode
 from pathlib import Path
 
 from crowdtrace.core.home import Home
+from crowdtrace.features.deletions.pages.scope import MISSED_AGAIN
 from crowdtrace.features.posts import THIS_POST, PostKey, describe_posts
 from crowdtrace.privacy.visibility import REPLACED, reasons_for_raw
 from crowdtrace.store.sql import Connection, records, scalar
@@ -31,6 +32,7 @@ def read_case(con: Connection, address: PostKey) -> Row | None:
         FULL JOIN (FROM saved_images WHERE {THIS_POST}) saved USING (position) ORDER BY position"""
     return {
         "post": post,
+        "missed_again": scalar(con, f"SELECT count(*) > 0 FROM {MISSED_AGAIN} WHERE {THIS_POST}", key),
         "episodes": open_evidence(con, episodes, address.reveal),
         "suspects": records(con, f"FROM suspects WHERE {THIS_POST} ORDER BY episode DESC", key),
         "gaps": records(

@@ -7,24 +7,27 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.posts import (
     ACCOUNT_NAMES,
-    OF_ACCOUNT,
-    OF_ATTRIBUTE,
     OF_SOURCE,
     Selection,
     described_labels,
     read_choices,
+    selecting,
 )
 from crowdtrace.platforms.registry import unobservable_on
 from crowdtrace.store.sql import POSTED_AT, Connection, records, scalar
-from crowdtrace.web.toolkit.paging import Row, matching
+from crowdtrace.web.toolkit.paging import Row
 
 ACCOUNT = "platform, account_id"
 POST = f"{ACCOUNT}, post_id"
+# The posts that came back and went again, with a new verdict or still without.
+MISSED_AGAIN = f"""(
+    SELECT {POST} FROM internal.suspicions s JOIN deletions d USING ({POST})
+    WHERE seen_again_at IS NULL AND s.episode > d.episode
+    UNION SELECT {POST} FROM posts JOIN deletions USING ({POST}) WHERE missing_at > restored_at
+)"""
 
 _POSTS = {
     "source": OF_SOURCE,
-    "account": OF_ACCOUNT,
-    "attribute": OF_ATTRIBUTE,
     "since": f"{POSTED_AT} >= $since",
     "until": f"{POSTED_AT} < $until",
 }
@@ -32,8 +35,6 @@ _ACCOUNTS = {
     "source": f"""({ACCOUNT}) IN (
         SELECT ({ACCOUNT}) FROM source_accounts WHERE lower(source) = lower($source)
     )""",
-    "account": OF_ACCOUNT,
-    "attribute": OF_ATTRIBUTE,
 }
 
 
@@ -79,7 +80,7 @@ def read_scope(con: Connection, home: Home, selection: Selection) -> Scope:
         causeless=bool(platforms)
         and all("deletion_cause" in unobservable_on(platform) for platform in platforms)
         and all(cause == "unknown" for cause, *_ in deleted),
-        choices=read_choices(con),
+        choices=read_choices(con, selection.account),
         begun=scalar(
             con,
             "SELECT EXISTS (FROM watched_accounts) OR EXISTS (FROM deletions) OR EXISTS (FROM post_labels)",
@@ -90,7 +91,8 @@ def read_scope(con: Connection, home: Home, selection: Selection) -> Scope:
         restored=scalar(
             con,
             f"""SELECT count(*) FROM missed_posts
-            SEMI JOIN deletions USING ({POST}) ANTI JOIN gone USING ({POST})""",
+            SEMI JOIN deletions USING ({POST}) ANTI JOIN gone USING ({POST})
+            ANTI JOIN {MISSED_AGAIN} USING ({POST})""",
         ),
         hidden=scalar(
             con,
@@ -124,7 +126,7 @@ def choose(con: Connection, selection: Selection) -> None:
 
     Matching every post by its id is slow, so it is done once, for those that ever went missing.
     """
-    condition, parameters = matching(_POSTS, dict(selection))
+    condition, parameters = selecting(con, selection, _POSTS)
     # A view takes no parameters.
     for name, value in parameters.items():
         con.execute(f"SET VARIABLE chosen_{name} = ?", [value])
@@ -143,7 +145,7 @@ def choose(con: Connection, selection: Selection) -> None:
         SELECT {POST}, place, cause, certainty FROM deletions JOIN missed_posts USING ({POST})
         WHERE restored_at IS NULL QUALIFY episode = max(episode) OVER (PARTITION BY {POST})"""
     )
-    condition, parameters = matching(_ACCOUNTS, dict(selection))
+    condition, parameters = selecting(con, selection, _ACCOUNTS)
     con.execute(f"CREATE TEMP TABLE chosen_accounts AS FROM watched_accounts WHERE {condition}", parameters)
     con.execute(
         f"""CREATE TEMP TABLE chosen_gaps AS

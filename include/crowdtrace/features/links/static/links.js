@@ -19,7 +19,7 @@ const show = (stage) => {
   const marks = nodes.map((node, number) => {
     const group = node.group === null ? "" : `\nGroup ${node.group}`;
     const title = shape("title", {}, `${node.node}\nPlace ${node.place}, Urank ${node.urank.toPrecision(4)}${group}`);
-    const circle = shape("circle", { "data-name": node.node }, title);
+    const circle = shape("circle", { "data-name": node.node, class: node.found ? "found" : "" }, title);
     circle.style.setProperty("--tone", `var(--${node.tone})`);
     const href = `${stage.dataset.node}&${new URLSearchParams({ node: node.node })}`;
     // The ranking's table is the way there by keyboard.
@@ -29,7 +29,10 @@ const show = (stage) => {
     return mark;
   });
   const labels = shape("g");
+  const found = [...nodes.keys()].filter((number) => nodes[number].found);
+  // What a search found lies on top.
   svg.append(shape("g", {}, ...marks.toReversed()), labels);
+  svg.firstChild.append(...found.toReversed().map((number) => marks[number]));
 
   const span = () => ({
     x: (stage.clientWidth - 2 * MARGIN.x) * sight.zoom,
@@ -42,7 +45,7 @@ const show = (stage) => {
       node.at = {
         x: clientWidth / 2 + (node.x - sight.x) * size.x,
         y: clientHeight / 2 + (node.y - sight.y) * size.y,
-        r: Math.max(1.5, largest * Math.sqrt(node.urank / nodes[0].urank)) * sight.zoom ** 0.3,
+        r: Math.max(node.found ? 5 : 1.5, largest * Math.sqrt(node.urank / nodes[0].urank)) * sight.zoom ** 0.3,
       };
       const { x, y, r } = node.at;
       for (const [name, value] of Object.entries({ cx: x, cy: y, r })) marks[number].firstChild.setAttribute(name, value);
@@ -80,10 +83,10 @@ const show = (stage) => {
       pen.stroke();
       if (directed && shown.length <= MOST_ARROWS) arrow(from.at, to.at);
     }
-    const near = new Set(pointedAt === null ? nodes.keys() : [pointedAt, ...shown.flat().sort((a, b) => a - b)]);
+    const near = new Set(pointedAt === null ? [...found, ...nodes.keys()] : [pointedAt, ...shown.flat().sort((a, b) => a - b)]);
     marks.forEach((mark, number) => mark.classList.toggle("apart", !near.has(number)));
     const named = [...near]
-      .map((number) => ({ name: nodes[number].name, ...nodes[number].at }))
+      .map((number) => ({ name: nodes[number].name, chosen: nodes[number].found, ...nodes[number].at }))
       .filter(({ x, y }) => x > 0 && x < clientWidth && y > 0 && y < clientHeight);
     labels.replaceChildren(...placeLabels(svg, named.slice(0, MOST_LABELS), LEAST_LABELS));
   };

@@ -45,6 +45,12 @@ class PersonGraph:
     # The first and the last day of each window, from the first with an entry to the last.
     windows: list[tuple[date, date]]
 
+    def in_any_window(self, min_edge: float) -> Weights:
+        """The whole span's weights of the edges that are heavy enough in some window."""
+        return self.static.keeping(
+            self.static.edges.join(self.dynamic.at_least(min_edge).edges, PAIR, "semi")
+        )
+
 
 def build_graph(entries: pl.DataFrame, query: GraphQuery) -> PersonGraph:
     """Before the filter on edge weight, which `Weights.at_least` applies."""

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 import polars as pl
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import Field, PositiveInt, model_validator
 
@@ -104,6 +104,9 @@ class Scene:
     drawing: dict[str, Any]
     people: int
     edges: int
+    # An edge that is light over the whole span can be heavy within a window.
+    dynamic_people: int
+    dynamic_edges: int
     heaviest: list[Row]
     patterns: list[Row]
     communities: dict[int, list[str]]
@@ -132,10 +135,13 @@ def compose_scene(graph: PersonGraph, entries: Entries, view: View) -> Scene:
         person = drawing["people"][number]
         groups.setdefault(person["community"], []).append(person["name"])
     patterns = entries.rows.group_by(pl.col("pattern").str.to_lowercase()).len("entries")
+    in_any_window = graph.in_any_window(view.min_edge)
     return Scene(
         drawing,
         len(static.nodes),
         len(static.edges),
+        len(in_any_window.nodes),
+        len(in_any_window.edges),
         _top(static.nodes, "weight", "name"),
         _top(patterns, "entries", "pattern"),
         dict(sorted(groups.items())),
@@ -213,7 +219,7 @@ _SENTENCES_SHOWN = 10
 
 
 @router.get("")
-def people(request: Request, home: CurrentHome, view: Annotated[View, Query()]) -> Response:
+def people(request: Request, home: CurrentHome, view: Annotated[View, Depends(View.from_form)]) -> Response:
     with reading(home) as con:
         collections = collection_names(con)
         if not collections:

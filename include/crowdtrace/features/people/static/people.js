@@ -132,7 +132,10 @@ const setUpStage = (stage) => {
     const url = address();
     byId("permalink").href = url;
     // Browsers limit how often the address may change.
-    if (!timer) history.replaceState(null, "", url);
+    if (!timer) {
+      history.replaceState(null, "", url);
+      dispatchEvent(new Event("viewchange"));
+    }
     byId("evidence").hidden = !edge.length;
     byId("edge-list").hidden = edge.length > 0;
     const evidence = stage.dataset.evidence + url.search;

@@ -1,9 +1,7 @@
 """What the Overview shows of sources and accounts: freshness, budget and coverage."""
 
-from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import timedelta
 
 from fastapi import Request
 from pydantic import PositiveInt
@@ -12,8 +10,10 @@ from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import utc_now
+from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.posts.freshness import harvest_age, last_harvest
-from crowdtrace.features.posts.pages.selection import SOURCE_BATCHES
+from crowdtrace.features.posts.pages.overview_charts import SourceStatus, coverage_chart, source_charts
+from crowdtrace.features.posts.pages.selection import SOURCE_BATCHES, with_handles
 from crowdtrace.features.posts.roster import describe_lists
 from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.pipeline.checks import EMPTY_BATCHES
@@ -21,17 +21,7 @@ from crowdtrace.platforms.accounts import accounts_of, named_by
 from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.sql import Connection, records
-from crowdtrace.web.toolkit.charts import (
-    COUNT_AXIS,
-    DAY_BAR_WIDTH_MS,
-    MOST_SERIES,
-    SHARE_AXIS,
-    Chart,
-    chart,
-    day_axis,
-    label,
-    trace,
-)
+from crowdtrace.store.tables import plain
 from crowdtrace.web.toolkit.context import Parameters
 from crowdtrace.web.toolkit.paging import SUCCEEDED, Row, last_attempt, page_of, read_page
 
@@ -184,40 +174,6 @@ class _PageNumbers(Parameters):
     lists_page: PositiveInt = 1
 
 
-@dataclass
-class SourceStatus:
-    """A source as the settings, the store and the ledger know it together."""
-
-    name: str
-    imported: bool = False
-    # None for an import, and for a source that has left the settings.
-    settings: Source | None = None
-    # Empty until the source's first batch.
-    stored: Row = field(default_factory=dict)
-    spent_today: int = 0
-    # The other sources that spend its daily budget, and what they and it have spent of that today.
-    shared_with: list[str] = field(default_factory=list)
-    budget_spent: int = 0
-    harvested_at: datetime | None = None
-    stale: bool = False
-
-    @property
-    def simulated(self) -> bool:
-        return bool(self.stored.get("simulated") or (self.settings and self.settings.simulated))
-
-    @property
-    def budget(self) -> int | None:
-        return self.settings.requests_per_day if self.settings else None
-
-    @property
-    def left_today(self) -> int | None:
-        return None if self.budget is None else max(self.budget - self.budget_spent, 0)
-
-    @property
-    def only_watched(self) -> bool:
-        return bool(self.settings and self.settings.watch and not self.settings.harvest)
-
-
 def read_overview(request: Request, home: Home) -> Row:
     """The values of overview_posts.html."""
     numbers, configured, today = _PageNumbers.from_request(request), home.settings.sources, utc_now().date()
@@ -227,9 +183,8 @@ def read_overview(request: Request, home: Home) -> Row:
     spending = [entry for entry in every_request if not entry[1].endswith(_IMAGES)]
     images_today = sum(count for day, name, count in every_request if day == today and name.endswith(_IMAGES))
     spent_today = {name: requests for day, name, requests in spending if day == today}
-    only_watched = [source.name for source in configured if source.watch and not source.crawl]
     with reading(home) as con:
-        summary = read_summary(con, numbers.accounts_page, only_watched)
+        summary = read_summary(con, numbers.accounts_page, _only_watched(home))
         sources = _source_statuses(con, home, summary["sources"], spent_today)
         lists = _lists(con, home)
     by_budget = {s.settings.budget_key: s for s in sources if s.settings and s.budget is not None}
@@ -245,10 +200,31 @@ def read_overview(request: Request, home: Home) -> Row:
         "problems": page_of(_current_problems(home, summary["troubled_accounts"]), numbers.problems_page, 10),
         "lists": page_of(lists, numbers.lists_page, 10),
         "days_shown": _DAYS_SHOWN,
-        "coverage_chart": _coverage_chart(summary["largest_accounts"]),
-        "concentration_chart": _concentration_chart(sources, summary["curves"]),
-        "requests_chart": _requests_chart(sources, spending, first_day, today),
+        "coverage_chart": coverage_chart(summary["largest_accounts"]),
+        **source_charts(sources, summary["curves"], spending, first_day, today),
     }
+
+
+def list_account_figures(con: Connection, home: Home) -> ExportQuery:
+    """The Overview's table of accounts."""
+    _add_up(con, _only_watched(home))
+    query = f"""SELECT platform, account_id, display_name, follower_count, imported, posts::BIGINT AS posts,
+            interactions::BIGINT AS interactions,
+            if(imported OR only_watched, NULL, crawled)::BIGINT AS posts_crawled, coverage
+        FROM account_figures ORDER BY {_LARGEST_FIRST}"""
+    figures = (
+        plain("imported", "Whether the figures are those of its imported posts."),
+        plain("posts", "Its stored posts."),
+        plain("interactions", "Their likes and comments, as last counted."),
+        plain("posts_crawled", "How many of them are crawled in full."),
+        plain("coverage", "The share of the interactions that is stored."),
+    )
+    tables = ("post_coverage", "comments", "likes", "accounts")
+    return with_handles(ExportQuery("account_figures", query, tables=tables, added=figures))
+
+
+def _only_watched(home: Home) -> list[str]:
+    return [source.name for source in home.settings.sources if source.watch and not source.crawl]
 
 
 def _source_statuses(
@@ -308,73 +284,3 @@ def _current_problems(home: Home, troubled: list[Row]) -> list[Row]:
         own = (row for row in troubled if row["source"].casefold() == source.name.casefold())
         problems += [{**row, **about} for row in own if row["given_as"] in named]
     return problems
-
-
-def _coverage_chart(accounts: list[Row]) -> Chart | None:
-    # Bars go by position, as two accounts can have the same label.
-    bars = [
-        trace(
-            "bar",
-            name,
-            [(row[share], place) for place, row in enumerate(accounts)],
-            orientation="h",
-            tone=tone,
-        )
-        for name, share, tone in (
-            ("Interactions covered", "coverage", "series-1"),
-            ("Posts crawled", "crawled_share", "neutral"),
-        )
-    ]
-    names = [label(row["name"]) + ("<br>(simulated)" if row["simulated"] else "") for row in accounts]
-    places = {
-        "tickvals": list(range(len(names))),
-        "ticktext": names,
-        "autorange": "reversed",
-        "showgrid": False,
-    }
-    return chart(bars, SHARE_AXIS, places, bargap=0.35, hovermode="y unified")
-
-
-def _concentration_chart(sources: list[SourceStatus], curves: list[Row]) -> Chart | None:
-    points = defaultdict(list)
-    for row in curves:
-        points[row["source"], row["imported"]].append((row["post_share"], row["share"]))
-    drawn = [source for source in sources if source.stored.get("interactions")]
-    lines = [
-        trace(
-            "scatter",
-            label(source.name, source.simulated),
-            [(0, 0), *points[source.stored["source"], source.imported]],
-            mode="lines",
-            hovertemplate="The top %{x:.1%} of posts hold %{y:.1%}",
-        )
-        for source in sorted(drawn, key=lambda source: -source.stored["interactions"])[:MOST_SERIES]
-    ]
-    if not lines:
-        return None
-    even = {"mode": "lines", "tone": "neutral", "line": {"dash": "dot", "width": 1.5}, "hoverinfo": "skip"}
-    return chart(
-        [*lines, trace("scatter", "Posts at random", [(0, 0), (1, 1)], **even)],
-        {**SHARE_AXIS, "title": {"text": "Share of posts, best first"}},
-        SHARE_AXIS,
-    )
-
-
-def _requests_chart(
-    sources: list[SourceStatus], spending: list[tuple[date, str, int]], first: date, last: date
-) -> Chart | None:
-    labels = {s.name.casefold(): label(s.name, s.simulated) for s in sources if not s.imported}
-    totals: Counter[str] = Counter()
-    for _, name, requests in spending:
-        totals[name] += requests
-    largest = totals.most_common(MOST_SERIES if len(totals) <= MOST_SERIES else MOST_SERIES - 1)
-    series: dict[str | None, Counter[date]] = {name: Counter() for name, _ in largest}
-    for day, name, requests in spending:
-        series.setdefault(name if name in series else None, Counter())[day] += requests
-    bars = [
-        trace(
-            "bar", labels.get(name, label(name)) if name else "Others", days.items(), width=DAY_BAR_WIDTH_MS
-        )
-        for name, days in series.items()
-    ]
-    return chart(bars, day_axis(first, last), COUNT_AXIS, barmode="stack", hovermode="x unified")

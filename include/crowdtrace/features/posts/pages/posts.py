@@ -1,23 +1,31 @@
 """The Posts page: the ranked list, and each post down to its comments and likes."""
 
 from collections import defaultdict
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Literal, get_args
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import PositiveInt
 
 from crowdtrace.core.home import Home
-from crowdtrace.core.settings import Policy
 from crowdtrace.core.time import utc_now
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.posts.labels import described_labels
-from crowdtrace.features.posts.pages.groups import OF_ATTRIBUTE, Groups, read_groups
+from crowdtrace.features.posts.pages.chosen import POST, Chosen, PostFilters, choose, search_posts
+from crowdtrace.features.posts.pages.groups import Groups, read_groups
 from crowdtrace.features.posts.pages.selection import (
-    OF_ACCOUNT,
-    OF_SOURCE,
-    Selection,
+    ACCOUNT_HANDLE,
+    ACCOUNT_HANDLES,
     accounts_chosen,
     read_choices,
+    with_handles,
+)
+from crowdtrace.features.posts.pages.summary import (
+    SummaryTable,
+    list_summary,
+    name_amplifiers,
+    period_charts,
+    read_summary,
 )
 from crowdtrace.features.posts.pages.whole_post import (
     THIS_POST,
@@ -29,16 +37,14 @@ from crowdtrace.features.posts.pages.whole_post import (
 from crowdtrace.features.posts.ranking import rank_order
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, literal, records, scalar
+from crowdtrace.store.tables import plain
 from crowdtrace.web.toolkit.charts import COUNT_AXIS, TIME_AXIS, Chart, chart, trace
 from crowdtrace.web.toolkit.context import CurrentHome, Parameters
 from crowdtrace.web.toolkit.downloads import AskedDownload, asked_table
 from crowdtrace.web.toolkit.hiding import hide_names, mark_posts
-from crowdtrace.web.toolkit.paging import Paged, Row, matching, page_of, read_page
-from crowdtrace.web.toolkit.render import render
+from crowdtrace.web.toolkit.paging import Paged, Row, page_of, read_page
+from crowdtrace.web.toolkit.render import here, render
 
-CrawlState = Literal[
-    "complete", "short", "partial", "uncrawled", "empty", "unavailable", "imported", "quoting"
-]
 PostTable = Literal[
     "posts",
     "comments",
@@ -51,69 +57,72 @@ PostTable = Literal[
     "post_mentions",
 ]
 
-_CONDITIONS = {
-    "source": OF_SOURCE,
-    "account": OF_ACCOUNT,
-    "attribute": OF_ATTRIBUTE,
-    "since": "created_at >= $since",
-    "until": "created_at < $until",
-}
-_NAMED_BY_A_SOURCE = "JOIN source_accounts USING (platform, account_id)"
+_Table = Literal[PostTable, SummaryTable]
+
+# What the lists show of a post besides its row of `posts`, for their exports.
+_SHOWN_BESIDES = (
+    plain("rank", "Its place in the list, from 1."),
+    ACCOUNT_HANDLE,
+    plain("follower_count", "The account's followers, by the platform's count."),
+    plain("crawl_state", "How far it is crawled."),
+    plain("deletion_cause", "Who removed it, if it is deleted now."),
+    plain("deletion_certainty", "Whether that is confirmed or presumed."),
+)
 
 
-class PostFilters(Selection):
-    policy: Policy = "likes"
-    state: CrawlState | None = None
-    group: str | None = None
-    page: PositiveInt = 1
-
-
-def read_ranked(con: Connection, filters: PostFilters, seed: int) -> Paged:
-    posts, order, parameters = _choose(con, filters, seed)
+def read_ranked(con: Connection, chosen: Chosen, seed: int) -> Paged:
     # Only row numbers go through the sort. Texts and coverage are read for the one page.
-    page = read_page(con, f"SELECT posts.rowid AS place {posts}", order, parameters, filters.page)
-    page.rows = describe_posts(con, [row["place"] for row in page.rows])
+    places = f"SELECT posts.rowid AS place FROM posts WHERE {chosen.condition}"
+    page = read_page(con, places, _rank(con, chosen, seed), {}, chosen.filters.page)
+    page.rows = describe_posts(con, [row["place"] for row in page.rows], chosen.filters.reveal)
     return page
 
 
-def group_posts(con: Connection, filters: PostFilters) -> Groups | None:
-    posts, _, parameters = _choose(con, filters, 0)
+def group_posts(con: Connection, chosen: Chosen) -> Groups | None:
     figures = """count(*) AS posts, sum(like_count) AS like_count, sum(comment_count) AS comment_count,
         sum(repost_count) AS repost_count"""
-    return read_groups(con, filters.group, f"SELECT posts.* {posts}", figures, parameters)
+    return read_groups(con, chosen.filters.group, f"FROM posts WHERE {chosen.condition}", figures, {})
 
 
-def list_ranked(con: Connection, filters: PostFilters, seed: int, table: PostTable) -> ExportQuery:
-    posts, order, parameters = _choose(con, filters, seed)
-    query = f"SELECT posts.* {posts} ORDER BY {order}"
-    if table != "posts":
-        query = f"FROM {table} SEMI JOIN (SELECT posts.* {posts}) USING (platform, account_id, post_id)"
-    return ExportQuery(table, query, parameters, (table,), filters.asked, accounts_chosen(con, filters))
+def list_ranked(con: Connection, chosen: Chosen, seed: int, table: str) -> ExportQuery:
+    posts = f"FROM posts WHERE {chosen.condition}"
+    accounts = accounts_chosen(con, chosen.filters)
+    rows = ExportQuery(table, "", None, (table,), chosen.filters.asked, accounts, chosen.remarks)
+    if table == "posts":
+        rank = f"row_number() OVER (ORDER BY {_rank(con, chosen, seed)})"
+        return as_listed(con, rows, f"SELECT {POST}, batch_id, {rank} AS rank {posts}")
+    # An export reads `posts` through a view, which has no row numbers.
+    con.execute(
+        f"""CREATE TEMP TABLE listed AS SELECT {POST}, account_handle
+        FROM (SELECT {POST} {posts}) LEFT JOIN {ACCOUNT_HANDLES} USING (platform, account_id)"""
+    )
+    handle = "" if table == "reposts" else ", listed.account_handle"
+    query = f"SELECT {table}.*{handle} FROM {table} JOIN listed USING ({POST})"
+    return replace(rows, query=query, added=(ACCOUNT_HANDLE,))
 
 
-def _choose(con: Connection, filters: PostFilters, seed: int) -> tuple[str, str, dict[str, object]]:
-    """The query from its FROM on, its order and its parameters."""
+def as_listed(con: Connection, rows: ExportQuery, ranked: str) -> ExportQuery:
+    """The posts with all that a list shows. `ranked` has their keys, `batch_id`, `rank` and `rows.added`."""
+    con.execute(
+        f"""CREATE TEMP TABLE listed AS
+        SELECT *, handle AS account_handle, state AS crawl_state FROM {_described(f"({ranked})")}
+        LEFT JOIN (
+            SELECT {POST}, arg_max(cause, episode) AS deletion_cause,
+                arg_max(certainty, episode) AS deletion_certainty
+            FROM deletions WHERE restored_at IS NULL GROUP BY ALL
+        ) USING ({POST})"""
+    )
+    added = (*_SHOWN_BESIDES, *rows.added)
+    besides = ", ".join(f"listed.{column.name}" for column in added)
+    query = f"SELECT posts.*, {besides} FROM listed JOIN posts USING ({POST}) ORDER BY rank"
+    return replace(rows, query=query, added=added)
+
+
+def _rank(con: Connection, chosen: Chosen, seed: int) -> str:
+    """SQL's ORDER BY."""
     con.execute("SET VARIABLE now = ?", [utc_now()])
     con.execute("SET VARIABLE seed = ?", [str(seed)])
-    condition, parameters = matching(_CONDITIONS, dict(filters))
-    posts = "posts"
-    if filters.state in ("imported", "quoting"):
-        crawled = "SEMI" if filters.state == "quoting" else "ANTI"
-        posts += (
-            f" ANTI {_NAMED_BY_A_SOURCE} {crawled} JOIN (FROM batches WHERE stage = 'crawl') USING (batch_id)"
-        )
-    elif filters.state in ("empty", "uncrawled"):
-        # Most posts are so, and matching them all with `post_coverage` is slow.
-        posts += f" SEMI {_NAMED_BY_A_SOURCE} ANTI JOIN post_crawls USING (platform, account_id, post_id)"
-        if filters.state == "uncrawled":
-            posts += " ANTI JOIN internal.gone_posts USING (platform, account_id, post_id)"
-        is_empty = "IS true" if filters.state == "empty" else "IS NOT true"
-        condition += f" AND (like_count = 0 AND comment_count = 0) {is_empty}"
-    elif filters.state:
-        parameters["state"] = filters.state
-        in_state = f"FROM post_coverage SEMI {_NAMED_BY_A_SOURCE} WHERE state = $state"
-        posts += f" SEMI JOIN ({in_state}) USING (platform, account_id, post_id)"
-    return f"FROM {posts} WHERE {condition}", f"{rank_order(filters.policy)}, platform", parameters
+    return f"{rank_order(chosen.filters.policy)}, platform"
 
 
 def describe_posts(con: Connection, places: list[int], reveal: bool = False) -> list[Row]:
@@ -124,19 +133,22 @@ def describe_posts(con: Connection, places: list[int], reveal: bool = False) -> 
         f"""CREATE TEMP TABLE shown AS
         SELECT rowid AS place, * FROM posts WHERE rowid IN ({", ".join(map(str, places))})"""
     )
-    rows = records(
-        con,
-        """SELECT shown.*, coalesce(handle, account_id) AS name, display_name, follower_count, simulated,
+    rows = records(con, f"FROM {_described('shown')}")
+    return mark_posts(con, sorted(rows, key=lambda row: places.index(row["place"])), reveal=reveal)
+
+
+def _described(posts: str) -> str:
+    return f"""(
+        SELECT shown.*, coalesce(handle, account_id) AS name, handle, display_name, follower_count, simulated,
             interactions, interactions_covered, interactions_unlisted,
             CASE WHEN named THEN coverage.state WHEN stage = 'crawl' THEN 'quoting' ELSE 'imported' END
                 AS state
-        FROM shown JOIN post_coverage coverage USING (platform, account_id, post_id)
+        FROM {posts} AS shown JOIN post_coverage coverage USING (platform, account_id, post_id)
         LEFT JOIN accounts USING (platform, account_id)
         LEFT JOIN (SELECT DISTINCT platform, account_id, true AS named FROM source_accounts)
             USING (platform, account_id)
-        LEFT JOIN batches ON batches.batch_id = shown.batch_id""",
-    )
-    return mark_posts(con, sorted(rows, key=lambda row: places.index(row["place"])), reveal=reveal)
+        LEFT JOIN batches ON batches.batch_id = shown.batch_id
+    )"""
 
 
 class PostKey(Parameters):
@@ -249,15 +261,37 @@ def _in_thread_order(parents: dict[str, str | None]) -> list[tuple[str, int]]:
 
 router = APIRouter()
 
-_AskedTable = Annotated[PostTable, asked_table(PostTable)]
-
 
 @router.get("")
-def ranked(request: Request, home: CurrentHome, filters: Annotated[PostFilters, Query()]) -> Response:
+def ranked(
+    request: Request, home: CurrentHome, filters: Annotated[PostFilters, Depends(PostFilters.from_form)]
+) -> Response:
+    found = search_posts(home, filters)
     with reading(home) as con:
-        posts = read_ranked(con, filters, _seed(home, filters))
-        choices, groups = read_choices(con), group_posts(con, filters)
-    return render(request, "posts.html", groups=groups, posts=posts, filters=filters, choices=choices)
+        chosen = choose(con, filters, found)
+        # Someone who pages on has seen the summary, and need not wait for it again.
+        posts = read_ranked(con, chosen, _seed(home, filters))
+        summary = read_summary(con, chosen) if posts.total and posts.number == 1 else None
+        choices, groups = read_choices(con, filters.account), group_posts(con, chosen)
+        amplifiers = name_amplifiers(con, filters.amplifier)
+
+    def address_of(period: Row) -> str:
+        ends = {end: period[end].isoformat().removesuffix("T00:00:00+00:00") for end in ("since", "until")}
+        return here(request, **ends, last_day=None, page=None)
+
+    return render(
+        request,
+        "posts.html",
+        filters=filters,
+        remarks=chosen.remarks,
+        posts=posts,
+        summary=summary,
+        charts=summary and period_charts(summary, address_of),
+        address_of=address_of,
+        choices=choices,
+        groups=groups,
+        amplifiers=amplifiers,
+    )
 
 
 @router.get("/post")
@@ -273,14 +307,31 @@ def post(request: Request, home: CurrentHome, address: Annotated[PostAddress, Qu
 
 @router.get("/export")
 def export(
-    home: CurrentHome, filters: Annotated[PostFilters, Query()], table: _AskedTable, file: AskedDownload
+    home: CurrentHome,
+    filters: Annotated[PostFilters, Query()],
+    table: Annotated[str, asked_table(_Table)],
+    file: AskedDownload,
 ) -> Response:
-    return file.of(lambda con: list_ranked(con, filters, _seed(home, filters), table))
+    if file.audience.contents != "everything":
+        # Which posts a hashtag chooses, and how often it is counted, would tell of withdrawn texts.
+        filters = filters.model_copy(update={"reveal": False})
+    found = search_posts(home, filters)
+
+    def listing(con: Connection) -> ExportQuery:
+        chosen = choose(con, filters, found)
+        if table in get_args(SummaryTable):
+            return list_summary(con, chosen, table)
+        return list_ranked(con, chosen, _seed(home, filters), table)
+
+    return file.of(listing)
 
 
 @router.get("/post/export")
-def export_post(address: Annotated[PostKey, Query()], table: _AskedTable, file: AskedDownload) -> Response:
-    return file.of(lambda _: list_parts(address, table))
+def export_post(
+    address: Annotated[PostKey, Query()], table: Annotated[str, asked_table(PostTable)], file: AskedDownload
+) -> Response:
+    rows = list_parts(address, table)
+    return file.of(lambda _: rows if table == "reposts" else with_handles(rows))
 
 
 def _seed(home: Home, filters: PostFilters) -> int:

@@ -1,11 +1,22 @@
 """Which posts a page is about: by source, account, attribute and date."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any
 
+from pydantic import AfterValidator, Field
+
+from crowdtrace.core.errors import InputError
+from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Period
+from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.posts.pages.groups import OF_ATTRIBUTE, read_attribute_choices
 from crowdtrace.features.posts.stages import PlatformStage
+from crowdtrace.features.posts.tables import handle_column
 from crowdtrace.pipeline.stage import all_stages
+from crowdtrace.platforms.stored_accounts import find_accounts
+from crowdtrace.search.query import parse_query
+from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection
 from crowdtrace.web.toolkit.context import Parameters
 from crowdtrace.web.toolkit.paging import matching
@@ -16,9 +27,8 @@ OF_SOURCE = """
         FROM source_accounts named WHERE lower(source) = lower($source)
             AND named.platform = posts.platform AND named.account_id = posts.account_id
     )"""
-OF_ACCOUNT = """account_id IN (
-    SELECT account_id FROM accounts
-    WHERE account_id = trim($account) OR lower(ltrim(handle, '@')) = lower(ltrim(trim($account), '@'))
+_OF_ACCOUNT = """(platform, account_id) IN (
+    SELECT key[1], key[2] FROM (SELECT unnest($account::VARCHAR[][]) AS key)
 )"""
 # To join USING (platform, account_id).
 ACCOUNT_NAMES = """(
@@ -32,17 +42,58 @@ _SOURCE_STAGES = [name for name, stage in all_stages().items() if isinstance(sta
 SOURCE_BATCHES = f"(FROM batches WHERE stage IN {(*_SOURCE_STAGES, 'import')})"
 
 
+ACCOUNT_HANDLE = handle_column("account_handle", "The user name of the account.", "account_id")
+ACCOUNT_HANDLES = "(SELECT platform, account_id, handle AS account_handle FROM accounts)"
+
+
+def _searchable(text: str) -> str:
+    try:
+        parse_query(text)
+    except InputError as error:
+        raise ValueError(str(error)) from error
+    return text
+
+
+SearchText = Annotated[str, AfterValidator(_searchable)]
+
+
 class Selection(Parameters, Period, extra="ignore"):
     source: str | None = None
-    account: str | None = None
+    # An id, PLATFORM/ID, a handle, a profile's address or a display name.
+    account: str | None = Field(None, max_length=2000)
     # NAME=VALUE, of a column of the accounts file.
     attribute: str | None = None
 
 
+def selecting(
+    con: Connection, selection: Selection, conditions: Mapping[str, str]
+) -> tuple[str, dict[str, object]]:
+    """As `matching`, for these conditions and for the selection's account and attribute."""
+    given = dict(selection)
+    if selection.account:
+        given["account"] = [[a.platform, a.account_id] for a in find_accounts(con, selection.account)]
+    return matching({**conditions, "account": _OF_ACCOUNT, "attribute": OF_ATTRIBUTE}, given)
+
+
+def account_ids(home: Home, selection: Selection) -> list[str] | None:
+    """For a search, which runs while the store is not open. None stands for all accounts."""
+    if not selection.account:
+        return None
+    with reading(home) as con:
+        return [account.account_id for account in find_accounts(con, selection.account)]
+
+
+def with_handles(rows: ExportQuery) -> ExportQuery:
+    """The same rows in the same order, each with its account's handle, as the pages show it."""
+    query = f"""SELECT chosen.* EXCLUDE (listed_in), account_handle
+        FROM (SELECT *, row_number() OVER () AS listed_in FROM ({rows.query})) chosen
+        LEFT JOIN {ACCOUNT_HANDLES} USING (platform, account_id) ORDER BY listed_in"""
+    return replace(rows, query=query, added=(*rows.added, ACCOUNT_HANDLE))
+
+
 def accounts_chosen(con: Connection, selection: Selection) -> str | None:
     """SQL for the accounts whose gaps bear on an export, with or without posts. None stands for all."""
-    conditions = {"source": OF_SOURCE, "account": OF_ACCOUNT, "attribute": OF_ATTRIBUTE}
-    condition, parameters = matching(conditions, dict(selection))
+    condition, parameters = selecting(con, selection, {"source": OF_SOURCE})
     if not parameters:
         return None
     con.execute(
@@ -55,8 +106,8 @@ def accounts_chosen(con: Connection, selection: Selection) -> str | None:
     return "FROM exported_accounts"
 
 
-def read_choices(con: Connection) -> dict[str, Any]:
-    """What the filters offer. Any other account can be typed."""
+def read_choices(con: Connection, account: str | None = None) -> dict[str, Any]:
+    """What the filters offer, and the accounts that are `meant` by the one that was typed."""
     queries = {
         "sources": f"""SELECT DISTINCT source FROM {SOURCE_BATCHES}
             WHERE state IN ('published', 'released') ORDER BY 1""",
@@ -64,4 +115,8 @@ def read_choices(con: Connection) -> dict[str, Any]:
         "ORDER BY follower_count DESC, 1 LIMIT 200",
     }
     choices = {name: [row[0] for row in con.execute(query).fetchall()] for name, query in queries.items()}
-    return {**choices, "attributes": read_attribute_choices(con)}
+    meant = find_accounts(con, account) if account else []
+    handle = meant[0].handle if len(meant) == 1 else None
+    # The form sends the field again, so it shows a handle only if that means the same account.
+    shown = handle if handle and find_accounts(con, handle) == meant else account
+    return {**choices, "attributes": read_attribute_choices(con), "meant": meant, "account": shown}

@@ -6,32 +6,38 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import Field, PositiveInt
 
 from crowdtrace.core.folding import Keywords
 from crowdtrace.core.time import BEGINNING, Instant, Window, utc_now
 from crowdtrace.exports.tables import ExportQuery
-from crowdtrace.features.posts.pages.groups import OF_ATTRIBUTE, Groups, read_groups
-from crowdtrace.features.posts.pages.posts import describe_posts
+from crowdtrace.features.posts.pages.groups import Groups, read_groups
+from crowdtrace.features.posts.pages.posts import as_listed, describe_posts
 from crowdtrace.features.posts.pages.selection import (
     ACCOUNT_NAMES,
     OF_SOURCE,
     Selection,
     accounts_chosen,
     read_choices,
+    selecting,
 )
 from crowdtrace.features.posts.settings import TrendingSettings
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import POSTED_AT, Connection, records, scalar
+from crowdtrace.store.tables import plain
 from crowdtrace.web.toolkit.context import CurrentHome, Parameters
 from crowdtrace.web.toolkit.downloads import AskedDownload
-from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
+from crowdtrace.web.toolkit.paging import Paged, Row, read_page
 from crowdtrace.web.toolkit.render import render
 
 _DAYS = {"24h": 1, "48h": 2, "week": 7, "2weeks": 14, "month": 30}
 _ORDER = "shares DESC, posted_at DESC, place"
 _MOST_ABSENT = 10
+_SHARES = (
+    plain("shares", "Its reposts and quotes."),
+    plain("shares_are_seen", "Whether those are only the ones in the store, as it came with no counts."),
+)
 # For the window's posts that come with no counts, as Weiboscope's do: the reposts and quotes in the store.
 _SEEN = f"""SELECT platform, post_id, count(*) AS times_seen FROM (
         SELECT platform, quoted_id AS post_id FROM posts WHERE quoted_id IS NOT NULL
@@ -46,11 +52,16 @@ class TrendingFilters(Parameters):
     window: Literal["24h", "48h", "week", "2weeks", "month"] = "24h"
     as_of: Instant | None = None
     source: str | None = None
+    account: str | None = Field(None, max_length=2000)
     attribute: str | None = None
     group: str | None = None
     min_followers: int | None = Field(None, ge=0, lt=2**63)
     mute: str = Field("", max_length=2000)
     page: PositiveInt = 1
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(source=self.source, account=self.account, attribute=self.attribute)
 
 
 @dataclass(frozen=True)
@@ -72,7 +83,7 @@ def read_trending(con: Connection, filters: TrendingFilters, settings: TrendingS
     window = Window(end - min(timedelta(days=_DAYS[filters.window]), end - BEGINNING), end)
     least = settings.trending_min_followers if filters.min_followers is None else filters.min_followers
     words = (word.strip() for word in (*settings.muted_words, *re.split("[,，、]", filters.mute)))
-    of_source, parameters = matching({"source": OF_SOURCE, "attribute": OF_ATTRIBUTE}, dict(filters))
+    of_source, parameters = selecting(con, filters.selection, {"source": OF_SOURCE})
     con.execute(f"CREATE TEMP TABLE seen AS {_SEEN}", vars(window))
     chosen = f"{POSTED_AT} >= $since AND {POSTED_AT} < $until AND {of_source}"
     _find_muted(con, Keywords(words), chosen, {**parameters, **vars(window)})
@@ -129,15 +140,13 @@ def group_trending(con: Connection, name: str | None) -> Groups | None:
 
 def list_trending(con: Connection, filters: TrendingFilters, settings: TrendingSettings) -> ExportQuery:
     found = read_trending(con, filters, settings)
-    con.execute(
-        """CREATE TEMP TABLE trending AS SELECT candidates.*, platform, account_id, post_id
-        FROM candidates JOIN posts ON posts.rowid = place WHERE left_out IS NULL"""
-    )
-    query = f"SELECT posts.* FROM trending JOIN posts USING (platform, account_id, post_id) ORDER BY {_ORDER}"
     asked = {**filters.asked, **vars(found.window), "min_followers": found.min_followers}
-    accounts = accounts_chosen(con, Selection(source=filters.source, attribute=filters.attribute))
-    return ExportQuery(
-        "trending", query, None, ("posts",), {**asked, "muted": settings.muted_words}, accounts
+    asked["muted"], accounts = settings.muted_words, accounts_chosen(con, filters.selection)
+    ranked = f"""SELECT platform, account_id, post_id, batch_id, shares, by_seen AS shares_are_seen,
+            row_number() OVER (ORDER BY {_ORDER}) AS rank
+        FROM candidates JOIN posts ON posts.rowid = place WHERE left_out IS NULL"""
+    return as_listed(
+        con, ExportQuery("trending", "", None, ("posts",), asked, accounts, added=_SHARES), ranked
     )
 
 
@@ -145,10 +154,14 @@ router = APIRouter()
 
 
 @router.get("")
-def trending(request: Request, home: CurrentHome, filters: Annotated[TrendingFilters, Query()]) -> Response:
+def trending(
+    request: Request,
+    home: CurrentHome,
+    filters: Annotated[TrendingFilters, Depends(TrendingFilters.from_form)],
+) -> Response:
     with reading(home) as con:
         found = read_trending(con, filters, home.settings_of(TrendingSettings))
-        choices, groups = read_choices(con), group_trending(con, filters.group)
+        choices, groups = read_choices(con, filters.account), group_trending(con, filters.group)
     return render(
         request,
         "trending.html",

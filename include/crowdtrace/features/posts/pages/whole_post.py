@@ -7,6 +7,12 @@ from crowdtrace.web.toolkit.hiding import hide_names, mark_posts
 from crowdtrace.web.toolkit.paging import Paged, Row, read_page
 
 THIS_POST = "platform = $platform AND account_id = $account AND post_id = $post"
+# Those that no later listing, and no verdict of the watch, has found gone.
+STANDING_REPOSTS = """(
+    FROM reposts ANTI JOIN (
+        SELECT platform, repost_id FROM repost_removals WHERE removed = 'repost' AND restored_at IS NULL
+    ) USING (platform, repost_id) WHERE missing_at IS NULL
+)"""
 
 _PARTS = " UNION ALL ".join(
     f"""SELECT platform, account_id, post_id, comment_id, is_current, '{kind}' AS kind, {value} AS value,
@@ -52,10 +58,7 @@ def read_quotes(con: Connection, key: Row, number: int) -> Paged:
 
 
 def read_reposts(con: Connection, key: Row, number: int) -> Paged:
-    """Those that no later listing, and no verdict of the watch, has found gone."""
-    standing = f"""FROM reposts ANTI JOIN (
-            SELECT platform, repost_id FROM repost_removals WHERE removed = 'repost' AND restored_at IS NULL
-        ) USING (platform, repost_id) WHERE {THIS_POST} AND missing_at IS NULL"""
+    standing = f"FROM {STANDING_REPOSTS} WHERE {THIS_POST}"
     page = read_page(con, standing, "created_at, user_id", key, number, 20)
     hide_names(con, page.rows, "user_id", "user_handle")
     return page
