@@ -17,7 +17,7 @@ from datetime import timedelta
 from airflow.sdk import CronTriggerTimetable, dag
 
 from crowdtrace.features.deletions import ROUND_MINUTES, WatchOptions
-from crowdtrace.orchestration.alert_tasks import alert_failure, send_alerts
+from crowdtrace.orchestration.alert_tasks import alert_failure, alert_timeout, send_alerts
 from crowdtrace.orchestration.batch_tasks import plan, through_the_gate
 from crowdtrace.orchestration.forms import form
 from crowdtrace.orchestration.maintenance_tasks import update_search
@@ -35,6 +35,7 @@ TIMEOUT = timedelta(minutes=ROUND_MINUTES + 5)
     max_active_runs=1,
     # For a task that hangs where its own timeout cannot interrupt it.
     dagrun_timeout=timedelta(hours=2),
+    on_failure_callback=alert_timeout,
     # Its tasks go ahead of any harvest or crawl that waits for a worker.
     **with_defaults(execution_timeout=TIMEOUT, retry_delay=timedelta(seconds=5), priority_weight=1000),
 )

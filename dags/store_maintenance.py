@@ -17,7 +17,7 @@ from datetime import timedelta
 from airflow.sdk import chain, dag
 
 from crowdtrace.maintenance.settings import MaintenanceOptions
-from crowdtrace.orchestration.alert_tasks import alert_failure
+from crowdtrace.orchestration.alert_tasks import alert_failure, alert_timeout
 from crowdtrace.orchestration.forms import form
 from crowdtrace.orchestration.maintenance_tasks import back_up, check_freshness, clear, expire, snapshot
 from crowdtrace.orchestration.tasks import DAG_DEFAULTS, NO_BACKFILLS, daily_at
@@ -31,6 +31,7 @@ from crowdtrace.orchestration.tasks import DAG_DEFAULTS, NO_BACKFILLS, daily_at
     max_active_runs=1,
     # A task that hangs where its own timeout cannot interrupt it must not cost the next night.
     dagrun_timeout=timedelta(hours=23),
+    on_failure_callback=alert_timeout,
     **DAG_DEFAULTS,
 )
 def store_maintenance() -> None:

@@ -90,6 +90,8 @@ class FailedRun(Entry):
     run_id: str
     tasks: list[str]
     url: str
+    # Whether the whole run reached its timeout. `tasks` then has the unfinished task that began last.
+    timed_out: bool = False
 
     @classmethod
     def headline(cls, entries: Sequence[Self]) -> str:
@@ -99,9 +101,11 @@ class FailedRun(Entry):
         return f"{self.dag_id} failed on {utc_now():%Y-%m-%d}", Told("failed")
 
     def in_words(self, medium: Medium) -> str:
+        where = f", in {', '.join(self.tasks)}" if self.tasks else ""
+        why = "The run reached its timeout." if self.timed_out else "The task's log says why."
         return (
-            f"FAILED: the run {medium.inert(self.run_id)} of {self.dag_id}, in {', '.join(self.tasks)}.\n"
-            f"The task's log says why. Further failures of this DAG today are not sent.\n{self.url}"
+            f"FAILED: the run {medium.inert(self.run_id)} of {self.dag_id}{where}.\n"
+            f"{why} Further failures of this DAG today are not sent.\n{self.url}"
         )
 
 

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 _STORE_QUEUE = {"queue": "crowdtrace-store"} if os.environ.get(STAGING) else {}
 
 
-def _prepare_process(_context: object) -> None:
+def prepare_process(_context: object) -> None:
     """Each task has a process of its own, so this changes nothing for other DAGs."""
     os.umask(OWNER_ONLY_UMASK)
     escape_log_records()
@@ -39,7 +39,7 @@ DAG_DEFAULTS: dict[str, Any] = {
     "tags": ["crowdtrace"],
     "default_args": {
         "owner": "crowdtrace",
-        "on_execute_callback": _prepare_process,
+        "on_execute_callback": prepare_process,
         "retries": 2,
         "retry_delay": timedelta(seconds=15),
         "execution_timeout": timedelta(hours=6),
