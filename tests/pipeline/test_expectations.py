@@ -134,6 +134,28 @@ def test_a_broken_suite_is_named_and_holds_the_batch_until_it_is_mended(home, te
     assert audit_and_publish(batch).state == "published"
 
 
+def test_a_column_with_nulls_keeps_its_type(home):
+    types = [
+        ("like_count", "int64"),
+        ("text_cut", "bool"),
+        ("like_count", "float64"),
+        ("view_count", "int64"),
+    ]
+    write_suite(
+        home,
+        *(
+            {"type": "expect_column_values_to_be_of_type", "kwargs": {"column": c, "type_": t}}
+            for c, t in types
+        ),
+        {
+            "type": "expect_column_values_to_be_in_type_list",
+            "kwargs": {"column": "like_count", "type_list": ["int"]},
+        },
+    )
+    rows = [post_row(1, like_count=3, text_cut=True), post_row(2, like_count=None, comment_count=0)]
+    assert failures(stage(home, posts=rows)) == {"posts.3": 1}
+
+
 def test_a_suite_concerns_only_the_batches_with_its_table(home):
     write_suite(home, NOT_NULL, name="comments.json")
     assert failures(stage(home, posts=[post_row(1)])) == {}

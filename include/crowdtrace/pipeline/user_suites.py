@@ -99,6 +99,9 @@ def _validate(con: Connection, batch: Batch, finding: Finding, row_by_row: bool)
     used = [name for name in staged_columns(table) if name in words]
     rows = batch.rows(table, numbered=True)
     selected = f"{', '.join(map(identifier, used))}, {literal(table)} AS _table, _row"
+    if "_type" in finding.expected.type:
+        # A null has no type, but in pandas it would turn its column's integers into floats.
+        rows += f" WHERE {identifier(finding.expected.kwargs['column'])} IS NOT NULL"
     if row_by_row:
         for frame in slices(con, f"SELECT {selected} FROM {rows}"):
             validate(frame, [finding])
