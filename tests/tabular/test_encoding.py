@@ -23,6 +23,24 @@ def test_a_late_first_accent_is_found_and_shown():
     assert all(part in said for part in ("cp1252", "'Schröder'", "--encoding"))
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding", "right"),
+    [
+        ("Recep Tayyip Erdoğan", "cp1254", "Erdoğan"),
+        ("Niccolò Ghedini", "cp1252", "Niccolò"),
+        ("£5", "cp1252", "£5"),
+    ],
+)
+def test_too_few_letters_to_tell_are_refused(text, encoding, right):
+    with pytest.raises(InputError, match=rf"too few letters.*'{right}'.*--encoding"):
+        choose(text.encode(encoding))
+
+
+@pytest.mark.parametrize("name", ["Gerhard Schröder", "José Mujica", "Enrique Peña Nieto", "Beto O’Rourke"])
+def test_one_name_can_be_enough(name):
+    assert name.encode("cp1252").decode(choose(name.encode("cp1252"))[0]) == name
+
+
 def test_only_the_start_of_a_large_utf8_file_is_read():
     content = BytesIO(GERMAN.encode() * 200_000)
     assert choose(content) == ("utf-8", [])

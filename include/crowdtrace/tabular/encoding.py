@@ -7,8 +7,9 @@ Other encodings seldom form valid UTF-8 by chance, so a file with much of that i
 import json
 import re
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.text import counted
@@ -25,11 +26,22 @@ _BLOCK_BYTES = 2**16
 _SAMPLE_BYTES = 200_000
 # Of the runs of bytes outside ASCII. By chance, one Chinese name of two characters in thirty is valid UTF-8.
 _MOST_UTF8_SHARE = 0.05
+# With no more bytes outside ASCII, chardet's first choice is doubtful if its second scores this share of it.
+_FEW_BYTES, _CLOSE = 10, 0.95
 
 # In text that was decoded as UTF-8, where each bad byte is a lone surrogate.
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 _RUN = re.compile(r"[^\x00-\x7f]+")
 _WORD = re.compile(r"[A-Za-z]{0,15}[^\x00-\x7f][^\s,;|\"]{0,15}")
+# A letter of an alphabet from Greek to Thai, beside a Latin one.
+_MIXED = re.compile("[A-Za-z][\u0370-\u0e7f]|[\u0370-\u0e7f][A-Za-z]")
+
+
+class _Candidate(NamedTuple):
+    encoding: str
+    score: float
+    # Those that are not ASCII, as this encoding reads them.
+    words: list[str]
 
 
 def marked_encoding(start: bytes) -> str:
@@ -59,10 +71,17 @@ def choose_encoding(file: Path, content: BinaryIO, remedy: str, report: Callable
             f"{file} is partly UTF-8, as in {example!r}, and partly not, so its encoding is in doubt. "
             f"{remedy}"
         )
-    encoding = _detect(sample)
-    if encoding is None:
+    found = _detect(sample)
+    if not found:
         raise InputError(f"{file} is not UTF-8, and its encoding cannot be told. {remedy}")
-    words = list(dict.fromkeys(_WORD.findall(sample.decode(encoding, "replace"))))[:5]
+    encoding, words = found[0].encoding, found[0].words[:5]
+    if bad_bytes <= _FEW_BYTES and (rival := _rival(*found)):
+        one, other = next(pair for pair in zip_longest(found[0].words, rival.words) if pair[0] != pair[1])
+        raise InputError(
+            f"{file} is not UTF-8, and has too few letters outside ASCII to tell its encoding: {encoding} "
+            "gives "
+            f"{one!r}, and {rival.encoding} {other!r}. {remedy}"
+        )
     garbled = (
         f" It may garble {counted(utf8_runs, 'piece')} of UTF-8, as in {example!r}." if utf8_runs else ""
     )
@@ -73,17 +92,32 @@ def choose_encoding(file: Path, content: BinaryIO, remedy: str, report: Callable
     return encoding
 
 
-def _detect(sample: bytes) -> str | None:
+def _detect(sample: bytes) -> list[_Candidate]:
+    """The best first."""
     import chardet
 
-    found = chardet.detect(
+    found = chardet.detect_all(
         sample,
+        ignore_threshold=True,
         max_bytes=len(sample) + 1,
         include_encodings=_LEGACY,
         no_match_encoding=None,
         compat_names=False,
     )
-    return found["encoding"]
+    return [
+        _Candidate(
+            name, each["confidence"], list(dict.fromkeys(_WORD.findall(sample.decode(name, "replace"))))
+        )
+        for each in found
+        if (name := each["encoding"])
+    ]
+
+
+def _rival(best: _Candidate, *others: _Candidate) -> _Candidate | None:
+    """The best encoding that gives other words, if it is about as likely, or the first is implausible."""
+    rival = next((other for other in others if other.words != best.words), None)
+    is_close = rival and rival.score >= _CLOSE * best.score
+    return rival if is_close or any(map(_MIXED.search, best.words)) else None
 
 
 def _blocks_outside_ascii(content: BinaryIO) -> Iterator[bytes]:
