@@ -58,7 +58,11 @@ class Pds:
         if post and not post.withheld:
             return {"uri": uri, "value": {"$type": query["collection"], "text": post.text}}
         entries = (made.entry_uri(member) for made in self._world.lists.values() for member in made.members)
-        if uri in entries or any(repost_uri(person, reposted) == uri for reposted, _ in person.reposts):
+        if (
+            uri in self._world.lists
+            or uri in entries
+            or any(repost_uri(person, reposted) == uri for reposted, _ in person.reposts)
+        ):
             return {"uri": uri, "value": {"$type": query["collection"]}}
         raise XrpcError("RecordNotFound", f"Could not locate record: {uri}")
 

@@ -116,6 +116,15 @@ def test_a_long_list_is_read_over_several_runs_within_their_budgets(home, sandbo
     assert column(home, "SELECT account_id FROM posts")
 
 
+def test_a_list_that_its_owner_empties_loses_its_members(home, sandbox, world, paper):
+    made = world.list_of(paper, *people(world, 2))
+    follow(home, sandbox, made.uri, paper.handle)
+    harvest(home)
+    made.members = []
+    assert "2 left" in harvest(home)
+    assert members(home) == set()
+
+
 def test_a_list_that_does_not_exist_fails_the_run_and_says_so(home, sandbox, paper):
     follow(home, sandbox, f"https://bsky.app/profile/{paper.handle}/lists/3none")
     with pytest.raises(CrowdtraceError, match="there is no such list"):
@@ -196,5 +205,5 @@ def test_whatever_the_server_leaves_out_only_the_removed_leave(
     batch.journal_file.unlink(missing_ok=True)
     collect_with(batch, HARVEST.job(batch), work, Pace(FastClock(utc_now() + timedelta(hours=next(_HOURS)))))
     shown, is_whole = set(range(6)) - removed - away - withheld, (away | withheld) <= removed
-    is_proved = shown and (is_whole or not host_is_down)
+    is_proved = (shown and is_whole) or not host_is_down
     assert found[0].left == (dids(everyone[n] for n in removed) if is_proved else set())

@@ -117,7 +117,7 @@ class _Lists:
         else:
             await self._conclude(reading, met, has_grown=len(self._members[reading.list]) > known)
         if reading.state in ("failed", "empty"):
-            self._collecting.report(f"{reading.list}: {reading.problem}. No member is dropped")
+            self._collecting.report(f"{reading.list}: {reading.problem}. No member is dropped for that alone")
 
     async def _read_pages(self, reading: _Reading) -> set[str]:
         """Return the members that the reading has met, in this run or before."""
@@ -158,9 +158,7 @@ class _Lists:
         entry, listed, advertised = Entry(), reading.listed or 0, reading.advertised
         if not listed:
             reading.state, reading.problem = "empty", "the platform lists no member"
-            self._save(entry, reading)
-            return
-        if listed == advertised:
+        elif listed == advertised:
             reading.state = "whole"
             for account_id in self._members[reading.list].keys() - met:
                 self._add_member(entry, reading, account_id, is_member=False)
@@ -168,28 +166,29 @@ class _Lists:
             count = "gives no count" if advertised is None else f"counts {advertised:,}"
             reading.state = "short"
             reading.problem = f"the platform lists {counted(listed, 'member')}, and {count}"
-        if listed >= WHOLE_ENOUGH * (advertised or 0) or not has_grown:
-            reading.settled_at = self._now()
+        if listed:
+            self._finished.add(reading.list)
+            if listed >= WHOLE_ENOUGH * (advertised or 0) or not has_grown:
+                reading.settled_at = self._now()
         self._save(entry, reading)
-        self._finished.add(reading.list)
         try:
             await self._check_missing(reading, met)
         except (FetchError, HostTroubleError) as error:
             log.warning("%s: the members that it lacks stay, as %s.", reading.list, error)
 
     async def _check_missing(self, reading: _Reading, met: set[str]) -> None:
-        """Ask the owner's own server whether the members that a short reading lacks were taken off."""
+        """Ask the owner's own server whether the members that a reading lacks were taken off."""
         members = self._members[reading.list]
         due = [
             row
             for row in (members[name] for name in members.keys() - met)
             if row["observed_at"] == row["last_listed_at"] or row["observed_at"] <= self._now() - _CHECK_AFTER
         ]
-        control = next((row["entry_id"] for name, row in members.items() if name in met), None)
+        control = next((row["entry_id"] for name, row in members.items() if name in met), reading.list_id)
         if not (due and control):
             return
         if not await self._connector.has_entry(control):
-            raise FetchError("the owner's server does not have the entry of a listed member either")
+            raise FetchError("the owner's server lacks a record that it should have, too")
         for row in sorted(due, key=lambda row: (row["observed_at"], row["account_id"]))[:_MOST_CHECKS]:
             is_member = await self._connector.has_entry(row["entry_id"])
             self._add_member(entry := Entry(), reading, row["account_id"], is_member)
