@@ -102,7 +102,7 @@ def test_a_posts_page(study, client, reveal, allowed):
     assert "https://zqstandingqz.example/&lt;b&gt;" in part(pages[0], "post")
     assert sorted(row[0] for row in rows(pages[0], "reposts")) == ["Someone who has opted out", "fan.test"]
     assert "Look at this" in part(pages[0], "quotes")
-    assert ("No longer in the text" in pages[2].text) == (reveal == "yes")
+    assert ("Not in the latest reading" in pages[2].text) == (reveal == "yes")
 
 
 def test_a_quote_leads_to_its_original_and_does_not_pass_for_an_import(study, client):

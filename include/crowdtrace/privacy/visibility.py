@@ -19,6 +19,8 @@ from crowdtrace.store.sql import Connection, literal
 
 OPTED_OUT = "its author has opted out"
 REPLACED = "an edit replaced it"
+# An edit may have removed it, or another tool's file may spell it otherwise.
+_NOT_CURRENT = "the latest reading of its text lacks it"
 _DELETED = "its author deleted it, or presumably did"
 _REMOVED = "it was removed, and perhaps by its author"
 _MISSING = "it went missing, with no verdict"
@@ -202,7 +204,8 @@ def with_reasons(rows: str, columns: set[str], comments: str = "comments") -> st
         outdated = f"""FROM {_OLD_VERSIONS} v JOIN comments c
             ON (v.platform, v.id, v.text) = (c.platform, c.comment_id, c.text)
             WHERE (v.platform, v.id) = (r.platform, r.comment_id)"""
-        reasons.append(f"if(NOT r.is_current OR EXISTS ({outdated}), '{REPLACED}', NULL)")
+        reasons.append(f"if(EXISTS ({outdated}), '{REPLACED}', NULL)")
+        reasons.append(f"if(NOT r.is_current, '{_NOT_CURRENT}', NULL)")
     if "position" in columns:
         dropped = f"FROM {_DROPPED_MEDIA} s WHERE {same_post} AND s.position = r.position"
         reasons.append(f"if(EXISTS ({dropped}), '{REPLACED}', NULL)")

@@ -11,6 +11,9 @@ from email.utils import parsedate_to_datetime
 import lxml.html
 import pytest
 
+from crowdtrace.core.errors import CrowdtraceError
+from crowdtrace.pipeline.batch import Batch
+from crowdtrace.pipeline.runner import decide
 from tests.features.imports.importing import run_import
 from tests.support import query
 
@@ -343,7 +346,15 @@ def test_every_file_has_a_reading(real_data):
 def test_a_file_imports_as_it_reads(home, real_data, name):
     file, (read, figures), expected = real_data / "exports" / f"{name}.gz", FILES[name], Expected()
     read(file, expected)
-    run_import(home, "posts", file)
+    if read is twitter_v1:
+        with pytest.raises(CrowdtraceError, match="lines_damaged"):
+            run_import(home, "posts", file)
+        assert query(home, POSTS) == [(0,)]
+        decide(
+            Batch(home, query(home, "SELECT batch_id FROM batches")[0][0]), "released", "test", "One line."
+        )
+    else:
+        run_import(home, "posts", file)
 
     compared = words_only if read is mastodon else tuple
     posts = {

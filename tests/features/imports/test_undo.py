@@ -1,5 +1,6 @@
 """Undoing an import leaves the store as the other batches alone would have."""
 
+import json
 import random
 
 import pytest
@@ -11,7 +12,7 @@ from crowdtrace.features.imports.stages import IMPORT
 from crowdtrace.features.imports.undo import undo
 from crowdtrace.pipeline.batch import Audit
 from crowdtrace.search.search import search
-from crowdtrace.store.connection import reading
+from crowdtrace.store.connection import reading, writing
 from tests.features.imports.importing import run_import
 from tests.support import NOON, cli, planned, query, record, stage
 
@@ -105,3 +106,39 @@ def test_the_command_asks_and_the_file_can_then_be_imported_again(home, tmp_path
     assert "Removed 4 rows" in cli(home, "import", "undo", batch_id, "--yes").stdout
     assert search(home, "harbour").total == 0
     assert planned(home, IMPORT, ImportOptions(path=file))
+
+
+def tweets_of_two_tools(folder):
+    """One tweet, whose mention has an id only in the first file."""
+    tweet = {"id_str": "1", "created_at": "2024-01-01", "user": {"id_str": "2"}, "text": "Hello @Ana"}
+    entities = {"user_mentions": [{"screen_name": "Ana", "id_str": "3"}]}
+    (with_id := folder / "v1.jsonl").write_text(json.dumps({**tweet, "entities": entities}))
+    (without := folder / "4cat.csv").write_text(
+        "id,thread_id,author,body,timestamp,is_retweet,author_id,urls,hashtags,mentions\n"
+        "1,1,ben,Hello @Ana,2024-01-01,no,2,,,ana\n"
+    )
+    return with_id, without
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_mention_from_two_tools_is_one_row_until_both_are_undone(home, tmp_path, order):
+    files = tweets_of_two_tools(tmp_path)[::order]
+    batches = [publish(planned(home, IMPORT, ImportOptions(path=file))[0]) for file in files]
+    for batch_id in batches:
+        assert query(home, "SELECT user_id, handle, is_current FROM post_mentions") == [("3", "Ana", True)]
+        undo(home, batch_id, "test")
+    assert query(home, "FROM post_mentions") == []
+
+
+def test_a_file_that_an_earlier_release_keyed_otherwise_is_not_doubled(home, tmp_path):
+    file, _ = tweets_of_two_tools(tmp_path)
+    earlier = publish(planned(home, IMPORT, ImportOptions(path=file, platform="unknown", by_names=True))[0])
+    with writing(home) as con:
+        con.execute(
+            """UPDATE batches SET parameters = json_merge_patch(parameters, '{"notes_shared_rows": null}')"""
+        )
+    with pytest.raises(InputError, match=f"would be doubled.*import undo {earlier}"):
+        planned(home, IMPORT, ImportOptions(path=file))
+    undo(home, earlier, "test")
+    publish(planned(home, IMPORT, ImportOptions(path=file))[0])
+    assert query(home, "SELECT platform, post_id FROM posts") == [("twitter", "1")]

@@ -15,9 +15,12 @@ from crowdtrace.features.imports.options import ImportOptions
 from crowdtrace.features.imports.posts import stage_posts
 from crowdtrace.features.imports.stackexchange import dump_files, stage_stackexchange
 from crowdtrace.features.imports.weiboscope import CHINA_STANDARD_TIME, stage_weiboscope
+from crowdtrace.features.posts import POST_KEY
+from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.preload import import_great_expectations
 from crowdtrace.pipeline.stage import Plan
-from crowdtrace.store.sql import scalar, scratch
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import first_column, scalar, scratch
 from crowdtrace.tabular.unpack import stem
 
 log = logging.getLogger(__name__)
@@ -56,7 +59,30 @@ def plan_import(plan: Plan[ImportOptions]) -> None:
             dropped = job.validator.write(batch)
         log.info("Times without a zone are read as %s, and all times are stored in UTC.", timezone)
         summary = summarise(job, dropped)
+        if batch.manifest.parameters.get("tool"):
+            _refuse_doubling(batch, path)
     batch.finish_collecting(job.note(f"Read {summary}", dropped))
+
+
+def _refuse_doubling(batch: Batch, path: Path) -> None:
+    """Before profiles, the posts of many tools' files got other keys. Such an import noted no shared rows."""
+    with reading(batch.home) as con:
+        earlier = first_column(
+            con,
+            """SELECT batch_id FROM batches WHERE stage = 'import' AND state IN ('published', 'released')
+                AND json_extract(parameters, 'notes_shared_rows') IS NULL
+                AND json_extract_string(inputs, '$[*].sha256') = ? ORDER BY created_at""",
+            [[file["sha256"] for file in batch.manifest.inputs]],
+        )
+        for batch_id in earlier:
+            others = f"""SELECT count(*) FROM (FROM post_counts WHERE batch_id = ?)
+                ANTI JOIN {batch.rows("posts")} USING ({", ".join(POST_KEY)})"""
+            if count := scalar(con, others, [batch_id]):
+                raise InputError(
+                    f"An earlier release imported {path}, and stored {counted(count, 'post')} under other "
+                    "ids or "
+                    f"accounts, so they would be doubled. First run `crowdtrace import undo {batch_id}`."
+                )
 
 
 def timezone_of(options: ImportOptions) -> str:

@@ -94,6 +94,8 @@ def stage_posts(job: Job, file: Path) -> None:
     if "embedded" in columns:
         job.rows_read -= scalar(con, "SELECT count(*) FROM parsed WHERE embedded")
     stage_rows(job, table, parts_in_text=bool(profile and profile.parts_in_text))
+    if isinstance(profile, RecordProfile):
+        job.write_flag("known_tool")
     if profile and options.columns.get("text") != "":
         job.write_flag("expects_text")
 

@@ -35,6 +35,10 @@ class ImportPosts(Stage[ImportOptions, None]):
         note_shared_rows(con, batch, seal)
 
     def after_merge(self, con: Connection, batch: Batch, seal: Seal) -> None:
+        from crowdtrace.features.imports.undo import merge_mentions
+
+        if "post_mentions" in seal.row_counts:
+            merge_mentions(con, batch)
         # No versions are kept: another text for a post is more likely another export's spelling than an edit.
         mark_missing(con, batch, seal)
 

@@ -55,6 +55,30 @@ def note_shared_rows(con: Connection, batch: Batch, seal: Seal) -> None:
         _keep_replaced_posts(con, batch)
 
 
+def merge_mentions(con: Connection, batch: Batch) -> None:
+    """Some tools give a mention no id. After the merge, this makes it one with the row that has the id."""
+    brought = f"""SELECT rowid AS place, *, lower(handle) AS folded FROM post_mentions
+        WHERE comment_id IS NULL
+            AND hash(post_id) IN (SELECT hash(post_id) FROM {batch.rows("post_mentions")})"""
+    con.execute(
+        f"""
+        CREATE TEMP TABLE twins AS
+        SELECT named.*, bare.place AS going, bare.observed_at AS bare_at, bare.batch_id AS bare_batch_id
+        FROM ({brought} AND user_id IS NOT NULL) named JOIN (
+            {brought} AND user_id IS NULL
+                AND batch_id IN (SELECT batch_id FROM batches WHERE stage = 'import')
+        ) bare USING ({_POST}, folded);
+        INSERT INTO internal.shared_rows
+        SELECT 'post_mentions', {_digest(merged_tables()["post_mentions"])}, unnest([batch_id, bare_batch_id])
+        FROM twins;
+        UPDATE post_mentions SET observed_at = greatest(observed_at, bare_at)
+        FROM (SELECT place, max(bare_at) AS bare_at FROM twins GROUP BY 1) WHERE post_mentions.rowid = place;
+        DELETE FROM post_mentions WHERE rowid IN (SELECT going FROM twins);
+        DROP TABLE twins;
+        """
+    )
+
+
 def _keep_replaced_posts(con: Connection, batch: Batch) -> None:
     """Only where the history of counts could not bring the post back. Hashes keep texts out of the join."""
     given = con.sql(f"FROM {batch.rows_file_sql('posts')}").columns
