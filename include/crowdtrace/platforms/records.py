@@ -96,6 +96,8 @@ class LabelRead:
     age_seconds: int = 0
     # How many labels could not be read. They do not cost the post.
     malformed: int = 0
+    # The labels of its posts' authors, by their ids.
+    of_accounts: dict[str, list[Label]] = field(default_factory=dict)
 
 
 # Posts and reposts are too many to validate twice, so that is left to the connector.
@@ -144,6 +146,7 @@ class Comment(BaseModel):
     quoted_author_id: Id | None = None
     cid: str | None = None
     parts: Parts | None = None
+    labels: list[Label] = []
 
 
 class Like(BaseModel):

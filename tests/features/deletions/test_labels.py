@@ -15,7 +15,8 @@ from crowdtrace.store.merge import merge
 from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.tables import merged_tables
 from tests.features.deletions.watching import healthy
-from tests.simulation import add_post, calls, days_ago, dropped, follow, harvest
+from tests.privacy.erasing.traces import erase
+from tests.simulation import add_post, calls, crawl, days_ago, dropped, follow, harvest
 from tests.support import NOON, query
 from tests.web.pages import part, rows, text
 
@@ -75,6 +76,52 @@ def test_a_harvest_keeps_labels_with_no_further_request(home, world, sandbox, pa
     page = client.get("posts/post", params=address)
     assert "Hidden by a label" not in text(page)
     assert "after" in part(page, "labels")
+
+
+def test_the_labels_of_an_account_and_of_a_comment_come_and_go(home, world, sandbox, paper, client):
+    post, fan = add_post(world, paper), world.person("fan.test")
+    reply = world.post(fan, "Rude", days_ago(1), post)
+
+    def label(uri, value):
+        return {"src": LABELER, "uri": uri, "val": value, "cts": days_ago(1).isoformat()}
+
+    def labelling(call, answer):
+        for entry in answer.body.get("feed", ()):
+            picture = label(f"at://{paper.did}/app.bsky.actor.profile/self", "nudity")
+            entry["post"]["author"]["labels"] = [label(paper.did, "!hide"), picture]
+        if "thread" in answer.body:
+            answer.body["thread"]["replies"][0]["post"]["labels"] = [label(reply.uri, "intolerant")]
+
+    def stored():
+        return [
+            query(home, f"SELECT {subject}_id, value, applied_at, withdrawn_at IS NULL FROM {subject}_labels")
+            for subject in ("account", "comment")
+        ]
+
+    def expected(stand):
+        return [[(paper.did, "!hide", days_ago(1), stand)], [(reply.uri, "intolerant", days_ago(1), stand)]]
+
+    sandbox.tamper = labelling
+    follow(home, sandbox, paper)
+    crawl(home)
+    assert (stored(), labels(home)) == (expected(True), {})
+    tab = client.get("deletions/labels")
+    assert [row[1] for row in rows(tab, "labels")] == [f"Hidden (!hide) on the whole account {LABELER}"]
+    assert "1 post hidden by a label" in text(tab)
+    assert (
+        client.get("deletions/export", params={"table": "account_labels", "format": "csv"}).status_code == 200
+    )
+    page = client.get("posts/post", params={"platform": "bluesky", "account": paper.did, "post": post.uri})
+    assert "Hidden by a label" in text(page)
+    assert "intolerant" in part(page, "comments")
+
+    sandbox.tamper = healthy
+    world.post(fan, "Sorry", days_ago(0.5), post)
+    harvest(home)
+    crawl(home)
+    assert stored() == expected(False)
+    erase(home, "fan.test", "bluesky")
+    assert stored()[1] == []
 
 
 def test_only_a_credible_view_withdraws_a_label(watch, world, sandbox, paper):

@@ -51,13 +51,15 @@ def planted(tmp_path_factory):
     people = [world.person(f"member{number}.test") for number in range(8)]
     outsider = world.person("outsider.test")
     originals = [world.post(person, "Words", days_ago(9)) for person in (*people, *people, outsider)]
-    acts = {kind: [] for kind in ("reposts", "quotes", "replies", "likes")}
+    acts = {kind: [] for kind in ("reposts", "quotes", "replies", "likes", "mentions")}
     for person in people:
         for post in rng.sample(originals, 6):
             world.repost(person, post, days_ago(rng.choice([3, 6])))
             acts["reposts"].append((person, post.author))
         for post in rng.sample(originals, 3):
-            world.quote(person, "Look at this", days_ago(5), post)
+            named = rng.sample([*people, outsider], 2)
+            world.quote(person, "", days_ago(5), post).write("Look at this", [], [], named)
+            acts["mentions"] += [(person, other) for other in named]
             acts["quotes"].append((person, post.author))
         for post in rng.sample(originals[:-1], 2):
             parent = rng.choice([post, *post.thread()])
@@ -75,12 +77,12 @@ def planted(tmp_path_factory):
     return home, acts, people
 
 
-@pytest.mark.parametrize("kind", ["quotes", "replies", "likes"])
+@pytest.mark.parametrize("kind", ["quotes", "replies", "likes", "mentions"])
 def test_the_graph_is_the_planted_one(planted, kind):
     home, acts, _ = planted
     links, note = staged(home, of=kind, source="NEWS")
     assert links == between_others(acts[kind])
-    assert "It rests on 100.0%" in note
+    assert ("is unknown" if kind == "mentions" else "It rests on 100.0%") in note
 
 
 def test_dates_choose_by_when_someone_acted(planted):

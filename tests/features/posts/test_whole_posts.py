@@ -14,7 +14,7 @@ from tests.features.posts.crawls import foretold, harvested
 from tests.platforms.mastodon import running_mastodon
 from tests.platforms.pipeline_contract import Pipelines
 from tests.simulation import add_post, calls, crawl, days_ago, dropped, follow, harvest, in_state
-from tests.support import NOON, configure, query
+from tests.support import NOON, configure, post_row, query
 from tests.web.pages import publish
 
 LINK = "https://www.taz.example/politik/wahl-2026/ein-langer-titel?seite=2"
@@ -50,8 +50,10 @@ def test_a_harvest_keeps_the_whole_post_at_no_more_requests(home, sandbox, world
     assert dropped(home) == {"a repost of someone who has opted out": 1, "outside the period": 1}
 
     whole.write("Corrected", tags=["Wahl"])
+    whole.quoted = None
     world.undo_repost(paper, original)
     harvest(home)
+    assert query(home, "SELECT quoted_id, quoted_author_id FROM posts") == [(None, None)]
     assert query(home, "SELECT is_current FROM post_links UNION SELECT is_current FROM post_mentions") == [
         (False,)
     ]
@@ -104,6 +106,24 @@ def test_the_newest_reading_says_what_is_current_in_any_order_of_batches(home):
     assert set(query(home, "SELECT post_id, tag, is_current FROM post_tags")) == {
         (post_id, tag, tag in seen[-1]) for post_id, seen in read.items() for tags in seen for tag in tags
     }
+
+
+def test_only_a_whole_record_ends_a_quote_in_any_order_of_batches(home):
+    def sighting(post_id, hour, quoted_id, cid):
+        at = NOON + timedelta(hours=hour)
+        return post_row(post_id, quoted_id=quoted_id, cid=cid, observed_at=at, parts_seen_at=at)
+
+    publish(
+        home,
+        name="harvest",
+        posts=[sighting("a", 0, "q", "1"), sighting("b", 1, None, "2"), sighting("c", 0, "q", None)],
+    )
+    publish(
+        home,
+        name="harvest",
+        posts=[sighting("a", 1, None, "2"), sighting("b", 0, "q", "1"), sighting("c", 1, None, None)],
+    )
+    assert rows(home, "SELECT post_id, quoted_id FROM posts") == [("a", None), ("b", None), ("c", "q")]
 
 
 def amplify(world, post, reposts=0, quotes=0):

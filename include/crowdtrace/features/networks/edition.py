@@ -113,9 +113,9 @@ def _describe_coverage(coverage: Coverage, kind: Kind) -> str:
         return f"What share of all {kind} it rests on is unknown, as the stored posts {why} {kind}."
     # Rounding down keeps "nearly all" from reading as all.
     share = covered * 1000 // advertised / 1000
+    shown = "under 0.1%" if covered and not share else f"{share:.1%}"
     return (
-        f"It rests on {share:.1%} of the {kind} that the stored posts advertise: "
-        f"{covered:,} of {advertised:,}."
+        f"It rests on {shown} of the {kind} that the stored posts advertise: {covered:,} of {advertised:,}."
     )
 
 

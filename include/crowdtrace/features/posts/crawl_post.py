@@ -7,7 +7,7 @@ from typing import Any
 from crowdtrace.core.time import BEGINNING, END, utc_now
 from crowdtrace.features.posts.job import Collecting, add_opt_outs, entry_for
 from crowdtrace.features.posts.listing import CUT_SHORT, CUT_WITHOUT_TOKEN, Kind, PagedFetch, PostWork
-from crowdtrace.features.posts.rows import add_comment, add_post, add_repost
+from crowdtrace.features.posts.rows import add_comment, add_label_read, add_post, add_repost
 from crowdtrace.net.errors import FetchError
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.protocol import (
@@ -114,6 +114,7 @@ class PostCrawl:
             if comment.author_id:
                 self._work.commenters.add(comment.author_id)
             opened.append(self._work.want("likes", comment.comment_id, comment.like_count, depth))
+        add_label_read(entry, self._key["platform"], page.label_read, now)
         self._unsaved += filter(None, opened)
         return entry
 
@@ -152,6 +153,7 @@ class PostCrawl:
         platform = self._key["platform"]
         for quote in page.items:
             add_post(entry, platform, quote.author_id, quote, now)
+        add_label_read(entry, platform, page.label_read, now)
         for account_id, handle in page.handles.items():
             account = {"platform": platform, "account_id": account_id, "handle": handle, "opted_out": False}
             entry.add("accounts", {**account, "observed_at": now})

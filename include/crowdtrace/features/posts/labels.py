@@ -1,49 +1,84 @@
-"""When a post's labels went, and how pages read them.
+"""When the labels of posts, comments and accounts went, and how pages read them.
 
 A reply lists only the labels that stand. So each reply leaves one row of `internal.label_reads`, and the rows
-of `post_counts` with the same account and time say which posts it showed.
+of `post_counts` or `comments` with the same account and time say what it showed.
 """
 
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.sql import Connection
 
-_POST = "platform, account_id, post_id"
+_ACCOUNT = "platform, account_id"
+_POST = f"{_ACCOUNT}, post_id"
+_COMMENT = f"{_POST}, comment_id"
 # SQL for whether a label keeps its post from the readers who get that labeler.
 _HIDES = "value IN ('!hide', '!takedown')"
 
 
 def mark_withdrawn(con: Connection, batch: Batch) -> None:
+    """For the labels of the batch's posts, and of their accounts."""
+    for table, key in (("post_labels", _POST), ("account_labels", _ACCOUNT)):
+        _mark(con, table, key, batch.rows("posts"), "post_counts")
+
+
+def mark_withdrawn_from_comments(con: Connection, batch: Batch) -> None:
+    """A comment has no history, so the view that withdrew a label is known only by `withdrawn_at`."""
+    sightings = f"""(
+        SELECT {_COMMENT}, observed_at FROM comments
+        UNION ALL SELECT {_COMMENT}, observed_at FROM {batch.rows("comments")}
+        UNION ALL SELECT {_COMMENT}, withdrawn_at FROM comment_labels
+    )"""
+    _mark(con, "comment_labels", _COMMENT, batch.rows("comments"), sightings)
+
+
+def _mark(con: Connection, table: str, key: str, seen: str, sightings: str) -> None:
     """Set `withdrawn_at` to the first view that would have had the label, since the last that did."""
+    if not con.execute(f"SELECT 1 FROM {table} LIMIT 1").fetchall():
+        return
     con.execute(
-        f"""UPDATE post_labels SET withdrawn_at = found.withdrawn_at FROM (
+        f"""UPDATE {table} SET withdrawn_at = found.withdrawn_at FROM (
             WITH labels AS (
                 -- A view with an earlier label of the same kind is stale, and so withdraws no later one.
-                SELECT {_POST}, labeler, value, applied_at, max(observed_at) OVER (
-                    PARTITION BY {_POST}, labeler, value ORDER BY applied_at NULLS FIRST) AS seen_at
-                FROM post_labels SEMI JOIN {batch.rows("posts")} USING ({_POST})
+                SELECT {key}, labeler, value, applied_at, max(observed_at) OVER (
+                    PARTITION BY {key}, labeler, value ORDER BY applied_at NULLS FIRST) AS seen_at
+                FROM {table} SEMI JOIN {seen} USING ({key})
             ), views AS (
-                SELECT {_POST}, unnest(labelers) AS labeler, observed_at,
+                SELECT {key}, unnest(labelers) AS labeler, observed_at,
                     observed_at - to_seconds(age_seconds) AS made_at
-                FROM post_counts SEMI JOIN labels USING ({_POST})
-                JOIN internal.label_reads USING (platform, account_id, observed_at)
+                FROM (SELECT DISTINCT {key}, observed_at FROM {sightings} SEMI JOIN labels USING ({key}))
+                JOIN internal.label_reads USING ({_ACCOUNT}, observed_at)
             )
-            SELECT {_POST}, labeler, value, applied_at,
+            SELECT {key}, labeler, value, applied_at,
                 min(observed_at) FILTER (made_at > seen_at) AS withdrawn_at
-            FROM labels LEFT JOIN views USING ({_POST}, labeler) GROUP BY ALL
+            FROM labels LEFT JOIN views USING ({key}, labeler) GROUP BY ALL
         ) found
-        WHERE {" AND ".join(f"post_labels.{c} = found.{c}" for c in (*_POST.split(", "), "labeler", "value"))}
-            AND post_labels.applied_at IS NOT DISTINCT FROM found.applied_at
-            AND post_labels.withdrawn_at IS DISTINCT FROM found.withdrawn_at"""
+        WHERE {" AND ".join(f"{table}.{c} = found.{c}" for c in (*key.split(", "), "labeler", "value"))}
+            AND {table}.applied_at IS NOT DISTINCT FROM found.applied_at
+            AND {table}.withdrawn_at IS DISTINCT FROM found.withdrawn_at"""
     )
 
 
 def described_labels() -> str:
-    """SQL for `post_labels`, with whether each `hides` its post, and its `labeler_name` if one is known."""
+    """SQL for each post's labels. Those of an account hold for all its posts, and are marked `of_account`."""
+    return _described(
+        f"""(
+            SELECT *, false AS of_account FROM post_labels UNION ALL BY NAME
+            SELECT *, true AS of_account
+            FROM account_labels JOIN (SELECT {_POST} FROM posts) USING ({_ACCOUNT})
+        )"""
+    )
+
+
+def described_comment_labels() -> str:
+    return _described("comment_labels")
+
+
+def _described(labels: str) -> str:
+    """With whether each `hides` what it is on, and its `labeler_name` if one is known."""
     # Every run loads this module, and the connectors are slow to import.
     from crowdtrace.platforms.bluesky.labels import PUBLIC_LABELER
 
     return f"""(
         SELECT l.*, {_HIDES} AS hides,
             if(labeler = '{PUBLIC_LABELER}', 'Bluesky’s moderation service', handle) AS labeler_name
-        FROM post_labels l LEFT JOIN accounts a ON a.platform = l.platform AND a.account_id = labeler
+        FROM {labels} l LEFT JOIN accounts a ON a.platform = l.platform AND a.account_id = labeler
     )"""

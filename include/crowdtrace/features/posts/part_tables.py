@@ -1,4 +1,4 @@
-"""The tables of reposts, and of the links, tags, mentions and labels of posts."""
+"""The tables of reposts, of the links, tags and mentions of posts, and of labels."""
 
 from dataclasses import replace
 
@@ -32,7 +32,7 @@ from crowdtrace.store.tables import (
 )
 
 _IS_CURRENT = replace(
-    plain("is_current", "False once a later sighting no longer had it, as after an edit."), is_derived=True
+    plain("is_current", "False if the latest reading lacks it, as after an edit."), is_derived=True
 )
 # A stale copy must not bring back what an edit removed.
 _OF_ANOTHER_VERSION = f"""old.post_id IS NOT NULL AND new.comment_id IS NULL AND EXISTS (
@@ -48,7 +48,7 @@ def _part(name: str, description: str, key: tuple[str, ...], *columns: Column) -
     """A key of several columns needs only one of them."""
     return Table(
         name,
-        description,
+        f"{description} For those of the text as it stands, filter by `is_current`.",
         (*POST_KEY, "comment_id", *key),
         "row",
         optional_key=("comment_id", *(key if len(key) > 1 else ())),
@@ -107,26 +107,33 @@ _REPOSTS = Table(
     MISSING_AT,
     *OBSERVED_BY_FIELD,
 )
-_LABELS = Table(
-    "post_labels",
-    "A label that a moderation service or another labeler gave a post. One given again is a new row.",
-    (*POST_KEY, "labeler", "value", "applied_at"),
-    "row",
-    optional_key=("applied_at",),
-).of(
-    *POST,
-    pseudonymous("labeler", "The id of who applied it.", Erase.KEEP),
-    plain("value", "The label, such as `!hide`."),
-    given_time("applied_at", "When it was applied, as its labeler says."),
-    replace(
-        plain("withdrawn_at", "When the post was first seen without it. It went after `observed_at`."),
-        is_derived=True,
-    ),
-    *OBSERVED,
-)
+
+
+def _labels(kind: str, *subject: Column) -> Table:
+    return Table(
+        f"{kind}_labels",
+        f"A label that a moderation service or another labeler gave the {kind}. "
+        "One given again is a new row.",
+        (*(column.name for column in subject), "labeler", "value", "applied_at"),
+        "row",
+        optional_key=("applied_at",),
+    ).of(
+        *subject,
+        pseudonymous("labeler", "The id of who applied it.", Erase.KEEP),
+        plain("value", "The label, such as `!hide`."),
+        given_time("applied_at", "When it was applied, as its labeler says."),
+        replace(
+            plain("withdrawn_at", f"When the {kind} was first seen without it. It went after `observed_at`."),
+            is_derived=True,
+        ),
+        *OBSERVED,
+    )
+
+
+_LABELS = (_labels("post", *POST), _labels("comment", *POST, COMMENT_ID), _labels("account", *ACCOUNT))
 _LABEL_READS = Table(
     "label_reads",
-    "A reply that showed posts of an account with their labels.",
+    "A reply that showed an account's posts, or comments on them, with their labels.",
     (*ACCOUNT_KEY, "observed_at"),
     "row",
     schema="internal",
@@ -137,4 +144,4 @@ _LABEL_READS = Table(
     *OBSERVED,
 )
 
-TABLES = (*POST_TABLES, _REPOSTS, *_PARTS, _LABELS, _LABEL_READS, *SOURCE_TABLES)
+TABLES = (*POST_TABLES, _REPOSTS, *_PARTS, *_LABELS, _LABEL_READS, *SOURCE_TABLES)

@@ -5,8 +5,9 @@ All are worked out from the store's tables after a merge, so batches give the sa
 
 from collections.abc import Callable
 
-from crowdtrace.features.posts.labels import mark_withdrawn
+from crowdtrace.features.posts.labels import mark_withdrawn, mark_withdrawn_from_comments
 from crowdtrace.features.posts.publishing_parts import (
+    clear_removed_quotes,
     mark_missing_quotes,
     mark_missing_reposts,
     mark_replaced_parts,
@@ -32,8 +33,11 @@ def mark_missing(con: Connection, batch: Batch, seal: Seal) -> None:
     mark_missing_reposts(con, batch, seal)
     mark_missing_quotes(con, batch, seal)
     mark_replaced_parts(con, batch, seal)
-    if "posts" in seal.row_counts and con.execute("SELECT 1 FROM post_labels LIMIT 1").fetchall():
+    clear_removed_quotes(con, batch, seal)
+    if "posts" in seal.row_counts:
         mark_withdrawn(con, batch)
+    if "comments" in seal.row_counts:
+        mark_withdrawn_from_comments(con, batch)
 
 
 def _mark_missing_posts(con: Connection, batch: Batch) -> None:

@@ -58,6 +58,23 @@ def settle_parts(con: Connection, posts: str, comments: str) -> None:
     con.execute("DROP TABLE readings; DROP TABLE other_versions")
 
 
+def clear_removed_quotes(con: Connection, batch: Batch, seal: Seal) -> None:
+    """The merge keeps a field that a newer sighting lacks. But a record with a CID was read whole.
+
+    Other platforms also stop showing a quote when its target is deleted, and that one must be kept.
+    """
+    for table in seal.row_counts.keys() & {"posts", "comments"}:
+        for field in ("quoted_id", "quoted_author_id"):
+            con.execute(
+                f"""UPDATE {table} SET {field} = NULL
+                WHERE cid IS NOT NULL AND {field} IS NOT NULL
+                    AND carried_from['{field}'].observed_at < parts_seen_at
+                    AND coalesce(carried_from['parts_seen_at'].batch_id, batch_id)
+                        NOT IN (SELECT batch_id FROM batches WHERE stage = 'import')
+                    AND hash(post_id) IN (SELECT hash(post_id) FROM {batch.rows(table)})"""
+            )
+
+
 def mark_missing_reposts(con: Connection, batch: Batch, seal: Seal) -> None:
     """A repost is missing once a whole walk of its feed, or a full list of reposters, no longer has it."""
     if not (seal.row_counts.keys() & {"reposts", "feed_walks", "listings"} and _has_rows(con, "reposts")):

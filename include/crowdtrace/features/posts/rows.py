@@ -41,9 +41,14 @@ def add_post(entry: Entry, platform: str, account_id: str, post: Post, observed_
 
 
 def add_label_read(entry: Entry, platform: str, read: LabelRead, observed_at: datetime) -> None:
-    """Call this once the entry has its reply's posts. Without it, they withdraw no label."""
+    """Call this once the entry has its reply's posts or comments. Without it, they withdraw no label."""
     entry.drop(Counter({"a malformed label": read.malformed}))
-    accounts = {post["account_id"] for post in entry.rows.get("posts", ())} if read.labelers else ()
+    for account_id, labels in read.of_accounts.items():
+        key = {"platform": platform, "account_id": account_id, "observed_at": observed_at}
+        for label in labels:
+            entry.add("account_labels", {**key, **vars(label)})
+    shown = (*entry.rows.get("posts", ()), *entry.rows.get("comments", ()))
+    accounts = {row["account_id"] for row in shown} if read.labelers else ()
     for account_id in accounts:
         row = {"labelers": read.labelers, "age_seconds": read.age_seconds, "observed_at": observed_at}
         entry.add("label_reads", {"platform": platform, "account_id": account_id, **row})
@@ -53,6 +58,8 @@ def add_comment(entry: Entry, post_key: Mapping[str, str], comment: Comment, obs
     """`post_key` has the post's `platform`, `account_id` and `post_id`."""
     key = {**post_key, "comment_id": comment.comment_id, "observed_at": observed_at}
     row = {**vars(comment), **key}
+    for label in row.pop("labels"):
+        entry.add("comment_labels", {**key, **vars(label)})
     if parts := row.pop("parts"):
         add_parts(entry, key, parts)
         row["parts_seen_at"] = observed_at

@@ -159,7 +159,7 @@ class Bluesky(Connector):
     async def quotes(self, post_id: str, cursor: str | None) -> Page[Post]:
         return await self._call(
             "app.bsky.feed.getQuotes",
-            lambda reply: posts.quotes(reply.json_text()),
+            lambda reply: posts.quotes(reply.json_text(), self.labelers.read(reply)),
             uri=post_id,
             limit=_PAGE_SIZE,
             cursor=cursor,
@@ -168,7 +168,7 @@ class Bluesky(Connector):
     async def comments(self, subject_id: str, cursor: str | None) -> Page[Comment]:
         return await self._call(
             "app.bsky.feed.getPostThread",
-            from_json(views.thread),
+            lambda reply: views.thread(reply.json(), self.labelers.read(reply)),
             uri=subject_id,
             depth=_THREAD_DEPTH,
             parentHeight=0,

@@ -10,6 +10,7 @@ from zlib import adler32, crc32
 
 from msgspec import Meta, Raw, Struct, ValidationError, field
 from msgspec.json import Decoder
+from msgspec.structs import asdict
 
 from crowdtrace.core.time import to_instant
 from crowdtrace.platforms.bluesky import facets
@@ -39,6 +40,9 @@ class _Wire(Struct, rename="camel", gc=False):
 
 
 class _Label(_Wire):
+    src: Any = None
+    uri: Any = None
+    cts: Any = None
     val: Any = None
     neg: Any = None
 
@@ -167,9 +171,9 @@ def feed(
     return page
 
 
-def quotes(body: str) -> Page[Post]:
+def quotes(body: str, read: LabelRead | None = None) -> Page[Post]:
     listed = _LOOKUP.decode(body)
-    page = Page[Post](cursor=listed.cursor or None)
+    page = Page[Post](cursor=listed.cursor or None, label_read=read or LabelRead())
     for raw in listed.posts:
         add_view(page, bytes(raw))
     return page
@@ -231,6 +235,8 @@ def _post(view: _View, read: LabelRead) -> Post:
     created_at = to_instant(record.created_at)
     embed = record.embed or view.embed
     quoted_id, quoted_author_id = facets.quoted(embed) if embed else (None, None)
+    if view.author.labels != []:
+        _note_labels(view.author, read)
     return Post(
         post_id=view.uri,
         author_id=author_id,
@@ -251,6 +257,13 @@ def _post(view: _View, read: LabelRead) -> Post:
         parts=facets.parts_of(record.text, record.facets, record.tags, embed),
         labels=labels_of(view.labels, author_id, read),
     )
+
+
+def _note_labels(author: _Author, read: LabelRead) -> None:
+    """A label on the profile's record, such as on its picture, says nothing of the posts."""
+    listed = author.labels and [asdict(label) for label in author.labels if label.uri == author.did]
+    if labels := labels_of(listed, author.did, read):
+        read.of_accounts[author.did] = labels
 
 
 def _media(embed: dict[str, Any]) -> list[Media]:

@@ -3,11 +3,13 @@
 from typing import Any
 
 from crowdtrace.platforms.bluesky import facets
+from crowdtrace.platforms.bluesky.shown_labels import labels_of
 from crowdtrace.platforms.json_api import Json, setting_aside
 from crowdtrace.platforms.protocol import OptedOutError, UnavailableError
 from crowdtrace.platforms.records import (
     Branch,
     Comment,
+    LabelRead,
     Like,
     Page,
     Profile,
@@ -47,14 +49,14 @@ def reposters(body: Json) -> Page[Like]:
     return likes({**body, "likes": [{"actor": actor} for actor in _listed(body["repostedBy"])]})
 
 
-def thread(body: Json) -> Page[Comment]:
+def thread(body: Json, read: LabelRead | None = None) -> Page[Comment]:
     root = body["thread"]
     if _hidden(root):
         raise UnavailableError("the platform does not show it")
     if _opted_out(root["post"]["author"]):
         raise OptedOutError(str(root["post"]["author"].get("did")))
     direct = _listed(root.get("replies") or [])
-    page = Page[Comment](counted=len(direct))
+    page = Page[Comment](counted=len(direct), label_read=read or LabelRead())
     # With each reply go its parent's id and its nearest ancestor that may be asked for.
     waiting: list[tuple[Any, str | None, Branch | None, int]] = [
         (node, root["post"]["uri"], None, 1) for node in direct
@@ -85,7 +87,7 @@ def thread(body: Json) -> Page[Comment]:
             if opted_out:
                 page.skip_opted_out(view["author"].get("did"))
             else:
-                page.items.append(_comment(view, parent_id, depth))
+                page.items.append(_comment(view, parent_id, depth, page.label_read))
         # The replies below a faulty comment are not faulty.
         with setting_aside(page, parts.get("replies")):
             waiting += [(reply, own_id, entrance, depth + 1) for reply in _listed(parts.get("replies") or [])]
@@ -93,7 +95,7 @@ def thread(body: Json) -> Page[Comment]:
     return page
 
 
-def _comment(view: Json, parent_id: str | None, depth: int) -> Comment:
+def _comment(view: Json, parent_id: str | None, depth: int, read: LabelRead) -> Comment:
     record = view["record"]
     embed = record.get("embed") or view.get("embed")
     quoted_id, quoted_author_id = facets.quoted(embed)
@@ -111,6 +113,7 @@ def _comment(view: Json, parent_id: str | None, depth: int) -> Comment:
         quoted_author_id=quoted_author_id,
         cid=view.get("cid"),
         parts=facets.parts_of(record.get("text"), record.get("facets"), record.get("tags"), embed),
+        labels=labels_of(view.get("labels"), view["author"]["did"], read),
     )
 
 

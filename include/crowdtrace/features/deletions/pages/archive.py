@@ -187,11 +187,12 @@ def read_labels(con: Connection, filters: LabelFilters) -> tuple[Paged, list[Row
     return page, kinds
 
 
-def list_labels(con: Connection, filters: LabelFilters) -> ExportQuery:
+def list_labels(con: Connection, filters: LabelFilters, table: str) -> ExportQuery:
     condition, parameters = matching(_OF_LABELS, dict(filters))
-    query = f"FROM post_labels SEMI JOIN labelled_posts USING ({POST}) WHERE {condition} ORDER BY ALL"
+    key = POST if table == "post_labels" else ACCOUNT
+    query = f"FROM {table} SEMI JOIN labelled_posts USING ({key}) WHERE {condition} ORDER BY ALL"
     accounts = accounts_chosen(con, filters)
-    return ExportQuery("post_labels", query, parameters, ("post_labels",), filters.asked, accounts)
+    return ExportQuery(table, query, parameters, (table,), filters.asked, accounts)
 
 
 def list_records(con: Connection, filters: Selection, table: str) -> ExportQuery:

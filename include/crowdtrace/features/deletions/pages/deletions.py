@@ -50,7 +50,15 @@ from crowdtrace.web.toolkit.render import Panel, render
 
 router = APIRouter()
 
-_Table = Literal["deletions", "watch_gaps", "account_events", "repost_removals", "post_edits", "post_labels"]
+_Table = Literal[
+    "deletions",
+    "watch_gaps",
+    "account_events",
+    "repost_removals",
+    "post_edits",
+    "post_labels",
+    "account_labels",
+]
 _LISTS = {"gaps": read_gaps, "events": read_events, "reposts": read_reposts, "edits": read_edits}
 _MEDIA_TYPES = {f".{ending}": media_type for media_type, ending in IMAGE_TYPES.items()}
 
@@ -129,8 +137,8 @@ def export(
 
     def listing(con: Connection) -> ExportQuery:
         choose(con, filters)
-        if table == "post_labels":
-            return list_labels(con, LabelFilters.from_request(request))
+        if table in ("post_labels", "account_labels"):
+            return list_labels(con, LabelFilters.from_request(request), table)
         return list_archive(con, filters, hits) if table == "deletions" else list_records(con, filters, table)
 
     return file.of(lambda con: with_handles(listing(con)))

@@ -83,7 +83,8 @@ def read_scope(con: Connection, home: Home, selection: Selection) -> Scope:
         choices=read_choices(con, selection.account),
         begun=scalar(
             con,
-            "SELECT EXISTS (FROM watched_accounts) OR EXISTS (FROM deletions) OR EXISTS (FROM post_labels)",
+            "SELECT EXISTS (FROM watched_accounts) OR EXISTS (FROM deletions) OR EXISTS (FROM post_labels) "
+            "OR EXISTS (FROM account_labels)",
         ),
         posts=scalar(con, "SELECT count(*) FROM chosen_posts"),
         watched_accounts=scalar(con, "SELECT count(*) FROM chosen_accounts"),
@@ -139,7 +140,7 @@ def choose(con: Connection, selection: Selection) -> None:
         SEMI JOIN (SELECT {POST} FROM deletions UNION ALL SELECT {POST} FROM suspects) USING ({POST});
 
         CREATE TEMP TABLE labelled_posts AS
-        SELECT {POST} FROM chosen_posts SEMI JOIN post_labels USING ({POST});
+        SELECT {POST} FROM chosen_posts SEMI JOIN {described_labels()} USING ({POST});
 
         CREATE TEMP TABLE gone AS
         SELECT {POST}, place, cause, certainty FROM deletions JOIN missed_posts USING ({POST})

@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.exports.tables import ExportQuery
-from crowdtrace.features.posts.labels import described_labels
+from crowdtrace.features.posts.labels import described_comment_labels, described_labels
 from crowdtrace.features.posts.pages.chosen import POST, Chosen, PostFilters, choose, search_posts
 from crowdtrace.features.posts.pages.groups import Groups, read_groups
 from crowdtrace.features.posts.pages.selection import (
@@ -204,6 +204,9 @@ def read_post(con: Connection, address: PostAddress) -> Row | None:
         "history": page_of(history, address.history_page, 10),
         "labels": records(
             con, f"FROM {described_labels()} WHERE {THIS_POST} ORDER BY applied_at DESC, value", key
+        ),
+        "comment_labels": records(
+            con, f"FROM {described_comment_labels()} WHERE {THIS_POST} ORDER BY applied_at, value", key
         ),
         "trend": history[::-1],
         "comments": comments,
