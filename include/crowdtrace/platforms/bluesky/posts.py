@@ -261,8 +261,8 @@ def _post(view: _View, read: LabelRead) -> Post:
 
 def _note_labels(author: _Author, read: LabelRead) -> None:
     """A label on the profile's record, such as on its picture, says nothing of the posts."""
-    listed = author.labels and [asdict(label) for label in author.labels if label.uri == author.did]
-    if labels := labels_of(listed, author.did, read):
+    listed = [asdict(label) for label in author.labels or () if label.uri == author.did]
+    if labels := labels_of(None if author.labels is None else listed, author.did, read):
         read.of_accounts[author.did] = labels
 
 
