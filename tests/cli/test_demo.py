@@ -5,6 +5,7 @@ from itertools import takewhile
 import psutil
 import pytest
 
+from benchmarks.demo_start import logged_in
 from crowdtrace.core.home import Home
 from tests.support import CROWDTRACE, cli, query
 
@@ -14,9 +15,12 @@ def test_the_demo_fills_the_store_listens_on_loopback_and_stops_on_ctrl_c(home):
     command = [CROWDTRACE, "--home", home.path, "demo", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
         try:
+            with logged_in(demo.stdout) as client:
+                assert "[Simulated]" in client.get("/crowdtrace/posts").text
+                assert "Removed by moderators" in client.get("/crowdtrace/deletions").text
+                assert client.get("/api/v2/dags/~/dagRuns").json()["dag_runs"] == []
             said = "".join(takewhile(lambda line: "Query it" not in line, demo.stdout))
-            assert "The demo is ready" in said
-            assert "Password" in said
+            assert "The demo is ready: its first runs went as they should" in said
             family = [psutil.Process(demo.pid), *psutil.Process(demo.pid).children(recursive=True)]
             ours = {process.pid for process in family}
             listening = [c for c in psutil.net_connections() if c.pid in ours and c.status == "LISTEN"]

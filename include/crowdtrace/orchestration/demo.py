@@ -1,28 +1,38 @@
 """The demo: the real DAGs, under the real scheduler, on a simulated platform."""
 
 import logging
-import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from ruamel.yaml import YAML
 
-from crowdtrace.core.errors import CrowdtraceError, InputError
+from crowdtrace.core.errors import CrowdtraceError
+from crowdtrace.core.files import write_atomically
 from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.deletions import WatchOptions, run_round
 from crowdtrace.features.evaluation import EvaluationOptions, run_evaluation
+from crowdtrace.features.networks import STAGES as NETWORK_STAGES
+from crowdtrace.features.networks import NetworkOptions
 from crowdtrace.features.posts import CrawlOptions, harvest_or_crawl
 from crowdtrace.orchestration.dag_list import DAG_IDS
-from crowdtrace.orchestration.demo_check import verify, verify_blogs, verify_evaluation, verify_people
-from crowdtrace.orchestration.launcher import Airflow, sole_user_of
+from crowdtrace.orchestration.demo_check import (
+    verify,
+    verify_blogs,
+    verify_conversation,
+    verify_evaluation,
+    verify_people,
+)
+from crowdtrace.orchestration.launcher import Airflow
+from crowdtrace.pipeline.runner import run_command
 from crowdtrace.sandbox.archive import write_archive
 from crowdtrace.sandbox.blogosphere import Blog, blogosphere
 from crowdtrace.sandbox.clock import FastClock
+from crowdtrace.sandbox.conversation import add_conversation
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.story import Story
 from crowdtrace.sandbox.world import World
@@ -50,6 +60,9 @@ _RUN_SECONDS = 600
 _WATCHED = "council"
 # The watch's simulated past: this many rounds, of which one meets an outage.
 _ROUNDS, _BETWEEN_ROUNDS, _OUTAGE = 11, timedelta(minutes=55), 5
+# The round that finds the story's first deletions.
+_FIRST_DELETIONS = 2
+_NETWORK, _BLOGS = "town-reposts", "town-blogs"
 
 
 @dataclass(frozen=True)
@@ -62,19 +75,13 @@ class Demo:
 
 
 @contextmanager
-def demo_home(parent: Home) -> Iterator[Demo]:
-    """A fresh home inside the user's, with settings that name only the sandbox."""
-    folder = parent.path / "demo"
-    marker = folder / "SIMULATED"
+def simulating(home: Home) -> Iterator[Demo]:
+    """Start the simulated servers, and write settings that name only them."""
     world, now = _world(), utc_now()
     story = Story(world, now - _ROUNDS * _BETWEEN_ROUNDS, now)
-    with sole_user_of(parent.folder("locks", "demo")), Sandbox(world) as sandbox, blogosphere() as blogs:
-        if marker.exists():
-            shutil.rmtree(folder)
-        elif folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder} holds files that the demo did not make. Move them, or use --home.")
-        home = Home(folder)
-        marker.write_text("All data here is simulated. Each start of the demo replaces this folder.\n")
+    newsrooms, clubs = ([*map(world.person, handles)] for handles in ([row[0] for row in _NEWSROOMS], _CLUBS))
+    add_conversation(world, [*newsrooms, *clubs], [*clubs, *story.accounts], now - timedelta(days=2))
+    with Sandbox(world) as sandbox, blogosphere() as blogs:
         shared = {**sandbox.settings, "requests_per_second": 200}
         sources = [
             {
@@ -97,18 +104,22 @@ def demo_home(parent: Home) -> Iterator[Demo]:
         ]
         write_archive(home.folder("archives") / "harbour-gazette-2012.warc.gz")
         collections = [{"name": "town-election", "paths": ["archives"], "simulated": True}]
-        crawl = {"name": "town-blogs", "seeds": [blogs[0].url], "blogrolls": True, "delay_seconds": 0.05}
+        crawl = {"name": _BLOGS, "seeds": [blogs[0].url], "blogrolls": True, "delay_seconds": 0.05}
         crawls = [{**crawl, "simulated": True}]
         # The sandbox's PDS and images are on loopback.
         settings = {"allow_private_addresses": True, "sources": [{**shared, **source} for source in sources]}
-        YAML().dump({**settings, "collections": collections, "web_crawls": crawls}, home.settings_file)
+        # The pages may be reading the settings already.
+        with write_atomically(home.settings_file) as draft:
+            YAML().dump({**settings, "collections": collections, "web_crawls": crawls}, draft)
         yield Demo(home, sandbox, story, blogs, now)
 
 
-def play_the_past(demo: Demo) -> None:
-    _watch_the_past(demo)
+def play_the_past(demo: Demo, when_filled: Callable[[], None]) -> None:
+    """`when_filled` is called once the first pages have something to show."""
+    _watch_the_past(demo, when_filled)
     log.info("Crawling five simulated clubs in full.")
     list(harvest_or_crawl(demo.home, CrawlOptions(source="clubs")))
+    list(run_command(demo.home, NETWORK_STAGES, NetworkOptions(name=_NETWORK, of="reposts")))
     # So that the trends have a past.
     for days in (14, 7):
         list(
@@ -119,7 +130,7 @@ def play_the_past(demo: Demo) -> None:
         )
 
 
-def _watch_the_past(demo: Demo) -> None:
+def _watch_the_past(demo: Demo, when_filled: Callable[[], None]) -> None:
     """Give the watch a history, on a fast clock. Its DAG then finds what went missing last."""
     log.info("Watching a simulated half day.")
     clock = FastClock(demo.started_at)
@@ -132,6 +143,8 @@ def _watch_the_past(demo: Demo) -> None:
             demo.sandbox.outages = {"appview"} if number == _OUTAGE else set()
             with suppress(CrowdtraceError) if number == _OUTAGE else nullcontext():
                 list(run_round(demo.home, WatchOptions(poll_all=True), clock))
+            if number == _FIRST_DELETIONS:
+                when_filled()
     finally:
         logging.disable(logging.NOTSET)
     demo.story.play_until(demo.started_at)
@@ -151,7 +164,13 @@ def run_demo(airflow: Airflow, demo: Demo) -> None:
             time.sleep(2)
             airflow.check_alive()
             for run in api.get("/api/v2/dags/~/dagRuns").raise_for_status().json()["dag_runs"]:
-                if states.get((run["dag_id"], run["run_type"])) in ("waiting", "queued", "running"):
+                # The user may already have triggered runs of their own.
+                is_ours = run["run_type"] == "scheduled" or run["dag_run_id"] == BLOCKED
+                if is_ours and states.get((run["dag_id"], run["run_type"])) in (
+                    "waiting",
+                    "queued",
+                    "running",
+                ):
                     states[run["dag_id"], run["run_type"]] = run["state"]
             unfinished = {
                 dag: state for (dag, _), state in states.items() if state not in ("success", "failed")
@@ -163,8 +182,10 @@ def run_demo(airflow: Airflow, demo: Demo) -> None:
         raise CrowdtraceError(f"The demo's runs went wrong. {_describe(states, sandbox)} See {airflow.logs}.")
     verify(demo.home, sandbox.world, [*(row[0] for row in _NEWSROOMS), *_CLUBS], BLOCKED)
     verify_people(demo.home)
-    verify_blogs(demo.home, demo.blogs)
-    verify_evaluation(demo.home, [sandbox.world.person(handle) for handle in _CLUBS])
+    verify_blogs(demo.home, _BLOGS, demo.blogs)
+    clubs = [sandbox.world.person(handle) for handle in _CLUBS]
+    verify_conversation(demo.home, _NETWORK, clubs)
+    verify_evaluation(demo.home, clubs)
 
 
 def _world() -> World:

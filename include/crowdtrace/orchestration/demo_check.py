@@ -1,6 +1,7 @@
 """Comparing what the demo stored with the simulation's truth."""
 
 import logging
+from collections import Counter
 from datetime import date
 from itertools import combinations
 
@@ -66,14 +67,16 @@ def verify_people(home: Home) -> None:
     log.info("Checked against the archive's story: %s co-mentions.", len(pairs))
 
 
-def verify_blogs(home: Home, blogs: list[Blog]) -> None:
+def verify_blogs(home: Home, graph: str, blogs: list[Blog]) -> None:
     with reading(home) as con:
-        graphs = con.execute("SELECT simulated FROM graphs").fetchall()
+        graphs = con.execute("SELECT simulated FROM graphs WHERE graph = ?", [graph]).fetchall()
         links = con.execute(
             """SELECT s.attributes['url'], t.attributes['url'], l.ranked FROM links l
-            JOIN nodes s ON s.node = source JOIN nodes t ON t.node = target"""
+            JOIN nodes s ON s.graph = l.graph AND s.node = source
+            JOIN nodes t ON t.graph = l.graph AND t.node = target WHERE l.graph = ?""",
+            [graph],
         ).fetchall()
-        ranked = scalar(con, "SELECT count(*) FROM node_scores")
+        ranked = scalar(con, "SELECT count(*) FROM node_scores WHERE graph = ?", [graph])
     pairs = [(blog, other) for blog in blogs for other in blog.roll if other is not blog]
     findings = {
         "the blogs are not one simulated graph": graphs != [(True,)],
@@ -83,6 +86,40 @@ def verify_blogs(home: Home, blogs: list[Blog]) -> None:
     }
     _fail_on(findings)
     log.info("Checked against the blogrolls: %s blogs ranked, %s links.", ranked, len(links))
+
+
+def verify_conversation(home: Home, network: str, accounts: list[Person]) -> None:
+    posts, ids = (
+        [post for account in accounts for post in account.posts],
+        [account.did for account in accounts],
+    )
+    theirs = "list_contains($1, account_id)"
+    with reading(home) as con:
+        parts = con.execute(
+            f"""SELECT post_id, url FROM post_links WHERE {theirs}
+            UNION SELECT post_id, tag FROM post_tags WHERE {theirs}
+            UNION SELECT post_id, user_id FROM post_mentions WHERE {theirs}
+            UNION SELECT post_id, quoted_id FROM posts WHERE {theirs} AND quoted_id IS NOT NULL""",
+            [ids],
+        ).fetchall()
+        links = con.execute(
+            """SELECT source, target, weight FROM links JOIN graphs USING (graph)
+            WHERE graph = $2 AND simulated AND list_contains($1, source)""",
+            [ids, network],
+        ).fetchall()
+        hidden = scalar(
+            con, "SELECT count(*) FROM post_labels WHERE value = '!hide' AND withdrawn_at IS NULL"
+        )
+    written = {(post.uri, facet.value) for post in posts for facet in post.facets}
+    written |= {(post.uri, post.quoted.uri) for post in posts if post.quoted}
+    reposts = Counter((account.did, post.author.did) for account in accounts for post, _ in account.reposts)
+    findings = {
+        "the links, tags, mentions and quotes are not the simulated ones": set(parts) != written,
+        "the network is not that of the reposts": {(one, other): n for one, other, n in links} != reposts,
+        "the hidden post was not found": hidden != 1,
+    }
+    _fail_on(findings)
+    log.info("Checked against the sandbox: %s parts of posts, %s reposts.", len(parts), reposts.total())
 
 
 def verify_evaluation(home: Home, crawled_in_full: list[Person]) -> None:

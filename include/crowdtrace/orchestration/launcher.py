@@ -11,9 +11,11 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -39,7 +41,6 @@ _STYLES = {
     "[role=dialog] [data-testid=error-alert]": {"position": "sticky !important", "top": "8px", "zIndex": "2"},
 }
 
-_COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
 _START_SECONDS = 300
 _STOP_SECONDS = 15
 
@@ -52,7 +53,7 @@ class Airflow:
     logs: Path
 
     def check_alive(self) -> None:
-        for name, process in self.processes.items():
+        for name, process in [*self.processes.items()]:
             if process.poll() is not None:
                 raise CrowdtraceError(f"Airflow's {name} has stopped. See {self.logs / name}.log.")
 
@@ -79,55 +80,105 @@ def sole_user_of(folder: Path) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def running_airflow(
-    home: Home, port: int, meanwhile: Callable[[], None] = lambda: None, paused: Sequence[str] = ()
-) -> Iterator[Airflow]:
-    """Yield once the UI answers and the DAGs are loaded. Port 0 stands for any free one.
+class Startup:
+    """An Airflow that is starting. A thread brings up its pages, so that the caller can work meanwhile."""
 
-    `meanwhile` runs while Airflow starts, and before it schedules anything. The `paused` DAGs do not run.
-    """
-    folder = home.folder("airflow")
-    logs = home.folder("airflow", "logs")
-    with sole_user_of(folder), ExitStack() as running:
-        port = _free_port(port)
-        url = f"http://127.0.0.1:{port}"
-        passwords = _kept_secrets(folder / "passwords.json", "admin", "viewer")
-        environment = _environment(home, folder, port)
+    def __init__(self, home: Home, port: int, running: ExitStack, pages_first: bool) -> None:
+        self._folder, port = home.folder("airflow"), _free_port(port)
+        passwords = _kept_secrets(self._folder / "passwords.json", "admin", "viewer")
+        self.airflow = Airflow(f"http://127.0.0.1:{port}", passwords, {}, home.folder("airflow", "logs"))
+        self._environment = _environment(home, self._folder, port)
+        self._stopping = threading.Event()
+        self._processes = running.enter_context(ExitStack())
+        # The thread must have ended before the processes are stopped, or it could start another.
+        thread = running.enter_context(ThreadPoolExecutor(1))
+        running.callback(self._stopping.set)
+        log.info("Starting Airflow. Its logs are in %s.", self.airflow.logs)
+        self._serving = thread.submit(self._serve, pages_first)
 
-        def start(name: str, *arguments: str) -> subprocess.Popen[bytes]:
-            with (logs / f"{name}.log").open("ab") as output:
-                # In a session of its own, Ctrl-C reaches only us, and we stop the parts in order.
-                return subprocess.Popen(
-                    [sys.executable, "-m", "airflow", name, *arguments],
-                    env=environment,
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=subprocess.STDOUT,
-                    start_new_session=True,
-                    umask=OWNER_ONLY_UMASK,
-                )
+    def when_serving(self, action: Callable[[], None]) -> None:
+        """At once if the pages are served, and otherwise from the thread, as soon as they are."""
+        self._serving.add_done_callback(lambda served: None if served.exception() else action())
 
-        log.info("Starting Airflow. Its logs are in %s.", logs)
+    def schedule(self, paused: Sequence[str] = ()) -> Airflow:
+        """Wait until the DAGs are loaded, and start running all but the `paused` ones."""
         with show_progress(lambda: "Still starting...", every_seconds=10):
-            migrated = folder / f"migrated-{version('apache-airflow-core')}"
-            if not (migrated.exists() and (folder / "airflow.db").exists()):
-                migration = start("db", "migrate")
-                running.callback(_stop, migration)
-                if migration.wait():
-                    raise CrowdtraceError(f"Airflow could not set up its database. See {logs / 'db.log'}.")
-                migrated.touch()
-            airflow = Airflow(url, passwords, {}, logs)
-            for name, *arguments in _COMPONENTS:
-                airflow.processes[name] = start(name, *arguments)
-                running.callback(_stop, airflow.processes[name])
-                # Tasks report to the API server, so none may be scheduled before it answers.
-                if name == "dag-processor":
-                    meanwhile()
-                    _wait_until_ready(airflow)
-                    for dag_id in paused:
-                        airflow.set_paused(dag_id, True)
-        yield airflow
+            self._serving.result()
+            self._wait_until(_has_dags)
+        for dag_id in paused:
+            self.airflow.set_paused(dag_id, True)
+        # Tasks report to the API server, so none may be scheduled before it answers.
+        self._start_part("scheduler", "--skip-serve-logs")
+        return self.airflow
+
+    def _serve(self, pages_first: bool) -> None:
+        migrated = self._folder / f"migrated-{version('apache-airflow-core')}"
+        if not (migrated.exists() and (self._folder / "airflow.db").exists()):
+            migration = self._start("db", "migrate")
+            while migration.poll() is None:
+                self._pause()
+            if migration.returncode:
+                raise CrowdtraceError(
+                    f"Airflow could not set up its database. See {self.airflow.logs / 'db.log'}."
+                )
+            migrated.touch()
+        self._start_part("api-server")
+        if pages_first:
+            # The first request also loads the pages' code, which would otherwise keep the user waiting.
+            self._wait_until(lambda api: api.get("/crowdtrace/overview").is_success)
+        self._start_part("dag-processor")
+
+    def _start_part(self, name: str, *arguments: str) -> None:
+        self.airflow.processes[name] = self._start(name, *arguments)
+
+    def _start(self, name: str, *arguments: str) -> subprocess.Popen[bytes]:
+        with (self.airflow.logs / f"{name}.log").open("ab") as output:
+            # In a session of its own, Ctrl-C reaches only us, and we stop the parts in order.
+            process = subprocess.Popen(
+                [sys.executable, "-m", "airflow", name, *arguments],
+                env=self._environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+                umask=OWNER_ONLY_UMASK,
+            )
+        self._processes.callback(_stop, process)
+        return process
+
+    def _wait_until(self, is_ready: Callable[[httpx.Client], bool]) -> None:
+        give_up_at, address = time.monotonic() + _START_SECONDS, httpx.URL(self.airflow.url)
+        while time.monotonic() < give_up_at:
+            self.airflow.check_alive()
+            # Making an HTTP client costs far more than a refused connection.
+            with suppress(OSError, httpx.HTTPError):
+                socket.create_connection((address.host, address.port or 80)).close()
+                with self.airflow.api() as api:
+                    if is_ready(api):
+                        return
+                self._pause(1)
+            self._pause()
+        raise CrowdtraceError(
+            f"Airflow was not ready after {_START_SECONDS} seconds. See {self.airflow.logs}."
+        )
+
+    def _pause(self, seconds: float = 0.1) -> None:
+        if self._stopping.wait(seconds):
+            raise CrowdtraceError("Airflow was stopped while it started.")
+
+
+@contextmanager
+def starting_airflow(home: Home, port: int, *, pages_first: bool = False) -> Iterator[Startup]:
+    """Port 0 stands for any free one. With `pages_first`, no DAG is loaded until the pages are served."""
+    with sole_user_of(home.folder("airflow")), ExitStack() as running:
+        yield Startup(home, port, running, pages_first)
+
+
+@contextmanager
+def running_airflow(home: Home, port: int) -> Iterator[Airflow]:
+    """Yield once the UI answers and the DAGs are loaded."""
+    with starting_airflow(home, port) as startup:
+        yield startup.schedule()
 
 
 def _environment(home: Home, folder: Path, port: int) -> dict[str, str]:
@@ -206,15 +257,8 @@ def _free_port(port: int) -> int:
         ) from error
 
 
-def _wait_until_ready(airflow: Airflow) -> None:
-    give_up_at = time.monotonic() + _START_SECONDS
-    while time.monotonic() < give_up_at:
-        airflow.check_alive()
-        with suppress(httpx.HTTPError), airflow.api() as api:
-            if all(api.get(f"/api/v2/dags/{dag_id}").is_success for dag_id in DAG_IDS):
-                return
-        time.sleep(1)
-    raise CrowdtraceError(f"Airflow was not ready after {_START_SECONDS} seconds. See {airflow.logs}.")
+def _has_dags(api: httpx.Client) -> bool:
+    return all(api.get(f"/api/v2/dags/{dag_id}").is_success for dag_id in DAG_IDS)
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

@@ -4,6 +4,7 @@ import random
 from datetime import datetime, timedelta
 
 from crowdtrace.sandbox.clock import Script
+from crowdtrace.sandbox.signing import LABELER
 from crowdtrace.sandbox.world import Person, World
 
 _MEMBERS = ("mayor", "transport-chair", "harbour-board", "opposition-desk", "youth-council")
@@ -39,6 +40,9 @@ class Story(Script):
         self.at(start + span * 0.25, setattr, chair.posts[-1], "hidden", True)
         self.at(
             start + span * 0.25, setattr, mayor.posts[-1], "text", "[Simulated] Edited: I never said that."
+        )
+        self.at(
+            labelled_at := start + span * 0.3, world.label, chair.posts[-3], "!hide", labelled_at, LABELER
         )
         self.at(start + span * 0.35, world.delete, original)
         self.at(start + span * 0.35, world.undo_repost, mayor, youth.posts[-1])

@@ -1,20 +1,29 @@
 """`up` and `demo`."""
 
+import shutil
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 import click
 
 from crowdtrace.cli.toolkit import current_home
-from crowdtrace.core.errors import CrowdtraceError
+from crowdtrace.core.errors import CrowdtraceError, InputError
+from crowdtrace.core.home import Home
 
 if TYPE_CHECKING:
     from crowdtrace.orchestration.launcher import Airflow
 
 _DEFAULT_PORT = 8080
+_FIRST_PAGES = {
+    "overview": "Coverage and budget",
+    "posts": "Ranked posts",
+    "deletions": "Deleted posts",
+    "quality": "The quality gate",
+}
+_LATER_PAGES = {"links": "Networks and blogs", "evaluation": "The evaluation", "people": "Person graphs"}
 _port = click.option(
     "--port",
     type=click.IntRange(0, 65535),
@@ -41,39 +50,78 @@ def up(port: int | None) -> None:
 @click.option("--check", is_flag=True, help="Verify each DAG's first run, then stop. Takes any free port.")
 def demo(port: int | None, check: bool) -> None:
     """Run the DAGs on a simulated platform, in a home of their own, until Ctrl-C."""
-    from crowdtrace.orchestration.demo import BLOCKED, LAST_DAGS, demo_home, play_the_past, run_demo
-    from crowdtrace.orchestration.launcher import running_airflow
+    from crowdtrace.orchestration.launcher import starting_airflow
 
     if port is None:
         port = 0 if check else _DEFAULT_PORT
     checked = False
     with (
         _until_interrupted(),
-        demo_home(current_home()) as prepared,
-        running_airflow(prepared.home, port, lambda: play_the_past(prepared), LAST_DAGS) as airflow,
+        _demo_home(current_home()) as home,
+        # The simulated servers start after Airflow, and must outlast its tasks.
+        ExitStack() as servers,
+        starting_airflow(home, port, pages_first=True) as startup,
     ):
-        _print_login(airflow)
-        run_demo(airflow, prepared)
+        # These take seconds to load, in which Airflow sets up its database.
+        from crowdtrace.orchestration.demo import BLOCKED, LAST_DAGS, play_the_past, run_demo, simulating
+
+        airflow, prepared = startup.airflow, servers.enter_context(simulating(home))
+        play_the_past(prepared, lambda: startup.when_serving(lambda: _print_pages(airflow)))
+        startup.schedule(LAST_DAGS)
+        try:
+            run_demo(airflow, prepared)
+            outcome = "its first runs went as they should."
+        except CrowdtraceError as error:
+            if check:
+                raise
+            # The user has had the pages for minutes, and may have released a batch or changed a source.
+            outcome = (
+                f"its first runs did not go as planned, perhaps because of changes that you made. {error}"
+            )
         checked = True
-        people = f"{airflow.url}/plugin/crowdtrace-people"
         if check:
+            people = f"{airflow.url}/plugin/crowdtrace-people"
             click.echo(f"The demo's check passed. Without --check, it stays up, with graphs at {people}")
             return
+        click.echo(f"The demo is ready: {outcome} All of its data is simulated.")
+        _print_login(airflow)
         click.echo(
-            "The demo is ready. All of its data is simulated.\n"
-            f"  Coverage and budget   {airflow.url}/plugin/crowdtrace-overview\n"
-            f"  Ranked posts          {airflow.url}/plugin/crowdtrace-posts\n"
-            f"  Deleted posts         {airflow.url}/plugin/crowdtrace-deletions\n"
-            f"  Person graphs         {people}\n"
-            f"  Blogs and their links {airflow.url}/plugin/crowdtrace-links\n"
-            f"  The evaluation        {airflow.url}/plugin/crowdtrace-evaluation\n"
-            f"  The quality gate      {airflow.url}/plugin/crowdtrace-quality\n"
             f"  The run `{BLOCKED}` is red on purpose: the gate holds its batch.\n"
-            f"  Query it              crowdtrace --home {prepared.home.path} sql 'FROM posts LIMIT 5'"
+            f"  Query it: crowdtrace --home {home.path} sql 'FROM posts LIMIT 5'"
         )
         _serve(airflow)
     if check and not checked:
         raise CrowdtraceError("The check was interrupted.")
+
+
+@contextmanager
+def _demo_home(parent: Home) -> Iterator[Home]:
+    """A fresh home inside the user's."""
+    from crowdtrace.orchestration.launcher import sole_user_of
+
+    folder = parent.path / "demo"
+    marker = folder / "SIMULATED"
+    with sole_user_of(parent.folder("locks", "demo")):
+        if marker.exists():
+            shutil.rmtree(folder)
+        elif folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} holds files that the demo did not make. Move them, or use --home.")
+        home = Home(folder)
+        marker.write_text("All data here is simulated. Each start of the demo replaces this folder.\n")
+        yield home
+
+
+def _print_pages(airflow: "Airflow") -> None:
+    def listed(pages: dict[str, str]) -> str:
+        return "".join(
+            f"  {title:<22}{airflow.url}/plugin/crowdtrace-{slug}\n" for slug, title in pages.items()
+        )
+
+    _print_login(airflow)
+    click.echo(
+        f"All of the demo's data is simulated. These pages are filled now:\n{listed(_FIRST_PAGES)}"
+        f"These fill in the next minutes, as the demo collects and its DAGs run:\n{listed(_LATER_PAGES)}"
+    )
 
 
 def _print_login(airflow: "Airflow") -> None:
