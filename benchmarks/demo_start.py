@@ -2,8 +2,8 @@
 
     python -m benchmarks.demo_start PATH_TO_THE_EARLIER_CROWDTRACE_COMMAND
 
-Like a user, it waits for the address and the password to be printed, logs in, and loads Posts until that lists
-a post. Each demo gets a new home, and is stopped as soon as that page is served.
+Like a user, it waits for the address and the password to be printed, logs in, and loads Posts until that
+lists a post. Each demo gets a new home, and is stopped as soon as that page is served.
 """
 
 import re
