@@ -80,7 +80,7 @@ def random_orders(account: Account, draws: int = DRAWS) -> Iterator[Integers]:
 
 TARGETS = (0.5, 0.75, 0.9)
 # A smaller saving on past posts is too likely to be chance.
-_LEAST_SAVING = 0.02
+LEAST_SAVING = 0.02
 # What the goal is called, the policy to use when in doubt, and any that may displace it.
 _GOALS = {
     "interactions": ("interactions", "likes", "comments"),
@@ -143,7 +143,7 @@ def recommend(
             budgets[policy] = _budget(account, orders[policy][:posts], rate)
         if usual == rival:
             chosen, reason = usual, ""
-        elif budgets[rival].requests >= budgets[usual].requests * (1 - _LEAST_SAVING):
+        elif budgets[rival].requests >= budgets[usual].requests * (1 - LEAST_SAVING):
             chosen, reason = usual, f" `{rival}` does not beat it clearly: that takes {budgets[rival]}."
         elif ahead:
             chosen, reason = rival, f" It beats `{usual}`, which takes {budgets[usual]}."

@@ -4,6 +4,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from markupsafe import Markup
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -12,7 +13,8 @@ from crowdtrace.features.evaluation.metrics import METRICS
 from crowdtrace.features.evaluation.pages.queries import TABLES
 from tests.features.evaluation.nights import evaluate
 from tests.features.evaluation.pages.evaluated import EARLIER, HOSTILE, SITE, fill
-from tests.support import NOON, query
+from tests.simulation import add_post, crawl, harvest, source_on
+from tests.support import NOON, configure, query
 from tests.web.pages import follow, part, publish, rows, text
 
 
@@ -29,6 +31,59 @@ def evaluated(client, evaluated_home, monkeypatch):
 
 def get(client, path="", **parameters):
     return client.get(f"evaluation{path}", params=parameters).raise_for_status()
+
+
+def said(page, section):
+    return Markup(part(page, section)).striptags()
+
+
+def test_the_answer_comes_first_and_sums_the_real_accounts(evaluated, evaluated_home):
+    page = get(evaluated, target="50")
+    assert re.findall(r'<section[^>]* id="([\w-]+)"', page.text)[:2] == ["answer", "budget"]
+    assert not re.search("SD|χ²|±", said(page, "answer") + said(page, "budget"))
+    [(requests, posts, whole)] = query(
+        evaluated_home,
+        """SELECT sum(r.requests), sum(r.posts), sum(a.requests) FROM recommendations r
+        JOIN evaluated_accounts a USING (night, study, platform, account_id)
+        WHERE night > ? AND goal = 'interactions' AND target = 0.5 AND NOT simulated""",
+        [EARLIER],
+    )
+    assert said(page, "answer") == (
+        "What you have 600 posts They are imported, and have 24,000 interactions by their counts. "
+        "What you are missing Not known Crowdtrace did not collect these posts, and cannot tell what their "
+        f"files lack. The budget for 50% At least {requests} requests They reach 50% of each account's "
+        f"interactions, with {posts} posts, if nothing is crawled yet. A complete crawl takes at least "
+        f"{whole:,}."
+    )
+    assert "The sums leave out 1 simulated account." in said(page, "budget")
+    assert ">Simulated<" in part(get(evaluated, account=SITE), "budget")
+    assert said(get(evaluated, "/report", target="50"), "answer") == said(page, "answer")
+
+
+def test_the_answer_tells_what_is_stored_and_where_ranking_saves_nothing(client, home, sandbox, world):
+    # Each request buys 100 likes of the flat account, in any order. Of the other's, one buys 91 of 100.
+    flat, steep = world.person("flat.test"), world.person("steep.test")
+    for author, counts in ((flat, [100, 100, 100, 100]), (steep, [91, *[1] * 9])):
+        for likes in counts:
+            add_post(world, author, likes=likes)
+    configure(home, sources=[source_on(sandbox, flat, name="flat"), source_on(sandbox, steep, name="steep")])
+    harvest(home, source="flat")
+    crawl(home, source="steep")
+    evaluate(home, "coverage")
+
+    page = get(client)
+    assert "What you have 20% 100 of the 500 likes and comments" in said(page, "answer")
+    assert "What you are missing 400 likes and comments, in 4 posts." in said(page, "answer")
+    assert "At least 4 requests They reach 75% of each account's interactions, with 4 posts" in said(
+        page, "answer"
+    )
+    assert "It saves none for 1 of the 2 accounts: flat.test." in said(page, "budget")
+    assert "1 of the 2 collected accounts has reached the goal" in said(page, "budget")
+    # Ranked, the two take 3 and 0.82 requests. At random, the second takes 7 to 9.
+    assert 60 < int(re.search(r"Ranking saves (\d+)%", said(page, "budget"))[1]) < 70
+    # Half of the requests buy 200 of 400 likes, and 95 of 100.
+    assert re.search(r'class="series-1" points="0.0,100.0 [^"]* 50.0,41.0 ', part(page, "budget"))
+    assert "Ranking saves no requests here." in said(get(client, account=f"bluesky/{flat.did}"), "budget")
 
 
 def test_each_figure_has_its_basis_and_stands_beside_the_papers(evaluated):
@@ -62,8 +117,8 @@ def test_an_account_has_its_own_figures_and_advice_and_lacks_what_it_cannot_show
 def test_a_regression_is_flagged_on_its_night_only(evaluated):
     page = get(evaluated)
     assert any(
-        re.match(r"page4: Interactions by likes: 50.0% .* against 80.0% on earlier nights", said)
-        for _, said in rows(page, "regressions")
+        re.match(r"page4: Interactions by likes: 50.0% .* against 80.0% on earlier nights", words)
+        for _, words in rows(page, "regressions")
     )
     assert 'aria-label="From 80.0% to 74.0% in 2 nights"' in part(page, "trends")
     summary = dict(rows(page, "summary"))
@@ -89,9 +144,9 @@ def test_rounding_never_claims_all_or_nothing():
 
 def test_a_downloaded_figure_carries_its_basis_and_any_name_as_text(evaluated):
     drawing = ElementTree.fromstring(get(evaluated, "/figure", number=4, of=SITE, format="svg").content)
-    said = " ".join(" ".join(drawing.itertext()).split())
-    assert f"SIMULATED DATA. Figure 4. The degree distribution of a sample: {HOSTILE[:-1]}." in said
-    assert "Basis: complete crawl." in said
+    words = " ".join(" ".join(drawing.itertext()).split())
+    assert f"SIMULATED DATA. Figure 4. Whether a sample keeps the network's degrees: {HOSTILE[:-1]}." in words
+    assert "Basis: complete crawl." in words
     png = get(evaluated, "/figure", number=1, of="advertised counts", format="png")
     assert (png.headers["Content-Type"], Image.open(io.BytesIO(png.content)).format) == ("image/png", "PNG")
 

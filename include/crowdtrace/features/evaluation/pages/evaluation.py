@@ -12,6 +12,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.features.evaluation.metrics import METRICS
 from crowdtrace.features.evaluation.options import STUDIES
 from crowdtrace.features.evaluation.pages import paper, queries
+from crowdtrace.features.evaluation.pages.answer import read_answer
 from crowdtrace.features.evaluation.pages.figures import KINDS, Figure, compare, read_figures
 from crowdtrace.features.evaluation.pages.queries import (
     TABLES,
@@ -116,6 +117,7 @@ def _read(home: Home, view: View, accounts_per_page: int | None) -> dict[str, An
         followed = {view.account} if view.account else drawn | {found.subject for found in standing}
         return {
             "view": view,
+            "answer": read_answer(con, view.account, int(view.target) / 100),
             "nights": queries.read_nights(con),
             "night": last_night(studies),
             "study_names": list(dict.fromkeys([*STUDIES, *studies])),

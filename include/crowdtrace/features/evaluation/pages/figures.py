@@ -15,13 +15,15 @@ from crowdtrace.web.toolkit.format import percent
 class Kind(NamedTuple):
     study: str
     title: str
+    # For a link to it.
+    label: str
 
 
 KINDS = {
-    1: Kind("prediction", "What predicts a post's interactions"),
-    2: Kind("coverage", "The interactions that a sample covers"),
-    3: Kind("network", "The commenter network that a sample covers"),
-    4: Kind("network", "The degree distribution of a sample"),
+    1: Kind("prediction", "How well likes, comments and age predict a post's interactions", "Predictors"),
+    2: Kind("coverage", "How many of the interactions a sample holds", "Interactions in a sample"),
+    3: Kind("network", "How much of the commenter network a sample holds", "The network in a sample"),
+    4: Kind("network", "Whether a sample keeps the network's degrees", "Degrees in a sample"),
 }
 PREDICTORS = ("lifetime", "comments", "likes", "all three")
 POLICIES = ("best_possible", "likes", "comments", "network", "lifetime", "chronological", "random")

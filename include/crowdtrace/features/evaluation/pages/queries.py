@@ -186,14 +186,14 @@ def _of_cohorts(table: str) -> str:
 TABLES = {
     "evaluated_accounts": ("Accounts", "FROM shown_accounts"),
     "recommendations": ("Recommendations", _of_accounts("recommendations")),
-    "prediction_fits": ("Figure 1", _of_accounts("prediction_fits")),
-    "coverage_curves": ("Figure 2", _of_accounts("coverage_curves")),
-    "network_curves": ("Figure 3", _of_accounts("network_curves")),
+    "prediction_fits": ("Predictors (figure 1)", _of_accounts("prediction_fits")),
+    "coverage_curves": ("Interactions in a sample (figure 2)", _of_accounts("coverage_curves")),
+    "network_curves": ("The network in a sample (figure 3)", _of_accounts("network_curves")),
     "curve_averages": (
         "Means of figures 2 and 3",
         "FROM curve_averages SEMI JOIN shown USING (night, study)",
     ),
-    "degree_distributions": ("Figure 4", _of_accounts("degree_distributions")),
+    "degree_distributions": ("Degrees in a sample (figure 4)", _of_accounts("degree_distributions")),
     "statistical_tests": ("Statistical tests", _of_cohorts("statistical_tests")),
     "descriptive_statistics": ("Sizes of accounts", _of_cohorts("descriptive_statistics")),
     "verdict_rechecks": ("Sampled verdicts", labelled("verdict_rechecks", "source")),
