@@ -265,6 +265,9 @@ def test_a_search_marks_what_it_finds_and_finds_the_unranked(client, site):
     page = client.get("links", params={"graph": "web", "q": f" {site}/A "})
     assert [node["node"] for node in drawing(page)["nodes"] if node["found"]] == [f"{site}/a"]
     assert "Found: 1 ranked 1 marked in the graph" in text(page)
+    root = client.get("links/node", params={"graph": "web", "node": f"{site}/"})
+    marked = drawing(follow(client, root, "Show it in the graph"))["nodes"]
+    assert [node["node"] for node in marked if node["found"]] == [f"{site}/"]
     unranked = client.get("links?graph=web&q=deep")
     assert rows(unranked, "ranking") == [[f"{site}/deep", "Not fetched", "1"]]
     assert "Found: 1 not ranked The graph draws none of them." in text(unranked)

@@ -66,7 +66,7 @@ MOST_POINTS = 2000
 _ITERATION_AXIS = {"title": {"text": "Iteration"}, "tickformat": ",d", "showgrid": False}
 
 
-def compose_drawing(graph: LinkGraph, groups: Groups, sought: str | None) -> Row:
+def compose_drawing(graph: LinkGraph, groups: Groups, sought: str | None, node: str | None) -> Row:
     """The nodes come best first, and each link is the numbers of its two ends."""
     drawn = f"""(SELECT node, label, node_group, place, urank, x, y,
             row_number() OVER (ORDER BY place, node) - 1 AS n
@@ -76,8 +76,8 @@ def compose_drawing(graph: LinkGraph, groups: Groups, sought: str | None) -> Row
         JOIN {drawn} s ON s.node = source JOIN {drawn} t ON t.node = target
         ORDER BY greatest(s.n, t.n), s.n, t.n LIMIT {MOST_LINKS_DRAWN}"""
     ).fetchall()
-    marked = f"SELECT *, coalesce({NAMED}, false) AS found FROM {drawn} ORDER BY n"
-    rows = records(graph.con, marked, {"q": sought})
+    marked = f"SELECT *, coalesce({NAMED} OR node = $node, false) AS found FROM {drawn} ORDER BY n"
+    rows = records(graph.con, marked, {"q": sought, "node": node})
     nodes = [
         {
             **{name: row[name] for name in ("node", "place", "urank", "x", "y", "found")},

@@ -50,6 +50,8 @@ class View(Parameters):
     # By default, as in the ranking.
     group_by: str | None = None
     q: str | None = None
+    # To mark in the drawing, beside what `q` finds.
+    node: str | None = None
     sort: Annotated[str, AfterValidator(_measure)] = "urank"
     show: Literal["ranked", "dead_ends", "unranked"] = "ranked"
     problem: str | None = None
@@ -232,7 +234,7 @@ def _analysis(graph: LinkGraph, view: View) -> Row | None:
             *(name for name, (values, holders) in attributes.items() if values < holders),
         ],
         "groups": groups,
-        "drawing": compose_drawing(graph, groups, view.sought),
+        "drawing": compose_drawing(graph, groups, view.sought, view.node),
         "found": found,
         "show": view.show,
         "nodes": read_nodes(graph, grouping, view),

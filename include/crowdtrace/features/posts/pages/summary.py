@@ -17,7 +17,7 @@ from crowdtrace.features.posts.pages.selection import ACCOUNT_HANDLE, ACCOUNT_HA
 from crowdtrace.privacy.visibility import OPTED_OUT_PEOPLE
 from crowdtrace.store.sql import Connection, records, scalar
 from crowdtrace.store.tables import plain
-from crowdtrace.web.toolkit.charts import COUNT_AXIS, Chart, chart, trace
+from crowdtrace.web.toolkit.charts import COUNT_AXIS, DAY_BAR_WIDTH_MS, Chart, chart, day_axis, trace
 from crowdtrace.web.toolkit.paging import Row
 
 SummaryTable = Literal["days", "top_tags", "top_domains", "top_mentions", "top_accounts", "top_amplifiers"]
@@ -40,7 +40,6 @@ _EXPORTED = {
 # The longest span, in days, that is drawn in each unit. Longer ones go by year.
 _UNITS = ((400, "day"), (6 * 365, "week"), (40 * 365, "month"))
 _LEAST_DAYS = 7
-_DAY_MS = 86_400_000
 
 
 @dataclass(frozen=True)
@@ -204,21 +203,16 @@ def period_charts(summary: Summary, address_of: Callable[[Row], str]) -> dict[st
     periods = summary.periods
     if not periods:
         return {"posts": None, "interactions": None}
-    # A bar begins at the start of its period, and the labels stand where their days begin.
-    style = {
-        "offset": 0,
-        "width": [((row["last"] - row["first"]).days + 1) * _DAY_MS * 0.8 for row in periods],
-        "links": [address_of(row) for row in periods],
-    }
-    last = periods[-1]["last"]
-    first = min(periods[0]["first"], date.fromordinal(max(last.toordinal() - _LEAST_DAYS + 1, 1)))
+    # A bar stands above the label of its period's first day.
+    length = periods[-1]["last"].toordinal() - periods[-1]["first"].toordinal() + 1
+    style = {"width": length * DAY_BAR_WIDTH_MS, "links": [address_of(row) for row in periods]}
+    newest = periods[-1]["first"].toordinal()
+    oldest = min(periods[0]["first"].toordinal(), newest - _LEAST_DAYS + 1)
+    ends = (max(oldest - length // 2, 2), min(newest + length // 2, date.max.toordinal()))
     names = {"day": "%b %-d, %Y", "week": "Week of %b %-d, %Y", "month": "%B %Y", "year": "%Y"}
-    axis = {
-        "type": "date",
-        "range": [first.isoformat(), f"{last}T23:59"],
-        "showgrid": False,
-        "hoverformat": names[summary.unit],
-    }
+    axis = {**day_axis(*map(date.fromordinal, ends)), "hoverformat": names[summary.unit]}
+    # Plotly's own labels name the year.
+    del axis["tickformat"]
 
     def bars(*counts: tuple[str, str]) -> Chart | None:
         drawn = [
