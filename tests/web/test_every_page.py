@@ -85,16 +85,18 @@ def test_a_question_is_asked_and_its_answer_exported_by_keyboard_alone(full, tab
 
 
 def offered_exports(form):
-    """Each table with each kind of contents, and each format with each. controls.js rules out the same."""
+    """Each option of each list with each kind of contents, unless controls.js would rule that out."""
     fields = dict(form.form_values())
     choices = {select.name: select.xpath("option") for select in form.xpath(".//select")}
     contents = [option.get("value") for option in choices.pop("contents")]
     for (name, options), kind in product(choices.items(), contents):
+        others = [o for o in form.xpath(".//option[@selected]") if o.getparent().name != name]
+        # Forms with the same formats write them alike, and a page's tabs share its tables.
+        same = tuple(o.get("value") for o in options) if name == "format" else form.action
         for option in options:
-            # A table is tried in the default format, and a format with the default table.
-            others = [o for o in form.xpath(".//option[@selected]") if o.getparent().name != name]
             if not any(kind in o.get("data-not-with", "") for o in (option, *others)):
-                yield form.action, tuple({**fields, name: option.get("value"), "contents": kind}.items())
+                asked = {name: option.get("value"), "contents": kind}
+                yield (same, *asked.values()), (form.action, {**fields, **asked})
 
 
 def test_a_page_has_one_export_and_all_that_it_offers_works(full):
@@ -102,9 +104,7 @@ def test_a_page_has_one_export_and_all_that_it_offers_works(full):
     for address, page in find_pages(full).items():
         forms = page.cssselect("form.export")
         assert len(forms) <= 1, address
-        for path, query in (export for form in forms for export in offered_exports(form)):
-            # The tabs of a page, and the reports, share their exports.
-            asked.setdefault((path, *(pair for pair in query if pair[0] != "batch")), (path, query))
-    replies = (full.get(full.base_url.join(path), params=list(query)) for path, query in asked.values())
+        asked = dict(export for form in forms for export in offered_exports(form)) | asked
+    replies = (full.get(full.base_url.join(path), params=query) for path, query in asked.values())
     assert len(asked) > 100
     assert [str(reply.url) for reply in replies if "Content-Disposition" not in reply.headers] == []
