@@ -50,7 +50,8 @@ SELECT 'simulated' AS collection, person1, pattern, person2, 1 / (2 + hash(s * 7
     concat_ws(' ', 'On day', s, person1, pattern, person2, 'and said', md5(s::VARCHAR)) AS sentence,
     hash(s) AS sentence_hash, 'https://example.test/' || s // 4 AS url, 'record-' || n // 4 AS record_id,
     TIMESTAMPTZ '1996-01-01' + to_seconds(hash(n) % (17 * 365 * 86400)) AS captured_at,
-    'capture-' || n AS capture_id, 0 AS position
+    'capture-' || n AS capture_id, 0 AS position,
+    [person1, person2, 'Third ' || s % 1000, 'Fourth', 'Fifth'][:round(1 / weight)::INTEGER] AS persons
 FROM sentences"""
 _AGGREGATE = """
 SELECT person1, person2, sum(weight), count(*) FROM co_mentions
@@ -136,6 +137,8 @@ def measure(home: Home, repeats: int) -> bool:
         for title, call in {
             "Completion": partial(fetch, client, "/people/names", typed="number 12"),
             "The collection's charts": partial(fetch, client, "/people/collection"),
+            "Events": partial(fetch, client, "/people/events"),
+            "Suggestions": partial(fetch, client, "/people/mends"),
             "Everyone's graph": partial(fetch, client, "/people"),
         }.items():
             print(f"  {title}: {time_ms(call):,.0f}, {time_ms(call):,.0f}")

@@ -60,6 +60,8 @@ class Graph:
     others: Mapping[str, Rows] = field(default_factory=dict)
     # The nodes' attributes that a user's file gave. Even a number among them may identify someone.
     given: frozenset[str] = frozenset()
+    # An edge's attributes that are of its source and of its target, and so change places when those do.
+    of_each_end: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)

@@ -270,11 +270,9 @@ def _share_graph(home: Home, export: Export, key: Pseudonyms) -> Export:
     graph = export.content
     assert isinstance(graph, Graph)
     # The order of the rows, and of an undirected edge's ends, would tell the alphabetical order of the names.
-    ends = (
-        ""
-        if graph.directed
-        else "REPLACE (least(source, target) AS source, greatest(source, target) AS target)"
-    )
+    turned = [] if graph.directed else filter(None, [("source", "target"), graph.of_each_end])
+    swaps = [f"if(source <= target, {a}, {b}) AS {a}" for pair in turned for a, b in (pair, pair[::-1])]
+    ends = f"REPLACE ({', '.join(swaps)})" if swaps else ""
     nodes = _select(
         home, {"n": _renamed(graph.nodes, _NAMES_OF_NODES, key, graph.given)}, "FROM n ORDER BY id", key
     )

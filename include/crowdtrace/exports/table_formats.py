@@ -105,8 +105,10 @@ def _inert(text: pl.Expr) -> pl.Expr:
 
 def _in_a_cell(origin: dict[str, Any]) -> str:
     note = json.dumps(origin)
-    if len(note) > _LONGEST_CELL:
-        return json.dumps({**origin, "inputs": "Too many for a cell. The description lists them."})
+    for part in ("inputs", "mends"):
+        if len(note) > _LONGEST_CELL and origin.get(part):
+            origin = {**origin, part: "Too many for a cell. The description lists them."}
+            note = json.dumps(origin)
     return note
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from crowdtrace.core.errors import InputError
+from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.erased import cleaner_for, files_of
@@ -103,9 +104,12 @@ def _has_files(folder: Path) -> bool:
     return any(path.is_file() for path in folder.rglob("*"))
 
 
-def person_named(name: str) -> Person:
-    """Someone whom web archives name."""
-    return Person(BY_NAME, frozenset({" ".join(_tidy(name, "--name").split())}))
+def person_named(home: Home, typed: str) -> Person:
+    """Someone whom web archives name, with the other names that a feature knows to be theirs."""
+    name = " ".join(_tidy(typed, "--name").split())
+    with reading(home) as con:
+        others = [other for find in offered("OTHER_NAMES") for other in find(con, name)]
+    return Person(BY_NAME, frozenset({name}), frozenset(others))
 
 
 def find_person(home: Home, platform: str, typed: str) -> Person:

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from crowdtrace.core.errors import InputError, StoreError
 from crowdtrace.core.home import Home, remove_free_locks
+from crowdtrace.core.text import counted
 from crowdtrace.core.time import BEGINNING, utc_now
 from crowdtrace.maintenance.backups import batches_in
 from crowdtrace.maintenance.erase import clean_file
@@ -28,7 +29,8 @@ from crowdtrace.store.copies import (
 )
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.schema import migrate, stored_version
-from crowdtrace.store.sql import connect, limit_memory, scalar
+from crowdtrace.store.sql import connect, first_column, limit_memory, literal, scalar
+from crowdtrace.store.tables import declared_tables
 
 _FILES_GONE = "Its files were cleared before the backup in which it is held was restored."
 
@@ -57,7 +59,7 @@ def restore(home: Home, backup: Path) -> list[str]:
         clean_file(home, draft)
         last_decided_at, states = _prepare(home, draft)
         with exclusively(home):
-            said = _keep_replaced(home, set(states)) if home.store_file.exists() else []
+            said = _keep_replaced(home, draft, set(states)) if home.store_file.exists() else []
             said += _withdraw_batches(home, last_decided_at, states)
             put_in_place(draft, home.store_file)
         refresh_index(home)
@@ -102,7 +104,7 @@ def _prepare(home: Home, draft: Path) -> tuple[datetime, dict[str, str]]:
     return last_decided_at, states
 
 
-def _keep_replaced(home: Home, restored: set[str]) -> list[str]:
+def _keep_replaced(home: Home, draft: Path, restored: set[str]) -> list[str]:
     kept = new_backup_file(home, "replaced")
     try:
         write_copy(home, home.store_file, kept)
@@ -113,7 +115,24 @@ def _keep_replaced(home: Home, restored: set[str]) -> list[str]:
             shutil.copyfile(log_of(home.store_file), log_of(kept))
         return [f"The replaced store could not be read whole. Its bytes are kept as {kept}."]
     lacking = len((batches_in(kept) or set()) - restored)
-    return [f"The replaced store is kept as {kept}. The backup lacks {lacking:,} of its batches."]
+    said = f"The replaced store is kept as {kept}. The backup lacks {lacking:,} of its batches."
+    return [said, *_lacking_by_hand(kept, draft)]
+
+
+def _lacking_by_hand(replaced: Path, draft: Path) -> Iterator[str]:
+    with connect() as con:
+        for name, file in (("replaced", replaced), ("restored", draft)):
+            con.execute(f"ATTACH {literal(file)} AS {name} (TYPE duckdb, READ_ONLY)")
+        # The replaced store may be of an older format.
+        stored = first_column(con, "SELECT table_name FROM duckdb_tables() WHERE database_name = 'replaced'")
+        for table in declared_tables().values():
+            if table.is_hand_made and table.name in stored:
+                rows = f"FROM replaced.{table.full_name} EXCEPT FROM restored.{table.full_name}"
+                if lacking := scalar(con, f"SELECT count(*) FROM ({rows})"):
+                    yield (
+                        f"The backup also lacks what users have since added to {table.name}, or changed "
+                        f"there: {counted(lacking, 'row')}. No run brings that back."
+                    )
 
 
 def _withdraw_batches(home: Home, last_decided_at: datetime, states: dict[str, str]) -> list[str]:

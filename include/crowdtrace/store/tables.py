@@ -178,6 +178,8 @@ class Table:
     actor: str | None = None
     # When retention applies its columns' rules, and what `dropped_records` then says was removed.
     expiry: tuple[Period, str] | None = None
+    # Users write its rows, and no run could bring them back, so `restore` says how many a backup lacks.
+    is_hand_made: bool = False
     # It is given the connection after erasing or retention has dropped rows.
     after_removal: Callable[[Any], None] | None = None
 

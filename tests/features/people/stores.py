@@ -1,7 +1,9 @@
 """Collections of known co-mentions."""
 
 import hashlib
+import json
 from datetime import UTC, datetime
+from itertools import combinations
 
 import pyarrow as pa
 
@@ -32,11 +34,23 @@ def mention(one, other, day, persons=2, pattern="and", sentence=None, **fields):
     }
 
 
-def store(home, mentions, name="news", simulated=False):
+def sentence_of(names, day, pattern="met"):
+    """As extraction stores it: neighbours are close pairs, and any other two a distant one."""
+    text, persons = f"{f' {pattern} '.join(names)} on {day}.", list(dict.fromkeys(names))
+    rows = []
+    for one, other in combinations(range(len(names)), 2):
+        between = f" {pattern} ".join(["", *names[one + 1 : other], ""]).strip()
+        row = mention(names[one], names[other], day, len(persons), between, text, distant=other > one + 1)
+        rows.append({**row, "persons": persons, "written1": names[one], "written2": names[other]})
+    return rows
+
+
+def store(home, mentions, name="news", simulated=False, **settings):
     with writing(home) as con:
         con.execute("DELETE FROM co_mentions WHERE collection = ?", [name])
         con.execute("DELETE FROM collections WHERE name = ?", [name])
-        con.execute("INSERT INTO collections VALUES (?, ?, 'print', '{}', now(), uuid())", [name, simulated])
+        made = [name, simulated, json.dumps(settings)]
+        con.execute("INSERT INTO collections VALUES (?, ?, 'print', ?, now(), uuid())", made)
         con.execute(
             "INSERT INTO archive_files (collection, location, sha256) VALUES (?, 'news.warc', ?)",
             [name, FILE_HASH],

@@ -1,14 +1,19 @@
 import pytest
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.features.people.graph.lists import read_aliases, read_stop_list
+from crowdtrace.core.home import Home
+from crowdtrace.features.people.graph.lists import lists_of
 from tests.features.people.stores import edge_weights, graph_of, mention, store
 from tests.support import configure
 
 
+def lists_from(tmp_path, **files):
+    return lists_of(configure(Home(tmp_path), collections=[{"name": "news", **files}]), "news")
+
+
 def aliases(tmp_path, text, encoding="utf-8"):
-    (file := tmp_path / "aliases.txt").write_bytes(text.encode(encoding))
-    return read_aliases(file)
+    (tmp_path / "aliases.txt").write_bytes(text.encode(encoding))
+    return lists_from(tmp_path, aliases_file="aliases.txt").aliases
 
 
 @pytest.mark.parametrize(
@@ -59,9 +64,9 @@ def test_faulty_aliases_get_a_message(tmp_path, text, message):
 
 def test_a_list_may_be_empty_but_not_missing(tmp_path):
     assert aliases(tmp_path, "# None yet\n") == {}
-    assert read_stop_list(tmp_path / "aliases.txt") == set()
+    assert lists_from(tmp_path, stop_file="aliases.txt").stopped == set()
     with pytest.raises(InputError, match=r"Cannot read .*none\.txt"):
-        read_stop_list(tmp_path / "none.txt")
+        lists_from(tmp_path, stop_file="none.txt")
 
 
 def test_lists_apply_to_what_is_stored_and_edits_at_once(home):

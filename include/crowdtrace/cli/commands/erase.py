@@ -32,7 +32,7 @@ def erase(platform: str | None, user: str | None, name: str | None, yes: bool) -
 
     home = current_home()
     if name is not None and platform is None and user is None:
-        person = person_named(name)
+        person = person_named(home, name)
     elif name is None and platform is not None and user is not None:
         person = find_person(home, platform, user)
     else:

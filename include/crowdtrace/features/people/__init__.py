@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.people.commands import COMMANDS
     from crowdtrace.features.people.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.people.graph.corpus import read_frame
+    from crowdtrace.features.people.graph.mends import OTHER_NAMES
     from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
     from crowdtrace.features.people.names.language import Span
     from crowdtrace.features.people.names.lexicon import WORD_LISTS

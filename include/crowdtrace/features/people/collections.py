@@ -89,13 +89,15 @@ def count_revisits(con: Connection, batch: Batch) -> None:
     con.execute("DROP TABLE found")
 
 
-def drop_collection(home: Home, name: str) -> str:
+def drop_collection(home: Home, name: str, keep_mends: bool = False) -> str:
     """Remove a collection's rows, and return its stored name. The reports of its batches stay."""
     with writing(home) as con:
         stored = stored_name(con, name)
         if stored is None:
             raise InputError(f"There is no collection {name!r}. `crowdtrace collections list` shows them.")
         remove_collection(con, stored)
+        if not keep_mends:
+            con.execute("DELETE FROM name_mends WHERE lower(collection) = lower(?)", [stored])
     # The next run would publish what a killed one left staged, and so bring part of the collection back.
     for batch in Batch.unfinished(home):
         if (batch.manifest.stage, batch.manifest.source) == ("extract", stored):

@@ -13,6 +13,7 @@ import click
 
 from crowdtrace.cli.toolkit import FORMATS, current_home, echo_lines, flags, print_rows
 from crowdtrace.core.errors import InputError
+from crowdtrace.features.people.graph_commands import bursts, mends
 from crowdtrace.features.people.options import ArchiveOptions
 from crowdtrace.features.people.settings import PeopleSettings
 from crowdtrace.tabular.unpack import unpacked_blocks
@@ -103,12 +104,15 @@ def list_(form: str) -> None:
 
 @collections.command()
 @click.argument("name")
-@click.confirmation_option(prompt="Remove this collection's co-mentions from the store?")
-def drop(name: str) -> None:
+@click.option("--keep-mends", is_flag=True, help="Keep its mends for the next collection of this name.")
+@click.confirmation_option(
+    prompt="Remove this collection from the store, with its mends unless they are kept?"
+)
+def drop(name: str, keep_mends: bool) -> None:
     """Remove a collection from the store. The archives themselves stay."""
     from crowdtrace.features.people.collections import drop_collection
 
-    click.echo(f"Dropped {drop_collection(current_home(), name)}.")
+    click.echo(f"Dropped {drop_collection(current_home(), name, keep_mends)}.")
 
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -152,4 +156,4 @@ def persons(file: Path, accurate: bool, model: str | None, names: Path | None, n
         click.echo(json.dumps({"persons": next(found(document))}))
 
 
-COMMANDS = (extract, collections, persons)
+COMMANDS = (extract, collections, persons, mends, bursts)

@@ -95,6 +95,17 @@ TABLES = (
     Table("distinct_co_mentions", "Two persons in a distinct sentence, at its first capture.").of(
         *_PAIR, *_PAGE, plain("sightings", "How many captures have it.")
     ),
+    Table("name_mends", "A user's decision about a collection's names.", is_hand_made=True).of(
+        plain("mend_id", "Its number. Mends apply in this order."),
+        _COLLECTION,
+        plain("action", "`merge`, `remove`, or `keep_apart` for a suggestion that was turned down."),
+        pseudonymous("name", "The node that was merged, removed or kept apart.", Erase.PERSON),
+        pseudonymous("other_name", "The node that it was merged into, or kept apart from.", Erase.PERSON),
+        unshared("made_by", "Who made the mend.", Erase.KEEP),
+        plain("made_at", "When the mend was made."),
+        unshared("undone_by", "Who undid it.", Erase.KEEP),
+        plain("undone_at", "When it was undone. Null while it stands."),
+    ),
     Table("revisited", "A revisit whose page is stored.", schema="internal", derived_from="captures").of(
         _COLLECTION,
         _CAPTURE_ID,

@@ -135,7 +135,7 @@ def test_names_are_completed_and_recognised_without_case_or_accents(odd):
 
 def test_an_edge_lists_its_sentences_with_every_source(odd):
     shown = text(odd.get("people/edge", params={"edge": [FORMULA, "José Núñez"]}))
-    assert "1 sentence, 1 entry, weight 1 Commonest patterns “and” 1 Again." in shown
+    assert "1 sentence, 1 entry, weight 1 Commonest patterns “and” 1 Again. Weight 1," in shown
     for day in ("2009-01-05", "2009-02-05"):
         assert f"https://news.test/{day} Captured {day} 00:00:00 UTC <urn:test:{day}>" in shown
     in_may = odd.get("people/edge", params={"edge": [TAG, QUOTED], "window": "2008-05-01"})

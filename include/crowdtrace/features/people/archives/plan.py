@@ -296,7 +296,8 @@ def take_over(home: Home, name: str, interim: str, locations: list[str]) -> str 
         if old and (lack := _lack(con, new, locations)):
             return (
                 f"{old} was not replaced, and is as it was: {lack}. What was read is in the collection "
-                f"{new}. Run the same again to go on. To accept it as it is, drop {old} first."
+                f"{new}. Run the same again to go on. To accept it as it is, drop {old} first, "
+                "with --keep-mends."
             )
         given_up = con.execute(
             "SELECT name FROM collections WHERE starts_with(lower(name), lower(?)) AND name != ?",

@@ -1,4 +1,4 @@
-"""Querying entries, for a graph, a collection's profile or an edge's evidence.
+"""Querying entries, for a graph or a collection's profile.
 
 An entry is one <person1><pattern><person2> in one sentence.
 """
@@ -24,13 +24,10 @@ ENTRY = "sentence_hash, person1, person2, pattern"
 _ORDER = ("captured_at", "key", "weight")
 _MOST_ENTRIES_REMEMBERED = 100_000
 
-_MOST_SOURCES = 20
-_MOST_PATTERNS = 8
-
 
 @dataclass(frozen=True)
 class Entries:
-    # source and target (in alphabetical order), pattern, weight and day.
+    # source and target (in alphabetical order), source_first, pattern, weight and day.
     rows: pl.DataFrame
     # More than there are rows, if those are a sample.
     matching: int
@@ -63,22 +60,21 @@ class Selection:
         return f"({', '.join(map(self.bind, names))})"
 
     def sightings(self, condition: str = "true", *more_columns: str) -> str:
-        """The stored rows of any date that meet the condition and have the pattern, under their aliases."""
-        columns = ", ".join((ENTRY, "weight", "captured_at", *more_columns))
-        shared = f"collection = {self.bind(self._corpus.name)}"
+        """The stored rows of any date that meet the condition and have the pattern, as they are mended."""
+        condition = f"collection = {self.bind(self._corpus.name)} AND ({condition})"
         if not self._query.whole_sentence:
-            shared += " AND distant IS NOT true"
-        if expression := _pattern_expression(self._query.pattern):
-            shared += f" AND regexp_matches(pattern, {self.bind(expression)})"
-        rows = f"SELECT {columns} FROM co_mentions WHERE {shared} AND ({condition})"
-        if not self._corpus.renames:
-            return rows
-        return f"""FROM (
-            SELECT m.*
-                REPLACE (coalesce(a.person, person1) AS person1, coalesce(b.person, person2) AS person2)
-            FROM ({rows}) m
-            LEFT JOIN renamed a ON a.stored = person1 LEFT JOIN renamed b ON b.stored = person2
-        ) WHERE person1 != person2 AND person1 != '' AND person2 != ''"""
+            condition += " AND distant IS NOT true"
+        rows = f"""SELECT rowid AS place,
+                * REPLACE (coalesce(written1, person1) AS written1, coalesce(written2, person2) AS written2)
+            FROM co_mentions WHERE {condition}"""
+        if self._corpus.renames:
+            rows = _renamed(rows)
+            if self._query.whole_sentence:
+                rows = _without_repeated_pairs(rows)
+        expression = _pattern_expression(self._query.pattern)
+        matches = f"regexp_matches(pattern, {self.bind(expression)})" if expression else "true"
+        columns = ", ".join((ENTRY, "weight", "captured_at", *more_columns))
+        return f"SELECT {columns} FROM ({rows}) WHERE {matches}"
 
     def entries(self, sightings: str, kept: str = ENTRY) -> str:
         """SQL for the entries that count. A sentence counts once, at its first capture."""
@@ -89,6 +85,31 @@ class Selection:
         bounds = {"weight >=": query.min_weight, "captured_at >=": query.since, "captured_at <": query.until}
         conditions = [f"{test} {self.bind(value)}" for test, value in bounds.items() if value]
         return f"FROM ({sightings}) WHERE {' AND '.join(conditions) or 'true'}"
+
+
+def _renamed(rows: str) -> str:
+    """n falls by one for each of a sentence's persons who is left out, or has become another of them."""
+    return f"""FROM (
+        SELECT m.* REPLACE (
+            coalesce(a.person, person1) AS person1, coalesce(b.person, person2) AS person2,
+            if(fewer IS NULL, weight, 1 / greatest(2, round(1 / weight) - fewer)) AS weight)
+        FROM ({rows}) m
+        LEFT JOIN renamed a ON a.stored = person1 LEFT JOIN renamed b ON b.stored = person2
+        LEFT JOIN (
+            SELECT key, count(*) - count(DISTINCT nullif(coalesce(person, name), '')) AS fewer
+            FROM (
+                SELECT DISTINCT hash(persons) AS key, unnest(persons) AS name FROM ({rows}) WHERE weight < 0.5
+            ) LEFT JOIN renamed ON stored = name
+            GROUP BY key HAVING fewer > 0
+        ) ON key = hash(persons)
+    ) WHERE person1 != person2 AND person1 != '' AND person2 != ''"""
+
+
+def _without_repeated_pairs(rows: str) -> str:
+    """Two persons have a distant pair only if their sentence has no nearer one, also after a merge."""
+    return f"""FROM ({rows}) QUALIFY distant IS NOT true OR 1 = rank() OVER (
+        PARTITION BY capture_id, sentence_hash, least(person1, person2), greatest(person1, person2)
+        ORDER BY distant IS true, length(pattern), pattern, person1)"""
 
 
 def read_entries(corpus: Corpus, query: GraphQuery) -> Entries:
@@ -117,7 +138,7 @@ def _of_persons(corpus: Corpus, query: GraphQuery) -> Entries:
 def _of_everyone(corpus: Corpus, query: GraphQuery) -> Entries:
     """A whole collection may not fit in memory, so it is counted and sampled in the store."""
     selection, most = Selection(corpus, query), query.max_entries
-    sightings = selection.sightings("true", "rowid AS place")
+    sightings = selection.sightings("true", "place")
     # Only numbers are grouped and sorted. The names are read for the sample.
     numbered = f"SELECT hash({ENTRY}) AS key, place, weight, captured_at FROM ({sightings})"
     rows = read_frame(
@@ -127,8 +148,8 @@ def _of_everyone(corpus: Corpus, query: GraphQuery) -> Entries:
             SELECT *, (SELECT count(*) FROM counted) AS matching FROM counted
             QUALIFY (row_number() OVER (ORDER BY {", ".join(_ORDER)}) - 1) * {most} % matching < {most}
         )
-        SELECT least(person1, person2) AS source, greatest(person1, person2) AS target, pattern, weight,
-            captured_at::TIMESTAMP::DATE AS day, matching
+        SELECT least(person1, person2) AS source, greatest(person1, person2) AS target,
+            person1 < person2 AS source_first, pattern, weight, captured_at::TIMESTAMP::DATE AS day, matching
         FROM (SELECT place, person1, person2, pattern FROM ({sightings})) JOIN sampled USING (place)
         ORDER BY {", ".join(_ORDER)}""",
         selection.parameters,
@@ -167,6 +188,7 @@ def _rows(sightings: pl.DataFrame, counted: pl.DataFrame) -> pl.DataFrame:
     return sightings[counted["row"]].select(
         source=pl.min_horizontal("person1", "person2"),
         target=pl.max_horizontal("person1", "person2"),
+        source_first=pl.col("person1") < pl.col("person2"),
         pattern="pattern",
         weight=counted["weight"],
         day=counted["captured_at"].dt.date(),
@@ -192,11 +214,11 @@ class Profile:
     years: list[tuple[int, int, int]]
 
 
-def read_profile(corpus: Corpus, counting: Counting) -> Profile:
+def read_profile(corpus: Corpus, counting: Counting, whole_sentence: bool = False) -> Profile:
     """A whole collection's weight per entry and edges per year: figure 2 of the SocGraph paper."""
 
     def count() -> Profile:
-        selection = Selection(corpus, GraphQuery(counting=counting))
+        selection = Selection(corpus, GraphQuery(counting=counting, whole_sentence=whole_sentence))
         numbered = f"""SELECT hash({ENTRY}) AS key, weight, captured_at,
             hash(least(person1, person2), greatest(person1, person2)) AS pair
             FROM ({selection.sightings()})"""
@@ -213,7 +235,7 @@ def read_profile(corpus: Corpus, counting: Counting) -> Profile:
             counts.drop_nulls("year").select("year", "entries", "edges").sort("year").rows(),
         )
 
-    return corpus.remembered(("profile", counting, *corpus.lists.sha256.items()), count)
+    return corpus.remembered(("profile", counting, whole_sentence, *corpus.lists.sha256.items()), count)
 
 
 def describe_origin(corpus: Corpus, query: GraphQuery, entries: Entries) -> dict[str, Any]:
@@ -231,60 +253,7 @@ def describe_origin(corpus: Corpus, query: GraphQuery, entries: Entries) -> dict
         "entries": {"matching": entries.matching, "used": len(entries.rows)},
         "extraction": corpus.extraction,
         "lists_sha256": corpus.lists.sha256,
+        "mends": corpus.lists.described_mends(),
         "inputs_sha256": hashlib.sha256(json.dumps(inputs).encode()).hexdigest(),
         "inputs": inputs,
     }
-
-
-@dataclass(frozen=True)
-class Evidence:
-    entries: int
-    weight: float
-    sentences: int
-    patterns: list[dict[str, Any]]
-
-
-def gather_evidence(corpus: Corpus, query: GraphQuery, one: str, other: str) -> Evidence:
-    """Sum up all the entries of an edge, with no sampling, and keep them for `read_sentences`."""
-    con, selection = corpus.con, Selection(corpus, query)
-    ones, others = selection.spellings([one]), selection.spellings([other])
-    both_ways = f"person1 IN {ones} AND person2 IN {others} OR person1 IN {others} AND person2 IN {ones}"
-    sightings = selection.sightings(both_ways, "sentence", "url", "modified_at", "record_id", "capture_id")
-    con.execute(f"CREATE OR REPLACE TEMP TABLE edge_sightings AS {sightings}", selection.parameters)
-    selection = Selection(corpus, query)
-    entries = selection.entries("FROM edge_sightings")
-    con.execute(f"CREATE OR REPLACE TEMP TABLE edge_entries AS {entries}", selection.parameters)
-    totals = records(
-        con,
-        """SELECT count(*) AS entries, coalesce(2 * sum(weight), 0) AS weight,
-            count(DISTINCT sentence_hash) AS sentences FROM edge_entries""",
-    )
-    patterns = records(
-        con,
-        f"""SELECT lower(pattern) AS pattern, count(*) AS entries FROM edge_entries
-        GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {_MOST_PATTERNS}""",
-    )
-    return Evidence(**totals[0], patterns=patterns)
-
-
-def read_sentences(corpus: Corpus, query: GraphQuery, offset: int, most: int) -> list[dict[str, Any]]:
-    """Some sentences of the edge that was last gathered, the oldest first, each with its first captures."""
-    # A sentence that counts once is still shown with its later captures.
-    sources = "edge_sightings" if query.counting == "sentences" else "edge_entries"
-    return records(
-        corpus.con,
-        f"""WITH shown AS (
-            SELECT sentence_hash, min(captured_at) AS captured_at, max(weight) AS weight,
-                min(pattern) AS pattern
-            FROM edge_entries GROUP BY 1 ORDER BY 2, 1 LIMIT {most} OFFSET {offset}
-        ), seen AS (
-            SELECT DISTINCT sentence_hash, sentence, capture_id, url, captured_at, modified_at, record_id
-            FROM {sources} SEMI JOIN (FROM edge_entries SEMI JOIN shown USING (sentence_hash)) USING ({ENTRY})
-        )
-        SELECT * EXCLUDE (sentence_hash) FROM shown JOIN (
-            SELECT sentence_hash, min(sentence) AS sentence, count(*) AS captures,
-                list({{'url': url, 'captured_at': captured_at, 'modified_at': modified_at,
-                    'record_id': record_id}} ORDER BY captured_at, capture_id)[:{_MOST_SOURCES}] AS sources
-            FROM seen GROUP BY 1
-        ) USING (sentence_hash) ORDER BY captured_at, shown.sentence_hash""",
-    )

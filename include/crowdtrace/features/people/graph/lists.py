@@ -1,13 +1,15 @@
-"""Reading a collection's aliases and stop list."""
+"""Reading a collection's aliases and stop list, and whom a name stands for under those and the mends."""
 
 import hashlib
+import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
+from crowdtrace.features.people.graph.mends import Mend
 from crowdtrace.features.people.graph.query import tidy
 from crowdtrace.features.people.names.name_list import read_name_list
 from crowdtrace.features.people.settings import PeopleSettings
@@ -26,15 +28,54 @@ Rule = tuple[int, str, str]
 
 @dataclass(frozen=True)
 class NameLists:
+    """All that the user has said about a collection's names: in its files, and then in its mends."""
+
     # From the `name_key` of each alias, and of each name, to the name at the end of its chain.
     aliases: dict[str, str] = field(default_factory=dict)
     stopped: frozenset[str] = frozenset()
     sha256: dict[str, str] = field(default_factory=dict)
+    # For each file, the names in it that should match someone.
+    written: dict[str, list[str]] = field(default_factory=dict)
+    # The standing merges and removals. They name nodes exactly, since two may differ only in case.
+    mends: tuple[Mend, ...] = ()
+    merged: dict[str, str] = field(default_factory=dict)
+    removed: set[str] = field(default_factory=set)
 
     def person_for(self, name: str) -> str | None:
-        """Whom a name stands for. None if it is stopped, or is an alias of someone who is."""
-        person = self.aliases.get(name_key(name), name)
-        return None if {name_key(name), name_key(person)} & self.stopped else person
+        """Whom a name stands for. None if it is stopped or removed, or stands for someone who is."""
+        chain = self._chain(name)
+        left_out = chain[-1] in self.removed or not self.stopped.isdisjoint(map(name_key, chain))
+        return None if left_out else chain[-1]
+
+    def is_removed(self, name: str) -> bool:
+        return self._chain(name)[-1] in self.removed
+
+    def mended(self, mends: Iterable[Mend]) -> "NameLists":
+        standing = tuple(mend for mend in mends if not mend.undone_at and mend.action != "keep_apart")
+        lists = replace(self, mends=standing, sha256=dict(self.sha256), merged={}, removed=set())
+        for mend in standing:
+            # Only the ends of chains are joined, so no later edit of the aliases can make a circle.
+            if mend.other_name and (end := lists._chain(mend.name)[-1]) != (
+                into := lists._chain(mend.other_name)[-1]
+            ):
+                lists.merged[end] = into
+        lists.removed.update(lists._chain(mend.name)[-1] for mend in standing if mend.action == "remove")
+        if standing:
+            lists.sha256["mends"] = hashlib.sha256(json.dumps(lists.described_mends()).encode()).hexdigest()
+        return lists
+
+    def described_mends(self) -> list[dict[str, str]]:
+        """Without who made them and when, so that the same mends give the same export."""
+        return [
+            {mend.action: mend.name, **({"into": mend.other_name} if mend.other_name else {})}
+            for mend in self.mends
+        ]
+
+    def _chain(self, name: str) -> list[str]:
+        chain = [name, self.aliases.get(name_key(name), name)]
+        while chain[-1] in self.merged:
+            chain.append(self.merged[chain[-1]])
+        return chain
 
 
 def name_key(name: str) -> str:
@@ -47,21 +88,27 @@ def lists_of(home: Home, collection: str) -> NameLists:
         return NameLists()
     given = {"aliases_file": entry.aliases_file, "stop_file": entry.stop_file}
     files = {setting: home.path / Path(path).expanduser() for setting, path in given.items() if path}
+    rules = list(_read_rules(files["aliases_file"])) if entry.aliases_file else []
+    stopped = read_name_list(files["stop_file"], may_be_empty=True) if entry.stop_file else []
+    # The middle of a chain of aliases need not be in any archive.
+    names = {name_key(name) for _, _, name in rules}
+    aliases = list(dict.fromkeys(alias for _, alias, _ in rules if name_key(alias) not in names))
     return NameLists(
-        read_aliases(files["aliases_file"]) if entry.aliases_file else {},
-        read_stop_list(files["stop_file"]) if entry.stop_file else frozenset(),
+        _follow_rules(files["aliases_file"], rules) if rules else {},
+        frozenset(map(name_key, stopped)),
         {setting: hashlib.sha256(file.read_bytes()).hexdigest() for setting, file in files.items()},
+        {
+            setting: listed
+            for setting, listed in (("aliases_file", aliases), ("stop_file", stopped))
+            if listed
+        },
     )
 
 
-def read_stop_list(path: Path) -> frozenset[str]:
-    return frozenset(map(name_key, read_name_list(path, may_be_empty=True)))
-
-
-def read_aliases(path: Path) -> dict[str, str]:
+def _follow_rules(path: Path, given: list[Rule]) -> dict[str, str]:
     rules: dict[str, Rule] = {}
     spellings: dict[str, str] = {}
-    for rule in _read_rules(path):
+    for rule in given:
         line, alias, name = rule
         spellings.setdefault(name_key(name), name)
         if name_key(alias) == name_key(name):

@@ -1,52 +1,39 @@
 """The People page: who is named with whom, and when. Also the panels on Overview and on reports."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import polars as pl
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import Field, PositiveInt, model_validator
 
 from crowdtrace.core.home import Home
 from crowdtrace.exports.content import Export
 from crowdtrace.features.people.exports import read_people
-from crowdtrace.features.people.graph.corpus import Corpus, collection_names, complete, recognise
+from crowdtrace.features.people.graph.corpus import Corpus, collection_names, complete, recognise, similar_to
 from crowdtrace.features.people.graph.drawing import communities, layout, pairs_to_draw
 from crowdtrace.features.people.graph.entries import (
     Entries,
     Profile,
-    gather_evidence,
     read_entries,
     read_profile,
-    read_sentences,
 )
-from crowdtrace.features.people.graph.query import GraphQuery
+from crowdtrace.features.people.graph.evidence import gather_evidence, read_sentences
+from crowdtrace.features.people.graph.mending import list_problems, lists_without_collection
 from crowdtrace.features.people.graph.weights import PAIR, PersonGraph, Weights, build_graph
+from crowdtrace.features.people.pages import events, mends
+from crowdtrace.features.people.pages.view import SENTENCES_SHOWN, View, address, corpus_in, corpus_of, fitted
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.charts import COUNT_AXIS, MOST_SERIES, Chart, chart, label, trace
-from crowdtrace.web.toolkit.context import CurrentHome, Parameters
+from crowdtrace.web.toolkit.context import CurrentHome
 from crowdtrace.web.toolkit.downloads import AskedDownload
 from crowdtrace.web.toolkit.paging import SUCCEEDED, Paged, Row, last_attempt
-from crowdtrace.web.toolkit.render import Panel, link, render
-
-
-class View(Parameters, GraphQuery):
-    """An address holds the whole view, so that a link restores it."""
-
-    collection: str | None = None
-    draw: int = Field(100, ge=1, le=500)
-    # people.js keeps the rest up to date in the address.
-    colour: Literal["weight", "community"] = "weight"
-    speed: float = Field(1, ge=0.1, le=60)
-    # The first day of the window that is shown. None for the static graph.
-    window: date | None = None
-    edge: list[str] = Field([], max_length=2)
+from crowdtrace.web.toolkit.render import Panel, render
 
 
 class EdgeView(View):
@@ -69,29 +56,15 @@ class Typed(View):
     typed: str = Field("", max_length=200)
 
 
-AnyView = TypeVar("AnyView", bound=View)
-
-
-def address(request: Request, view: View, path: str, /, **changes: object) -> str:
-    """A route with this view's query. The window and the open edge belong to the graph that is shown now."""
-    kept = view.model_dump(exclude_defaults=True, exclude={"window", "edge", "page"})
-    return link(request, path, **{**kept, **changes})
-
-
-def with_aliases(corpus: Corpus, view: AnyView) -> AnyView:
-    persons = dict.fromkeys(corpus.lists.person_for(name) or name for name in view.person)
-    return view.model_copy(update={"collection": corpus.name, "person": list(persons)})
-
-
 def look_up_absent(corpus: Corpus, view: View, entries: Entries) -> tuple[list[str], dict[str, list[str]]]:
     """The persons that were meant, and suggestions for each name that the collection does not have."""
-    meant, unknown = [], {}
+    meant: list[str] = []
+    unknown: dict[str, list[str]] = {}
     for name in view.person:
         present = (entries.rows["source"] == name).any() or (entries.rows["target"] == name).any()
-        found = [name] if present else recognise(corpus, name)
-        meant += found or [name]
-        if not found:
-            unknown[name] = complete(corpus, name, 6) or complete(corpus, name.split()[-1][:4], 6)
+        found = {name: True} if present else recognise(corpus, name)
+        meant += found
+        unknown |= {each: similar_to(corpus, each, 6) for each, is_known in found.items() if not is_known}
     return list(dict.fromkeys(meant)), unknown
 
 
@@ -214,8 +187,8 @@ def profile_charts(profile: Profile) -> dict[str, Chart | None]:
 
 
 router = APIRouter()
-
-_SENTENCES_SHOWN = 10
+router.include_router(events.router)
+router.include_router(mends.router)
 
 
 @router.get("")
@@ -223,9 +196,12 @@ def people(request: Request, home: CurrentHome, view: Annotated[View, Depends(Vi
     with reading(home) as con:
         collections = collection_names(con)
         if not collections:
-            return render(request, "people_empty.html", settings_file=home.settings_file)
+            problems = list(lists_without_collection(home, []))
+            return render(request, "people_empty.html", settings_file=home.settings_file, problems=problems)
         corpus = Corpus(home, con, view.collection or collections[0])
-        view = with_aliases(corpus, view)
+        lacks_distant_pairs = view.whole_sentence and not corpus.has_distant_pairs
+        problems = list(list_problems(home, corpus))
+        view = fitted(corpus, view)
         entries = read_entries(corpus, view)
         meant, unknown = look_up_absent(corpus, view, entries)
     if meant != view.person:
@@ -240,6 +216,8 @@ def people(request: Request, home: CurrentHome, view: Annotated[View, Depends(Vi
         corpus=corpus,
         entries=entries,
         unknown=unknown,
+        problems=problems,
+        lacks_distant_pairs=lacks_distant_pairs,
         scene=compose_scene(graph, entries, view),
         charts=temporal_charts(graph, view.person),
     )
@@ -247,15 +225,17 @@ def people(request: Request, home: CurrentHome, view: Annotated[View, Depends(Vi
 
 @router.get("/edge")
 def edge(request: Request, home: CurrentHome, view: Annotated[EdgeView, Query()]) -> Response:
-    with _opened(home, view) as corpus:
+    with corpus_in(home, view) as corpus:
         within = view.within_window()
-        evidence = gather_evidence(corpus, within, *view.edge)
-        sentences = Paged(evidence.sentences, view.page, _SENTENCES_SHOWN)
+        # A link may be older than a merge.
+        persons = [corpus.lists.person_for(name) or name for name in view.edge]
+        evidence = gather_evidence(corpus, within, persons)
+        sentences = Paged(evidence.sentences, view.page, SENTENCES_SHOWN)
         sentences.rows = read_sentences(corpus, within, sentences.offset, sentences.size)
     return render(
         request,
         "people_edge.html",
-        view=view,
+        persons=persons,
         within=within,
         address=partial(address, request, view),
         corpus=corpus,
@@ -267,37 +247,24 @@ def edge(request: Request, home: CurrentHome, view: Annotated[EdgeView, Query()]
 @router.get("/collection")
 def collection(request: Request, home: CurrentHome, view: Annotated[View, Query()]) -> Response:
     """Apart from the graph, which must not wait for the whole collection to be counted."""
-    with _opened(home, view) as corpus:
-        profile = read_profile(corpus, view.counting)
+    with corpus_in(home, view) as corpus:
+        profile = read_profile(corpus, view.counting, view.whole_sentence)
     return render(request, "people_collection.html", view=view, corpus=corpus, charts=profile_charts(profile))
 
 
 @router.get("/names")
 def names(home: CurrentHome, view: Annotated[Typed, Query()]) -> list[str]:
-    with _opened(home, view) as corpus:
+    with corpus_in(home, view) as corpus:
         return complete(corpus, view.typed)
 
 
 @router.get("/download")
 def download(home: CurrentHome, view: Annotated[View, Query()], file: AskedDownload) -> Response:
     def choose(con: Connection) -> Callable[[], Export]:
-        corpus = _corpus(home, con, view)
-        return read_people(corpus, with_aliases(corpus, view), dynamic=file.ending == "dynamic.gexf")
+        corpus = corpus_of(home, con, view)
+        return read_people(corpus, fitted(corpus, view), dynamic=file.ending == "dynamic.gexf")
 
     return file.of(choose)
-
-
-@contextmanager
-def _opened(home: Home, view: View) -> Iterator[Corpus]:
-    with reading(home) as con:
-        yield _corpus(home, con, view)
-
-
-def _corpus(home: Home, con: Connection, view: View) -> Corpus:
-    name = view.collection or next(iter(collection_names(con)), None)
-    if name is None:
-        raise HTTPException(404, "There are no collections yet.")
-    return Corpus(home, con, name)
 
 
 def _collections(con: Connection, home: Home) -> Panel | None:

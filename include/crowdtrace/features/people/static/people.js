@@ -26,22 +26,89 @@ const fill = async (place, address) => {
   dispatchEvent(new Event("chartsadded"));
 };
 
-const setUpForm = () => {
-  const person = byId("person");
+// The links of a part's pagers bring the next page into the same place.
+const turnPagesIn = (place, afterwards) =>
+  place.addEventListener("click", async (event) => {
+    const turn = event.target.closest(".pager a");
+    if (!turn) return;
+    event.preventDefault();
+    await fill(place, place.dataset.address.split("?")[0] + turn.search);
+    afterwards?.();
+  });
+
+const completeNamesIn = (field) => {
   let waiting;
   const suggest = async () => {
-    const typed = person.value;
-    const reply = await fetch(`${person.dataset.names}&${new URLSearchParams({ typed })}`);
+    const typed = field.value;
+    const reply = await fetch(`${byId("person").dataset.names}&${new URLSearchParams({ typed })}`);
     const names = reply.ok ? await reply.json() : [];
     // A browser lists only the options whose value or label holds what was typed, and aliases do not.
     const label = (name) => (name.toLowerCase().includes(typed.toLowerCase()) ? name : typed);
-    if (person.value === typed) byId("names").replaceChildren(...names.map((name) => new Option(label(name), name)));
+    if (field.value === typed) byId("names").replaceChildren(...names.map((name) => new Option(label(name), name)));
   };
-  person.addEventListener("focus", suggest, { once: true });
-  person.addEventListener("input", () => {
+  field.addEventListener("focus", suggest);
+  field.addEventListener("input", () => {
     clearTimeout(waiting);
     waiting = setTimeout(suggest, 150);
   });
+};
+
+const say = (text) => {
+  const toast = document.querySelector(".toast");
+  toast.textContent = text;
+  setTimeout(() => toast.textContent === text && (toast.textContent = ""), 4000);
+};
+
+const setUpMending = (mending) => {
+  const { name, other_name: into } = mending.elements;
+  for (const button of mending.querySelectorAll("button")) {
+    button.addEventListener("click", () => (into.required = button.value === "merge"));
+  }
+  // In the capturing phase, before the click can add the person to the query.
+  const pick = (event) => {
+    const picked = event.shiftKey && event.target.dataset.name;
+    if (!picked) return;
+    event.stopPropagation();
+    if (!name.value || into.value) {
+      [name.value, into.value] = [picked, ""];
+      say(`Shift-click the person to merge ${picked} into, or the same one to remove it.`);
+    } else {
+      into.value = picked === name.value ? "" : picked;
+      mending.querySelector(into.value ? "[value=merge]" : "[value=remove]").focus();
+    }
+  };
+  byId("canvas")?.addEventListener("click", pick, true);
+};
+
+const DAY_MS = 86_400_000;
+const LABELLED_LANES = 4;
+
+// Each listed event goes under its days of the timeline, in the first lane that has room.
+const markEvents = (start, days) => {
+  const share = (day, after) => Math.min(Math.max(((Date.parse(day) - start) / DAY_MS + after) / days, 0), 1);
+  const top = (lane) => lane * 7 + Math.min(lane, LABELLED_LANES) * 11;
+  const lanes = [];
+  const marks = [...byId("event-list").querySelectorAll("a.event")].flatMap(({ href, textContent, dataset }) => {
+    const [left, right] = [share(dataset.first, 0), share(dataset.last, 1)];
+    if (left === right) return [];
+    const span = { left, right: Math.max(right, left + 0.025) };
+    let lane = lanes.findIndex((spans) => spans.every((other) => other.right <= left || span.right <= other.left));
+    if (lane < 0) lane = lanes.push([]) - 1;
+    lanes[lane].push(span);
+    const title = `${textContent}, ${dataset.first} to ${dataset.last}`;
+    const label = lane < LABELLED_LANES && right - left > 0.06 ? textContent : "";
+    const mark = Object.assign(element("a", "event", label), { href, title, ariaLabel: title });
+    const across = { left: `${left * 100}%`, width: `${(right - left) * 100}%` };
+    Object.assign(mark.style, across, { top: `${top(lane)}px`, height: `${top(lane + 1) - top(lane) - 2}px` });
+    return [mark];
+  });
+  byId("marks").replaceChildren(...marks);
+  byId("marks-hint").hidden = !marks.length;
+  byId("marks").style.height = `${top(lanes.length)}px`;
+};
+
+const setUpForm = () => {
+  document.querySelectorAll("[list=names]").forEach(completeNamesIn);
   for (const slider of form.querySelectorAll("[type=range]")) {
     slider.addEventListener("input", () => (slider.parentElement.querySelector("output").value = slider.value));
     // Not on `change`, which each arrow key would fire.
@@ -65,6 +132,8 @@ const setUpStage = (stage) => {
   // -1 is the static graph of the whole span.
   let at = windows.findIndex(({ first }) => first === stage.dataset.window);
   let edge = JSON.parse(stage.dataset.edge);
+  // The address of the open event's sentences.
+  let eventAddress;
   let timer;
 
   const seconds = () => Math.min(Math.max(speed.valueAsNumber || 1, 0.1), 60);
@@ -136,10 +205,10 @@ const setUpStage = (stage) => {
       history.replaceState(null, "", url);
       dispatchEvent(new Event("viewchange"));
     }
-    byId("evidence").hidden = !edge.length;
-    byId("edge-list").hidden = edge.length > 0;
-    const evidence = stage.dataset.evidence + url.search;
-    if (edge.length && byId("evidence-body").dataset.address !== evidence) fill(byId("evidence-body"), evidence);
+    const evidence = edge.length ? stage.dataset.evidence + url.search : eventAddress;
+    byId("evidence").hidden = !evidence;
+    byId("edge-list").hidden = Boolean(evidence);
+    if (evidence && byId("evidence-body").dataset.address !== evidence) fill(byId("evidence-body"), evidence);
   };
 
   const pause = () => {
@@ -158,8 +227,8 @@ const setUpStage = (stage) => {
     else timer = setTimeout(advance, seconds() * 1000);
     update();
   };
-  const open = (names) => {
-    edge = names;
+  const open = (names, ofEvent) => {
+    [edge, eventAddress] = [names, ofEvent];
     delete byId("evidence-body").dataset.address;
     byId("evidence-body").replaceChildren(element("p", "empty", "Finding the sentences…"));
     go(at);
@@ -167,14 +236,14 @@ const setUpStage = (stage) => {
   };
   const close = () => {
     const place = [...byId("edges").querySelectorAll("button")].findIndex((b) => b.matches(".open"));
-    edge = [];
+    [edge, eventAddress] = [[], undefined];
     update();
     byId("edges").querySelectorAll("button")[Math.max(place, 0)]?.focus();
   };
 
   play.addEventListener("click", () => {
     if (timer) return go(at);
-    edge = [];
+    [edge, eventAddress] = [[], undefined];
     play.textContent = "Pause";
     advance();
   });
@@ -197,23 +266,28 @@ const setUpStage = (stage) => {
   for (const control of [colour, speed]) control.addEventListener("change", update);
   byId("close").addEventListener("click", close);
   byId("evidence").addEventListener("keydown", ({ key }) => key === "Escape" && close());
-  byId("evidence-body").addEventListener("click", async (event) => {
-    const turn = event.target.closest(".pager a");
-    if (!turn) return;
-    event.preventDefault();
-    await fill(byId("evidence-body"), stage.dataset.evidence + turn.search);
-    byId("close").focus();
-  });
+  turnPagesIn(byId("evidence-body"), () => byId("close").focus());
+  const events = byId("event-list");
+  const mark = () => markEvents(Date.parse(windows[0].first), windows.length * stage.dataset.days);
+  fill(events, events.dataset.address).then(mark);
+  turnPagesIn(events, mark);
+  for (const place of [events, byId("marks")]) {
+    place.addEventListener("click", (event) => {
+      const chosen = event.target.closest("a.event");
+      if (!chosen || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      open([], chosen.href);
+      byId("close").scrollIntoView({ block: "nearest" });
+    });
+  }
   byId("permalink").addEventListener("click", async (event) => {
     // Without a clipboard, as over plain HTTP, it is an ordinary link.
     if (!navigator.clipboard) return;
     event.preventDefault();
-    const toast = document.querySelector(".toast");
-    toast.textContent = await navigator.clipboard.writeText(address().href).then(
-      () => "Link copied.",
-      () => "The browser did not allow copying. Right-click the link instead.",
+    await navigator.clipboard.writeText(address().href).then(
+      () => say("Link copied."),
+      () => say("The browser did not allow copying. Right-click the link instead."),
     );
-    setTimeout(() => (toast.textContent = ""), 4000);
   });
   form.addEventListener("formdata", ({ formData }) => {
     for (const name of ["colour", "speed", "window"]) formData.set(name, address().searchParams.get(name) ?? "");
@@ -224,4 +298,6 @@ const setUpStage = (stage) => {
 
 setUpForm();
 if (byId("stage")) setUpStage(byId("stage"));
-fill(byId("profile"), byId("profile").dataset.address);
+if (byId("mend-form")) setUpMending(byId("mend-form"));
+for (const place of ["profile", "mend-lists"].map(byId)) fill(place, place.dataset.address);
+turnPagesIn(byId("mend-lists"));
