@@ -3,9 +3,11 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from crowdtrace.core.files import write_atomically
+from crowdtrace.core.home import Home
 from crowdtrace.features.posts import Collecting
 from crowdtrace.net.client import HttpClient, Reply
 from crowdtrace.net.errors import FetchError, HostTroubleError, TooLargeError
@@ -71,3 +73,12 @@ class ImageQueue:
         with write_atomically(self._collecting.batch.file_for_home(name)) as draft:
             draft.write_bytes(reply.body)
         return {"state": "saved", "file": name, "bytes": len(reply.body)}
+
+
+def saved_file(home: Home, name: str) -> Path | None:
+    """None unless the stored name leads to an image in the home's folder of images."""
+    file = (home.path / name).resolve()
+    is_ours = (
+        file.is_relative_to((home.path / "images").resolve()) and file.suffix[1:] in IMAGE_TYPES.values()
+    )
+    return file if is_ours and file.is_file() else None

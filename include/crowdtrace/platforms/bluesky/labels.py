@@ -141,3 +141,13 @@ def _newest(labels: list[_Label], verified: bool = True) -> dict[tuple[str, str]
     return {
         (label.subject, label.value): Takedown(label.stands, label.made_at, verified) for label in ordered
     }
+
+
+LABEL_KEY = _KEY
+
+
+def signed_fields(label: dict[str, Any], labeler: Identity) -> tuple[dict[str, Any], bytes] | None:
+    """The fields of a label as it came in JSON, and its signature, if that is the labeler's."""
+    read = _label(label)
+    is_theirs = label["src"] == labeler.did and labeler.has_signed(_KEY, read.fields, read.signature)
+    return (read.fields, read.signature) if is_theirs and read.signature else None

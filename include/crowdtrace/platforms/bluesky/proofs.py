@@ -5,6 +5,7 @@ repository's Merkle search tree to where the record belongs (atproto.com/specs/r
 """
 
 import re
+from base64 import b64encode
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -17,8 +18,11 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.utils import encode_dss_signature
 from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
 from crowdtrace.platforms.lookup import Proof
+
+ACCOUNT_KEY = "atproto"
 
 _K256, _P256 = ec.SECP256K1(), ec.SECP256R1()
 # A Multikey names its curve by a prefix. The older types of key name it themselves.
@@ -31,6 +35,7 @@ _ORDERS = {
 
 # CID version 1, DAG-CBOR, and a SHA-256 of 32 bytes. Repositories use no other kind for their blocks.
 _CID_PREFIX = b"\x01\x71\x12\x20"
+_BLOB_PREFIX = b"\x01\x55\x12\x20"
 _CID_BYTES = 36
 # A record may have 1 MB, and the tree above it adds little.
 _MOST_BYTES = 5 * 2**20
@@ -68,6 +73,13 @@ class Identity:
             return s <= _ORDERS[key.curve.name] // 2
         return False
 
+    def did_key(self, key_name: str) -> str:
+        """The key as the DID directory's history spells it. Ask only for one that has signed something."""
+        key = _public_key(self.keys[key_name])
+        prefix = next(prefix for prefix, curve in _CURVE_BY_PREFIX.items() if curve.name == key.curve.name)
+        point = key.public_bytes(Encoding.X962, PublicFormat.CompressedPoint)
+        return f"did:key:{libipld.encode_multibase('z', prefix + point)}"
+
 
 def _name(item: Any) -> str:
     return str(item["id"]).rpartition("#")[2]
@@ -91,7 +103,7 @@ def verify_proof(car: bytes, identity: Identity, path: str) -> Proof:
         commit = _block(blocks, root)
         if commit["did"] != identity.did:
             raise InvalidProofError("it is of another account")
-        if not identity.has_signed("atproto", commit, commit.pop("sig")):
+        if not identity.has_signed(ACCOUNT_KEY, commit, commit.pop("sig")):
             raise InvalidProofError("it is not signed with the account's key")
         if (signed_at := time_of(commit["rev"])) is None:
             raise InvalidProofError("its revision has no time")
@@ -101,6 +113,25 @@ def verify_proof(car: bytes, identity: Identity, path: str) -> Proof:
         return Proof(signed_at, dict(_block(blocks, cid)), libipld.encode_cid(cid))
     except (AttributeError, KeyError, IndexError, TypeError, ValueError, RecursionError) as error:
         raise InvalidProofError("it is no readable CAR file") from error
+
+
+def cid_of(value: object) -> str:
+    return libipld.encode_cid(_CID_PREFIX + sha256(libipld.encode_dag_cbor(value)).digest())
+
+
+def as_json(value: object) -> object:
+    """A signed record as the protocol writes it in JSON."""
+    match value:
+        case dict():
+            return {name: as_json(item) for name, item in value.items()}
+        case list():
+            return [as_json(item) for item in value]
+        # libipld decodes links as bytes. Records link to blocks and to blobs.
+        case bytes() if len(value) == _CID_BYTES and value.startswith((_CID_PREFIX, _BLOB_PREFIX)):
+            return {"$link": libipld.encode_cid(value)}
+        case bytes():
+            return {"$bytes": b64encode(value).decode().rstrip("=")}
+    return value
 
 
 def time_of(tid: str) -> datetime | None:

@@ -5,6 +5,7 @@ from base64 import b64decode
 from pathlib import Path
 
 from crowdtrace.core.home import Home
+from crowdtrace.features.deletions.images import saved_file
 from crowdtrace.features.deletions.pages.scope import MISSED_AGAIN
 from crowdtrace.features.posts import THIS_POST, PostKey, describe_posts
 from crowdtrace.privacy.visibility import REPLACED, reasons_for_raw
@@ -57,9 +58,8 @@ def find_image(con: Connection, home: Home, address: ImageAddress) -> Path | Non
         {**address.key, "position": str(address.position)},
     )
     for image in mark_posts(con, saved, reveal=address.reveal):
-        file = (home.path / image["file"]).resolve()
-        if not image["hidden"] and file.is_relative_to((home.path / "images").resolve()) and file.is_file():
-            return Path(file)
+        if not image["hidden"]:
+            return saved_file(home, image["file"])
     return None
 
 
