@@ -59,6 +59,7 @@ class Study:
         stage, ids, pipelines = self.stage, self.ids, Pipelines(self.home, self.stage)
         self._write()
         watching = {"watch": True, "recheck_share": 0.3, "save_images": self.platform == "bluesky"}
+        watching["save_proofs"] = watching["save_images"]
         sources = [
             stage.source(self.watched, self.leaver, self.shy, **watching),
             stage.source(self.unwatched, name="unwatched"),

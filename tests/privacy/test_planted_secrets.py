@@ -17,7 +17,7 @@ from tests.support import query
 pytestmark = pytest.mark.slow
 
 NOT_IN_POSTS = {"comment", "retracted", "shycomment", "alt", "shyalt", "draft", "shydraft"}
-TABS = ("rates", "gaps", "events", "reposts", "edits", "labels")
+TABS = ("rates", "terms", "gaps", "events", "reposts", "edits", "labels")
 DOWNLOADS = {
     "posts": ("posts", "comments", "likes", "post_media"),
     "deletions": ("deletions", "account_events", "repost_removals", "post_edits"),
@@ -85,6 +85,14 @@ def test_pages(study, client, reveal, allowed):
     assert [at for at, page in pages.items() if "From the imported file" in page] == []
     reports = " ".join(page for at, page in pages.items() if at.startswith("quality/"))
     assert ("deleted" in secrets_in(reports)) == (reveal == "yes")
+
+
+def test_evidence_files(study, client):
+    files = {
+        key: ZipFile(io.BytesIO(client.get(f"deletions/evidence?{key}").content)) for key in post_keys(study)
+    }
+    outputs = {key: str([file.read(name) for name in file.namelist()]) for key, file in files.items()}
+    assert_gives(study, outputs, (STANDING | WITHDRAWN) - {"comment", "retracted"})
 
 
 def test_saved_images(study, client):

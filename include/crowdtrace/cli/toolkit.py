@@ -68,6 +68,8 @@ def _print_json(names: list[str], rows: Iterable[Row]) -> None:
 def _text(value: object) -> str:
     if isinstance(value, dict | list):
         return _json(value)
+    if isinstance(value, float):
+        return str(value)
     return "" if value is None else str(_plain(value))
 
 

@@ -91,8 +91,8 @@ class GraphKind:
     """What a user exports as PREFIX:NAME. A feature offers its own as GRAPHS."""
 
     prefix: str
-    # It is given the name and the options.
-    read: Callable[[Home, Connection, str, Any], Callable[[], Export]]
+    # It is given the name and the options. Figures that a feature works out come as rows.
+    read: Callable[[Home, Connection, str, Any], ExportQuery | Callable[[], Export]]
     options: type[BaseModel] | None = None
 
 
@@ -111,7 +111,9 @@ def choose_subject(home: Home, subject: str, parameters: Mapping[str, Any], dyna
 def _options(model: type[BaseModel] | None, given: dict[str, Any], dynamic: bool) -> BaseModel | None:
     known = model.model_fields if model else {}
     if unknown := [name for name in given if name not in known]:
-        choices = f"There are {', '.join(known)}." if known else "Only people: and links: have any."
+        choices = (
+            f"There are {', '.join(known)}." if known else "Only people:, links: and deletions: have any."
+        )
         raise InputError(f"There is no parameter {unknown[0]!r}. {choices}")
     if dynamic and "dynamic" in known:
         given.setdefault("dynamic", True)

@@ -26,7 +26,8 @@ from crowdtrace.core.text import counted
     "settings",
     multiple=True,
     metavar="NAME=VALUE",
-    help="A parameter of a graph, as in the address of its page, such as days=7. May be repeated.",
+    help="A parameter of a graph or of the rates, as in the address of its page, such as days=7. May be "
+    "repeated.",
 )
 @click.option(
     "--share", is_flag=True, help="For others: with pseudonyms, and no raw replies or deleted text."
@@ -44,7 +45,8 @@ def export(
     """Write a table, a query or a graph to a file, with its description beside it.
 
     WHAT is the name of a table, a query in quotes, people:COLLECTION, links:GRAPH, or network:ACCOUNT for an
-    account's commenters.
+    account's commenters. It can also be deletions:rates_per_day, deletions:rates_per_account or
+    deletions:time_to_deletion.
     """
     from crowdtrace.exports.content import Graph
     from crowdtrace.exports.formats import check_destination, save

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.deletions.options import ROUND_MINUTES, WatchOptions
     from crowdtrace.features.deletions.pages import PAGES, ROUTINES
     from crowdtrace.features.deletions.pages.deletions import OVERVIEW_PANELS, REPORT_PANELS
+    from crowdtrace.features.deletions.pages.rate_exports import GRAPHS
     from crowdtrace.features.deletions.schedule import ROUND_SECONDS
     from crowdtrace.features.deletions.stages import STAGES, run_round
     from crowdtrace.features.deletions.suspicion import VERDICTS

@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from crowdtrace.features.deletions.band import Floats, confidence_band
 from crowdtrace.store.sql import Connection, scalar
 
 CAUSES = ("moderator", "author", "unknown")
@@ -25,8 +26,6 @@ _EDGES_SECONDS = (
 _MOST_ITERATIONS = 500
 _POST = "platform, account_id, post_id"
 
-Floats = NDArray[np.float64]
-
 
 @dataclass(frozen=True)
 class Span:
@@ -36,6 +35,9 @@ class Span:
     at_risk: float
     # By cause, the share of posts deleted by the span's end. Spans without data add nothing to it.
     deleted: dict[str, float]
+    # The 95% confidence limits of `share`.
+    low: float
+    high: float
 
     @property
     def has_data(self) -> bool:
@@ -144,12 +146,23 @@ def _fit_spans(con: Connection, edges: list[float]) -> list[Span]:
 
     widths = np.diff(edges)
     at_risk = exposure / widths
-    hazards = hazards * (at_risk >= LEAST_AT_RISK)
+    has_data = at_risk >= LEAST_AT_RISK
+    low, high = confidence_band(survived, within, count, hazards.sum(axis=0), exposure, widths * has_data)
+    hazards = hazards * has_data
     total = hazards.sum(axis=0)
     # The cumulative incidence of competing risks (Aalen and Johansen 1978).
     deleted = (_ends_in(total * widths) * _ratio(hazards, total)).cumsum(axis=1)
+    # The curve is fitted by cause, and the band for all causes together, so the two can differ a little.
+    low, high = np.minimum(low, deleted.sum(axis=0)), np.maximum(high, deleted.sum(axis=0))
     return [
-        Span(start, to, float(at_risk[place]), dict(zip(CAUSES, deleted[:, place].tolist(), strict=True)))
+        Span(
+            start,
+            to,
+            float(at_risk[place]),
+            dict(zip(CAUSES, deleted[:, place].tolist(), strict=True)),
+            float(low[place]),
+            float(high[place]),
+        )
         for place, (start, to) in enumerate(pairwise(edges))
     ]
 

@@ -1,4 +1,5 @@
 import html
+import json
 import re
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.features.deletions.pages import archive
 from tests.features.deletions.watching import Watching
-from tests.support import NOON, configure, post_row, query
+from tests.support import NOON, cli, configure, post_row, query
 from tests.web.pages import FROM_OUR_PAGES, charts, follow, part, publish, rows, text
 from tests.web.watched import IMAGE, SECRETS, account, at, fill, verdict
 
@@ -140,7 +141,12 @@ def test_the_curve_is_drawn_only_at_ages_with_data(client, home):
     publish(home, verdicts=[verdict("0", "moderator", "presumed", **times)])
     page = client.get("deletions/rates")
     curve = charts(page)[1]
-    assert list(curve) == ["Any cause", "Moderators, incl. presumed", "Too little data"]
+    assert list(curve) == [
+        "Any cause",
+        "Moderators, incl. presumed",
+        "95% band of any cause",
+        "Too little data",
+    ]
     assert [share for _, share in curve["Any cause"]] == [
         None,
         None,
@@ -150,6 +156,43 @@ def test_the_curve_is_drawn_only_at_ages_with_data(client, home):
         pytest.approx(0.05, abs=0.001),
     ]
     assert "No estimate for the ages 0 to 30 min" in text(page)
+    assert [place for place, _ in curve["95% band of any cause"]] == [3, 4, 5, 5, 4, 3, None]
+    for contents in ("everything", "shared"):
+        *young, last = exported(client, "time_to_deletion", contents)
+        assert [span["deleted"] for span in young] == [None, None, None, 0]
+        assert 0 < last["low"] < last["deleted"] == last["moderator"] < last["high"] < 0.25
+        assert dict(curve["95% band of any cause"][:3])[5] == pytest.approx(last["high"])
+
+
+def exported(client, table, contents="everything", **filters):
+    asked = {"table": table, "format": "jsonl", "contents": contents, **filters}
+    return [
+        *map(json.loads, client.get("deletions/export", params=asked).raise_for_status().text.splitlines())
+    ]
+
+
+def test_the_exported_rates_are_those_of_the_page(watched, watched_home, tmp_path):
+    page = watched.get("deletions/rates?among=stored")
+    accounts, days = (exported(watched, f"rates_per_{by}", among="stored") for by in ("account", "day"))
+    assert [
+        [row["account_handle"] or row["account_id"], str(row["posts"]), str(row["deleted"])]
+        for row in accounts
+    ] == [[row[0].split()[0], *row[1:3]] for row in rows(page, "accounts")]
+    assert [[row["day"], str(row["posts"])] for row in days[::-1]] == [row[:2] for row in rows(page, "days")]
+    assert sum(row["gap_hours"] or 0 for row in days) == 5
+    shared = exported(watched, "rates_per_account", "shared", among="stored")
+    assert [(row["account_id"][:5], row["rate"]) for row in shared] == [
+        ("anon_", row["rate"]) for row in accounts
+    ]
+    assert (
+        exported(watched, "rates_per_day", source="none")
+        == exported(watched, "time_to_deletion", source="none")
+        == []
+    )
+    file = tmp_path / "rates.jsonl"
+    done = cli(watched_home, "export", "deletions:rates_per_day", "--set", "among=stored", "--to", file)
+    assert [*map(json.loads, file.read_text().splitlines())] == days
+    assert "among all stored posts" in done.stdout
 
 
 def test_rates_of_all_stored_posts_are_the_default_for_an_import(watched):

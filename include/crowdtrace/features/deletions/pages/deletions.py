@@ -1,7 +1,8 @@
 """The routes of the Deletions page, and its panels on Overview and on a report of verdicts."""
 
+import re
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse
@@ -11,6 +12,8 @@ from crowdtrace.core.errors import DamagedBatchError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.exports.tables import ExportQuery
+from crowdtrace.features.deletions.evidence.gather import read_stored
+from crowdtrace.features.deletions.evidence.make import make_evidence
 from crowdtrace.features.deletions.images import IMAGE_TYPES
 from crowdtrace.features.deletions.pages.archive import (
     ArchiveFilters,
@@ -29,6 +32,7 @@ from crowdtrace.features.deletions.pages.archive import (
     with_posts,
 )
 from crowdtrace.features.deletions.pages.evidence import ImageAddress, find_image, open_evidence, read_case
+from crowdtrace.features.deletions.pages.rate_exports import RateTable, list_rates
 from crowdtrace.features.deletions.pages.rates import (
     DAYS_SHOWN,
     FEW_POSTS,
@@ -38,13 +42,14 @@ from crowdtrace.features.deletions.pages.rates import (
     read_rates,
 )
 from crowdtrace.features.deletions.pages.scope import ACCOUNT, choose, read_scope
+from crowdtrace.features.deletions.pages.terms import TermFilters, export_terms, read_terms
 from crowdtrace.features.deletions.survival import LEAST_AT_RISK, time_to_deletion
 from crowdtrace.features.posts import PostKey, with_handles
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.context import CurrentHome, Parameters
-from crowdtrace.web.toolkit.downloads import AskedDownload, asked_table
+from crowdtrace.web.toolkit.downloads import AskedDownload, asked_table, attachment
 from crowdtrace.web.toolkit.paging import Row, read_page
 from crowdtrace.web.toolkit.render import Panel, render
 
@@ -58,6 +63,8 @@ _Table = Literal[
     "post_edits",
     "post_labels",
     "account_labels",
+    "terms",
+    RateTable,
 ]
 _LISTS = {"gaps": read_gaps, "events": read_events, "reposts": read_reposts, "edits": read_edits}
 _MEDIA_TYPES = {f".{ending}": media_type for media_type, ending in IMAGE_TYPES.items()}
@@ -97,6 +104,13 @@ def rates(
     )
 
 
+@router.get("/terms")
+def terms(
+    request: Request, home: CurrentHome, filters: Annotated[TermFilters, Depends(TermFilters.from_form)]
+) -> Response:
+    return render(request, "deletions_terms.html", filters=filters, **read_terms(home, filters))
+
+
 @router.get("/labels")
 def labels(
     request: Request, home: CurrentHome, filters: Annotated[LabelFilters, Depends(LabelFilters.from_form)]
@@ -116,6 +130,18 @@ def post(request: Request, home: CurrentHome, address: Annotated[PostKey, Query(
     return render(request, "deletion.html", case=case, address=address)
 
 
+@router.get("/evidence")
+def evidence(home: CurrentHome, address: Annotated[PostKey, Query()]) -> Response:
+    key = {"platform": address.platform, "account_id": address.account, "post_id": address.post}
+    with reading(home) as con:
+        stored = read_stored(con, home, key)
+    if stored is None:
+        raise HTTPException(404, "The store has no such post.")
+    name = re.sub(r"[^\w-]", "-", address.post.rpartition("/")[2])[:60]
+    mark = "-simulated" if stored.post["simulated"] else ""
+    return attachment(f"evidence-{name}{mark}.zip", make_evidence(home, stored).content)
+
+
 @router.get("/image")
 def image(home: CurrentHome, address: Annotated[ImageAddress, Query()]) -> Response:
     with reading(home) as con:
@@ -133,6 +159,10 @@ def export(
     table: Annotated[str, asked_table(_Table)],
     file: AskedDownload,
 ) -> Response:
+    if table in get_args(RateTable):
+        return file.of(lambda con: list_rates(home, con, table, RateFilters.from_request(request)))
+    if table == "terms":
+        return export_terms(home, TermFilters.from_request(request), file)
     hits = find_hits(home, filters) if table == "deletions" else None
 
     def listing(con: Connection) -> ExportQuery:

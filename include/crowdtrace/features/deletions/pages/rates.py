@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import groupby
 from typing import Literal
 
 from pydantic import PositiveInt
@@ -49,6 +50,8 @@ class Rates:
     # Newest first. A day with gaps and no posts is there too, with null figures.
     every_day: list[Row]
     days: Paged
+    # SQL for every account's row.
+    every_account: str
     accounts: Paged
     groups: Groups | None
 
@@ -92,6 +95,7 @@ def read_rates(con: Connection, filters: RateFilters, any_watched: bool) -> Rate
         total=records(con, "FROM counted WHERE any_day AND account_id IS NULL")[0],
         every_day=days,
         days=page_of(days, filters.days_page, 10),
+        every_account=accounts,
         accounts=read_page(
             con, accounts, f"deleted DESC, posts DESC, {ACCOUNT}", {}, filters.accounts_page, 15
         ),
@@ -181,9 +185,9 @@ def curve_chart(curve: Curve) -> Chart | None:
         "showgrid": False,
     }
     return chart(
-        [*lines, *_key_to(shades, "Too little data")],
+        [*lines, _band(spans), *_key_to(shades, "Too little data")],
         axis,
-        _RATE_AXIS if last.share else {**_RATE_AXIS, "range": [0, 0.1]},
+        _RATE_AXIS if last.share else {**_RATE_AXIS, "range": [0, max(spans[known[-1]].high, 0.1)]},
         hovermode="x unified",
         shapes=shades,
     )
@@ -200,6 +204,21 @@ def _line(spans: list[Span], name: str, share: Callable[..., float], tone: str) 
             points[place + 0.5] = None
         before = span
     return trace("scatter", name, points.items(), mode="lines", tone=tone)
+
+
+def _band(spans: list[Span]) -> Trace:
+    """An outline for each run of ages with data: along the upper limits, and back along the lower ones."""
+    outline: list[tuple[int | None, float | None]] = []
+    for has_data, run in groupby(enumerate(spans), lambda numbered: numbered[1].has_data):
+        if has_data:
+            ends = [(place + 1, span.low, span.high) for place, span in run]
+            start = ends[0][0] - 1
+            before = next((span for span in reversed(spans[:start]) if span.has_data), None)
+            ends.insert(0, (start, before.low if before else 0, before.high if before else 0))
+            outline += [*((x, high) for x, _, high in ends), *((x, low) for x, low, _ in ends[::-1])]
+            outline.append((None, None))
+    look = {"fill": "toself", "opacity": 0.45, "line": {"width": 0}, "hoverinfo": "skip", "zorder": -1}
+    return trace("scatter", "95% band of any cause", outline, mode="lines", tone="series-3", **look)
 
 
 def _shade(start: object, end: object, opacity: float) -> dict[str, object]:
