@@ -112,7 +112,9 @@ def _crawl(con: Connection) -> Iterator[str]:
         return
     used = "SELECT DISTINCT value FROM collection_settings WHERE stage = 'crawl' AND setting = 'rank_by'"
     orders = sorted(_ORDERS[policy] for policy in first_column(con, used) if policy in _ORDERS)
-    order = f", taken {' or '.join(orders)}" if orders else ""
+    drawn = scalar(con, "SELECT count(*) FROM audit_sample WHERE state = 'drawn'")
+    ways = [*orders, *["for a random audit sample"] * bool(orders and drawn)]
+    order = f", taken {' or '.join(ways)}" if ways else ""
     yield (
         f"Likes and comments were crawled for {counted(crawled, 'post')}{order}, and for {complete:,} in "
         "full."
@@ -132,8 +134,8 @@ def _crawl(con: Connection) -> Iterator[str]:
         )
     if left and orders != [_ORDERS["random"]]:
         yield f"It left {counted(left, 'post')} uncrawled, so the crawled posts are no random sample."
-    if drawn := scalar(con, "SELECT count(*) FROM audit_sample WHERE state = 'drawn'"):
-        yield f"An audit sample of {counted(drawn, 'post')} was drawn with known probabilities."
+    if drawn:
+        yield f"The audit sample has {counted(drawn, 'post')}, each drawn with a known probability."
 
 
 def _watch(con: Connection) -> Iterator[str]:
