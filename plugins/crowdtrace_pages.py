@@ -29,7 +29,8 @@ class LazyPages:
             if self._app is None:
                 # Running tasks report to this same server, which must go on answering meanwhile.
                 self._app = await asyncio.to_thread(self._load)
-        await self._app(scope, receive, send)
+        # The pages call Airflow's own app, whose place in the scope theirs is about to take.
+        await self._app({**scope, "airflow": scope["app"]}, receive, send)
 
     @staticmethod
     def _load() -> "ASGIApp":
@@ -39,10 +40,11 @@ class LazyPages:
 
 
 def _middleware(app: "ASGIApp") -> "ASGIApp":
+    from crowdtrace.orchestration.first_visit_middleware import opening_on_sources
     from crowdtrace.orchestration.form_middleware import checking_forms
     from crowdtrace.orchestration.sqlite_write_middleware import serialising_writes
 
-    return checking_forms(serialising_writes(app, _ROOT))
+    return opening_on_sources(checking_forms(serialising_writes(app, _ROOT)), _AIRFLOW_PATH)
 
 
 _MIDDLEWARES = [{"name": "Crowdtrace", "middleware": _middleware}]

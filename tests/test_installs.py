@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from crowdtrace.maintenance.backups import take_snapshot
-from crowdtrace.orchestration.dag_list import DAG_IDS
+from crowdtrace.orchestration.dag_list import ALL_DAG_IDS
 from crowdtrace.store.tables import public_tables
 from tests.support import query
 from tests.web.watched import fill
@@ -80,7 +80,7 @@ def test_the_folders_work_in_an_existing_airflow(folder):
     }
     as_user(folder, "airflow", "db", "migrate", **theirs)
     listed = as_user(folder, "airflow", "dags", "list", "--local", "--output", "plain", **theirs)
-    assert [dag_id for dag_id in DAG_IDS if dag_id not in listed] == []
+    assert [dag_id for dag_id in ALL_DAG_IDS if dag_id not in listed] == []
     assert "crowdtrace-deletions" in as_user(folder, "airflow", "plugins", "--output", "json", **theirs)
     as_user(folder, "airflow", "dags", "test", "store_maintenance", **theirs)
     assert (folder / "user/study/snapshots/crowdtrace.duckdb").exists()

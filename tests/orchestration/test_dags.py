@@ -11,7 +11,7 @@ import pytest
 
 from crowdtrace.core.home import Home
 from crowdtrace.features.evaluation.options import STUDIES
-from crowdtrace.orchestration.dag_list import DAG_IDS
+from crowdtrace.orchestration.dag_list import ALL_DAG_IDS, DAG_IDS
 from crowdtrace.orchestration.launcher import running_airflow
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import World
@@ -111,6 +111,8 @@ def test_the_dags_load_and_succeed_with_nothing_configured(api, first_runs):
         "web_crawl": False,
         "nightly_evaluation": False,
         "store_maintenance": False,
+        "file_import": False,
+        "interaction_network": False,
     }
     assert api.get("/api/v2/importErrors").json()["import_errors"] == []
     assert first_runs == {"success": len(DAG_IDS)}
@@ -354,7 +356,7 @@ def two_sources(home, sandbox, world):
 
 
 def test_what_is_typed_in_the_trigger_form_is_what_runs(api, home, sandbox, form, two_sources):
-    for dag_id in DAG_IDS:
+    for dag_id in ALL_DAG_IDS:
         fields = form.open(dag_id).shown()
         assert len(fields) > 1
         assert [field for field in fields if "null" in field] == []

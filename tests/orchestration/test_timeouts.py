@@ -7,7 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from crowdtrace.core.home import Home
-from crowdtrace.orchestration.dag_list import DAG_IDS
+from crowdtrace.orchestration.dag_list import ALL_DAG_IDS
 from tests.alerts.receivers import Webhook
 from tests.faults.runs import Run
 from tests.support import configure
@@ -18,7 +18,7 @@ def check_timeouts(home, notes):
         file.stem: runpy.run_path(str(file))[file.stem]()
         for file in (Path(__file__).parents[2] / "dags").glob("*.py")
     }
-    assert dags.keys() == set(DAG_IDS)
+    assert dags.keys() == set(ALL_DAG_IDS)
     for dag in dags.values():
         assert dag.tasks
         assert dag.on_failure_callback or not dag.dagrun_timeout, f"{dag.dag_id} would time out in silence."

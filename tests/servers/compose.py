@@ -16,7 +16,7 @@ from pathlib import Path
 
 import httpx
 
-from crowdtrace.orchestration.dag_list import DAG_IDS
+from crowdtrace.orchestration.dag_list import ALL_DAG_IDS
 from crowdtrace.orchestration.launcher import Airflow
 from tests.processes import kill_all
 from tests.servers.processes import free_port, program, running, running_postgres, running_redis, running_s3
@@ -138,7 +138,7 @@ def running_lab(folder):
 def _wait_for_dags(airflow):
     for _ in range(120):
         with suppress(httpx.HTTPError), airflow.api() as api:
-            if api.get("/api/v2/dags").raise_for_status().json()["total_entries"] == len(DAG_IDS):
+            if api.get("/api/v2/dags").raise_for_status().json()["total_entries"] == len(ALL_DAG_IDS):
                 return
         time.sleep(2)
     raise AssertionError("The DAGs were not loaded.")

@@ -3,6 +3,7 @@
 import shutil
 import socket
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,7 +11,13 @@ from crowdtrace.core.home import Home
 
 
 @pytest.fixture(scope="session")
-def pages_url():
+def beside_pages():
+    """Where a test puts what stands in for Airflow."""
+    return SimpleNamespace(scheduler=None)
+
+
+@pytest.fixture(scope="session")
+def pages_url(beside_pages):
     import uvicorn
     from fastapi import FastAPI, Request
 
@@ -18,6 +25,7 @@ def pages_url():
     from crowdtrace.web.toolkit.context import Visitor
 
     def identify(request: Request):
+        request.state.scheduler = beside_pages.scheduler
         name = request.headers.get("user", "ada")
         return Visitor(name, may_change=name == "ada")
 

@@ -20,7 +20,8 @@ def test_an_empty_page_says_what_to_do(client, slug):
     dags = {"deletions": "deletion_watch", "people": "archive_co_mentions", "links": "web_crawl"}
     dags["evaluation"] = "nightly_evaluation"
     dag = dags.get(slug, "ranked_crawl")
-    assert f"trigger {dag}" in text(page)
+    ways = {"overview": "Add a source", "sources": "First, name a source"}
+    assert ways.get(slug, f"trigger {dag}") in text(page)
     assert "default-src 'none'; script-src 'self';" in page.headers["Content-Security-Policy"]
 
 

@@ -51,6 +51,12 @@ def make_folder(path: Path) -> None:
         flush(path.parent)
 
 
+def safe_file_name(given: str) -> str:
+    """The name that a browser sent, as that of a visible file inside a folder. Its ending stays."""
+    name = "".join(c for c in given.replace("\\", "/").rpartition("/")[2] if c.isprintable()).strip()
+    return name.encode()[-200:].decode(errors="ignore").lstrip(". ") or "file"
+
+
 @contextmanager
 def temporary_lock(file: Path, wait: bool = True) -> Iterator[None]:
     """A lock whose file goes with it. Without `wait`, a taken lock raises filelock's `Timeout`.
@@ -67,7 +73,7 @@ def temporary_lock(file: Path, wait: bool = True) -> Iterator[None]:
 OWNER_ONLY_UMASK = 0o077
 # What Crowdtrace keeps at the top of a home. The user's own files may lie beside them, and are left alone.
 _OWN_NAMES = """airflow backups crawls damaged demo erased images locks readings search snapshots sources
-    staging tmp work cluster-id crowdtrace.yaml passwords.json secret.key""".split()  # noqa: SIM905
+    staging tmp uploads work cluster-id crowdtrace.yaml passwords.json secret.key""".split()  # noqa: SIM905
 # A database has its log or journal beside it, under a longer name.
 _OWN_DATABASES = ("crowdtrace.duckdb", "ledger.sqlite", "alerts.sqlite")
 

@@ -93,3 +93,21 @@ def show_progress(describe: Callable[[], str], every_seconds: float = 3) -> Iter
     finally:
         finished.set()
         reporter.join()
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Gather the warnings that this thread logs in the block, for a page that has no terminal."""
+    noted: list[str] = []
+    thread, logger = threading.get_ident(), logging.getLogger("crowdtrace")
+
+    class Noter(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.thread == thread:
+                noted.append(record.getMessage())
+
+    logger.addHandler(handler := Noter(logging.WARNING))
+    try:
+        yield noted
+    finally:
+        logger.removeHandler(handler)

@@ -37,6 +37,8 @@ def clear_batches(home: Home, now: datetime | None = None) -> str:
                 batch.discard()
                 cleared += 1
     remove_free_locks(home, "runs", "batches", "feeds", "readings")
+    # Uploaded archives stay, as the evidence of a collection points into them.
+    _remove_older(home.path.glob("uploads/tables/*"), now - _SCRATCH_AGE)
     left_by_kills = counted(_remove_older(home.path.glob("tmp/*"), now - _SCRATCH_AGE), "scratch file")
     return f"Cleared {cleared:,} of {len(staged):,} staged batches, and {left_by_kills}."
 

@@ -73,6 +73,8 @@ def out_of_reach(home: Home, person: Person) -> Iterator[str]:
     yield "A handle with no @ before it that could be an ordinary word, and the bare numbers of their posts."
     if _has_files(home.path / "crawls"):
         yield f"The WARC files and frontiers of your web crawls, in {home.path / 'crawls'}."
+    if _has_files(home.path / "uploads"):
+        yield f"The files in {home.path / 'uploads'}. Delete them on the Sources page, under Uploads."
     if _has_files(home.path / "tmp"):
         yield f"What running or killed steps have in {home.path / 'tmp'}. Empty it while nothing runs."
     for file in sorted((home.path / BACKUPS).glob("*.damaged*")):

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,7 @@ from airflow.sdk.exceptions import AirflowSkipException
 from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import Window, utc_now
-from crowdtrace.orchestration.tasks import fail_without_retry, log_lines
+from crowdtrace.orchestration.tasks import STORE_QUEUE, fail_without_retry, log_lines
 
 if TYPE_CHECKING:
     from crowdtrace.pipeline.batch import Batch
@@ -26,17 +27,19 @@ _ANY_WORKER = conf.get("operators", "default_queue")
 
 @task
 def plan(stage: str) -> list[str]:
-    from crowdtrace.pipeline import runner
-    from crowdtrace.pipeline.stage import stage_named
-    from crowdtrace.pipeline.workers import hand_out
+    with fail_without_retry():
+        return _plan(stage, Home.find(), _this_run())
+
+
+@task
+def plan_upload() -> list[str]:
+    """What the upload holds decides the stage."""
+    from crowdtrace.features.imports import find_upload
 
     with fail_without_retry():
-        home = Home.find()
-        planned = runner.plan(stage_named(stage), home, _this_run())
-        for problem in planned.problems:
-            log.error("%s", problem)
-        get_current_context()["ti"].xcom_push("plan", [stage, planned.notes, planned.problems])
-        return hand_out(home, (batch.id for batch in planned.batches))
+        home, run = Home.find(), _this_run()
+        stage, options = find_upload(home, run.options.upload).stage_for(run.options)
+        return _plan(stage, home, replace(run, options=options))
 
 
 @task(map_index_template="{{ source }}", queue=_ANY_WORKER)
@@ -94,6 +97,7 @@ def through_the_gate(
     collecting: int = 3,
     checking: int | None = None,
     collect_timeout: timedelta = timedelta(hours=24),
+    reads_the_home: bool = False,
 ) -> Any:
     """Collect, audit and publish each batch by itself, so that one source's failure stops no other.
 
@@ -101,7 +105,8 @@ def through_the_gate(
 
     A long backfill must leave room for the watch. So each worker is `collecting` only so many of the batches
     at once, and `checking` so many. Batches that their plan has filled need no collecting: give 0.
-    A `collect` that times out is retried, and goes on where it was.
+    A `collect` that times out is retried, and goes on where it was. One that `reads_the_home` runs
+    beside the store, as other workers do not have the home's files.
     """
     workers = _workers()
     outlets = [Asset(f"crowdtrace.{table}", f"crowdtrace://store/{table}") for table in publishes]
@@ -113,7 +118,11 @@ def through_the_gate(
     if collecting:
         tasks.insert(
             0,
-            collect.override(max_active_tis_per_dag=collecting * workers, execution_timeout=collect_timeout),
+            collect.override(
+                max_active_tis_per_dag=collecting * workers,
+                execution_timeout=collect_timeout,
+                **(STORE_QUEUE if reads_the_home else {}),
+            ),
         )
 
     @task_group(group_id=name)
@@ -121,6 +130,18 @@ def through_the_gate(
         chain(*(step(batch_id) for step in tasks))
 
     return steps.expand(batch_id=batch_ids)
+
+
+def _plan(stage: str, home: Home, run: "Run[Any]") -> list[str]:
+    from crowdtrace.pipeline import runner
+    from crowdtrace.pipeline.stage import stage_named
+    from crowdtrace.pipeline.workers import hand_out
+
+    planned = runner.plan(stage_named(stage), home, run)
+    for problem in planned.problems:
+        log.error("%s", problem)
+    get_current_context()["ti"].xcom_push("plan", [stage, planned.notes, planned.problems])
+    return hand_out(home, (batch.id for batch in planned.batches))
 
 
 def _this_run() -> "Run[Any]":

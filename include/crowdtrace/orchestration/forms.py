@@ -27,10 +27,11 @@ def _param(field: FieldInfo) -> Param:
     elif is_list(field):
         schema, text = {"type": ["null", "array", "string"]}, f"{text} One per line."
     elif listed:
+        unset = "Choose one" if field.is_required() else "As in the settings"
         schema = {
             "type": ["null", "string"],
             "enum": [None, *listed],
-            "values_display": {"null": "As in the settings", "None": "As in the settings"},
+            "values_display": {"null": unset, "None": unset},
         }
     elif kind in (date, datetime):
         schema = {"type": ["null", "string"], "format": "date"}

@@ -30,7 +30,7 @@ from crowdtrace.core.errors import CrowdtraceError, InputError
 from crowdtrace.core.files import OWNER_ONLY_UMASK, write_atomically
 from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
-from crowdtrace.orchestration.dag_list import DAG_IDS
+from crowdtrace.orchestration.dag_list import ALL_DAG_IDS
 
 log = logging.getLogger(__name__)
 
@@ -258,7 +258,7 @@ def _free_port(port: int) -> int:
 
 
 def _has_dags(api: httpx.Client) -> bool:
-    return all(api.get(f"/api/v2/dags/{dag_id}").is_success for dag_id in DAG_IDS)
+    return all(api.get(f"/api/v2/dags/{dag_id}").is_success for dag_id in ALL_DAG_IDS)
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

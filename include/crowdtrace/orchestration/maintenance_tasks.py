@@ -16,11 +16,11 @@ from crowdtrace.orchestration.tasks import fail_without_retry, log_lines
 @task
 def clear() -> None:
     from crowdtrace.maintenance.clearing import clear_batches, clear_logs
-    from crowdtrace.orchestration.dag_list import DAG_IDS
+    from crowdtrace.orchestration.dag_list import ALL_DAG_IDS
 
     with _unless_dry_run() as home:
         log_lines(
-            [clear_logs(home, Path(conf.get("logging", "base_log_folder") or "").expanduser(), DAG_IDS)]
+            [clear_logs(home, Path(conf.get("logging", "base_log_folder") or "").expanduser(), ALL_DAG_IDS)]
         )
         log_lines([clear_batches(home)])
 

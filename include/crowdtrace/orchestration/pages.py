@@ -7,15 +7,20 @@ from airflow.api_fastapi.auth.managers.models.resource_details import DagDetails
 from airflow.api_fastapi.core_api.security import GetUserDep
 from airflow.configuration import conf
 from airflow.models.dag import DagModel
-from fastapi import FastAPI, HTTPException
+from fastapi import FastAPI, HTTPException, Request
 
 from crowdtrace.orchestration.dag_list import DAG_IDS
+from crowdtrace.orchestration.scheduler import AirflowScheduler
 from crowdtrace.web.app import create_app
 from crowdtrace.web.toolkit.context import Visitor
 
 
 def create_airflow_app(airflow_path: str) -> FastAPI:
-    return create_app(_identify, login_url=f"{airflow_path}/api/v2/auth/login")
+    def admit(request: Request, user: GetUserDep) -> Visitor:
+        request.state.scheduler = AirflowScheduler(request, user, airflow_path)
+        return _identify(user)
+
+    return create_app(admit, login_url=f"{airflow_path}/api/v2/auth/login")
 
 
 def _identify(user: GetUserDep) -> Visitor:

@@ -20,7 +20,7 @@ def serialising_writes(app: ASGIApp, pages_path: str) -> ASGIApp:
     turn = asyncio.Lock()
 
     async def take_turn(request: Request, call_next: RequestResponseEndpoint) -> Response:
-        # Our pages never write to Airflow's database, and may wait long for the store.
+        # Our pages may wait long for the store. They write through Airflow's API, which takes its turn.
         if request.method in ("GET", "HEAD") or request.url.path.startswith(f"{pages_path}/"):
             return await call_next(request)
         # A client that is slow to send must not hold the turn.

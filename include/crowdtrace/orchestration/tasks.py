@@ -23,7 +23,7 @@ from crowdtrace.core.terminal import escape_log_records, printable_lines
 log = logging.getLogger(__name__)
 
 # With workers, every task that names no queue runs where the store is.
-_STORE_QUEUE = {"queue": "crowdtrace-store"} if os.environ.get(STAGING) else {}
+STORE_QUEUE = {"queue": "crowdtrace-store"} if os.environ.get(STAGING) else {}
 
 
 def prepare_process(_context: object) -> None:
@@ -43,7 +43,7 @@ DAG_DEFAULTS: dict[str, Any] = {
         "retries": 2,
         "retry_delay": timedelta(seconds=15),
         "execution_timeout": timedelta(hours=6),
-        **_STORE_QUEUE,
+        **STORE_QUEUE,
     },
 }
 

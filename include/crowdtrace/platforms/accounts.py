@@ -84,7 +84,7 @@ def named_by(source: Source, home: Home) -> Named:
     people: dict[str, str] = {}
     rows = defaultdict(list)
     for text, given in typed:
-        for name in filter(None, _parsed(text, connector) or [text.strip()]):
+        for name in filter(None, names_in(text, connector) or [text.strip()]):
             people[name] = name.split("/")[2] if connector.parse_list(name) else name
             if given is not None:
                 rows[name].append(given)
@@ -109,7 +109,7 @@ def read_accounts_file(file: Path, connector: type[Connector]) -> list[tuple[str
     kind = ListKind(
         "the accounts file",
         lambda cells: _named_columns(cells, connector),
-        lambda cell: _parsed(cell, connector),
+        lambda cell: names_in(cell, connector),
         separators=",;\t|",
         has_hashtags=True,
         most_bytes=MAX_FILE_BYTES,
@@ -136,7 +136,7 @@ def _named_columns(header: list[str], connector: type[Connector]) -> list[int]:
     if _takes_words(connector):
         # Without its digits, an account such as page24 would read as a header.
         header = ["" if re.search(r"\d", cell) else cell for cell in header]
-    elif any(_parsed(cell, connector) for cell in header):
+    elif any(names_in(cell, connector) for cell in header):
         return []
     names = [re.sub(rf"[\W\d_]|bsky|{'|'.join(CONNECTORS)}|s$", "", cell.lower()) for cell in header]
     return [names.index(name) for name in _HEADERS if name in names]
@@ -158,7 +158,7 @@ def _with_header(table: UserList, connector: type[Connector]) -> list[tuple[str,
     accounts = []
     for row in table.rows:
         accounts.append((_best_cell(row, table.columns, connector), attributes(row)))
-        accounts += [(cell, {}) for cell in row.cells[len(table.header) :] if _parsed(cell, connector)]
+        accounts += [(cell, {}) for cell in row.cells[len(table.header) :] if names_in(cell, connector)]
     return accounts
 
 
@@ -187,7 +187,7 @@ def _without_header(table: UserList, connector: type[Connector]) -> list[str]:
     file, columns = table.file, table.value_columns()
     table.drop_titles()
     cells = [cell for row in table.rows for cell in row.cells if cell]
-    if all(_parsed(cell, connector) for cell in cells) or len(table.rows) == 1:
+    if all(names_in(cell, connector) for cell in cells) or len(table.rows) == 1:
         return cells
     if len(columns) > 1:
         raise InputError(
@@ -201,10 +201,10 @@ def _without_header(table: UserList, connector: type[Connector]) -> list[str]:
 
 def _best_cell(row: Row, columns: list[int], connector: type[Connector]) -> str:
     cells = list(filter(None, map(row.cell, columns)))
-    return next((cell for cell in cells if _parsed(cell, connector)), " ".join(cells or row.cells).strip())
+    return next((cell for cell in cells if names_in(cell, connector)), " ".join(cells or row.cells).strip())
 
 
-def _parsed(text: str, connector: type[Connector]) -> list[str]:
+def names_in(text: str, connector: type[Connector]) -> list[str]:
     """The accounts and lists that the text names, or none if any part of it is something else."""
     # "BBC News" must not become the accounts bbc and news.
     parts = re.split(r"\s*[,;，\n]\s*" if _takes_words(connector) else r"[\s,;]+", text.strip())

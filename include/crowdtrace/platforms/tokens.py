@@ -25,7 +25,7 @@ class OnlyInAirflowError(TokenError):
 
 @contextmanager
 def reading_connections(read: ConnectionToken) -> Iterator[None]:
-    """For a task, which alone can reach Airflow's Connections."""
+    """For a task or a page, which alone can reach Airflow's Connections."""
     before = _connections.set(read)
     try:
         yield
@@ -48,7 +48,7 @@ def place_of_token(source: Source) -> str:
 
 
 def _find(source: Source, connector: type[Connector], server: str) -> str:
-    read, place, address = _connections.get(), place_of_token(source), urlsplit(server)
+    read, place = _connections.get(), place_of_token(source)
     if source.token_connection and read:
         found = read(source.token_connection)
     elif source.token_env:
@@ -60,8 +60,14 @@ def _find(source: Source, connector: type[Connector], server: str) -> str:
     else:
         raise TokenError(
             f"{connector.capabilities.title} needs a token. Put it in an environment variable, and give "
-            "that variable's name as the source's `token_env`"
+            "that variable's name as the source's `token_env`, or paste it on the Sources page"
         )
+    return checked_token(found, place, server)
+
+
+def checked_token(found: str | None, place: str, server: str) -> str:
+    """The token without what gets copied along with it. Raises TokenError if it cannot go to the server."""
+    address = urlsplit(server)
     token = re.sub(r"(?i)^(bearer|oauth2) +", "", (found or "").strip().strip("\"'"))
     if not token:
         raise TokenError(f"there is no token in {place}. Put one there")

@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _INVISIBLE = re.compile(r"[\ufeff\u200b\u200e\u200f\u2060\xad\x1a]|\x1b\[[\d;]*[mK]")
 _COMMENT = re.compile(r"\s*#(?![,;|\t]).*")
 _COMMENT_AMONG_HASHTAGS = re.compile(r"\s*#( .*|(?!\d)[^,;|\t]*)")
+_SPACED_COMMENT = re.compile(r"\s*#( .*)?")
 # Excel's hint at the separator, and the fence around a list that was copied from Markdown.
 _MARKUP = re.compile(r'\s*("?sep=."?\W*|```\w*\s*)')
 # How JSON begins, and a list or dictionary that Python printed.
@@ -44,6 +45,8 @@ class ListKind:
     values_hold_separators: bool = False
     # Whether a table's row may begin with a hashtag or a rank, as in "#1", and still be no comment.
     has_hashtags: bool = False
+    # Whether a hashtag alone is a value. A comment then needs a space after its #.
+    lists_hashtags: bool = False
     # Rewrites the lines of a list without a header, before they are split into cells.
     rewrite: Callable[[list[str]], list[str]] = list
     most_bytes: int = 50 * 2**20
@@ -137,6 +140,7 @@ def _read_text(file: Path, kind: ListKind) -> str:
 def _lines(text: str, kind: ListKind) -> list[str]:
     """Comments become empty lines, so that the other lines keep their numbers."""
     comment = _COMMENT_AMONG_HASHTAGS if kind.has_hashtags else _COMMENT
+    comment = _SPACED_COMMENT if kind.lists_hashtags else comment
     return ["" if comment.fullmatch(line) or _MARKUP.fullmatch(line) else line for line in text.splitlines()]
 
 

@@ -11,6 +11,7 @@ from fastapi.responses import PlainTextResponse, RedirectResponse
 from starlette.exceptions import HTTPException
 
 from crowdtrace.core.errors import CrowdtraceError, StoreError
+from crowdtrace.web.pages.overview import opening_page
 from crowdtrace.web.toolkit.context import SettingsError, Visitor, check_change, explain
 from crowdtrace.web.toolkit.navigation import all_pages
 from crowdtrace.web.toolkit.render import link, render, static_router
@@ -53,7 +54,7 @@ def create_app(identify: Callable[..., Visitor], login_url: str) -> FastAPI:
 
     @app.get("/")
     def first_page(request: Request) -> Response:
-        return RedirectResponse(link(request, all_pages()[0].slug))
+        return RedirectResponse(link(request, opening_page()))
 
     @app.get("/{anything:path}")
     def unknown_page() -> None:

@@ -86,9 +86,9 @@ def _preview(options: ImportOptions) -> None:
     found = preview(current_home(), options)
     click.echo(f"Tool: {found.tool or 'none recognised, so the columns go by their names'}\n")
     print_rows(["field", "column"], found.columns.items())
-    if found.posts:
+    if found.rows:
         click.echo()
-        print_rows(list(found.posts[0]), (list(post.values()) for post in found.posts))
+        print_rows(list(found.rows[0]), (list(post.values()) for post in found.rows))
     echo_lines(["", found.summary, "Nothing was stored."])
 
 

@@ -133,6 +133,9 @@ class Job:
         # SQL for the rows of each table that is written.
         self.written: dict[str, str] = {}
         self.remarks: list[str] = []
+        # For a preview: the names of the columns that were met, and the one that each field is read from.
+        self.headers: list[str] = []
+        self.columns_used: dict[str, str] = {}
         self.progress = "Starting"
         self._batch = batch
         define_value_macros(con)
@@ -161,7 +164,10 @@ class Job:
             self.con, file, into, knows, self.options.encoding, self.options.sheet, count_rows, keeps_all
         )
         reading = replace(reading, detects_encoding=not keep_undecodable, remark=self.remark)
+        headers_before = len(self.headers)
         table = read_table(reading, self._batch.home.folder("tmp"), xml_attributes, read_json)
+        # The table of a tool's JSON has fields for headers. Its reader has noted the file's own.
+        self.headers += [] if len(self.headers) > headers_before else table.headers
         if keep_undecodable:
             mended = f"""(
                 SELECT * REPLACE (nullif(problem, '{UNDECODABLE}') AS problem),

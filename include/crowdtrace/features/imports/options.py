@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from crowdtrace.core.options import Options, Shown
+from crowdtrace.core.options import Lines, Options, Shown
 from crowdtrace.core.setting_types import lowered
 from crowdtrace.core.time import Instant
 
@@ -90,4 +90,22 @@ class GraphOptions(FileOptions):
     )
     directed: Annotated[bool | None, Shown("--directed/--undirected")] = Field(
         None, description="By default as the file says. An edge list is directed."
+    )
+
+
+UploadKind = Literal["posts", "weiboscope", "graph", "archives"]
+
+
+class UploadOptions(Options):
+    """The form of the DAG that imports an upload. It names no path, so it can read no other file."""
+
+    upload: str = Field(title="Upload", description="The id of an upload, which is in its page's address.")
+    read_as: Annotated[str | None, Shown(metavar="KIND")] = Field(
+        None, title="Read as", description="posts, weiboscope or graph. By default, as it was uploaded."
+    )
+    options: Lines = Field(
+        [], title="Options", description="Those of its command, as OPTION=VALUE, such as timezone=+07:00."
+    )
+    columns: Lines = Field(
+        [], title="Columns", description="The column of a field, as FIELD=HEADER. FIELD= leaves it out."
     )

@@ -34,6 +34,8 @@ def plan_import(plan: Plan[ImportOptions]) -> None:
     kind, path = options.kind, options.path
     timezone = timezone_of(options)
     files, source, stage = choose_importer(options)
+    if plan.has(source):
+        return
     inputs = [fingerprint(file) for file in files]
     given = options.model_dump(mode="json", exclude={"kind", "path"}, exclude_defaults=True)
     given["timezone"] = timezone

@@ -183,6 +183,7 @@ def _describe(job: Job, layout: _Layout, order: str | None) -> None:
     for reaction in OTHER_REACTIONS:
         if reaction in used:
             used["like_count"] += f" + {used.pop(reaction)}"
+    job.columns_used = used
     job.record(tool=tool, columns_used=used, date_order=order)
     if tool:
         log.info("Recognised: %s. --preview shows each field's column.", tool)

@@ -56,16 +56,17 @@ class RecordReader:
         if found is None:
             return read_json_table(reading, plain, file)
         self.profile = profile = found.for_file(file, self._job.options)
+        known = list(dict.fromkeys(".".join(path) for record in sample for path, _ in leaves(record.value)))
+        self._job.headers += known
         sources = {**profile.sources, **self._chosen, "left_out": "", "embedded": ""}
         fields = [field for field in sources if self._chosen.get(field) != ""]
         self.columns = {field: index for index, field in enumerate(fields)}
         with Loader(reading, [sources[field] for field in fields]) as loader:
             loader.add_rows((row for record in file for row in self._rows(profile, record)), piece_rows=2000)
         for field in self._unmet:
-            known = dict.fromkeys(".".join(path) for record in sample for path, _ in leaves(record.value))
             raise InputError(
                 f"--column {field}={self._chosen[field]}: {reading.file} has no such columns. "
-                f"The columns are: {list_headers(list(known))}."
+                f"The columns are: {list_headers(known)}."
             )
         return loader.table(file.unit)
 

@@ -24,7 +24,7 @@ from crowdtrace.tabular.table import UNDECODABLE, TextTable, header_key
 CHINA_STANDARD_TIME = "Asia/Shanghai"
 
 _MARKS = ("deleted_last_seen", "permission_denied")
-_FIELDS = ("mid", "retweeted_status_mid", "uid", "text", "created_at", *_MARKS)
+WEIBOSCOPE_FIELDS = ("mid", "retweeted_status_mid", "uid", "text", "created_at", *_MARKS)
 _DENIED_BASIS = (
     "Weiboscope recorded that Weibo answered “permission denied”. That moderators removed it is a "
     "presumption, and no proof of censorship: an author's own visibility settings can give the same answer."
@@ -48,8 +48,8 @@ def refuse_weiboscope(table: TextTable) -> None:
 
 def stage_weiboscope(job: Job, file: Path) -> None:
     con, options = job.con, job.options
-    check_fields(options.columns, _FIELDS)
-    vocabulary = Vocabulary({field: (field,) for field in _FIELDS}, options.columns)
+    check_fields(options.columns, WEIBOSCOPE_FIELDS)
+    vocabulary = Vocabulary({field: (field,) for field in WEIBOSCOPE_FIELDS}, options.columns)
     table = job.read(file, "cells", vocabulary.knows, keep_undecodable=True)
     columns = _choose_columns(job, table, vocabulary)
     _refuse_other_encoding(job, table)
@@ -59,9 +59,10 @@ def stage_weiboscope(job: Job, file: Path) -> None:
     dates = [columns[field] for field in ("created_at", "deleted_last_seen") if field in columns]
     order = decide_order(con, table, dates, options.date_order)
     define_date_macros(con, job.timezone, order, zones_given(con, table, dates, options.timezone))
-    job.record(columns_used={field: table.headers[at] for field, at in columns.items()}, date_order=order)
+    job.columns_used = {field: table.headers[at] for field, at in columns.items()}
+    job.record(columns_used=job.columns_used, date_order=order)
 
-    cell = cells_of(_FIELDS, columns)
+    cell = cells_of(WEIBOSCOPE_FIELDS, columns)
     left_out = {header_key(field) for field, header in options.columns.items() if not header}
     others = [
         at
@@ -177,7 +178,7 @@ def _refuse_damaged_marks(job: Job, table: TextTable, cell: dict[str, str]) -> N
 
 def _verdicts(table: TextTable, cell: dict[str, str], kept: str) -> str:
     """SQL for the deletions. Every row of a kept post has a say, though only one of them is kept."""
-    fields = ", ".join(f"'{field}', {cell[field]}" for field in _FIELDS if field != "text")
+    fields = ", ".join(f"'{field}', {cell[field]}" for field in WEIBOSCOPE_FIELDS if field != "text")
     evidence = f"json_object('file', {literal(table.file.name)}, 'line', line, {fields})"
     return f"""
         WITH marks AS (

@@ -13,10 +13,18 @@ Kind = Literal["reposts", "quotes", "replies", "mentions", "likes"]
 
 
 class NetworkOptions(Period, Options):
-    name: Annotated[SourceName, Shown(flag="NAME")]
-    of: Annotated[Kind, BeforeValidator(lowered)] = Field(description="What makes a link. Required.")
-    source: Annotated[str | None, Shown(metavar="NAME")] = Field(
-        None, description="Only what this source's or import's accounts did or received."
+    name: Annotated[SourceName, Shown(flag="NAME")] = Field(
+        title="Name", description="What to call the graph. The same name again makes a new edition."
     )
-    since: Instant | None = Field(None, description="Only interactions from this date or time on.")
-    until: Instant | None = Field(None, description="Only interactions before this date or time.")
+    of: Annotated[Kind, BeforeValidator(lowered)] = Field(
+        title="Links", description="What makes a link. Required."
+    )
+    source: Annotated[str | None, Shown(metavar="NAME")] = Field(
+        None, title="Source", description="Only what this source's or import's accounts did or received."
+    )
+    since: Instant | None = Field(
+        None, title="Since", description="Only interactions from this date or time on."
+    )
+    until: Instant | None = Field(
+        None, title="Until", description="Only interactions before this date or time."
+    )

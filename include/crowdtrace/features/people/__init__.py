@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 from crowdtrace.core.features import lazy_exports
 
 if TYPE_CHECKING:
+    from crowdtrace.features.people.archives.job import name_for
+    from crowdtrace.features.people.archives.preview import first_captures
     from crowdtrace.features.people.archives.readings import CACHES
     from crowdtrace.features.people.commands import COMMANDS
     from crowdtrace.features.people.exports import DESCRIBERS, GRAPHS

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.commands import COMMANDS
     from crowdtrace.features.posts.crawl_plan import ASSUMED_REQUESTS_PER_COMMENT
     from crowdtrace.features.posts.exports import DESCRIBERS, GRAPHS
+    from crowdtrace.features.posts.forecast import Forecast, forecast_crawl
     from crowdtrace.features.posts.freshness import FRESHNESS
     from crowdtrace.features.posts.job import (
         CONCURRENT_REQUESTS,

@@ -112,12 +112,25 @@ def estimate(budgets: list[CrawlBudget], run_requests: float) -> dict[str, Estim
     return estimates
 
 
+def estimate_all(budget: CrawlBudget) -> Estimate:
+    """What it takes to reach the source's coverage target, or else to crawl all that is outstanding."""
+    backlog, source = budget.backlog, budget.backlog.source
+    recrawls = math.inf if source.recrawl_share else 0
+    unlimited = CrawlBudget(backlog, math.inf, recrawls, None, budget.requests_per_comment)
+    return estimate([unlimited], math.inf)[source.name]
+
+
+def divide_budget(backlog: Backlog, requests: float, own_part: float, per_comment: float) -> CrawlBudget:
+    """Recrawls and the audit sample get their shares of the source's `own_part` of the run's budget."""
+    source = backlog.source
+    recrawls = source.recrawl_share * own_part if source.recrawl_share else 0
+    audit = _finite(round(source.audit_share * own_part, 6)) if source.audit_share else 0
+    return CrawlBudget(backlog, requests, recrawls, audit, per_comment)
+
+
 def describe_dry_run(budget: CrawlBudget, this_run: Estimate, requests_per_run: float, pace: float) -> str:
     backlog, source = budget.backlog, budget.backlog.source
-    unlimited = CrawlBudget(
-        backlog, math.inf, math.inf if source.recrawl_share else 0, None, budget.requests_per_comment
-    )
-    whole = estimate([unlimited], math.inf)[source.name]
+    whole = estimate_all(budget)
     audit = this_run.by_phase["audit"]
     before, after = coverage_of(backlog), this_run.coverage
     unlisted = sum(account.unlisted for account in before.values())
@@ -207,8 +220,12 @@ def plan_crawl(plan: Plan[Any], run: PlatformRun) -> None:
 
 def dry_run(home: Home, run: PlatformRun) -> str:
     """What the crawl would cost and reach, from the counts in the store. It sends no request."""
-    sources = sources_of(home, run)
-    budgets = _budgets(home, run, sources)
+    return describe_rehearsal(home, run, *rehearse(home, run))
+
+
+def rehearse(home: Home, run: PlatformRun) -> tuple[list[CrawlBudget], dict[str, Estimate]]:
+    """Each source's backlog within all of its limits, and what the run would make of it."""
+    budgets = _budgets(home, run, sources_of(home, run))
     parts = _split_daily_budgets(budgets)
 
     def within_limits(budget: CrawlBudget) -> CrawlBudget:
@@ -217,7 +234,12 @@ def dry_run(home: Home, run: PlatformRun) -> str:
         return replace(budget, requests=min(budget.requests, part, _in_time(home, run, source)))
 
     budgets = list(map(within_limits, budgets))
-    estimates = estimate(budgets, _run_requests_left(home, run))
+    return budgets, estimate(budgets, _run_requests_left(home, run))
+
+
+def describe_rehearsal(
+    home: Home, run: PlatformRun, budgets: list[CrawlBudget], estimates: dict[str, Estimate]
+) -> str:
     lines = ["Dry run: no request was sent."]
     for budget in budgets:
         source = budget.backlog.source
@@ -271,9 +293,7 @@ def _budgets(home: Home, run: PlatformRun, sources: list[Source]) -> list[CrawlB
         own_part = min(
             requests, min(_run_requests_left(home, run), _in_time(home, run, source)) / len(sources)
         )
-        recrawls = source.recrawl_share * own_part if source.recrawl_share else 0
-        audit = _finite(round(source.audit_share * own_part, 6)) if source.audit_share else 0
-        budgets.append(CrawlBudget(backlog, requests, recrawls, audit, per_comment))
+        budgets.append(divide_budget(backlog, requests, own_part, per_comment))
     return budgets
 
 

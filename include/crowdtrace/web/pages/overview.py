@@ -12,6 +12,7 @@ from pydantic import PositiveInt
 from crowdtrace.core.features import offered
 from crowdtrace.exports.tables import whole_table
 from crowdtrace.features.posts import list_account_figures, read_overview, with_handles
+from crowdtrace.features.sources import home_is_empty
 from crowdtrace.privacy.opted_out import HELD_OF_OPTED_OUT, count_opted_out
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records
@@ -35,6 +36,10 @@ _Table = Literal[
 
 class View(Parameters):
     opted_out_page: PositiveInt = 1
+
+
+def opening_page() -> str:
+    return "sources" if home_is_empty() else "overview"
 
 
 @router.get("")

@@ -57,6 +57,7 @@ _NODE_NAMES = {
     "id": ("id", "node nodeid vertex", "name", "url", "label"),
     "label": ("label", "name", "title"),
 }
+LINK_FIELDS, NODE_FIELDS = tuple(_LINK_NAMES), tuple(_NODE_NAMES)
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+([eE][-+]?\d+)?\s*")
 
 _SEPARATORS = "\t;,|"
@@ -66,12 +67,13 @@ _NETWORKX_DATA = re.compile(r"[ \t;,|]\{(?=['}])(?:.*'weight': (?:np\.\w+\()?([^
 
 
 def read_tables(job: Job, reading: Reading, nodes_file: Path | None, temporary: Path) -> GraphRows:
-    check_fields(job.options.columns, [*_LINK_NAMES, *_NODE_NAMES])
+    check_fields(job.options.columns, [*LINK_FIELDS, *NODE_FIELDS])
     table, columns = _read_links(job, reading, temporary, may_be_empty=bool(nodes_file))
     for field in ("source", "target"):
         if field not in columns:
             raise missing_column(table, field)
-    used = [f"{field} is {table.headers[index]!r}" for field, index in columns.items()]
+    job.columns_used |= {field: table.headers[index] for field, index in columns.items()}
+    used = [f"{field} is {header!r}" for field, header in job.columns_used.items()]
     ignored = list_headers(
         [name for index, name in enumerate(table.headers) if index not in columns.values()]
     )
@@ -114,6 +116,7 @@ def _read_links(
         with unpacked(reading.file, temporary) as plain:
             if not has_header(reading, plain, is_header):
                 table = read_edge_lines(reading, plain)
+                job.headers += table.headers
                 if is_header(table.headers) or vocabulary.chosen.keys() & {"source", "target"}:
                     table = replace(table, rows=f"(FROM {table.rows} WHERE position > 1)")
                     return table, vocabulary.match(table)
@@ -170,6 +173,8 @@ def _read_nodes(job: Job, file: Path, links_file: Path, ends: str) -> tuple[Text
     table = job.read(file, "node_text", _vocabulary(job, _NODE_NAMES).knows, keeps_all=True)
     chosen = {field: _vocabulary(job, {field: _NODE_NAMES[field]}).match(table) for field in _NODE_NAMES}
     identity, label = chosen["id"].get("id", 0), chosen["label"].get("label")
+    of_nodes = {"id": identity, "label": label}
+    job.columns_used |= {field: table.headers[at] for field, at in of_nodes.items() if at is not None}
     refuse_mangled_ids(job.con, table, [identity])
     _check_header(job, table, [identity], ends, "id,label")
     linked = f"SELECT 1 FROM {table.rows} WHERE {_name(identity)} IN ({ends}) LIMIT 1"

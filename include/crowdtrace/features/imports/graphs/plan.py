@@ -38,7 +38,9 @@ def plan_graph(plan: Plan[GraphOptions]) -> None:
                 f"{file} is a folder. Name its graph file." if file.is_dir() else f"There is no file {file}."
             )
     inputs = [fingerprint(file) for file in files]
-    name, is_same = _look_up(home, asked, inputs)
+    name, is_same = look_up_graph(home, asked, inputs)
+    if plan.has(name):
+        return
     if is_same:
         plan.notes.update(repeat=name, run_id=plan.run.id)
         return
@@ -46,10 +48,30 @@ def plan_graph(plan: Plan[GraphOptions]) -> None:
         plan.new_batch(name, inputs=inputs, parameters=_parameters(asked), historical=True) as batch,
         scratch(home) as con,
     ):
-        job = Job(con, batch, ImportOptions(**asked.model_dump(exclude={"nodes_file", "directed"})), "UTC")
+        job = Job(con, batch, table_options(asked), "UTC")
         with show_progress(lambda: job.progress):
             note = _fill(job, batch, asked)
     batch.finish_collecting(note)
+
+
+def table_options(asked: GraphOptions) -> ImportOptions:
+    return ImportOptions(**asked.model_dump(exclude={"nodes_file", "directed"}))
+
+
+def read_edition(job: Job, asked: GraphOptions, temporary: Path) -> bool:
+    """Make the tables behind NODES and LINKS, and return whether the graph is directed."""
+    rows = _read(job, asked, temporary)
+    job.progress = "Merging links"
+    return build_edition(job, rows, asked.directed)
+
+
+def count_edition(job: Job, asked: GraphOptions, directed: bool) -> str:
+    nodes, links = (scalar(job.con, f"SELECT count(*) FROM ({sql})") for sql in (NODES, LINKS))
+    if not nodes:
+        raise InputError(f"{asked.path} has no node or link that can be read.")
+    return (
+        f"{counted(nodes, 'node')} and {counted(links, 'directed link' if directed else 'undirected link')}"
+    )
 
 
 def _parameters(asked: GraphOptions) -> dict[str, Any]:
@@ -57,7 +79,7 @@ def _parameters(asked: GraphOptions) -> dict[str, Any]:
     return {**given, "directed": asked.directed}
 
 
-def _look_up(home: Home, asked: GraphOptions, inputs: list[dict[str, Any]]) -> tuple[str, bool]:
+def look_up_graph(home: Home, asked: GraphOptions, inputs: list[dict[str, Any]]) -> tuple[str, bool]:
     name = asked.name or stem(asked.path).strip()
     try:
         TypeAdapter(SourceName).validate_python(name)
@@ -79,20 +101,13 @@ def _look_up(home: Home, asked: GraphOptions, inputs: list[dict[str, Any]]) -> t
 
 
 def _fill(job: Job, batch: Batch, asked: GraphOptions) -> str:
-    rows = _read(job, asked, batch.home.folder("tmp"))
-    job.progress = "Merging links"
-    directed = build_edition(job, rows, asked.directed)
+    directed = read_edition(job, asked, batch.home.folder("tmp"))
     identity = f"""{literal(batch.manifest.source)} AS graph, {literal(batch.id)} AS edition,
         {job.observed_at} AS observed_at"""
     job.write("edition_nodes", f"SELECT {identity}, * FROM ({NODES}) ORDER BY node")
     job.write("edition_links", f"SELECT {identity}, * FROM ({LINKS}) ORDER BY source, target")
     dropped = job.validator.write(batch)
-    nodes, links = (scalar(job.con, f"SELECT count(*) FROM ({sql})") for sql in (NODES, LINKS))
-    if not nodes:
-        raise InputError(f"{asked.path} has no node or link that can be read.")
-    kind = "directed link" if directed else "undirected link"
-    note = f"Imported {counted(nodes, 'node')} and {counted(links, kind)} as {batch.manifest.source}"
-    note = job.note(note, dropped)
+    note = job.note(f"Imported {count_edition(job, asked, directed)} as {batch.manifest.source}", dropped)
     job.write(
         "graph_editions",
         f"""SELECT {identity}, 'import' AS origin, {directed} AS directed, false AS simulated,
