@@ -34,6 +34,8 @@ class Verdict(_Part):
     last_seen_at: Time | None
     first_missing_at: Time | None
     restored_at: Time | None
+    # What gives the exact time, if anything does.
+    timed_by: Literal["stream", "label"] | None = None
 
 
 class Suspect(_Part):
@@ -41,9 +43,12 @@ class Suspect(_Part):
     last_seen_at: Time | None
 
 
-class Gap(_Part):
+class Period(_Part):
     started_at: Time | None
     ended_at: Time | None
+
+
+class Gap(Period):
     reason: str | None
 
 
@@ -98,6 +103,7 @@ class Observations(_Part):
     verdicts: list[Verdict] = Field(max_length=MOST_LISTED)
     suspects: list[Suspect] = Field(max_length=MOST_LISTED)
     gaps: list[Gap] = Field(max_length=MOST_LISTED)
+    stream_periods: list[Period] = Field([], max_length=MOST_LISTED)
     account_events: list[AccountEvent] = Field(max_length=MOST_LISTED)
     shown_labels: list[ShownLabel] = Field(max_length=MOST_LISTED)
     replies: list[Reply] = Field(max_length=MOST_LISTED)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from crowdtrace.features.deletions.evidence.observations import Observations
+from crowdtrace.features.deletions.evidence.observations import Observations, Verdict
 from crowdtrace.features.deletions.evidence.signatures import CheckedLabel, CheckedProof, Key, Signatures
 from crowdtrace.platforms.bluesky.labels import PUBLIC_LABELER
 
@@ -17,6 +17,7 @@ _CAUSES = {
     "moderator": "removed by moderators",
     "unknown": "gone for an unknown cause",
 }
+_TIMED_BY = {"stream": "the time of a stream's delete event", "label": "the time on the takedown label"}
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,21 @@ def state(seen: Observations, record: dict[str, Any], signatures: Signatures) ->
         Section("limits", "What this file cannot show", [*map(Statement, _limits(signatures))]),
     ]
     return [section for section in sections if section.statements]
+
+
+def summarise(seen: Observations, record: dict[str, Any]) -> dict[str, str]:
+    """For the top of the page. None of it counts as proved."""
+    gone = [verdict for verdict in seen.verdicts if not verdict.restored_at]
+    return {
+        "author": f"{_said(seen.handle or seen.account_id)} on {_said(seen.platform)}",
+        "dated": moment(seen.created_at),
+        "fate": _verdict(gone[-1]) if gone else "The maker has no verdict that it is gone.",
+        "text": str(record.get("text") or ""),
+    }
+
+
+def _verdict(verdict: Verdict) -> str:
+    return f"The maker's verdict is: {_CAUSES[verdict.cause]}, {verdict.certainty}."
 
 
 def _signed(post_id: str, signatures: Signatures) -> Iterator[tuple[set[Key], Statement]]:
@@ -140,12 +156,10 @@ def _unsigned(seen: Observations, record: dict[str, Any]) -> Iterator[Statement]
         yield Statement(f"By {moment(version.first_seen_at)}, it had been edited:", version.text)
     for verdict in seen.verdicts:
         back = f" It was back by {moment(verdict.restored_at)}." if verdict.restored_at else ""
-        yield Statement(
-            f"It went missing after {moment(verdict.last_seen_at)}, and by "
-            f"{moment(verdict.first_missing_at)}. "
-            f"The maker's verdict is: {_CAUSES[verdict.cause]}, {verdict.certainty}. "
-            f"{_said(verdict.basis or '')}{back}".strip()
-        )
+        went = f"missing after {moment(verdict.last_seen_at)}, and by {moment(verdict.first_missing_at)}"
+        if verdict.timed_by:
+            went = f"at {moment(verdict.first_missing_at)}, by {_TIMED_BY[verdict.timed_by]}"
+        yield Statement(f"It went {went}. {_verdict(verdict)} {_said(verdict.basis or '')}{back}".strip())
     for suspect in seen.suspects:
         yield Statement(
             f"It was missed after {moment(suspect.last_seen_at)}, with no published verdict "
@@ -170,11 +184,13 @@ def _unsigned(seen: Observations, record: dict[str, Any]) -> Iterator[Statement]
 
 def _watch(seen: Observations) -> Iterator[str]:
     if not seen.watched_since:
-        yield "The account was not polled, so the file lists no gaps in polling."
+        yield "The account was not polled, so it has no gaps between polls."
     else:
         until = f" until {moment(seen.watched_until)}" if seen.watched_until else ""
         gaps = "" if seen.gaps else " No gap is recorded in the life of this post."
         yield f"The account was watched from {moment(seen.watched_since)}{until}.{gaps}"
+    for period in seen.stream_periods:
+        yield f"A stream covered it from {moment(period.started_at)} to {moment(period.ended_at)}."
     for gap in seen.gaps:
         end = f"to {moment(gap.ended_at)}" if gap.ended_at else "on"
         yield f"There is a gap from {moment(gap.started_at)} {end}: {_said(gap.reason or 'no reason given')}."

@@ -22,7 +22,7 @@ from crowdtrace.features.deletions.evidence.archive import (
 )
 from crowdtrace.features.deletions.evidence.observations import Observations
 from crowdtrace.features.deletions.evidence.signatures import check_signatures
-from crowdtrace.features.deletions.evidence.statements import Section, state
+from crowdtrace.features.deletions.evidence.statements import Section, state, summarise
 from crowdtrace.platforms.bluesky.proofs import as_json
 from crowdtrace.platforms.lookup import Proof
 
@@ -62,6 +62,7 @@ def examine(files: Files) -> tuple[list[Section], bytes]:
     page = _PAGE.render(
         seen=seen,
         sections=sections,
+        summary=summarise(seen, record),
         record=files[RECORD].decode(errors="replace"),
         checksums=checksums(files),
     )
