@@ -194,7 +194,7 @@ def test_a_word_that_only_deleted_posts_have_is_hidden_until_asked_for(studied, 
     )
     revealed = cli(studied, "terms", "--all", "--reveal", "--format", "csv").stdout
     found = {row["term"]: row for row in csv.DictReader(io.StringIO(revealed))}
-    assert (set(found), float(found["regret"]["odds_ratio"])) == ({"regret", "protest"}, math.inf)
+    assert (list(found), float(found["regret"]["odds_ratio"])) == (["regret", "protest", "today"], math.inf)
     page = pages.get("deletions/terms")
     assert "regret" not in page.text
     assert rows(follow(pages, page, "Show it"), "terms")[0][:5] == [
@@ -204,7 +204,7 @@ def test_a_word_that_only_deleted_posts_have_is_hidden_until_asked_for(studied, 
         "0",
         "∞",
     ]
-    for contents, terms in {"everything": ["regret", "protest"], "shared": ["", "protest"]}.items():
+    for contents, terms in {"everything": [*found], "shared": ["", "protest", "today"]}.items():
         file = pages.get("deletions/export", params={"table": "terms", "contents": contents})
         assert [row["term"] for row in csv.DictReader(io.StringIO(file.content.decode("utf-8-sig")))] == terms
     assert pages.get("deletions/export", params={"table": "terms", "format": "xlsx"}).status_code == 200

@@ -157,7 +157,9 @@ def _unsigned(seen: Observations, record: dict[str, Any]) -> Iterator[Statement]
     for verdict in seen.verdicts:
         back = f" It was back by {moment(verdict.restored_at)}." if verdict.restored_at else ""
         went = f"missing after {moment(verdict.last_seen_at)}, and by {moment(verdict.first_missing_at)}"
-        if verdict.timed_by:
+        if not (verdict.last_seen_at or verdict.first_missing_at):
+            went = "missing at an unknown time"
+        elif verdict.timed_by:
             went = f"at {moment(verdict.first_missing_at)}, by {_TIMED_BY[verdict.timed_by]}"
         yield Statement(f"It went {went}. {_verdict(verdict)} {_said(verdict.basis or '')}{back}".strip())
     for suspect in seen.suspects:
