@@ -117,7 +117,11 @@ def archive_index(home, inputs, server):
 
     def answer(target):
         if target.startswith("/web/"):
-            return 200, warcs.html(), {"content_type": "text/html"}
+            return (
+                200,
+                warcs.html(),
+                {"content_type": "text/html", "memento_datetime": "Sun, 01 Mar 2009 12:00:00 GMT"},
+            )
         asked = dict(parse_qsl(urlsplit(target).query))
         page, site = int(asked.get("resumeKey", 0)), asked["url"].removesuffix("*")
         rows = [

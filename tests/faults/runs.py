@@ -12,6 +12,7 @@ from datetime import timedelta
 from crowdtrace.cli.main import main
 from crowdtrace.core.home import Home
 from crowdtrace.core.time import Clock
+from crowdtrace.features.people.archives.index import Index
 from crowdtrace.pipeline import recovery, runner
 from tests.faults.dag_runs import run_tasks
 from tests.faults.moments import STEPS, Moment, Watcher
@@ -111,6 +112,8 @@ def _run(home, work, conditions, notes, output):
 
 def _hurry(patience_seconds):
     """Shorten the waits between tries. The pace is the ledger's, and stays."""
+    # The stand-in for the Wayback Machine needs no pace of its own.
+    Index.is_public = False
     Clock.sleep = lambda _, seconds: asyncio.sleep(min(seconds, 0.02))
     if patience_seconds:
         timeout = asyncio.timeout

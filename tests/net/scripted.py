@@ -44,6 +44,14 @@ def reply(status=200, body=b'{"ok": true}', **headers):
     return play
 
 
+def verbatim(sent, keep_open=False):
+    def play(handler):
+        handler.wfile.write(sent)
+        handler.close_connection = not keep_open
+
+    return play
+
+
 def hang_up(handler):
     handler.close_connection = True
 

@@ -107,8 +107,6 @@ def test_an_encoding_that_is_none_is_passed_over(serve, fetch, encoding):
     assert fetch(serve(reply(content_encoding=encoding)).url) == [{"ok": True}]
 
 
-def test_an_encoding_that_was_not_offered_is_refused(serve, fetch):
-    server = serve(reply(content_encoding="br"))
-    with pytest.raises(FetchError, match="encoding"):
-        fetch(server.url)
-    assert [seen.headers["Accept-Encoding"] for seen in server.seen] == ["gzip"]
+def test_an_unknown_compression_is_not_taken_for_content(serve, fetch):
+    with pytest.raises(FetchError, match="damaged or unknown"):
+        fetch(serve(reply(body=b"\x1f\x9d\x90\x01", content_encoding="compress")).url)

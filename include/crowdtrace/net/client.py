@@ -15,6 +15,7 @@ from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
+from weakref import WeakValueDictionary
 
 import httpx
 
@@ -32,7 +33,15 @@ from crowdtrace.net.errors import (
     TooSlowError,
     TransientError,
 )
-from crowdtrace.net.replies import ACCEPTED_ENCODING, read_body, read_quota, read_time, save_body
+from crowdtrace.net.heads import mend_heads
+from crowdtrace.net.replies import (
+    ACCEPTED_ENCODING,
+    read_body,
+    read_quota,
+    read_redirect_body,
+    read_time,
+    save_body,
+)
 
 log = logging.getLogger(__name__)
 # httpx would log every URL, query included, and httpcore every reply's headers. Either can hold a token.
@@ -46,6 +55,7 @@ _PACE_MARGIN = 1.05
 # No header may shut a host out for longer, in case it is nonsense.
 _LONGEST_PAUSE_SECONDS = 86400
 _MOST_POOLS = 160
+_LONGEST_BACKOFF_SECONDS = 60
 
 _NAT64 = ip_network("64:ff9b::/96")
 
@@ -69,6 +79,8 @@ class ClientConfig:
     # For the whole exchange, so a reply that drips is cut off too.
     timeout_seconds: float = 30
     attempts: int = 4
+    # For a server that is known to be overloaded for minutes: more tries after a 5xx or a timeout.
+    attempts_while_busy: int = 0
     max_bytes: int = 32 * 2**20
     max_redirects: int = 5
     longest_wait_seconds: float = 15 * 60
@@ -92,6 +104,8 @@ class RequestOptions:
     wanted: Callable[[httpx.Headers], bool] = lambda _: True
     # A server's errors whose body the caller wants to read. It raises a StatusError for another try.
     read_errors: tuple[int, ...] = ()
+    # Says whether the status and headers are an archived server's, and so tell nothing of this host.
+    is_replayed: Callable[[httpx.Headers], bool] = lambda _: False
 
 
 @dataclass(frozen=True)
@@ -145,6 +159,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         self._tls = _tls_context()
         # A pool per host: one large pool is slower, and would mix up hosts that share an address.
         self._pools: OrderedDict[str, httpx.AsyncClient] = OrderedDict()
+        self._jars: WeakValueDictionary[str, CookieJar] = WeakValueDictionary()
         self._queues: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._in_flight: Counter[str] = Counter()
         self._failures_in_a_row: Counter[str] = Counter()
@@ -178,9 +193,12 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             try:
                 result = self._read(read, await self._follow(target, untrusted, options or RequestOptions()))
             except TransientError as error:
+                wait = min(2 ** (attempt - 1) * random.uniform(0.5, 1), _LONGEST_BACKOFF_SECONDS)
                 if attempt >= self._config.attempts:
-                    raise self._give_up(host, error) from error
-                await self._clock.sleep(2 ** (attempt - 1) * random.uniform(0.5, 1))
+                    if not (is_busy(error) and attempt < self._config.attempts_while_busy):
+                        raise self._give_up(host, error, attempt) from error
+                    log.info("%s is busy (%s). Trying again in %.0f seconds.", host, error, wait)
+                await self._clock.sleep(wait)
             else:
                 self._failures_in_a_row[host] = 0
                 return result
@@ -201,9 +219,9 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             self._refusal = QuotaError(f"{error}. {advice}")
         raise self._refusal
 
-    def _give_up(self, host: str, error: TransientError) -> Exception:
+    def _give_up(self, host: str, error: TransientError, attempts: int) -> Exception:
         self._failures_in_a_row[host] += 1
-        message = f"{host} failed {self._config.attempts} times: {error}"
+        message = f"{host} failed {attempts} times: {error}"
         hopeless = self._failures_in_a_row[host] >= self._config.failures_before_giving_up
         return (HostTroubleError if hopeless or isinstance(error, _ThrottledError) else FetchError)(message)
 
@@ -220,9 +238,11 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
     async def _send(self, url: httpx.URL, untrusted: bool, options: RequestOptions) -> Reply:
         host = _host(url)
         request = self._pool(host).build_request("GET", url, headers=options.headers)
+        request.extensions["trace"] = mend_heads
         if self._credential:
             self._credential.sign(request)
-        if untrusted and not self._config.allow_private_addresses:
+        is_pinned = untrusted and not self._config.allow_private_addresses
+        if is_pinned:
             request.extensions["sni_hostname"] = url.raw_host.decode()
             request.url = url.copy_with(host=await public_address(url.raw_host.decode()))
         await self._wait_turn(host)
@@ -232,9 +252,16 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             async with asyncio.timeout(seconds) as timeout:
                 response = await self._pool(host).send(request, stream=True)
                 try:
-                    self._apply_rate_limits(host, response, options.read_errors)
+                    if is_pinned:
+                        # httpx has filed the cookies under the address that it connected to.
+                        request.url = url
+                        self._pool(host).cookies.extract_cookies(response)
+                    if not options.is_replayed(response.headers):
+                        self._apply_rate_limits(host, response, options.read_errors)
                     body = b""
-                    if options.save_to:
+                    if response.has_redirect_location:
+                        body = await read_redirect_body(response, min(max_bytes, 2**20), options.raw)
+                    elif options.save_to:
                         async for _ in save_body(response, max_bytes, options.save_to):
                             timeout.reschedule(asyncio.get_running_loop().time() + seconds)
                     elif options.wanted(response.headers):
@@ -312,7 +339,7 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
             }
             self._pools[host] = httpx.AsyncClient(
                 headers=headers,
-                cookies=CookieJar(_PlainCookies()),
+                cookies=self._jar(host),
                 verify=self._tls,
                 timeout=None,
                 # A proxy that the user has set could not reach this machine's loopback.
@@ -320,6 +347,16 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
                 event_hooks={"response": [_check_redirect]},
             )
         return self._pools[host]
+
+    def _jar(self, host: str) -> CookieJar:
+        """A site's hosts share cookies. One jar for all sites would be searched whole at each request."""
+        ending = ".".join(host.split(".")[-2:])
+        return self._jars.setdefault(ending, CookieJar(_PlainCookies()))
+
+
+def is_busy(error: BaseException | None) -> bool:
+    """Whether the server is there, but could not do the work. HTTP 429 is about us instead."""
+    return isinstance(error, TooSlowError) or (isinstance(error, StatusError) and error.status != 429)
 
 
 def _web_address(text: str, base: httpx.URL | None = None) -> httpx.URL:

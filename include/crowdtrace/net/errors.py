@@ -19,6 +19,10 @@ class TransientError(FetchError):
     """A failure that another try may not meet."""
 
 
+class CompressionError(TransientError):
+    pass
+
+
 class TooSlowError(TransientError):
     pass
 

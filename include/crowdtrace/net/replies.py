@@ -3,10 +3,8 @@
 httpx would inflate a gzip bomb before we could measure it. An unreadable header counts as absent.
 """
 
-import gzip
-import io
+import asyncio
 import math
-import zlib
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
@@ -15,12 +13,14 @@ from pathlib import Path
 import httpx
 
 from crowdtrace.core.time import to_instant
+from crowdtrace.net.bodies import unpack
 from crowdtrace.net.errors import FetchError, TooLargeError, TransientError
 
 ACCEPTED_ENCODING = "gzip"
 
 # A number this large is a Unix time; a smaller one is seconds from now.
 _UNIX_TIME_FROM = 1e9
+_REDIRECT_BODY_SECONDS = 1
 
 
 async def save_body(response: httpx.Response, max_bytes: int, path: Path) -> AsyncIterator[None]:
@@ -34,28 +34,25 @@ async def save_body(response: httpx.Response, max_bytes: int, path: Path) -> Asy
 
 
 async def read_body(response: httpx.Response, max_bytes: int, raw: bool) -> bytes:
-    too_large = TooLargeError(f"the reply is larger than {max_bytes:,} bytes")
     sent = bytearray()
     async for chunk in response.aiter_raw():
         sent += chunk
         if len(sent) > max_bytes:
-            raise too_large
-    encoding = response.headers.get("content-encoding", "").strip().lower()
-    # Servers that mistake this header for another say "none", or name a character set.
-    if raw or encoding in ("", "identity", "none", "utf-8", "utf8") or not sent:
+            raise TooLargeError(f"the reply is larger than {max_bytes:,} bytes")
+    if raw:
         return bytes(sent)
-    if encoding != ACCEPTED_ENCODING:
-        raise FetchError("the reply is in an encoding that we did not ask for")
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(sent)) as inflated:
-            body = inflated.read(max_bytes + 1)
-    except EOFError as error:
-        raise TransientError("the reply was cut short") from error
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise TransientError("the reply's compression is damaged") from error
-    if len(body) > max_bytes:
-        raise too_large
+    body, ended = unpack(bytes(sent), response.headers.get("content-encoding", ""), max_bytes)
+    if not ended:
+        raise TransientError("the reply was cut short")
     return body
+
+
+async def read_redirect_body(response: httpx.Response, max_bytes: int, raw: bool) -> bytes:
+    """Empty if it cannot be read at once. A redirect holds whatever its body is."""
+    with suppress(FetchError, httpx.HTTPError, TimeoutError):
+        async with asyncio.timeout(_REDIRECT_BODY_SECONDS):
+            return await read_body(response, max_bytes, raw)
+    return b""
 
 
 def read_quota(headers: Mapping[str, str], now: float) -> tuple[int, float] | None:

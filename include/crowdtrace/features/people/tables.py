@@ -72,6 +72,7 @@ TABLES = (
         plain("damaged", "The damaged records in the whole file."),
         plain("captures", "The captures that were selected and used."),
         unshared("problem", "Why it could not be read in full. Null if it could.", Erase.TEXT),
+        unshared("progress", "Where the next run goes on with an unfinished index query.", Erase.RECORD),
         *OBSERVED,
     ),
     Table("captures", "A capture of a page, whether or not it names anyone.", _CAPTURE_KEY, "row").of(

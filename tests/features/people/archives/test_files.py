@@ -149,7 +149,7 @@ def test_every_record_of_every_form_is_used_or_counted(home, tmp_path, caplog):
     [
         ("empty.warc", b"", "it is empty"),
         ("table.csv", b"a,b\n", "it is not a WARC"),
-        ("new.warc.zst", b"\x28\xb5\x2f\xfd....", "Zstandard"),
+        ("new.warc.xz", b"\xfd7zXZ....", "packed with xz"),
         ("cut.wacz", b"PK\x03\x04....", "ZIP file that is cut short"),
     ],
 )

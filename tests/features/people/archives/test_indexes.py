@@ -1,8 +1,9 @@
 """The Wayback Machine's and Common Crawl's paging, on loopback mocks of what they document."""
 
+import gzip
 import json
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from urllib.parse import parse_qsl, urlsplit
 
 import brotlicffi
@@ -13,14 +14,17 @@ from crowdtrace.features.people.archives import index, rows
 from crowdtrace.features.people.archives.index import Index
 from crowdtrace.net.client import HttpClient
 from tests.features.people.archives.warcs import (
+    dictionary,
     digest,
     dropped,
     extract,
+    frames,
     html,
     members,
     page,
     pages_in,
     revisit,
+    skippable,
 )
 from tests.net.scripted import FakeClock, ScriptedServer, reply
 from tests.support import query
@@ -206,3 +210,149 @@ def test_the_public_indexes_by_name():
     assert replay == f"https://web.archive.org/web/{STAMP}id_/http://a.test/?b"
     with pytest.raises(CrowdtraceError, match="is no index"):
         Index.named("waybak", None)
+
+
+def replay(**headers):
+    return reply(**{"body": html(), "content_type": "text/html", "memento_datetime": MOMENT, **headers})
+
+
+def test_archived_errors_and_the_archives_own_notices_are_no_pages_and_stop_nothing(home, serve):
+    notice = html("Sorry. This URL has been excluded from the Wayback Machine. Ann Lee met Bob Hope.")
+    replies = {
+        "throttled": replay(status=429, retry_after=86400),
+        "down": replay(status=503),
+        "excluded": reply(body=gzip.compress(notice), content_type="text/html", content_encoding="gzip"),
+        "forbidden": reply(403, notice),
+        "offline": reply(body=html("Brewster Kahle and Mark Graham are sorry."), content_type="text/html"),
+        "quoting": replay(body=notice),
+    }
+
+    def answer(path, *_):
+        return replies.get(path.rpartition("/")[2]) or as_json([HEADER, *map(row, replies)])
+
+    with serve(answer) as server, pytest.raises(CrowdtraceError, match="1 capture could not be fetched"):
+        extract(home, "news.test/*", cdx=f"{server.url}/cdx/search/cdx")
+    assert (replayed(server), pages_in(home, "captures")) == (sorted(replies), ["quoting"])
+    assert server.times[-1] < 10
+    assert dropped(home) == {
+        **{"HTTP status 429": 1, "HTTP status 503": 1},
+        **{"excluded by the archive": 2, "could not be fetched": 1},
+    }
+
+
+def test_wayback_goes_on_from_its_key_after_a_kill_or_a_failure_and_its_index_keeps_its_pace(
+    home, serve, monkeypatch
+):
+    broken = {"3": reply(504)}
+
+    def answer(path, asked, _):
+        if path.startswith("/web/"):
+            return replay()
+        key = int(asked.get("resumeKey", 0))
+        listed = [HEADER, row(f"{key}a"), row(f"{key}b"), row(f"{key}c", "image/png")]
+        return broken.get(str(key)) or as_json(listed + [[], [str(key + 1)]] * (key < 4))
+
+    def run():
+        server.seen.clear()
+        extract(home, "news.test/*", cdx=f"{server.url}/cdx/search/cdx", requests_per_second=100)
+
+    def keys():
+        return "".join(
+            seen.path.partition("resumeKey=")[2] or "0" for seen in server.seen if "/cdx" in seen.path
+        )
+
+    read_text = rows.read_text
+    with serve(answer) as server:
+        monkeypatch.setattr(rows, "read_text", lambda one: 1 / 0 if one.url[-2] == "2" else read_text(one))
+        with pytest.raises(ZeroDivisionError):
+            run()
+        listed_at = [seen.at for seen in server.seen if "/cdx" in seen.path]
+        assert min(later - earlier for earlier, later in pairwise(listed_at)) >= 2.5
+        assert server.times[2] - server.times[0] < 1
+        monkeypatch.setattr(rows, "read_text", read_text)
+        with pytest.raises(CrowdtraceError, match="failed 11 times: HTTP 504"):
+            run()
+        assert keys().startswith("233")
+        assert server.times[-1] - server.times[-11] > 200
+        broken.clear()
+        run()
+        assert (keys(), len(pages_in(home))) == ("34", 10)
+        assert query(home, "SELECT records, captures, problem, progress FROM archive_files") == [
+            (15, 10, None, None)
+        ]
+        assert dropped(home) == {"neither HTML nor plain text": 5}
+        run()
+        assert (keys(), replayed(server)) == ("01234", [])
+
+
+class CommonCrawl:
+    """Crawls of two pages with one capture each, in one `.warc.zst` with a dictionary."""
+
+    def __init__(self, crawls):
+        self.crawls, self.trouble, self.asked = crawls, {}, []
+        self.file, self.rows = skippable(dictionary().dict_content), {}
+        for name in (crawl + number for crawl in crawls for number in "01"):
+            [frame] = frames([page(name)], dictionary())
+            place = {"filename": "one.warc.zst", "offset": len(self.file), "length": len(frame)}
+            self.rows[name] = {
+                "timestamp": STAMP,
+                "url": f"http://news.test/{name}",
+                "status": "200",
+                **place,
+            }
+            self.file += frame
+
+    def __call__(self, path, asked, headers):
+        if path == "/collinfo.json":
+            return as_json([{"cdx-api": f"http://{headers['Host']}/{crawl}-index"} for crawl in self.crawls])
+        if path.startswith("/data/"):
+            first, last = map(int, headers["Range"].removeprefix("bytes=").split("-"))
+            return self.trouble.get(first) or reply(206, self.file[first : last + 1])
+        name = path[1] + asked.get("page", "")
+        self.asked.append(name)
+        return self.trouble.get(name) or as_json(self.rows.get(name, {"pages": 2}))
+
+    def run(self, home, server):
+        self.asked.clear()
+        return extract(home, "news.test/*", cdx=f"{server.url}/collinfo.json", cdx_files=f"{server.url}/data")
+
+
+def test_a_crawl_a_page_or_a_capture_that_fails_is_noted_and_alone_asked_again(home, serve):
+    service = CommonCrawl("abcd")
+    service.trouble = {"a": reply(503), "b0": reply(504), service.rows["c0"]["offset"]: reply(503)}
+    with serve(service) as server:
+        causes = "a-index: .*HTTP 503.*b-index, page 1 of 2: .*HTTP 504.*1 capture could not"
+        with pytest.raises(CrowdtraceError, match=causes):
+            service.run(home, server)
+        assert pages_in(home) == ["b1", "c1", "d0", "d1"]
+        service.trouble.clear()
+        service.run(home, server)
+    assert (sorted(service.asked), pages_in(home)) == (["a", "a0", "a1", "b0", "c0"], sorted(service.rows))
+    assert query(home, "SELECT records, captures, problem, progress FROM archive_files") == [
+        (8, 8, None, None)
+    ]
+
+
+def test_crawls_that_always_fail_do_not_keep_the_next_run_from_the_others(home, serve):
+    service = CommonCrawl("abcdef")
+    service.trouble = dict.fromkeys("abcde", reply(403))
+    with serve(service) as server:
+        with pytest.raises(CrowdtraceError, match="5 crawls in a row failed"):
+            service.run(home, server)
+        assert service.asked == list("abcde")
+        with pytest.raises(CrowdtraceError, match="e-index: the index answered HTTP 403"):
+            service.run(home, server)
+    assert pages_in(home) == ["f0", "f1"]
+
+
+def test_a_host_that_turns_us_away_is_left_and_a_cursor_that_no_longer_fits_is_forgotten(home, serve):
+    service = CommonCrawl("ab")
+    with serve(service) as server:
+        for status, asked in ((429, {"a", "a0", "a1"}), (400, {"b", "b0", "b1", "a1"})):
+            service.trouble = {"a1": reply(status)}
+            with pytest.raises(CrowdtraceError, match=f"HTTP {status}"):
+                service.run(home, server)
+            assert set(service.asked) == asked
+        service.trouble.clear()
+        service.run(home, server)
+    assert (service.asked, pages_in(home)) == (["a", "a0", "a1"], sorted(service.rows))

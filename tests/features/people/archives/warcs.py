@@ -4,6 +4,9 @@ import base64
 import gzip
 import hashlib
 import uuid
+from functools import cache
+
+from backports import zstd
 
 from crowdtrace.features.people import ArchiveOptions
 from crowdtrace.features.people.stages import EXTRACT
@@ -63,6 +66,21 @@ def digest(body):
 
 def members(records, level=6):
     return [gzip.compress(one, level, mtime=0) for one in records]
+
+
+@cache
+def dictionary():
+    return zstd.train_dict([page(str(number)) for number in range(200)], 2000)
+
+
+def frames(records, zstd_dict=None):
+    options = {zstd.CompressionParameter.checksum_flag: 1}
+    return [zstd.compress(one, options=options, zstd_dict=zstd_dict) for one in records]
+
+
+def skippable(content, magic=0x184D2A5D):
+    """By default, a dictionary frame."""
+    return magic.to_bytes(4, "little") + len(content).to_bytes(4, "little") + content
 
 
 def write(file, records):

@@ -11,6 +11,8 @@ _API = "https://api.w.org/"
 _API_HEADER = re.compile(r"""<([^<>]+)>\s*;\s*rel=["']?https://api\.w\.org/""")
 # What WordPress puts after a blog's own address.
 _OWN_FILE = re.compile(r"(?:index\.php/)?wp-json/.*|(?:index\.php)?\?rest_route=.*|xmlrpc\.php.*")
+_OUTLINE = re.compile(r"(?i)<outline[\s/>]")
+_COMMENT = re.compile(r"(?s)<!--.*?-->")
 _CONTENT = re.compile(r"wp-(?:content|includes)/.*")
 # Where a blog's address ends and that of a post, an archive or a feed begins.
 _WITHIN = re.compile(
@@ -84,11 +86,31 @@ def outlines(root: Element, url: str) -> Iterator[tuple[str, str]]:
     """The address and name of each blog in an OPML file, read as HTML since many are not well-formed XML."""
     for outline in root.iter("outline"):
         name = outline.get("text") or outline.get("title", "")
-        if href := outline.get("htmlurl") or outline.get("url"):
+        if href := _address(outline, "htmlurl", "url"):
             yield href, name
-        elif href := outline.get("xmlurl"):
+        elif href := _address(outline, "xmlurl"):
             feed = canonical(href, url)
             yield likely_start(feed) if feed else href, name
+
+
+def count_entries(root: Element, text: str) -> int:
+    """How many outlines of an OPML file are no folders. A stray quote can hide some from the parser."""
+    closed, end, rest = text.rpartition("-->")
+    written = _OUTLINE.findall(_COMMENT.sub("", closed + end) + rest)
+    return len(written) - sum(map(_is_folder, root.iter("outline")))
+
+
+def _is_folder(outline: Element) -> bool:
+    # What follows a stray quote ends up within the outline, or as attributes with odd names.
+    is_sound = not (outline.text or "").strip() and all(child.tag == "outline" for child in outline)
+    is_sound &= not any('"' in name for name in outline.attrib)
+    has_address = any(outline.get(name) for name in ("htmlurl", "url", "xmlurl"))
+    return is_sound and not has_address and (len(outline) > 0 or outline.get("type") == "category")
+
+
+def _address(outline: Element, *names: str) -> str | None:
+    """One with markup in it has lost its closing quote."""
+    return next((href for name in names if (href := outline.get(name, "").strip()) and "<" not in href), None)
 
 
 def _lists(root: Element) -> list[Element]:

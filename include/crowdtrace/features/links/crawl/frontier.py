@@ -85,6 +85,11 @@ class Frontier:
     def finish(self, url: str) -> None:
         self._db.execute("UPDATE addresses SET state = 'done' WHERE url = ?", [url])
 
+    def queue_again(self, url: str) -> None:
+        query = "SELECT id, depth, score FROM addresses WHERE url = ?"
+        number, depth, score = self._db.execute(query, [url]).fetchone()
+        self._move(url, number, depth, max(score, REDIRECTED))
+
     def hold_back(self, url: str) -> None:
         """Let the pages of this address's site wait."""
         self._db.execute(

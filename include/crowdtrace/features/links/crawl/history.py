@@ -21,7 +21,8 @@ from crowdtrace.features.links.crawl.urls import host_of, site_of
 from crowdtrace.features.links.crawl.warc import Saved, is_whole_up_to, replay, warc_files
 from crowdtrace.features.links.settings import WebCrawl
 
-_FORMAT = 2
+_FORMAT = 3
+_MOST_COOKIE_TRIES = 2
 # With other values of these, the same pages lead to another state.
 _READING = {
     *("seeds", "blogrolls", "scope", "include", "exclude", "order", "keywords"),
@@ -39,6 +40,9 @@ CREATE TABLE IF NOT EXISTS progress (settings TEXT, warc_file TEXT, length INT);
 CREATE TABLE IF NOT EXISTS seed_sites (site TEXT PRIMARY KEY);
 -- Pages that would lead further if a seed turned out to redirect to this host.
 CREATE TABLE IF NOT EXISTS fenced (host TEXT, url TEXT, PRIMARY KEY (host, url)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS cookie_redirects (url TEXT PRIMARY KEY) WITHOUT ROWID;
+-- Addresses that a loop of redirects led back to with a cookie, and the redirect that closed the loop.
+CREATE TABLE IF NOT EXISTS asked_again (url TEXT PRIMARY KEY, times INT, closed_by TEXT) WITHOUT ROWID;
 """
 
 
@@ -54,8 +58,11 @@ class History:
     def record(self, capture: Capture, saved: Saved) -> Finding:
         url, failure = capture.entry.url, capture.failure
         finding = read(capture, self._crawl)
-        if finding.redirects_to and self._leads_back(url, finding.redirects_to):
-            finding = Finding("failed", "redirect loop", redirects_to=finding.redirects_to)
+        if finding.redirects_to and capture.header("set-cookie"):
+            self.db.execute("INSERT OR IGNORE INTO cookie_redirects VALUES (?)", [url])
+        loops_to = finding.redirects_to if self._leads_back(url, finding.redirects_to) else None
+        if loops_to:
+            finding = Finding("failed", "redirect loop", redirects_to=loops_to)
         counts = not capture.entry.is_blogroll_file and (failure is None or failure.asked)
         row = (
             *(url, capture.status, finding.outcome, finding.problem, finding.detail, finding.redirects_to),
@@ -81,7 +88,39 @@ class History:
         self.asked[site_of(url)] += counts
         self.asked_in_all += counts
         self.note_progress(saved)
+        self._reopen_loop(url)
+        if loops_to and self._ask_again_with_cookie(loops_to, closed_by=url):
+            return Finding("redirect", redirects_to=loops_to)
         return finding
+
+    def _ask_again_with_cookie(self, first: str, closed_by: str) -> bool:
+        """A site may send a visitor round to the same address, only to see the cookie that it has set."""
+        loop = [first]
+        while loop[-1] != closed_by and (onward := self._redirect_of(loop[-1])):
+            loop.append(onward)
+        query = "SELECT 1 FROM cookie_redirects WHERE url = ?"
+        if not any(self.db.execute(query, [url]).fetchone() for url in loop):
+            return False
+        (times,) = self.db.execute("SELECT times FROM asked_again WHERE url = ?", [first]).fetchone() or (0,)
+        if times >= _MOST_COOKIE_TRIES:
+            return False
+        self.db.execute("INSERT OR REPLACE INTO asked_again VALUES (?, ?, ?)", [first, times + 1, closed_by])
+        # The next reply replaces this one, and the address counts once towards the limits.
+        counted = self.db.execute("UPDATE pages SET counts = 0 WHERE url = ? AND counts", [first]).rowcount
+        self.asked[site_of(first)] -= counted
+        self.asked_in_all -= counted
+        self.frontier.queue_again(first)
+        return True
+
+    def _reopen_loop(self, url: str) -> None:
+        """Once an address no longer leads round, the redirect back to it is a plain one."""
+        row = self.db.execute("SELECT closed_by FROM asked_again WHERE url = ?", [url]).fetchone()
+        if row and not self._leads_back(row[0], url):
+            self.db.execute(
+                "UPDATE pages SET outcome = 'redirect', problem = NULL "
+                "WHERE url = ? AND problem = 'redirect loop' AND redirects_to = ?",
+                [row[0], url],
+            )
 
     def note_progress(self, saved: Saved) -> None:
         self.db.execute("UPDATE progress SET warc_file = ?, length = ?", [saved.file, saved.length])

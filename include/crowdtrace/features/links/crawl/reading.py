@@ -8,7 +8,7 @@ from crowdtrace.features.links.crawl import blogs
 from crowdtrace.features.links.crawl.capture import Capture, Finding, may_be_html, media_type
 from crowdtrace.features.links.crawl.html import Element, TooTangledError, parse, pick, text_of
 from crowdtrace.features.links.crawl.scope import LONGEST_ADDRESS
-from crowdtrace.features.links.crawl.urls import absolute, canonical, origin_of
+from crowdtrace.features.links.crawl.urls import absolute, canonical, origin_of, with_query_in
 from crowdtrace.features.links.settings import WebCrawl
 from crowdtrace.net.charset import decode
 
@@ -44,16 +44,20 @@ def read(capture: Capture, crawl: WebCrawl) -> Finding:
         return Finding("failed", "HTTP error", f"HTTP {status}")
     if not (entry.is_blogroll_file or may_be_html(content_type)):
         return Finding("skipped", "not a web page", media_type(content_type))
+    text, encoding = decode(capture.body, content_type)
     try:
-        root = parse(decode(capture.body, content_type))
+        root = parse(text)
     except TooTangledError as error:
         return Finding("failed", "too tangled to read", str(error))
     if not entry.is_blogroll_file:
-        return _page(capture, root, crawl)
+        return _page(capture, root, crawl, encoding)
     if next(root.iter("opml"), None) is None:
         return Finding("skipped", "no blogroll file", "The reply is not OPML.")
     finding = Finding("blogroll file")
-    _add_links(finding, blogs.outlines(root, entry.url), entry.url)
+    outlines = list(blogs.outlines(root, entry.url))
+    _add_links(finding, outlines, entry.url)
+    if (unread := blogs.count_entries(root, text) - len(outlines)) > 0:
+        finding.dropped["OPML entry with no address that can be read"] = unread
     return finding
 
 
@@ -66,10 +70,10 @@ def _redirect(capture: Capture, location: str, base: str) -> Finding:
     return Finding("redirect", redirects_to=target)
 
 
-def _page(capture: Capture, root: Element, crawl: WebCrawl) -> Finding:
+def _page(capture: Capture, root: Element, crawl: WebCrawl, encoding: str) -> Finding:
     url = capture.entry.url
     stated = next((href for tag in root.iter("base") if (href := tag.get("href")) is not None), "")
-    base = absolute(stated, url) or url
+    base = absolute(with_query_in(encoding, stated), url) or url
     if len(base) > max(LONGEST_ADDRESS, len(url)):
         detail = f"its base address has over {LONGEST_ADDRESS:,} characters"
         return Finding("failed", "too tangled to read", detail)
@@ -84,7 +88,7 @@ def _page(capture: Capture, root: Element, crawl: WebCrawl) -> Finding:
             refresh
             and int(refresh[1]) <= _LONGEST_REFRESH_SECONDS
             and not list(meta.iterancestors("noscript"))
-            and (onward := (refresh[2] or refresh[3] or refresh[4] or "").strip())
+            and (onward := with_query_in(encoding, (refresh[2] or refresh[3] or refresh[4] or "").strip()))
             and canonical(onward, base) not in (url, None)
         ):
             return _redirect(capture, onward, base)
@@ -102,13 +106,13 @@ def _page(capture: Capture, root: Element, crawl: WebCrawl) -> Finding:
             finding.fields[name], finding.dropped["match of a field, past the limit"] = pick(root, field)
     anchors = blogs.blogroll(root, crawl.blogroll_selector) if crawl.blogrolls else root.iter(*_LINKING)
     links = (
-        (href, _words(anchor) if crawl.keywords else "")
+        (with_query_in(encoding, href), _words(anchor) if crawl.keywords else "")
         for anchor in anchors
         if (href := anchor.get("href")) is not None or (href := anchor.get("src")) is not None
     )
     _add_links(finding, links, base)
     if crawl.blogrolls:
-        _add_blog(finding, capture, root, base)
+        _add_blog(finding, capture, root, base, encoding)
     return finding
 
 
@@ -142,9 +146,10 @@ def _add_links(finding: Finding, links: Iterable[tuple[str, str]], base: str) ->
             finding.dropped["malformed link"] += 1
 
 
-def _add_blog(finding: Finding, capture: Capture, root: Element, base: str) -> None:
+def _add_blog(finding: Finding, capture: Capture, root: Element, base: str, encoding: str) -> None:
     url = capture.entry.url
-    named = [file for href in blogs.linked(root, "blogroll") if (file := canonical(href, base))]
+    hrefs = blogs.linked(root, "blogroll")
+    named = [file for href in hrefs if (file := canonical(with_query_in(encoding, href), base))]
     if not (finding.wordpress or named or finding.links):
         return
     stated = blogs.stated_start(root, url, base, capture.header("link"))

@@ -1,7 +1,7 @@
 """Canonical addresses, by the WHATWG URL standard that browsers follow, and the sites they belong to."""
 
 import re
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from ada_url import join_url
 
@@ -27,6 +27,23 @@ _TENANT = re.compile(
 )
 _DEFAULT_PAGE = re.compile(r"(?i)^([^?]*/)(?:index|default)\.(?:s?html?|php|aspx?|jsp|cfm)(?=\?|$)")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
+# The second byte of a character may be one of these, and browsers leave it as it is.
+_SAFE_IN_QUERY = "!$%&()*+,/:;=?@[\\]^`{|}"
+
+
+def with_query_in(encoding: str, href: str) -> str:
+    """A browser sends a link's query in its page's encoding, and the path in UTF-8."""
+    if href.isascii() or encoding.startswith("utf"):
+        return href
+
+    def escaped(run: re.Match[str]) -> str:
+        encoded = re.sub(rb"&#(\d+);", rb"%26%23\1%3B", run[0].encode(encoding, "xmlcharrefreplace"))
+        return quote(encoded, _SAFE_IN_QUERY)
+
+    address, hash_sign, fragment = href.partition("#")
+    place, question_mark, query = address.partition("?")
+    return place + question_mark + _BEYOND_ASCII.sub(escaped, query) + hash_sign + fragment
 
 
 def absolute(href: str, base: str = "about:blank") -> str | None:

@@ -1,202 +1,171 @@
-"""Collecting one index query: list its captures, and fetch the pages that the collection lacks."""
+"""Collecting one index query, page by page: wait for a busy index, note what fails, and go on."""
 
 import asyncio
-import json
-from dataclasses import dataclass
-from datetime import datetime
-from io import BytesIO
-from urllib.parse import quote
+import logging
+from dataclasses import replace
 
 from crowdtrace.core.errors import StopCollectingError
 from crowdtrace.core.terminal import show_progress
-from crowdtrace.core.text import counted
-from crowdtrace.core.time import to_instant
-from crowdtrace.features.people.archives.index import Index, Row, archive_client, capture_time
+from crowdtrace.core.text import counted, first_few
+from crowdtrace.features.people.archives.fetching import Fetcher
+from crowdtrace.features.people.archives.index import BadQueryError, Index, Page, index_clients, page_after
 from crowdtrace.features.people.archives.job import Input, Job
-from crowdtrace.features.people.archives.pages import (
-    NOT_TEXT,
-    Capture,
-    UnusedError,
-    http_date,
-    may_be_text,
-    moment_name,
-    sha1_digest,
-    status_reason,
-    tidy_url,
-)
-from crowdtrace.features.people.archives.records import MAX_RECORD_BYTES, Damage, read_records
-from crowdtrace.features.people.archives.rows import (
-    REPEATED,
-    RowMaker,
-    collection_entry,
-    file_entry,
-    seal,
-    set_aside,
-)
-from crowdtrace.features.people.archives.stream import GZIP_MAGIC, Place, Stream
-from crowdtrace.features.people.collections import ALREADY_STORED
-from crowdtrace.net.client import HttpClient, Reply, RequestOptions
-from crowdtrace.net.errors import FetchError, TooLargeError
+from crowdtrace.features.people.archives.progress import Listing, Progress
+from crowdtrace.features.people.archives.rows import Tally, collection_entry, file_entry, seal
+from crowdtrace.net.client import HttpClient, is_busy
+from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.batch import Batch
-from crowdtrace.pipeline.journal import Entry, Journal
+from crowdtrace.pipeline.journal import Journal
 
-_AT_ONCE = 4
-_LARGEST_LISTING_BYTES = 2**27
-_SLOW_DOWN = (429, 503)
+log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True)
-class _Listed:
-    url: str
-    captured_at: datetime
-    row: Row
+# After so many failures in a row, a listing is left for the next run, and so is the whole query.
+_MOST_FAILED_PAGES, _MOST_FAILED_LISTINGS = 3, 5
+_MOST_NAMED_FAILURES = 20
+# The problem in the journal's rows of progress. The query's last row replaces them.
+_UNDER_WAY = "it is under way"
 
 
 def collect_index(batch: Batch, job: Job) -> None:
     with Journal(batch) as journal:
+        last = None
+        for last in journal.saved("archive_files"):  # noqa: B007
+            pass
         # A kill between the last entry and the seal leaves nothing to do.
-        if not any(journal.saved("archive_files")):
-            query = _Query(batch, job, journal)
-            with show_progress(lambda: f"Fetched {counted(query.captures, 'capture')}."):
+        if not last or last["problem"] == _UNDER_WAY:
+            query = _Query(batch, job, journal, Progress.read(last["progress"] if last else job.progress))
+            with show_progress(lambda: f"Fetched {counted(query.fetcher.fetched, 'capture')}."):
                 asyncio.run(query.run())
         journal.write_rows()
     seal(batch)
 
 
 class _Query:
-    def __init__(self, batch: Batch, job: Job, journal: Journal) -> None:
+    _lister: HttpClient
+    _content_client: HttpClient
+
+    def __init__(self, batch: Batch, job: Job, journal: Journal, progress: Progress) -> None:
         assert job.collection.cdx
-        self._batch, self._job, self._journal = batch, job, journal
+        self._batch, self._job, self._journal, self._progress = batch, job, journal, progress
         self._index = Index.named(job.collection.cdx, job.collection.cdx_files)
         self._pattern = job.inputs[0].location
-        self._maker = RowMaker(job)
-        self._failures = self._known = 0
-        self._listed: set[tuple[str, object]] = set()
-        with batch.connect() as con:
-            self._stored = {moment_name(*row) for row in con.execute("FROM planned_known").fetchall()}
-        saved = [moment_name(row["url"], to_instant(row["captured_at"])) for row in journal.saved("captures")]
-        self._saved, self.captures = set(saved), len(saved)
+        self.fetcher = Fetcher(batch, job, journal, self._index)
+        self._problems: list[str] = []
+        # These count the pages that the next run will list again.
+        self._unfinished, self._unfinished_captures = Tally(), 0
 
     async def run(self) -> None:
-        batch, job = self._batch, self._job
-        self._journal.append(collection_entry(job, batch.manifest.created_at))
-        index_pace, content_pace = self._index.paces
-        overrides = {"throttled_statuses": _SLOW_DOWN if self._index.files else (429,)}
-        problem = None
-        async with (
-            archive_client(batch, job, index_pace, max_bytes=_LARGEST_LISTING_BYTES, **overrides) as lister,
-            archive_client(batch, job, content_pace, max_bytes=MAX_RECORD_BYTES, **overrides) as fetcher,
-        ):
+        self._journal.append(collection_entry(self._job, self._batch.manifest.created_at))
+        if self._progress.listings:
+            log.info("%s: going on from where the last run stopped.", self._pattern)
+        async with index_clients(self._batch, self._job, self._index) as (self._lister, self._content_client):
             try:
-                async for rows in self._index.pages(lister, self._pattern, job.window):
-                    await self._fetch_all(fetcher, [listed for row in rows if (listed := self._sift(row))])
+                await self._walk_all()
             except (FetchError, StopCollectingError) as error:
-                problem = str(error)
-        if self._failures and not problem:
-            problem = f"{counted(self._failures, 'capture')} could not be fetched"
+                self._problems.insert(0, str(error))
+        self._count_unfinished()
+        failures = self.fetcher.failures
+        # Other indexes grow, and one capture that is lost for good must not keep their new ones unlisted.
+        goes_on = bool(self._problems or (failures and self._index.is_common_crawl))
+        if failures:
+            self._problems.append(f"{counted(failures, 'capture')} could not be fetched")
+        self._save(
+            self._unfinished.unused, first_few(self._problems, most=_MOST_NAMED_FAILURES) or None, goes_on
+        )
+
+    async def _walk_all(self) -> None:
+        left = self._progress.left_of(await self._index.listings(self._lister, self._job.window))
+        silent = 0
+        for position, address in enumerate(left):
+            if silent == _MOST_FAILED_LISTINGS:
+                unasked = counted(len(left) - position, "crawl")
+                raise FetchError(f"{silent} crawls in a row failed, so the run did not ask {unasked} more")
+            silent = 0 if await self._walk(address) else silent + 1
+
+    async def _walk(self, address: str) -> bool:
+        """Take the pages that are new, and then those left unfinished. Return whether any was listed."""
+        listing = self._progress.listings.setdefault(address, Listing())
+        retries, remembered = list(listing.unfinished), {listing.cursor, *listing.unfinished} - {""}
+        used: set[str] = set()
+        failures, answered, is_stuck, is_stale = 0, False, False, False
+        while failures < _MOST_FAILED_PAGES:
+            is_new = listing.cursor is not None and not is_stuck
+            if not (is_new or retries):
+                break
+            cursor = (listing.cursor or "") if is_new else retries.pop(0)
+            try:
+                if is_new and cursor in used:
+                    is_stale = True
+                    raise FetchError("the index goes round in a circle")
+                used.add(cursor)
+                page = await self._index.page(self._lister, address, self._pattern, self._job.window, cursor)
+            except (FetchError, HostTroubleError) as error:
+                if isinstance(error, HostTroubleError) and not is_busy(error.__cause__):
+                    self._progress.note_failure(address)
+                    raise
+                self._note_failure(address, cursor, str(error))
+                failures += 1
+                is_stale |= isinstance(error, BadQueryError) and cursor in remembered
+                if not is_new:
+                    listing.unfinished.remove(cursor)
+                    listing.unfinished.append(cursor)
+                elif cursor and not self._index.is_wayback:
+                    listing.unfinished.append(cursor)
+                    listing.cursor = page_after(cursor)
+                else:
+                    # Only this page could tell which comes next.
+                    is_stuck = True
+                continue
+            failures, answered = 0, True
+            if is_new:
+                listing.unfinished.append(cursor)
+                listing.cursor = page.next_cursor
+            await self._take(address, cursor, page, is_retry=not is_new)
+        if is_stale:
+            # These cursors lead nowhere, so the next run begins the listing anew.
+            self._unfinished.add(listing.tally)
+            self._unfinished_captures += listing.captures
+            self._progress.listings[address] = Listing()
+        return answered
+
+    async def _take(self, address: str, cursor: str, page: Page, is_retry: bool) -> None:
+        failures = self.fetcher.failures
+        await self.fetcher.fetch(self._content_client, page.rows, is_retry)
+        if page.problem:
+            self._note_failure(address, cursor, page.problem)
+        if page.problem or self.fetcher.failures > failures:
+            self._count_unfinished()
+            self._save({}, _UNDER_WAY)
+            return
+        listing, (tally, captures) = self._progress.listings[address], self.fetcher.take_counts()
+        listing.unfinished.remove(cursor)
+        listing.tally.add(replace(tally, unused={}))
+        listing.captures += captures
+        self._save(tally.unused, _UNDER_WAY)
+
+    def _count_unfinished(self) -> None:
+        tally, captures = self.fetcher.take_counts()
+        self._unfinished.add(tally)
+        self._unfinished_captures += captures
+
+    def _note_failure(self, address: str, cursor: str, problem: str) -> None:
+        self._progress.note_failure(address)
+        place = [] if address == self._index.address else [address.rpartition("/")[2]]
+        if cursor and not self._index.is_wayback:
+            number, count = cursor.split("/")
+            place.append(f"page {int(number) + 1} of {count}")
+        self._problems.append(f"{', '.join(place)}: {problem}" if place else problem)
+        log.warning("%s: %s. That is left for the next run.", self._pattern, self._problems[-1])
+
+    def _save(self, unused: dict[str, int], problem: str | None, goes_on: bool = True) -> None:
+        """The query's row counts all its runs, and `unused` is what this batch has not yet reported."""
+        listings, total = self._progress.listings.values(), Tally()
+        for tally in (self._unfinished, *(listing.tally for listing in listings)):
+            total.add(tally)
+        facts = {
+            "captures": self._unfinished_captures + sum(listing.captures for listing in listings),
+            "problem": problem,
+            "progress": self._progress.as_text() if goes_on else None,
+        }
         asked = Input(location=self._index.location(self._pattern))
-        self._journal.append(
-            file_entry(job, asked, self._maker.tally, captures=self.captures + self._known, problem=problem)
-        )
-
-    def _sift(self, row: Row) -> _Listed | None:
-        """Count the row, unless its page is to be fetched."""
-        try:
-            listed = _Listed(tidy_url(str(row["url"])), capture_time(row), row)
-            if self._index.files and not (row["filename"] and int(row["offset"]) >= 0 < int(row["length"])):
-                raise ValueError
-        except (KeyError, TypeError, ValueError):
-            damage = Damage(Place(0), "its row in the index is incomplete", json.dumps(row))
-            self._keep(self._maker.rows(damage, self._index.location(self._pattern), None))
-            return None
-        name, status = moment_name(listed.url, listed.captured_at), str(row.get("status", "-"))
-        try:
-            self._maker.wants(listed.url, listed.captured_at)
-            # A revisit has no status.
-            if status not in ("200", "-"):
-                raise UnusedError(status_reason(status))
-            if not may_be_text(str(row.get("mime", ""))):
-                raise UnusedError(NOT_TEXT)
-            # A replay is asked for by URL and second alone, so rows that share those give one page.
-            key = name, row.get("digest") if self._index.files else None
-            if key in self._listed:
-                raise UnusedError(REPEATED)
-            self._listed.add(key)
-            if name in self._stored:
-                self._known += 1
-                raise UnusedError(ALREADY_STORED)
-            if name not in self._saved:
-                return listed
-        except UnusedError as unused:
-            self._maker.tally.leave(str(unused))
-        self._maker.tally.records += 1
-        return None
-
-    async def _fetch_all(self, client: HttpClient, wanted: list[_Listed]) -> None:
-        waiting = iter(wanted)
-
-        async def work() -> None:
-            for listed in waiting:
-                await self._fetch(client, listed)
-
-        # Each worker ends by itself when the host turns us away, so no reply that was paid for is lost.
-        for outcome in await asyncio.gather(*(work() for _ in range(_AT_ONCE)), return_exceptions=True):
-            if outcome:
-                raise outcome
-
-    async def _fetch(self, client: HttpClient, listed: _Listed) -> None:
-        try:
-            await (self._from_file if self._index.files else self._from_replay)(client, listed)
-        except FetchError as error:
-            too_large = isinstance(error, TooLargeError)
-            self._failures += not too_large
-            self._leave("too large to fetch" if too_large else "could not be fetched", listed, str(error))
-
-    async def _from_file(self, client: HttpClient, listed: _Listed) -> None:
-        offset, length = int(listed.row["offset"]), int(listed.row["length"])
-        url = f"{self._index.files}/{quote(str(listed.row['filename']))}"
-        options = RequestOptions(
-            {"Range": f"bytes={offset}-{offset + length - 1}", "Accept-Encoding": "identity"}, raw=True
-        )
-        reply = await client.get(url, {}, _as_it_is, options=options)
-        if reply.status != 206 or not reply.body:
-            raise FetchError(f"the server answered HTTP {reply.status} to a request for a range")
-        size = len(reply.body)
-        for item in read_records(
-            Stream(BytesIO(reply.body), size, packed=reply.body.startswith(GZIP_MAGIC)), size, size
-        ):
-            self._keep(self._maker.rows(item, url, Place(offset)))
-
-    async def _from_replay(self, client: HttpClient, listed: _Listed) -> None:
-        url = self._index.replay_url(f"{listed.captured_at:%Y%m%d%H%M%S}", listed.url)
-        reply = await client.get(url, {}, _as_it_is, options=RequestOptions(raw=True, follow_redirects=False))
-        served_at = http_date(reply.headers.get("memento-datetime", ""))
-        # An error with a date is the one that was archived. Without one, it is the archive's own.
-        if reply.status >= 400 and not served_at:
-            raise FetchError(f"the archive answered HTTP {reply.status}")
-        digest = str(listed.row.get("digest", "")).strip("-")
-        warc = {"warc-payload-digest": digest}
-        # pywb dates a revisit by the page that it repeats, so the content must show that it is the same.
-        as_asked = served_at == listed.captured_at if served_at else reply.status == 200
-        if not as_asked and sha1_digest(reply.body) != digest:
-            if listed.row.get("mime") != "warc/revisit" or reply.status != 200:
-                self._leave("the archive offered another capture instead", listed, url)
-                return
-            warc["warc-type"] = "revisit"
-        http = {name: reply.headers.get(name, "") for name in ("content-type", "content-encoding")}
-        http["last-modified"] = reply.headers.get("x-archive-orig-last-modified", "")
-        capture = Capture(listed.url, listed.captured_at, warc, str(reply.status), http, reply.body)
-        self._keep(self._maker.rows(capture, url, None))
-
-    def _leave(self, reason: str, listed: _Listed, detail: str) -> None:
-        self._maker.tally.records += 1
-        self._keep(set_aside(reason, moment_name(listed.url, listed.captured_at), detail))
-
-    def _keep(self, entry: Entry | None) -> None:
-        if entry:
-            self.captures += "captures" in entry.rows
-            self._journal.append(entry)
-
-
-def _as_it_is(reply: Reply) -> Reply:
-    return reply
+        self._journal.append(file_entry(self._job, asked, replace(total, unused=unused), **facts))

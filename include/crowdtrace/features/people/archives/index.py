@@ -8,13 +8,13 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Self
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple, Self
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.files import write_atomically
 from crowdtrace.core.time import BEGINNING, END, Window, to_instant
 from crowdtrace.features.people.archives.job import Job, is_url, refuse_password
+from crowdtrace.features.people.archives.records import MAX_RECORD_BYTES
 from crowdtrace.net.client import ClientConfig, HttpClient, Reply, RequestOptions
 from crowdtrace.net.errors import FetchError, TransientError
 from crowdtrace.pipeline.batch import Batch
@@ -35,6 +35,24 @@ _PYWB_MOST_ROWS = 100_000
 Row = dict[str, Any]
 
 _LARGEST_DOWNLOAD_BYTES = 2**36
+_LARGEST_LISTING_BYTES = 2**27
+# With waits that grow to a minute, these take about five minutes.
+_ATTEMPTS_WHILE_BUSY = 11
+_EXCLUSION = re.compile(
+    rb"(?i)AccessControlException|Blocked Site Error|been\s+excluded\s+from\s+the\s+Wayback"
+    rb"|displayed\s+due\s+to\s+robots\.txt"
+)
+
+
+class BadQueryError(FetchError):
+    """HTTP 400, which is also an index's answer to a cursor that no longer fits it."""
+
+
+class Page(NamedTuple):
+    rows: list[Row]
+    next_cursor: str | None
+    # Why the rows are not all that the page should have.
+    problem: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,11 +81,20 @@ class Index:
         return self.address.endswith(_WAYBACK_PATH)
 
     @property
+    def is_common_crawl(self) -> bool:
+        """Its listings never change."""
+        return self.address.endswith(_CRAWL_LIST) or bool(re.search(r"/CC-MAIN-[\d-]+index$", self.address))
+
+    @property
+    def is_public(self) -> bool:
+        return self.is_wayback or self.address.startswith(f"{_COMMON_CRAWL}/")
+
+    @property
     def paces(self) -> tuple[float, float]:
         """Requests per second to the index, and for content. The Wayback Machine's are 80% of its limits."""
         if self.is_wayback:
             return 0.4, 8
-        return (1, 1) if urlsplit(self.address).hostname == "index.commoncrawl.org" else (5, 5)
+        return (1, 1) if self.is_public else (5, 5)
 
     def location(self, pattern: str) -> str:
         return f"{self.address}?url={pattern}"
@@ -76,7 +103,14 @@ class Index:
         base = self.address.removesuffix(_WAYBACK_PATH) + "/web" if self.is_wayback else self.address[:-4]
         return f"{base}/{timestamp}id_/{url}"
 
-    async def pages(self, client: HttpClient, pattern: str, window: Window) -> AsyncIterator[list[Row]]:
+    async def listings(self, client: HttpClient, window: Window) -> list[str]:
+        """The addresses to ask. Common Crawl has one for each crawl."""
+        if not self.address.endswith(_CRAWL_LIST):
+            return [self.address]
+        return await client.get(self.address, {}, lambda reply: _crawls(reply, window))
+
+    async def page(self, client: HttpClient, address: str, pattern: str, window: Window, cursor: str) -> Page:
+        """The first cursor is empty. The others are the Wayback Machine's keys, or NUMBER/COUNT."""
         # No filter on the status or type is sent: it would drop revisits, and what it drops is not counted.
         query = {"url": pattern, "output": "json"}
         if window.since != BEGINNING:
@@ -84,63 +118,48 @@ class Index:
         if window.until != END:
             query["to"] = f"{window.until - timedelta.resolution:%Y%m%d%H%M%S}"
         if self.is_wayback:
-            listings = [_by_resume_key(client, self.address, query)]
-        elif self.address.endswith(_CRAWL_LIST):
-            crawls = await client.get(self.address, {}, lambda reply: _crawls(reply, window))
-            listings = [_by_number(client, address, query, self._is_elsewhere(address)) for address in crawls]
-        else:
-            listings = [_by_number(client, self.address, query, untrusted=False)]
-        for listing in listings:
-            async for rows in listing:
-                yield rows
+            query |= {"showResumeKey": "true", "limit": str(_ROWS_PER_PAGE)}
+            return await client.get(
+                address, {**query, "resumeKey": cursor} if cursor else query, _wayback_page
+            )
+        query |= {"page": cursor.partition("/")[0]} if cursor else {"showNumPages": "true"}
+        rows = await client.get(address, query, _line_rows, untrusted=self._is_elsewhere(address))
+        if cursor:
+            return Page(rows, page_after(cursor))
+        if len(rows) == 1 and isinstance(count := rows[0].get("pages"), int):
+            return Page([], page_after(f"-1/{count}"))
+        # pywb with a plain index ignores all paging, and has sent the rows at once.
+        cut = f"the index gives only {_PYWB_MOST_ROWS:,} rows; ask for fewer URLs or days at a time"
+        return Page(rows, None, cut if len(rows) == _PYWB_MOST_ROWS else None)
 
     def _is_elsewhere(self, address: str) -> bool:
-        return not address.startswith(self.address.removesuffix(_CRAWL_LIST) + "/")
+        return not f"{address}/".startswith(self.address.removesuffix(_CRAWL_LIST) + "/")
+
+
+def page_after(cursor: str) -> str | None:
+    """For an index whose pages have numbers."""
+    number, count = map(int, cursor.split("/"))
+    return f"{number + 1}/{count}" if number + 1 < count else None
+
+
+def is_exclusion(body: bytes) -> bool:
+    """Whether the archive's own reply says that it withholds a site."""
+    return bool(_EXCLUSION.search(body))
 
 
 def capture_time(row: Row) -> datetime:
     return datetime.strptime(str(row["timestamp"])[:14], "%Y%m%d%H%M%S").replace(tzinfo=UTC)
 
 
-async def _by_resume_key(client: HttpClient, address: str, query: dict[str, str]) -> AsyncIterator[list[Row]]:
-    query = {**query, "showResumeKey": "true", "limit": str(_ROWS_PER_PAGE)}
-    used = set()
-    while True:
-        rows, key = await client.get(address, query, _wayback_rows)
-        yield rows
-        if key is None:
-            return
-        if key in used:
-            raise FetchError("the index goes round in a circle")
-        used.add(key)
-        query["resumeKey"] = key
-
-
-async def _by_number(
-    client: HttpClient, address: str, query: dict[str, str], untrusted: bool
-) -> AsyncIterator[list[Row]]:
-    first = await client.get(address, {**query, "showNumPages": "true"}, _line_rows, untrusted=untrusted)
-    if len(first) == 1 and isinstance(first[0].get("pages"), int):
-        for page in range(first[0]["pages"]):
-            yield await client.get(address, {**query, "page": page}, _line_rows, untrusted=untrusted)
-        return
-    # pywb with a plain index ignores all paging, and has sent the rows at once.
-    yield first
-    if len(first) == _PYWB_MOST_ROWS:
-        raise FetchError(
-            f"the index gives only {_PYWB_MOST_ROWS:,} rows; ask for fewer URLs or days at a time"
-        )
-
-
-def _wayback_rows(reply: Reply) -> tuple[list[Row], str | None]:
+def _wayback_page(reply: Reply) -> Page:
     _check_status(reply)
     match reply.json() if reply.body.strip() else []:
         case []:
-            return [], None
+            return Page([], None)
         case [list(header), *rows, [], [str(key)]]:
-            return _named(header, rows), key
+            return Page(_named(header, rows), key)
         case [list(header), *rows]:
-            return _named(header, rows), None
+            return Page(_named(header, rows), None)
     raise FetchError("the reply is not that of a CDX index")
 
 
@@ -177,17 +196,67 @@ def _crawls(reply: Reply, window: Window) -> list[str]:
 
 
 def _check_status(reply: Reply) -> None:
-    if b"AccessControlException" in reply.body[:2000] and not reply.body.startswith((b"[", b"{")):
+    if not reply.body.startswith((b"[", b"{")) and is_exclusion(reply.body[: 2**18]):
         raise FetchError("the archive blocks this site, at its owner's wish or for its robots.txt")
     if reply.status != 200:
-        raise FetchError(f"the index answered HTTP {reply.status}")
+        raise (BadQueryError if reply.status == 400 else FetchError)(
+            f"the index answered HTTP {reply.status}"
+        )
+
+
+@dataclass(frozen=True)
+class _WaybackMeter:
+    """The Wayback Machine counts the requests to its index apart, but shuts a client out of both."""
+
+    allowance: Allowance
+    suffix: str
+
+    def admit(self, host: str, now: float, interval_seconds: float) -> float:
+        return self.allowance.admit(host + self.suffix, now, interval_seconds)
+
+    def pause(self, host: str, until: float) -> None:
+        for suffix in ("", _WAYBACK_PATH):
+            self.allowance.pause(host + suffix, until)
+
+    def note_quota(self, host: str, remaining: int, resets_at: float, now: float) -> None:
+        self.allowance.note_quota(host + self.suffix, remaining, resets_at, now)
 
 
 @asynccontextmanager
-async def archive_client(batch: Batch, job: Job, pace: float, **overrides: Any) -> AsyncIterator[HttpClient]:
+async def index_clients(batch: Batch, job: Job, index: Index) -> AsyncIterator[tuple[HttpClient, HttpClient]]:
+    """One for the index, and one for content."""
+    index_pace, content_pace = index.paces
+    if given := job.collection.requests_per_second:
+        # A pace that suits pages must not take a public index past its own, lower limit.
+        index_pace, content_pace = min(given, index_pace) if index.is_public else given, given
+    throttled = (429, 503) if index.files else (429,)
+    async with (
+        _client(
+            batch,
+            index_pace,
+            _WAYBACK_PATH if index.is_wayback else None,
+            max_bytes=_LARGEST_LISTING_BYTES,
+            throttled_statuses=throttled,
+            attempts_while_busy=_ATTEMPTS_WHILE_BUSY,
+        ) as lister,
+        _client(
+            batch,
+            content_pace,
+            "" if index.is_wayback else None,
+            max_bytes=MAX_RECORD_BYTES,
+            throttled_statuses=throttled,
+        ) as fetcher,
+    ):
+        yield lister, fetcher
+
+
+@asynccontextmanager
+async def _client(
+    batch: Batch, pace: float, wayback_suffix: str | None = None, **overrides: Any
+) -> AsyncIterator[HttpClient]:
     settings, manifest = batch.home.settings, batch.manifest
     config = ClientConfig(
-        job.collection.requests_per_second or pace,
+        pace,
         settings.contact,
         settings.allow_private_addresses,
         # An index can take long over a wide pattern.
@@ -198,14 +267,16 @@ async def archive_client(batch: Batch, job: Job, pace: float, **overrides: Any) 
     )
     with Ledger(batch.home) as ledger:
         # A source of the same name must not pay for these requests from its daily budget.
-        meter = Allowance(ledger, batch.id, f"collection:{manifest.source}", manifest.run_id)
+        allowance = Allowance(ledger, batch.id, f"collection:{manifest.source}", manifest.run_id)
+        meter = allowance if wayback_suffix is None else _WaybackMeter(allowance, wayback_suffix)
         async with HttpClient(meter, config) as client:
             yield client
 
 
 def download(batch: Batch, job: Job, url: str, file: Path) -> None:
     async def fetch(draft: Path) -> int:
-        async with archive_client(batch, job, 1, max_bytes=_LARGEST_DOWNLOAD_BYTES) as client:
+        pace = job.collection.requests_per_second or 1
+        async with _client(batch, pace, max_bytes=_LARGEST_DOWNLOAD_BYTES) as client:
             options = RequestOptions({"Accept-Encoding": "identity"}, save_to=draft)
             return await client.get(url, {}, lambda reply: reply.status, options=options)
 

@@ -36,6 +36,8 @@ class Job(BaseModel):
     window: Window
     shares_readings: bool = False
     processes: int | None = None
+    # Of an index query: how far earlier runs got, as `archive_files.progress` has it.
+    progress: str | None = None
 
     @property
     def reading_window(self) -> Window:
@@ -90,7 +92,7 @@ def find_inputs(given: str, base: Path) -> Iterator[Input]:
 def name_for(given: str) -> str:
     """A collection's name where none is given: that of its first file, folder or site."""
     text = urlsplit(given).path.rstrip("/") or given if is_url(given) else str(Path(given).resolve())
-    last = re.sub(r"(?i)(\.(warc|arc|wet|wacz|gz))+$", "", text.rstrip("/").rpartition("/")[2])
+    last = re.sub(r"(?i)(\.(warc|arc|wet|wacz|gz|zstd?))+$", "", text.rstrip("/").rpartition("/")[2])
     return safe_name(last)
 
 

@@ -7,25 +7,21 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.files import write_atomically
+from crowdtrace.features.people.archives.frames import HEADER_BYTES, dictionary_bytes, load_dictionary
 from crowdtrace.features.people.archives.records import starts_a_record
-from crowdtrace.features.people.archives.stream import GZIP_MAGIC, MOST_EXPANSION, Stream
+from crowdtrace.features.people.archives.stream import MOST_EXPANSION, Stream, ZstdStream
+from crowdtrace.net.bodies import GZIP_MAGIC, ZSTD_START
 from crowdtrace.tabular.unpack import open_member, unpacked_blocks
 
 _HEAD_BYTES = 2**13
-_ARCHIVE_NAME = re.compile(r"\.(warc|arc|wet|wacz)(\.gz)?(\.open)?$", re.IGNORECASE)
+_ARCHIVE_NAME = re.compile(r"\.(warc|arc|wet|wacz)(\.gz|\.zstd?)?(\.open)?$", re.IGNORECASE)
 _ZIP_MAGIC = b"PK\x03\x04"
-_OTHER_PACKING = {
-    b"\x28\xb5\x2f\xfd": "Zstandard",
-    b"\x5d\x2a\x4d\x18": "Zstandard",
-    b"BZh": "bzip2",
-    b"\xfd7zXZ": "xz",
-}
+_OTHER_PACKING = {b"BZh": "bzip2", b"\xfd7zXZ": "xz"}
 
 
 @dataclass(frozen=True)
@@ -41,10 +37,15 @@ class Part:
             file.seek(self.base)
             head = file.read(_HEAD_BYTES)
             # The name decides only where the beginning is damaged.
-            packed = head.startswith(GZIP_MAGIC) or (
-                self.location.endswith(".gz") and not starts_a_record(head.lstrip())
-            )
-            yield Stream(file, self.size, packed=packed, base=self.base)
+            named = "" if head.startswith(GZIP_MAGIC) or starts_a_record(head.lstrip()) else self.location
+            if ZSTD_START.match(head) or named.endswith((".zst", ".zstd")):
+                file.seek(self.base + HEADER_BYTES)
+                length = dictionary_bytes(head)
+                dictionary = load_dictionary(file.read(length), length) if length else None
+                yield ZstdStream(file, self.size, dictionary, self.base)
+            else:
+                packed = head.startswith(GZIP_MAGIC) or named.endswith(".gz")
+                yield Stream(file, self.size, packed=packed, base=self.base)
 
 
 def why_no_archive(file: Path, name: str) -> str | None:
@@ -58,11 +59,24 @@ def why_no_archive(file: Path, name: str) -> str | None:
             return f"it is packed with {packing}; unpack it first"
     if _ARCHIVE_NAME.search(name) or (head.startswith(_ZIP_MAGIC) and _holds_archives(file)):
         return None
-    inside = Stream(BytesIO(head), len(head), packed=head.startswith(GZIP_MAGIC)).peek(_HEAD_BYTES)
+    try:
+        with Part("", file, 0, file.stat().st_size).open() as stream:
+            inside = stream.peek(_HEAD_BYTES)
+    except InputError as error:
+        return str(error)
     return None if starts_a_record(inside.lstrip()) else "it is not a WARC, ARC, WET or WACZ file"
 
 
 def find_parts(file: Path, location: str, workspace: Path) -> list[Part]:
+    parts = _parts_of(file, location, workspace)
+    for part in parts:
+        # A dictionary that cannot be used is refused now, and not in each process.
+        with part.open():
+            pass
+    return parts
+
+
+def _parts_of(file: Path, location: str, workspace: Path) -> list[Part]:
     if problem := why_no_archive(file, location):
         raise InputError(problem)
     with file.open("rb") as opened:

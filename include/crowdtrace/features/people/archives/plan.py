@@ -255,7 +255,10 @@ def _stage(plan: Plan[ArchiveOptions], job: Job) -> None:
     }
     if run.day:
         parameters["day"] = run.day.since.date().isoformat()
-    job = job.model_copy(update={"collection": collection.model_copy(update={"paths": []})})
+    progress = _progress_of(home, job) if collection.cdx else None
+    job = job.model_copy(
+        update={"collection": collection.model_copy(update={"paths": []}), "progress": progress}
+    )
     with plan.new_batch(
         collection.name,
         job,
@@ -273,6 +276,18 @@ def _stage(plan: Plan[ArchiveOptions], job: Job) -> None:
                     "AND captured_at >= ? AND captured_at < ?",
                     [collection.name, job.window.since, job.window.until],
                 )
+
+
+def _progress_of(home: Home, job: Job) -> str | None:
+    index = Index.named(job.collection.cdx or "", job.collection.cdx_files)
+    row = job.file_row(Input(location=index.location(job.inputs[0].location)))
+    with reading(home) as con:
+        progress: str | None = scalar(
+            con,
+            "SELECT progress FROM archive_files WHERE collection = ? AND location = ? AND selection = ?",
+            [row["collection"], row["location"], row["selection"]],
+        )
+    return progress
 
 
 def interim_name(con: Connection, job: Job) -> str | None:

@@ -54,7 +54,12 @@ def parse_headers(block: bytes) -> tuple[str, Headers, int]:
     """Return what follows the protocol on the first line, the headers, and their length in bytes."""
     head = BytesIO(block[:MAX_HEADER_BYTES])
     parsed = _HEADERS.parse(head)
-    return parsed.statusline, {name.lower(): value for name, value in reversed(parsed.headers)}, head.tell()
+    headers = {name.lower(): value for name, value in reversed(parsed.headers)}
+    if "content-encoding" in headers:
+        # Each proxy that packs the body again may add a line of its own.
+        codings = (value for name, value in parsed.headers if name.lower() == "content-encoding")
+        headers["content-encoding"] = ", ".join(codings)
+    return parsed.statusline, headers, head.tell()
 
 
 def guess_start(stream: Stream, start: int, end: int) -> int | None:

@@ -16,13 +16,13 @@ from crowdtrace.features.people.archives.pages import (
     PageTooLargeError,
     UnusedError,
     check_is_page,
-    is_garbled,
     moment_name,
     open_record,
     read_text,
 )
 from crowdtrace.features.people.archives.records import MAX_RECORD_BYTES, Damage, Record
 from crowdtrace.features.people.archives.stream import DamagedError, Place
+from crowdtrace.features.people.archives.text import is_garbled
 from crowdtrace.features.people.checks import WITHIN_A_PAGE
 from crowdtrace.features.people.collections import OUTSIDE_THE_DATES
 from crowdtrace.features.people.names.extract import ExtractOptions, Extractor

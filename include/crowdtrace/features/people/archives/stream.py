@@ -9,9 +9,12 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import BinaryIO, NamedTuple
 
+from backports import zstd
 from zlib_ng import zlib_ng
 
-GZIP_MAGIC = b"\x1f\x8b\x08"
+from crowdtrace.features.people.archives.frames import Cursor, Frame, FrameError, past_skippable
+from crowdtrace.net.bodies import GZIP_MAGIC, ZSTD_MAGIC
+
 _READ_BYTES = 2**15
 _INFLATE_BYTES = 2**18
 _SEARCH_BYTES = 2**13
@@ -19,6 +22,8 @@ _MOST_NEWLINE_BYTES = 2**20
 # Beyond so many bytes with no record, what unpacks to this many times its size is taken for a bomb.
 _PATIENCE_BYTES = 2**25
 MOST_EXPANSION = 200
+# Gzip cannot pack much better than this. Zstandard can, so a record that is only skipped could take hours.
+_MOST_ZSTD_EXPANSION, _ZSTD_PATIENCE_BYTES = 1000, 2**28
 _NEWLINES = re.compile(rb"[\r\n]*")
 
 
@@ -28,7 +33,7 @@ class DamagedError(Exception):
 
 class Place(NamedTuple):
     offset: int
-    # How far into the gzip member at `offset`. Reading can start only where this is 0.
+    # How far into the gzip member or Zstandard frame at `offset`. Reading can start only where this is 0.
     inner: int = 0
 
     def __str__(self) -> str:
@@ -39,7 +44,7 @@ class Place(NamedTuple):
 class _State:
     unread_at: int
     member_at: int = 0
-    inflater: "zlib_ng._Decompress | None" = None
+    inflater: "zlib_ng._Decompress | Cursor | None" = None
     buffer: bytes = b""
     used: int = 0
     # What the member gave before this buffer.
@@ -48,6 +53,8 @@ class _State:
 
 class Stream:
     """Reads the `size` bytes of `file` from `base` on. Places count from `base`."""
+
+    _magic = GZIP_MAGIC
 
     def __init__(self, file: BinaryIO, size: int, *, packed: bool, base: int = 0) -> None:
         self._file, self._base, self._size = file, base, size
@@ -72,9 +79,9 @@ class Stream:
         self._now = _State(offset)
 
     def seek_member(self, offset: int, stop: int) -> None:
-        """Go to the first thing from `offset` on that looks like a gzip member."""
+        """Go to the first thing from `offset` on that looks like a member."""
         while offset < stop:
-            found = self._raw(offset, _SEARCH_BYTES + len(GZIP_MAGIC)).find(GZIP_MAGIC)
+            found = self._raw(offset, _SEARCH_BYTES + len(self._magic)).find(self._magic)
             if found >= 0:
                 return self.seek(offset + found)
             offset += _SEARCH_BYTES
@@ -164,21 +171,22 @@ class Stream:
         while now.used >= len(now.buffer):
             if not now.inflater and (now.unread_at >= self._size or (self.packed and not next_member)):
                 return False
-            raw = self._raw(now.unread_at, _READ_BYTES)
             now.inflated += len(now.buffer)
             now.buffer, now.used = b"", 0
             if self.packed:
-                self._inflate(raw)
+                self._inflate()
             else:
-                now.buffer = raw
-                now.unread_at += len(raw)
+                now.buffer = self._raw(now.unread_at, _READ_BYTES)
+                now.unread_at += len(now.buffer)
             self.bytes_read += len(now.buffer)
         return True
 
-    def _inflate(self, raw: bytes) -> None:
+    def _inflate(self) -> None:
         now = self._now
+        raw = self._raw(now.unread_at, _READ_BYTES)
         if not now.inflater:
             now.inflater, now.member_at, now.inflated = zlib_ng.decompressobj(31), now.unread_at, 0
+        assert not isinstance(now.inflater, Cursor)
         try:
             now.buffer = now.inflater.decompress(raw, _INFLATE_BYTES)
         except zlib_ng.error:  # type: ignore[misc]
@@ -198,3 +206,35 @@ class Stream:
         if len(raw) < wanted:
             raise OSError("the file became shorter while it was being read")
         return raw
+
+
+class ZstdStream(Stream):
+    """Its members are Zstandard frames."""
+
+    _magic = ZSTD_MAGIC
+
+    def __init__(self, file: BinaryIO, size: int, dictionary: zstd.ZstdDict | None, base: int = 0) -> None:
+        super().__init__(file, size, packed=True, base=base)
+        self._dictionary = dictionary
+        self._packed_bytes_read = 0
+        self.seek(0)
+
+    def seek(self, offset: int) -> None:
+        super().seek(past_skippable(self._raw, offset, self._size))
+
+    def _inflate(self) -> None:
+        now = self._now
+        if not isinstance(now.inflater, Cursor):
+            now.inflater = Cursor(Frame(self._raw, now.unread_at, self._dictionary))
+            now.member_at, now.inflated = now.unread_at, 0
+        if self.bytes_read > max(_ZSTD_PATIENCE_BYTES, _MOST_ZSTD_EXPANSION * self._packed_bytes_read):
+            raise DamagedError(f"the file unpacks to over {_MOST_ZSTD_EXPANSION:,} times its size")
+        try:
+            now.buffer, read_to, is_last = now.inflater.frame.chunk(now.inflater.number)
+        except FrameError as error:
+            raise DamagedError(str(error)) from None
+        self._packed_bytes_read += read_to - now.unread_at
+        now.inflater.number += 1
+        now.unread_at = read_to
+        if is_last:
+            now.inflater, now.unread_at = None, past_skippable(self._raw, read_to, self._size)
