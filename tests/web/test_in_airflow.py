@@ -161,16 +161,19 @@ def test_a_reload_keeps_the_view(page, airflow):
     frame = log_in(page, airflow)
     page.goto("/plugin/crowdtrace-deletions")
     frame.get_by_role("link", name="Gaps", exact=True).click()
+    expect(frame.locator("#gaps")).to_be_visible()
     frame.get_by_label("Last day").fill("2026-03-01")
     frame.get_by_role("button", name="Apply").click()
-    expect(page).to_have_url(re.compile("#/deletions/gaps.*last_day=2026-03-01"))
+    expect(page).to_have_url(re.compile("/deletions/gaps.*last_day=2026-03-01"))
     page.reload()
     expect(frame.locator("#gaps")).to_be_visible()
     expect(frame.get_by_label("Last day")).to_have_value("2026-03-01")
-    page.locator('a[href$="/plugin/crowdtrace-posts"]').click()
-    expect(frame.locator("h1")).to_have_text("Posts")
-    page.goto("/plugin/crowdtrace-trending#/../api/v2/version")
-    expect(frame.locator("h1")).to_have_text("Trending")
+    # This view changes without loading a page.
+    page.locator('a[href$="/plugin/crowdtrace-people"]').click()
+    frame.locator("#edges button").click()
+    expect(page).to_have_url(re.compile("edge=Ann"))
+    page.reload()
+    expect(frame.locator("#evidence article p")).to_have_text(MARKUP)
 
 
 def test_collected_markup_shows_as_text_and_runs_nothing(page, airflow):
@@ -204,7 +207,7 @@ def test_markup_in_deletions_and_trends_shows_as_text_too(page, airflow):
     expect(frame.locator("#accounts")).to_contain_text(LABEL)
     expect(frame.locator("#per-day .shapelayer path")).to_have_count(3)
     frame.get_by_role("link", name="Archive").click()
-    frame.get_by_label("Search").fill(MARKUP)
+    frame.get_by_role("searchbox").fill(MARKUP)
     frame.get_by_role("button", name="Apply").click()
     expect(frame.get_by_role("link", name="Clear")).to_be_visible()
     shows_markup("#archive")
@@ -245,6 +248,10 @@ def test_a_run_and_its_tasks_have_a_tab_with_their_batches(page, airflow, home):
         page.goto(f"/dags/metadata_harvest/runs/{RUN_ID}{below}")
         page.locator('a[href*="/plugin/crowdtrace-"][href$="-report"]').click()
         expect(frame.locator("#batches td a")).to_have_text(["Import of this run"])
+    frame.locator("#batches td a").click()
+    expect(page).to_have_url(re.compile("#/quality/import-"))
+    page.reload()
+    expect(frame.locator("#outcome")).to_contain_text("This batch is held")
 
 
 def test_the_people_page_fetches_and_downloads_within_the_frame(page, airflow):

@@ -17,30 +17,28 @@
   followTheme();
   system.addEventListener("change", followTheme);
 
-  // Airflow opens each entry at its first page, so the view waits after the # of Airflow's own address.
-  const keepView = () => {
+  // Airflow puts the view of a side-bar page into its own address, but looks at it only when the frame loads.
+  const tellAirflow = () => frameElement.dispatchEvent(new Event("load"));
+
+  // A run's tab always opens at its first page, so its view waits after the # of Airflow's address.
+  const keepViewOfTab = () => {
     const { location: outer, history: outerHistory } = window.parent;
     const base = new URL(root.dataset.root, location.href).href;
-    const isNewlyOpened = frameElement.dataset.openedAt !== outer.pathname;
-    frameElement.dataset.openedAt = outer.pathname;
-    // Whatever a link has put there, only our own pages may open.
     const kept = new URL(base + outer.hash.slice(2)).href;
-    if (isNewlyOpened && outer.hash.startsWith("#/") && kept.startsWith(base) && kept !== location.href) {
+    if (frameElement.dataset.openedAt === outer.pathname) {
+      outerHistory.replaceState(outerHistory.state, "", `${outer.pathname}${outer.search}#/${location.href.slice(base.length)}`);
+    } else if (outer.hash.startsWith("#/") && kept.startsWith(base)) {
+      // Whatever a link has put there, only our own pages may open.
       location.replace(kept);
-      return;
     }
-    const note = () => {
-      if (frameElement.dataset.openedAt !== outer.pathname || !("canReload" in root.dataset)) return;
-      const address = `${outer.pathname}${outer.search}#/${location.href.slice(base.length)}`;
-      outerHistory.replaceState(outerHistory.state, "", address);
-    };
-    if (!isNewlyOpened) note();
-    addEventListener("pageshow", ({ persisted }) => persisted && note());
-    for (const event of ["hashchange", "viewchange"]) addEventListener(event, note);
+    frameElement.dataset.openedAt = outer.pathname;
   };
 
   if (airflow) {
-    keepView();
+    // The address that a form was posted to cannot be opened again.
+    if (!("canReload" in root.dataset) && document.referrer) history.replaceState(null, "", document.referrer);
+    if (/\/runs\/.*\/plugin\/[^/]+$/.test(parent.location.pathname)) keepViewOfTab();
+    else for (const event of ["hashchange", "viewchange"]) addEventListener(event, tellAirflow);
     root.classList.add("framed");
     new MutationObserver(followTheme).observe(airflow, { attributeFilter: ["class"] });
 

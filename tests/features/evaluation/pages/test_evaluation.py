@@ -207,8 +207,8 @@ def test_with_no_data_it_says_what_is_missing(client, home):
 @pytest.mark.parametrize(
     ("address", "status", "message"),
     [
-        ("?night=soon", 400, "night: Input should be a valid date"),
-        ("?target=33", 400, "target: Input should be '50'"),
+        ("?night=soon", 400, "Night (UTC) Input should be a valid date"),
+        ("?target=33", 400, "Goal to reach Input should be '50'"),
         (f"?page={10**30}&night=9999-12-31", 200, "page4"),
         ("/figure?number=5&of=x", 400, "number: Input should be less than or equal to 4"),
         ("/figure?number=3&of=test/page0", 404, "no figure 3 of 'test/page0'"),

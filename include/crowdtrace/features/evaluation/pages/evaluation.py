@@ -5,7 +5,7 @@ from base64 import b64encode
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from pydantic import Field, PositiveInt
 
 from crowdtrace.core.home import Home
@@ -59,7 +59,7 @@ class TableView(OfNight):
 
 
 @router.get("")
-def page(request: Request, home: CurrentHome, view: Annotated[View, Query()]) -> Response:
+def page(request: Request, home: CurrentHome, view: Annotated[View, Depends(View.from_form)]) -> Response:
     return render(request, "evaluation.html", **_read(home, view, _ACCOUNTS_PER_PAGE))
 
 
