@@ -301,3 +301,9 @@ def test_an_oversized_or_broken_form_is_refused(client, home):
     headers["Content-Type"] = "multipart/form-data; boundary=b"
     assert client.post("sources/edit", content=b"--x\r\nnonsense", headers=headers).status_code == 400
     assert files_of(home) == {}
+
+
+def test_the_notes_beside_topics_do_not_become_topics(client, home):
+    page = add_source(client, files={"topics_upload": ("list.csv", "#ferry;boats\n#bridge;cars\n")})
+    assert "list.csv has several columns" in problems(page)["topics_upload"]
+    assert files_of(home) == {}

@@ -89,3 +89,9 @@ def test_a_bad_value_starts_nothing(client, airflow, page, button, typed, field,
     refused = press(client, page, button, **typed)
     assert message in problems(refused)[field]
     assert (refused.status_code, airflow.asked, airflow.backfills) == (400, [], [])
+
+
+def test_a_source_of_topics_alone_has_no_problem(client, sandbox):
+    page = add_source(client, platform="mastodon", base_url=sandbox.url, accounts="", topics="#ferry")
+    assert "Problem" not in text(tested := press(client, page, "test"))
+    assert "the watch collects its 1 topic" in text(tested)

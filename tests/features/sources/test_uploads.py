@@ -1,6 +1,9 @@
 """Uploads: the preview, its corrections, and the import."""
 
 import gzip
+import os
+import subprocess
+import sys
 from datetime import timedelta
 from http.client import HTTPConnection
 
@@ -8,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crowdtrace.core.deployment import STAGING
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.files import safe_file_name
 from crowdtrace.core.time import utc_now
@@ -15,6 +19,7 @@ from crowdtrace.features.imports import UploadOptions, find_upload, list_uploads
 from crowdtrace.maintenance.clearing import clear_batches
 from crowdtrace.maintenance.erase_preview import out_of_reach
 from crowdtrace.store.erasure_register import Person, Register
+from tests.faults.dag_runs import DAGS
 from tests.features.people.archives import warcs
 from tests.features.sources.forms import press, problems, values
 from tests.support import query
@@ -42,6 +47,8 @@ def runs(client, page):
 
 def test_a_mapping_is_corrected_and_only_what_was_previewed_is_imported(client, home, airflow):
     page = upload(client, "posts", ("Umfrage.csv.gz", gzip.compress(POSTS.encode("cp1252"))))
+    assert "Name the file's “Encoding”" in text(page)
+    page = press(client, page, "preview", encoding="cp1252")
     assert "Umfrage.csv.gz has no filled column that is known as post_id. Name it with “post_id”" in text(
         page
     )
@@ -185,3 +192,13 @@ def test_any_name_becomes_that_of_a_visible_file(name):
         True,
     )
     assert safe_file_name(safe) == safe
+
+
+@pytest.mark.slow
+def test_with_workers_an_upload_is_read_where_the_home_is(tmp_path):
+    # In a process of its own, since loading a DAG sets Airflow up.
+    script = f"import runpy; dag = runpy.run_path({str(DAGS / 'file_import.py')!r})['file_import']()\n"
+    script += "print([task.task_id for task in dag.tasks if task.queue != 'crowdtrace-store'])"
+    environment = {**os.environ, STAGING: str(tmp_path), "AIRFLOW_HOME": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert printed.splitlines()[-1] == "['import.audit']"

@@ -43,8 +43,15 @@ def _diagnose_source(home: Home, source: Source) -> Iterator[Finding]:
             accounts.append(CONNECTORS[source.platform].parse_account(given))
         except InputError as error:
             yield "problem", f"{source.name}: {error}."
+    if source.topics and not source.paused:
+        topics = counted(len(source.topics), "topic")
+        if source.watch:
+            yield "note", f"{source.name}: the watch collects its {topics}, which this does not try."
+        else:
+            yield "note", f"{source.name}: only the watch collects its {topics}, and `watch` is off."
     if not (accounts or named.lists):
-        yield "problem", f"{source.name} names no usable account."
+        if not source.topics:
+            yield "problem", f"{source.name} names no usable account."
         return
     findings: list[Finding] = []
     asyncio.run(_try_source(home, source, accounts, named.lists, findings))

@@ -35,7 +35,7 @@ _TITLES = {
 _RESULTS = {
     **dict.fromkeys(("harvest", "crawl", "import"), ("posts", "source")),
     **dict.fromkeys(("graph", "network"), ("links", "graph")),
-    "watch": ("deletions", "source"),
+    **dict.fromkeys(("watch", "stream"), ("deletions", "source")),
     "extract": ("people", "collection"),
 }
 
