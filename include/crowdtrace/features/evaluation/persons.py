@@ -7,7 +7,7 @@ neighbouring, different names with at most three words between them, and is righ
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence, Set
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -21,11 +21,16 @@ from crowdtrace.features.evaluation.persons_labels import Labelled, read_labelle
 from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.features.evaluation.study import Findings, Night
 from crowdtrace.features.people import (
+    MADE_BY_OLDER_FINDER,
     ExtractOptions,
     Extractor,
     PeopleSettings,
     Span,
-    read_name_list,
+    extraction_options,
+    identify,
+    language_name,
+    measured_figures,
+    read_languages,
     split_sentences,
 )
 from crowdtrace.pipeline.batch import Batch
@@ -34,6 +39,7 @@ from crowdtrace.store.sql import Connection, records
 Pair = tuple[Span, Span]
 
 _TAIL = re.compile(r"(\s*['’]s?|\.)$")
+_FEWEST_NAMES = 20
 
 
 class Score(NamedTuple):
@@ -117,6 +123,21 @@ def plan(con: Connection, batch: Batch, night: Night) -> None:
         "options": _options(home, settings.persons_collection).model_dump_json(),
     }
     pl.DataFrame([job]).write_parquet(batch.plan_file("job"))
+    _plan_languages(con, batch)
+
+
+def _plan_languages(con: Connection, batch: Batch) -> None:
+    """A collection of the older finder has one row, with no language."""
+    rows: list[tuple[str, str | None, int, str | None, bool]] = []
+    for (name,) in con.execute("SELECT name FROM collections ORDER BY name").fetchall():
+        languages = read_languages(con, name)
+        rows += [(name, None, 0, None, False)] * languages.is_older
+        rows += [(name, row.code, row.captures, row.read_by, bool(row.figures)) for row in languages.rows]
+    text = pl.String()
+    schema = pl.Schema(
+        {"name": text, "language": text, "captures": pl.Int64(), "read_by": text, "is_measured": pl.Boolean()}
+    )
+    pl.DataFrame(rows, schema, orient="row").write_parquet(batch.plan_file("languages"))
 
 
 def collect(con: Connection, findings: Findings) -> str:
@@ -140,13 +161,7 @@ def collect(con: Connection, findings: Findings) -> str:
                 subject,
             )
             continue
-        for ratio, of in (("precision", found.claimed), ("recall", found.true)):
-            findings.share(subject, f"{unit}_{ratio}", found.right, of, basis=basis, simulated=False)
-        findings.metric(subject, f"{unit}_f1", found.f1, basis=basis, simulated=False)
-        sentences.append(
-            f"Of {counted(found.true, unit)}, {found.right:,} were found, along with "
-            f"{counted(found.claimed - found.right, 'false one')} (F1 {found.f1:.2f})."
-        )
+        sentences.append(_record(findings, subject, unit, found, basis))
     if parted := sum(_parted(row.text, theirs) for row, theirs in zip(rows, true_pairs, strict=True)):
         findings.missing(
             f"A sentence seems to end between the names of {counted(parted, 'labelled pair')}. Extraction "
@@ -159,7 +174,66 @@ def collect(con: Connection, findings: Findings) -> str:
             "archives. Label some of your own texts, and name the file in `evaluation: persons_file`.",
             subject,
         )
-    return " ".join(sentences)
+    paragraphs = [" ".join(sentences), *_by_language(findings, rows, extractor, subject, basis)]
+    # A batch that an earlier release planned has no such file.
+    if findings.batch.plan_file("languages").exists():
+        paragraphs += _of_collections(con, findings)
+    return "\n".join(paragraphs)
+
+
+def _record(findings: Findings, subject: str, unit: str, found: Score, basis: str) -> str:
+    for ratio, of in (("precision", found.claimed), ("recall", found.true)):
+        findings.share(subject, f"{unit}_{ratio}", found.right, of, basis=basis, simulated=False)
+    findings.metric(subject, f"{unit}_f1", found.f1, basis=basis, simulated=False)
+    return (
+        f"Of {counted(found.true, unit)}, {found.right:,} were found, along with "
+        f"{counted(found.claimed - found.right, 'false one')} (F1 {found.f1:.2f})."
+    )
+
+
+def _by_language(
+    findings: Findings, rows: list[Labelled], extractor: Extractor, subject: str, basis: str
+) -> Iterator[str]:
+    """Scores for each language, if the labelled texts are in several."""
+    identified = {doc: identify("\n".join(texts).splitlines()) for doc, texts in _documents(rows).items()}
+    groups: defaultdict[str, list[Labelled]] = defaultdict(list)
+    for row in rows:
+        groups[identified[row.doc].read_as or identified[row.doc].language].append(row)
+    # A few short texts are often taken for another language.
+    large = {code: own for code, own in groups.items() if sum(len(r.persons) for r in own) >= _FEWEST_NAMES}
+    for code, own in sorted(large.items()) if len(large) > 1 else ():
+        found = score(found_names(own, extractor), (names(row.text, row.persons) for row in own))
+        language = language_name(code)
+        yield f"In {language}: {_record(findings, f'{subject}, in {language}', 'name', found, basis)}"
+
+
+def _of_collections(con: Connection, findings: Findings) -> Iterator[str]:
+    """The figures that ship with the default finder, for the languages in which it read the collections."""
+    for code, captures in con.execute(
+        "SELECT language, sum(captures) FROM planned_languages WHERE is_measured GROUP BY 1 ORDER BY 2 "
+        "DESC, 1"
+    ).fetchall():
+        figures, language = measured_figures()[code], language_name(code)
+        found = Score(figures.right, figures.claimed, figures.true)
+        said = _record(findings, f"{language}, on {figures.texts}", "name", found, figures.basis)
+        yield (
+            f"Your collections have {counted(captures, 'capture')} in {language}. When the finder was made, "
+            "it "
+            f"was scored on {figures.texts}, {figures.basis}. {said}"
+        )
+    for row in records(
+        con, "FROM planned_languages WHERE NOT is_measured AND language IS DISTINCT FROM 'und'"
+    ):
+        if row["language"] is None:
+            findings.missing(f"{row['name']} {MADE_BY_OLDER_FINDER}. Make it anew with --replace.")
+            continue
+        pages = f"{counted(row['captures'], 'capture')} of {row['name']} in {language_name(row['language'])}"
+        findings.missing(
+            f"There is no figure for {pages}, read by {row['read_by']}. Label some such texts, and set "
+            "`persons_file` and `persons_collection`."
+            if row["read_by"]
+            else f"No names were sought in {pages}. That language needs your own list of names or model."
+        )
 
 
 def _parted(text: str, labelled: set[Pair]) -> int:
@@ -174,6 +248,4 @@ def _options(home: Home, name: str | None) -> ExtractOptions:
     if not (collection := settings.named(name)):
         known = ", ".join(each.name for each in settings.collections) or "none"
         raise InputError(f"`persons_collection` is {name!r}. Collections in {home.settings_file}: {known}.")
-    file = collection.names_file
-    listed = read_name_list(home.path / Path(file).expanduser()) if file else ()
-    return ExtractOptions(accurate=collection.accurate, names=listed, names_only=collection.names_only)
+    return extraction_options(home, collection)

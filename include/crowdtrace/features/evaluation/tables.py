@@ -257,5 +257,10 @@ EVALUATE_PLAN = {
     "scores": (RANKINGS["ranking"], NODE),
     "correlations": CORRELATIONS,
     "texts": (plain("doc", "The labelled document's name."), unshared("text", "Its text.", Erase.TEXT)),
+    "languages": (
+        unshared("name", "The collection's name.", Erase.KEEP),
+        plain("language", "A language of its captures."),
+        plain("read_by", "What found the names in that language."),
+    ),
     "job": (_SUBJECT, _BASIS, unshared("options", "The extraction settings, as JSON.", Erase.KEEP)),
 }

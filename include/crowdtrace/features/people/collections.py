@@ -9,6 +9,7 @@ from filelock import Timeout
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.text import counted
+from crowdtrace.features.people.languages import OLDER_FINDER, read_languages
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.store.connection import reading, writing
 from crowdtrace.store.sql import Connection, path_literal, records, scalar
@@ -20,10 +21,11 @@ ALREADY_STORED = "already in the collection"
 # The plan file in which a backfill's day gives, per file, the counts that every other day has too.
 WHOLE_FILE_COUNTS = "whole_file_counts"
 
-_COLLECTIONS = """
+_COLLECTIONS = f"""
 SELECT name, simulated, coalesce(files, 0) AS files, coalesce(captures, 0) AS captures,
     coalesce(co_mentions, 0) AS co_mentions, first_capture, last_capture,
-    coalesce(revisits_without_page, 0) AS revisits_without_page
+    coalesce(revisits_without_page, 0) AS revisits_without_page,
+    coalesce(settings->>'finder', '{OLDER_FINDER}') AS finder
 FROM collections
 LEFT JOIN (SELECT collection AS name, count(DISTINCT location) AS files FROM archive_files GROUP BY 1)
     USING (name)
@@ -87,6 +89,14 @@ def count_revisits(con: Connection, batch: Batch) -> None:
             name,
         )
     con.execute("DROP TABLE found")
+    con.execute(
+        """UPDATE captures SET language = page.language
+        FROM internal.revisited r
+        JOIN captures page ON page.collection = r.collection AND page.capture_id = r.original_id
+        WHERE r.collection = $name AND captures.collection = $name AND captures.capture_id = r.capture_id
+            AND captures.language IS NULL AND page.language IS NOT NULL""",
+        name,
+    )
 
 
 def drop_collection(home: Home, name: str, keep_mends: bool = False) -> str:
@@ -187,6 +197,7 @@ def summarise(home: Home, notes: dict[str, Any]) -> Iterator[str]:
                 "FROM archive_files WHERE collection = ? AND location IN (SELECT unnest(?::VARCHAR[]))",
                 [name, locations],
             )
+            languages = read_languages(con, name)
         row = stored[name]
         pairs, captures = counted(row["co_mentions"], "co-mention"), counted(row["captures"], "capture")
         said = f"{name} holds {pairs} from {captures}."
@@ -194,6 +205,7 @@ def summarise(home: Home, notes: dict[str, Any]) -> Iterator[str]:
             said += f" The captures in these archives span {span['first']} to {span['last']}."
         else:
             said += " No captures were found in these archives."
+        said += languages.in_words()
         if waiting := row["revisits_without_page"]:
             said += f" Not counted until the page that it repeats is read: {counted(waiting, 'revisit')}."
         if others := noted["left_out"]:

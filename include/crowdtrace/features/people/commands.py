@@ -4,7 +4,7 @@ import gzip
 import json
 import re
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +13,10 @@ import click
 
 from crowdtrace.cli.toolkit import FORMATS, current_home, echo_lines, flags, print_rows
 from crowdtrace.core.errors import InputError
+from crowdtrace.core.text import counted
 from crowdtrace.features.people.graph_commands import bursts, mends
 from crowdtrace.features.people.options import ArchiveOptions
-from crowdtrace.features.people.settings import PeopleSettings
+from crowdtrace.features.people.settings import ACCURATE_HELP, MODEL_HELP, PeopleSettings
 from crowdtrace.tabular.unpack import unpacked_blocks
 
 _EXPECTED = 'Each line must be a JSON object such as {"text": "Ann Lee spoke."}'
@@ -67,6 +68,7 @@ def extract(paths: tuple[str, ...], **given: Any) -> None:
     Without arguments, it reads the collections of crowdtrace.yaml.
     """
     from crowdtrace.features.people.archives.job import is_url
+    from crowdtrace.features.people.names.transformer import locate_model
     from crowdtrace.features.people.stages import STAGES
     from crowdtrace.pipeline.runner import run_command
 
@@ -81,6 +83,8 @@ def extract(paths: tuple[str, ...], **given: Any) -> None:
     ]
     if given["names_file"]:
         given["names_file"] = str(Path(given["names_file"]).expanduser().resolve())
+    if given["model"]:
+        given["model"] = locate_model(given["model"], Path.cwd())
     echo_lines(run_command(home, STAGES, ArchiveOptions(paths=places, **given)))
 
 
@@ -120,29 +124,28 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("file", type=_FILE, metavar="FILE.jsonl")
-@click.option("--accurate", is_flag=True, help="Use a transformer. Slow, and needs the `accurate` extra.")
-@click.option(
-    "--model",
-    metavar="NAME_OR_FOLDER",
-    help="The transformer to use; implies --accurate. [default: dslim/bert-base-NER]",
-)
+@click.option("--accurate", is_flag=True, help=f"{ACCURATE_HELP} It needs the `accurate` extra.")
+@click.option("--model", metavar="NAME_OR_FOLDER", help=MODEL_HELP)
 @click.option("--names", type=_FILE, metavar="FILE", help="Also find these names: one a line, or a CSV file.")
-@click.option("--names-only", is_flag=True, help="Find only those, as suits text that is not English.")
+@click.option("--names-only", is_flag=True, help="Find only those.")
 def persons(file: Path, accurate: bool, model: str | None, names: Path | None, names_only: bool) -> None:
     """For each line {"text": ...}, print {"persons": [[start, end], ...]}.
 
     Positions count characters from 0, and the end is exclusive. Lines with the same "doc" are one document.
+    English, German, Spanish, French, Portuguese and Chinese are told apart and read. Other languages need
+    --names or --model.
     """
     from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
+    from crowdtrace.features.people.names.identify import identify, language_name
     from crowdtrace.features.people.names.name_list import read_name_list
-    from crowdtrace.features.people.names.transformer import DEFAULT_MODEL
+    from crowdtrace.features.people.names.transformer import locate_model
 
     if names_only and not names:
         raise click.UsageError("--names-only needs --names FILE.")
     extractor = Extractor(
         ExtractOptions(
-            accurate=accurate or bool(model),
-            model=model or DEFAULT_MODEL,
+            accurate=accurate,
+            model=locate_model(model, Path.cwd()) if model else None,
             names=tuple(read_name_list(names)) if names else (),
             names_only=names_only,
         )
@@ -151,6 +154,12 @@ def persons(file: Path, accurate: bool, model: str | None, names: Path | None, n
     parts: defaultdict[str | int, list[str]] = defaultdict(list)
     for document, text in texts:
         parts[document].append(text)
+    if not (model or names_only):
+        languages = (identify("\n".join(each).splitlines()) for each in parts.values())
+        unread = Counter(language for language, read_as in languages if read_as is None)
+        for language, documents in unread.most_common():
+            what = f"{counted(documents, 'document')} in {language_name(language)}"
+            click.echo(f"{'Only listed' if names else 'No'} names were sought in {what}.", err=True)
     found = cache(lambda document: iter(extractor.find_persons(parts[document])))
     for document, _ in texts:
         click.echo(json.dumps({"persons": next(found(document))}))

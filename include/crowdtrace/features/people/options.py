@@ -8,6 +8,7 @@ from crowdtrace.core.options import Lines, Options, Shown
 from crowdtrace.core.setting_types import SourceName, UrlFilter
 from crowdtrace.core.settings import Period
 from crowdtrace.core.time import Instant
+from crowdtrace.features.people.settings import ACCURATE_HELP, MODEL_HELP
 
 _FLAG_ONLY = Shown(in_form=False)
 
@@ -42,11 +43,10 @@ class ArchiveOptions(Period, Options):
     names_file: Annotated[str | None, Shown("--names", "FILE")] = Field(
         None, title="List of names", description="The path of your own list, with one name to a line."
     )
-    names_only: Annotated[bool, _FLAG_ONLY] = Field(
-        False, description="Find only the listed names, as suits other languages."
-    )
-    accurate: bool = Field(
-        False, title="Accurate", description="Check names with a transformer, which is much slower."
+    names_only: Annotated[bool, _FLAG_ONLY] = Field(False, description="Find only the listed names.")
+    accurate: bool = Field(False, title="Accurate", description=ACCURATE_HELP)
+    model: Annotated[str | None, Shown(metavar="NAME_OR_FOLDER", in_form=False)] = Field(
+        None, description=MODEL_HELP
     )
     max_pattern_words: Annotated[int, _FLAG_ONLY] = Field(3, description="The most words between two names.")
     whole_sentence: bool = Field(

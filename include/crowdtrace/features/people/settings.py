@@ -8,6 +8,12 @@ from crowdtrace.core.setting_types import ServerUrl, SourceName, Strict, UrlFilt
 from crowdtrace.core.settings import Period
 from crowdtrace.core.time import Instant
 
+ACCURATE_HELP = (
+    "Read English with a transformer. The default finder is recommended: the transformer is far slower, "
+    "somewhat better on world news, and worse on other text."
+)
+MODEL_HELP = "Your own transformer, which then reads every language: a Hugging Face name or a folder."
+
 
 class Collection(Period):
     name: SourceName = Field(description="How runs, tables and pages refer to this collection.")
@@ -26,11 +32,12 @@ class Collection(Period):
     url_filter: UrlFilter | None = Field(
         None, description="Only pages in whose URL this regular expression is found."
     )
-    accurate: bool = Field(False, description="Check names with a transformer, which is much slower.")
+    accurate: bool = Field(False, description=ACCURATE_HELP)
+    model: str | None = Field(None, min_length=1, description=f"{MODEL_HELP} A path starts at the home.")
     max_pattern_words: int = Field(3, ge=0, le=20, description="The most words between two names.")
     whole_sentence: bool = Field(False, description="Also pair names that stand further apart in a sentence.")
     names_file: str | None = Field(None, description="Your own list of names, relative to the home.")
-    names_only: bool = Field(False, description="Find only the listed names, as suits other languages.")
+    names_only: bool = Field(False, description="Find only the listed names.")
     aliases_file: str | None = Field(
         None,
         description="Names that mean one person, relative to the home. It applies when graphs are drawn.",

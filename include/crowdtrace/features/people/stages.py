@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.features.people import checks, tables
 from crowdtrace.features.people.collections import count_revisits, drop_repeated_counts, fits_collection
@@ -35,7 +36,13 @@ class Extract(Stage[ArchiveOptions, "Job"]):
     def collect(self, batch: Batch, job: "Job", pace: Pace) -> None:
         from crowdtrace.features.people.archives.collect_files import collect_files
         from crowdtrace.features.people.archives.collect_index import collect_index
+        from crowdtrace.features.people.archives.plan import fingerprint_of
 
+        if job.fingerprint != fingerprint_of(job.extraction):
+            raise InputError(
+                f"{batch.label} was planned with another version of the extraction or of its model, and "
+                "their results must not mix. Start a new run."
+            )
         (collect_index if job.collection.cdx else collect_files)(batch, job)
 
     def refusal(self, con: Connection, batch: Batch) -> str | None:

@@ -83,6 +83,11 @@ TABLES = (
         _LOCATION,
         unshared("byte_offset", "The record's place in its file.", Erase.KEEP),
         unshared("known_as", "The names by which revisits refer to the page.", Erase.KEEP),
+        plain(
+            "language",
+            "The page's language as an ISO 639 code, or `und` if it could not be told. Null where the older "
+            "finder read it, and for a revisit whose page is not stored.",
+        ),
         *OBSERVED,
     ),
     Table("co_mentions", "Two persons in a sentence of a capture.", (*_CAPTURE_KEY, "position"), "row").of(

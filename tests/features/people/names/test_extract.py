@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crowdtrace.features.people.names.documents import LONG_SENTENCE
 from crowdtrace.features.people.names.extract import (
     IDENTICAL_NAMES,
-    LONG_SENTENCE,
     NICKNAME,
     CoMention,
     ExtractOptions,

@@ -144,7 +144,7 @@ def piece_reader(job: Job, pieces: list[Piece]) -> Iterator[Callable[[Piece], Pi
     count = min(job.processes or _cores(), len(pieces))
     small = sum(piece.end - piece.start for piece in pieces) < _WORTH_PROCESSES_BYTES
     # The transformer spreads its own work over the cores, and a copy for each would fill the memory.
-    if count <= 1 or (not job.processes and (small or job.extraction.accurate)):
+    if count <= 1 or (not job.processes and (small or job.extraction.uses_transformer)):
         yield partial(read_piece, job)
         return
     # Forking is unsafe beside the threads of DuckDB and Airflow.

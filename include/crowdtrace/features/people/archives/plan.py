@@ -19,8 +19,10 @@ from crowdtrace.features.people.archives.parts import why_no_archive
 from crowdtrace.features.people.archives.readings import forget_old_readings
 from crowdtrace.features.people.archives.rows import collection_entry, extractor_for
 from crowdtrace.features.people.collections import remove_collection, rename_collection, stored_name
+from crowdtrace.features.people.languages import MADE_BY_OLDER_FINDER, OLDER_FINDER, finder_of
 from crowdtrace.features.people.names.extract import ExtractOptions
 from crowdtrace.features.people.names.name_list import read_name_list
+from crowdtrace.features.people.names.transformer import locate_model
 from crowdtrace.features.people.options import ArchiveOptions
 from crowdtrace.features.people.settings import Collection, PeopleSettings
 from crowdtrace.pipeline.stage import Plan, Run, noting_failure
@@ -126,25 +128,36 @@ def _job(home: Home, run: Run[ArchiveOptions], collection: Collection, window: W
         inputs = [Input(location=pattern) for pattern in collection.paths]
     else:
         inputs = [found for given in collection.paths for found in find_inputs(given, home.path)]
-    if collection.names_only and not collection.names_file:
-        raise InputError("`names_only` needs a list of names.")
-    names_file = collection.names_file and home.path / Path(collection.names_file).expanduser()
-    extraction = ExtractOptions(
-        accurate=collection.accurate,
-        max_pattern_words=collection.max_pattern_words,
-        whole_sentence=collection.whole_sentence,
-        names=read_name_list(names_file) if names_file else (),
-        names_only=collection.names_only,
-    )
+    extraction = extraction_options(home, collection)
     return Job(
         collection=collection,
         extraction=extraction,
-        fingerprint=short_hash(TEXT_VERSION, extractor_for(extraction).fingerprint),
+        fingerprint=fingerprint_of(extraction),
         inputs=list({given.location: given for given in inputs}.values()),
         window=window,
         shares_readings=bool(run.day and not collection.cdx),
         processes=run.options.processes,
     )
+
+
+def extraction_options(home: Home, collection: Collection) -> ExtractOptions:
+    if collection.names_only and not collection.names_file:
+        raise InputError("`names_only` needs a list of names.")
+    if collection.names_only and collection.model:
+        raise InputError("With `names_only` no model runs. Leave out one of the two.")
+    names_file = collection.names_file and home.path / Path(collection.names_file).expanduser()
+    return ExtractOptions(
+        accurate=collection.accurate,
+        model=collection.model and locate_model(collection.model, home.path),
+        max_pattern_words=collection.max_pattern_words,
+        whole_sentence=collection.whole_sentence,
+        names=read_name_list(names_file) if names_file else (),
+        names_only=collection.names_only,
+    )
+
+
+def fingerprint_of(extraction: ExtractOptions) -> str:
+    return short_hash(TEXT_VERSION, extractor_for(extraction).fingerprint)
 
 
 def _named(job: Job, name: str) -> Job:
@@ -156,6 +169,11 @@ def _refuse_other_settings(con: Connection, job: Job, run: Run[ArchiveOptions]) 
     if not found:
         return
     [stored], [new] = found, collection_entry(job, run.started_at).rows["collections"]
+    if finder_of(json.loads(stored["settings"] or "{}")) == OLDER_FINDER:
+        raise InputError(
+            f"The collection {stored['name']} {MADE_BY_OLDER_FINDER}. It stays readable, but today's finder "
+            "cannot add to it. Give another name, or make it anew with --replace (Replace in the form)."
+        )
     if any(stored[key] != new[key] for key in ("fingerprint", "simulated")):
         # An earlier release stored no value for the settings that it lacked.
         defaults = ExtractOptions().model_dump(mode="json")

@@ -25,7 +25,9 @@ from crowdtrace.features.people.archives.stream import DamagedError, Place
 from crowdtrace.features.people.archives.text import is_garbled
 from crowdtrace.features.people.checks import WITHIN_A_PAGE
 from crowdtrace.features.people.collections import OUTSIDE_THE_DATES
+from crowdtrace.features.people.languages import FINDER
 from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
+from crowdtrace.features.people.names.identify import language_name
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.store.ledger import Ledger
@@ -69,6 +71,13 @@ def extractor_for(options: ExtractOptions) -> Extractor:
     return Extractor(options)
 
 
+def _unsought_names(options: ExtractOptions) -> str | None:
+    """What a page loses by being in a language that the default finder does not read."""
+    if options.model or options.names_only:
+        return None
+    return "names that are not on the list" if options.names else "all names"
+
+
 class RowMaker:
     def __init__(self, job: Job) -> None:
         self.tally = Tally()
@@ -76,6 +85,7 @@ class RowMaker:
         self._window = job.reading_window
         self._filter = re.compile(job.collection.url_filter or "")
         self._extractor = extractor_for(job.extraction)
+        self._unsought = _unsought_names(job.extraction)
 
     def wants(self, url: str, captured_at: datetime) -> None:
         """Raise UnusedError for a capture that was not asked for."""
@@ -122,9 +132,11 @@ class RowMaker:
             "record_id": capture.record_id,
             "observed_at": utc_now(),
         }
+        language = None
         if not capture.is_revisit:
             text, whole = read_text(capture)
             extraction = self._extractor.extract(text)
+            language = extraction.language
             for position, pair in enumerate(extraction.co_mentions):
                 names = {"person1": pair.person1, "pattern": pair.pattern, "person2": pair.person2}
                 sentence = {"sentence": pair.sentence, "sentence_hash": _sentence_hash(pair.sentence)}
@@ -139,9 +151,12 @@ class RowMaker:
                 "the end, which the crawler did not get": int(not whole),
                 "bytes that are not in its encoding": int(is_garbled(text)),
             }
+            if extraction.is_beyond_finder and self._unsought:
+                lost[f"{self._unsought}, as its language is {language_name(language)}"] = 1
             entry.drop(Counter({WITHIN_A_PAGE + reason: count for reason, count in lost.items()}))
         own = {"kind": "revisit" if capture.is_revisit else "page", "known_as": capture.known_as()}
-        entry.add("captures", {**shared, **own, "location": location, "byte_offset": place and place.offset})
+        where = {"location": location, "byte_offset": place and place.offset}
+        entry.add("captures", {**shared, **own, **where, "language": language})
         return entry
 
 
@@ -156,6 +171,7 @@ def set_aside(reason: str, where: str, detail: str) -> Entry:
 
 def collection_entry(job: Job, planned_at: datetime) -> Entry:
     settings = job.extraction.model_dump(mode="json")
+    settings["finder"] = FINDER
     settings["names"] = len(job.extraction.names)
     settings["names_sha256"] = hashlib.sha256("\n".join(job.extraction.names).encode()).hexdigest()
     row = {"name": job.collection.name, "simulated": job.collection.simulated, "settings": settings}

@@ -15,6 +15,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.features.people.graph.lists import lists_of, name_key
 from crowdtrace.features.people.graph.mends import read_mends
 from crowdtrace.features.people.graph.query import tidy
+from crowdtrace.features.people.languages import finder_of
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, Parameters, records, scalar
 
@@ -44,7 +45,8 @@ class Corpus:
         self.con = con
         self.name: str = found[0]["name"]
         self.simulated = bool(found[0]["simulated"])
-        self.extraction = {"fingerprint": found[0]["fingerprint"], **json.loads(found[0]["settings"] or "{}")}
+        settings = json.loads(found[0]["settings"] or "{}")
+        self.extraction = {"fingerprint": found[0]["fingerprint"], **settings, "finder": finder_of(settings)}
         self.has_distant_pairs = bool(self.extraction.get("whole_sentence"))
         self.mends = read_mends(con, self.name)
         self.lists = lists_of(home, self.name).mended(self.mends)

@@ -1,10 +1,11 @@
-"""The default finder: a small conditional random field (Lafferty, McCallum and Pereira 2001).
+"""The default finder for English: a small conditional random field (Lafferty, McCallum and Pereira 2001).
 
 Its features describe each run of capitalised words, and two words on either side.
 """
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import pycrfsuite
@@ -14,16 +15,22 @@ from crowdtrace.features.people.names.lexicon import MODEL_FOLDER, NAME, UNKNOWN
 
 _WORD = rf"[{LETTERS}]+(?:['’](?![sS]\b|ll\b|[vr]e\b|d\b)[{LETTERS}]+)*"
 _ABBREVIATION = rf"(?:[{CAPITALS}]\.)+|(?:{'|'.join(sorted(SHORT_TITLES))}|St|Jr|Sr)\."
-_CAPITALISED = rf"(?:{_ABBREVIATION}|(?=[{CAPITALS}]){_WORD})"
+# Looking for the full stop first spares most words the list of abbreviations.
+_SHORT = rf"(?=\w{{1,6}}+\.)(?:{_ABBREVIATION})"
+_CAPITALISED = rf"(?:{_SHORT}|(?=[{CAPITALS}]){_WORD})"
 _PARTICLE = rf"(?:(?:{'|'.join(sorted(PARTICLES))})[ -]|[dl]['’])"
+_PARTICLE_INITIALS = "".join(sorted({particle[0] for particle in PARTICLES}))
 _SPACE = "[ \xa0]"
-# Bounded, so that a page of capitals is not one run.
-RUN = re.compile(
-    rf"(?<![\d{LETTERS}])(?=[{CAPITALS}]|{_PARTICLE}){_PARTICLE}{{0,2}}{_CAPITALISED}"
+# Bounded, so that a page of capitals is not one run. It takes in the character before the run, since `re` is
+# far quicker at a pattern that begins with a class than at one that looks behind.
+_RUN = re.compile(
+    rf"[^\d{LETTERS}](?=[{CAPITALS}{_PARTICLE_INITIALS}]){_PARTICLE}{{0,2}}{_CAPITALISED}"
     rf"(?:-{_WORD}|(?:{_SPACE}{{1,2}}|(?<=\.)){_PARTICLE}{{0,2}}{_CAPITALISED}){{0,24}}"
 )
-_RUN_TOKEN = re.compile(rf"{_SPACE}*(?:{_ABBREVIATION}|-?{_WORD})")
+_RUN_TOKEN = re.compile(rf"{_SPACE}*(?:{_SHORT}|-?{_WORD})")
 _TOKEN = re.compile(r"['’]s\b|\w+|\S")
+# By whether a token is the first of its run, and the last.
+_EDGES = (("00", "01"), ("10", "11"))
 _CONTEXT_CHARACTERS = 26
 _LIST_GAPS = frozenset({", ", " and ", ", and ", " & ", " or ", "; ", " , "})
 _PLAIN_MARKS = {"“": '"', "”": '"', "’": "'", "‘": "'", "’s": "'s", "–": "-", "—": "-"}
@@ -40,21 +47,27 @@ class Chain(NamedTuple):
     features: list[list[str]]
 
 
+@lru_cache(256)
+def find_runs(text: str) -> tuple[Span, ...]:
+    """Remembered, as the runs that the model leaves unlabelled are looked at again."""
+    return tuple([(run.start(), run.end() - 1) for run in _RUN.finditer(" " + text)])
+
+
 def chains(sentence: str, lexicon: Lexicon) -> Iterator[Chain]:
-    runs: list[re.Match[str]] = []
-    for run in RUN.finditer(sentence):
-        if not _worth_labelling(run[0], lexicon):
+    runs: list[Span] = []
+    for start, end in find_runs(sentence):
+        if not _worth_labelling(sentence[start:end], lexicon):
             continue
-        if runs and sentence[runs[-1].end() : run.start()] not in _LIST_GAPS:
-            yield _chain(runs, lexicon)
+        if runs and sentence[runs[-1][1] : start] not in _LIST_GAPS:
+            yield _chain(sentence, runs, lexicon)
             runs = []
-        runs.append(run)
+        runs.append((start, end))
     if runs:
-        yield _chain(runs, lexicon)
+        yield _chain(sentence, runs, lexicon)
 
 
 def may_hold_name(sentence: str, lexicon: Lexicon) -> bool:
-    return any(_worth_labelling(run, lexicon) for run in RUN.findall(sentence))
+    return any(_worth_labelling(sentence[start:end], lexicon) for start, end in find_runs(sentence))
 
 
 def _worth_labelling(run: str, lexicon: Lexicon) -> bool:
@@ -67,14 +80,13 @@ def _worth_labelling(run: str, lexicon: Lexicon) -> bool:
     return bool(rest) and first.rstrip(".") in SHORT_TITLES
 
 
-def _chain(runs: list[re.Match[str]], lexicon: Lexicon) -> Chain:
+def _chain(sentence: str, runs: list[Span], lexicon: Lexicon) -> Chain:
     chain = Chain([], [])
-    names = [_looks_like_name(run[0], lexicon) for run in runs] if len(runs) > 1 else [False]
+    names = [_looks_like_name(sentence[slice(*run)], lexicon) for run in runs] if len(runs) > 1 else [False]
     total = sum(names)
-    for run, is_name in zip(runs, names, strict=True):
-        sentence, (start, end) = run.string, run.span()
+    for (start, end), is_name in zip(runs, names, strict=True):
         words, at = [], start
-        for spaced in _RUN_TOKEN.findall(run[0]):
+        for spaced in _RUN_TOKEN.findall(sentence[start:end]):
             words.append(spaced.lstrip())
             at += len(spaced)
             chain.tokens.append((at - len(words[-1].lstrip("-")), at))
@@ -97,10 +109,11 @@ def _describe(words: list[str], company: str, lexicon: Lexicon) -> Iterator[list
     texts, kinds, entries = zip(*[_read(word, lexicon) for word in words], strict=True)
     last = len(words) - 3
     size = min(last - 1, 4)
+    is_long = "1" if size > 1 else "0"
     around = [
         company,
-        f"<{size > 1:d}{texts[1]}",
-        f">{size > 1:d}{texts[-2]}",
+        f"<{is_long}{texts[1]}",
+        f">{is_long}{texts[-2]}",
         "<" + entries[1].narrow,
         ">" + entries[-2].narrow,
         "[" + kinds[2],
@@ -109,7 +122,7 @@ def _describe(words: list[str], company: str, lexicon: Lexicon) -> Iterator[list
     ]
     for at in range(2, last + 1):
         text, kind, entry, left, right = texts[at], kinds[at], entries[at], entries[at - 1], entries[at + 1]
-        where = f"{size}{at == 2:d}{at == last:d}"
+        edges = _EDGES[at == 2][at == last]
         features = [
             *entry[2:],
             *around,
@@ -117,10 +130,10 @@ def _describe(words: list[str], company: str, lexicon: Lexicon) -> Iterator[list
             "2" + text[-2:],
             "3" + text[-3:],
             "4" + text[:3],
-            f"k{where}{kind}",
-            f"{company}{where[1:]}{kind}",
-            f"G{where[1:]}{entry.given}{entry.family}{entry.lower}",
-            f"A{where[1:]}{entry.place}",
+            f"k{size}{edges}{kind}",
+            f"{company}{edges}{kind}",
+            f"G{edges}{entry.given}{entry.family}{entry.lower}",
+            f"A{edges}{entry.place}",
             f"-{kinds[at - 1]}{kind}",
             f"+{kinds[at + 1]}{kind}",
             "-w" + texts[at - 1],

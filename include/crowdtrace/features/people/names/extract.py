@@ -2,41 +2,42 @@
 
 import hashlib
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import combinations, islice, pairwise
+from functools import cache, cached_property
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from crowdtrace.features.people.names.crf import CrfFinder, may_hold_name
-from crowdtrace.features.people.names.language import SURROGATE, Finder, Span
-from crowdtrace.features.people.names.lexicon import MODEL_FOLDER, Lexicon, load_lexicon
-from crowdtrace.features.people.names.mentions import MentionReader, find_context
+from crowdtrace.features.people.names.chinese import ChineseFinder
+from crowdtrace.features.people.names.crf import CrfFinder
+from crowdtrace.features.people.names.customs import ALIAS, CHINESE, CUSTOMS, ENGLISH, LATIN, Customs
+from crowdtrace.features.people.names.documents import Candidates, DocumentReader
+from crowdtrace.features.people.names.identify import UNDETERMINED, identify
+from crowdtrace.features.people.names.language import HAN, Finder, Span
+from crowdtrace.features.people.names.latin import LatinFinder, load_latin_lexicon
+from crowdtrace.features.people.names.lexicon import MODEL_FOLDER, load_lexicon
 from crowdtrace.features.people.names.name_list import ListedNames
 from crowdtrace.features.people.names.resolver import Mention, NameResolver
-from crowdtrace.features.people.names.sentences import PairFilter, count_words, split_sentences
+from crowdtrace.features.people.names.sentences import count_words
 from crowdtrace.features.people.names.transformer import DEFAULT_MODEL, TransformerFinder, require_extra
 
-LONG_SENTENCE = "over-long sentence"
 IDENTICAL_NAMES = "identical names"
 NICKNAME = "nickname of the same person"
 # Pairs grow with the square of the names, and a longer list of names ties no two of them together.
 MOST_PERSONS_PAIRED = 12
 CROWDED_SENTENCE = f"distant pair in a sentence of more than {MOST_PERSONS_PAIRED} persons"
 
-_ALIAS = re.compile(
-    r"\W*(?:(?:also|better|popularly|otherwise|widely) )?"
-    r"(?:known as|a\.?k\.?a\.?|alias|nicknamed|n[ée]e|born|real name)\W*",
-    re.IGNORECASE,
-)
+# The rules for a language that has none of its own here. Only a list or the user's model reads it.
+_OTHER = Customs("en")
+_latin_finder = cache(LatinFinder)
+_HAN_BEFORE = re.compile(rf"[{HAN}] ?[（(] ?$")
 
 # Raise it when the same text would give other pairs. Users must then extract their collections again.
-_RULES_VERSION = 1
+_RULES_VERSION = 2
 
 
 class ExtractOptions(BaseModel):
@@ -46,9 +47,14 @@ class ExtractOptions(BaseModel):
     whole_sentence: bool = False  # Also pair the names that stand further apart.
     max_sentence_characters: int = Field(default=600, ge=20, le=5000)
     accurate: bool = False
-    model: str = DEFAULT_MODEL  # For `accurate`: a name on the Hugging Face hub, or a folder.
+    # The user's own transformer, which reads every language: a name on the Hugging Face hub, or a folder.
+    model: str | None = None
     names: tuple[str, ...] = ()  # The user's own list, as `read_name_list` returns it.
-    names_only: bool = False  # No model runs, as suits text that is not English.
+    names_only: bool = False  # No model runs.
+
+    @property
+    def uses_transformer(self) -> bool:
+        return bool(self.accurate or self.model) and not self.names_only
 
     @property
     def reach_words(self) -> int:
@@ -74,20 +80,18 @@ class CoMention:
 class Extraction:
     co_mentions: list[CoMention] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
-
-
-class Candidates(NamedTuple):
-    sentences: list[list[Mention]]  # The mentions in each sentence that passed the filter.
-    resolver: NameResolver
+    language: str = UNDETERMINED
+    is_beyond_finder: bool = False  # In a language that the default finder does not read.
 
 
 class Extractor:
     """Nothing that it learns from one document carries over to the next."""
 
     def __init__(self, options: ExtractOptions) -> None:
-        if options.accurate and not options.names_only:
+        if options.uses_transformer:
             require_extra()
         self.options = options
+        self._reader = cache(self._make_reader)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -96,7 +100,7 @@ class Extractor:
         digest = hashlib.sha256(f"{_RULES_VERSION} {options}".encode())
         for file in sorted(MODEL_FOLDER.iterdir()):
             digest.update(file.read_bytes())
-        if self.options.accurate and Path(self.options.model).is_dir():
+        if self.options.model and Path(self.options.model).is_dir():
             for file in sorted(filter(Path.is_file, Path(self.options.model).iterdir())):
                 with file.open("rb") as content:
                     digest.update(hashlib.file_digest(content, "sha256").digest())
@@ -104,68 +108,49 @@ class Extractor:
 
     def extract(self, text: str) -> Extraction:
         """`text` is one document, with a line break between paragraphs."""
-        result = Extraction()
-        sentences, resolver = self.read_candidates(text, result.dropped)
+        paragraphs = text.splitlines()
+        language, read_as = identify(paragraphs)
+        result = Extraction(language=language, is_beyond_finder=read_as is None)
+        sentences, resolver = self._candidates(paragraphs, text, read_as, result.dropped)
         for mentions in sentences:
             self._add_pairs(mentions, resolver, result)
         return result
 
     def read_candidates(self, text: str, dropped: Counter[str]) -> Candidates:
         paragraphs = text.splitlines()
-        lines = self._lexicon.lines_with_name_words(list(dict.fromkeys(paragraphs)))
-        pair_filter = PairFilter(self._lexicon, self._listed, self.options.reach_words, text)
-        candidates = []
-        for sentence in pair_filter.sentences(paragraphs, lines):
-            if len(sentence) > self.options.max_sentence_characters:
-                dropped[LONG_SENTENCE] += 1
-            else:
-                candidates.append(unicodedata.normalize("NFC", SURROGATE.sub("\ufffd", sentence)))
-        read = self._reader.read(list(dict.fromkeys(candidates)))
-        read = {sentence: mentions for sentence, mentions in read.items() if mentions}
-        unclaimed = {each: self._reader.unclaimed(each, mentions) for each, mentions in read.items()}
-        context = self._reader.read(find_context(lines, read, unclaimed, self._lexicon))
-        resolver = NameResolver([*read.values(), *context.values()], self._lexicon)
-        return Candidates(
-            [resolver.complete(read[each], unclaimed[each]) for each in candidates if each in read], resolver
-        )
+        return self._candidates(paragraphs, text, identify(paragraphs).read_as, dropped)
 
     def find_persons(self, texts: Sequence[str]) -> list[list[Span]]:
         """Every person in each part of one document, whether in a pair or not."""
-        parts = [list(split_sentences(text)) for text in texts]
-        sentences = [
-            text[start:end] for text, spans in zip(texts, parts, strict=True) for start, end in spans
-        ]
-        read: dict[str, list[Mention]] = {sentence: [] for sentence in sentences}
-        read |= self._reader.read(
-            [each for each in read if self._listed or may_hold_name(each, self._lexicon)]
-        )
-        resolver = NameResolver(read.values(), self._lexicon)
-        found = (
-            resolver.complete(read[each], self._reader.unclaimed(each, read[each])) for each in sentences
-        )
-        return [
-            [
-                (offset + mention.span[0], offset + mention.span[1])
-                for (offset, _), mentions in zip(spans, islice(found, len(spans)), strict=True)
-                for mention in mentions
-            ]
-            for spans in parts
-        ]
+        return self._reader(identify("\n".join(texts).splitlines()).read_as).persons(texts)
 
-    @cached_property
-    def _lexicon(self) -> Lexicon:
-        return load_lexicon()
+    def _candidates(
+        self, paragraphs: list[str], text: str, language: str | None, dropped: Counter[str]
+    ) -> Candidates:
+        limits = self.options.reach_words, self.options.max_sentence_characters
+        return self._reader(language).candidates(paragraphs, text, *limits, dropped)
+
+    def _make_reader(self, language: str | None) -> DocumentReader:
+        customs = CUSTOMS[language] if language else _OTHER
+        lexicon = load_latin_lexicon() if customs in LATIN else load_lexicon()
+        return DocumentReader(customs, lexicon, self._finder(customs), self._listed)
+
+    def _finder(self, customs: Customs) -> Finder | None:
+        if self.options.names_only:
+            return None
+        if self.options.model or (self.options.accurate and customs is ENGLISH):
+            return self._transformer
+        if customs in LATIN:
+            return _latin_finder()
+        return CrfFinder() if customs is ENGLISH else ChineseFinder() if customs is CHINESE else None
 
     @cached_property
     def _listed(self) -> ListedNames | None:
         return ListedNames(self.options.names) if self.options.names else None
 
     @cached_property
-    def _reader(self) -> MentionReader:
-        finder: Finder | None = None
-        if not self.options.names_only:
-            finder = TransformerFinder(self.options.model) if self.options.accurate else CrfFinder()
-        return MentionReader(finder, self._listed, self._lexicon)
+    def _transformer(self) -> TransformerFinder:
+        return TransformerFinder(self.options.model or DEFAULT_MODEL)
 
     def _add_pairs(self, mentions: list[Mention], resolver: NameResolver, result: Extraction) -> None:
         if len(mentions) < 2:
@@ -226,4 +211,8 @@ def _distant_pairs(named: list[_Named], close: list[_Pair]) -> list[_Pair]:
 def _is_nickname(pattern: str, second: Mention) -> bool:
     closed = second.sentence.startswith((")", '"', "”"), second.span[1])
     enclosed = closed and pattern.replace(" ", "") in ("(", '"', "“", '("', "(“") and " " not in second.name
-    return enclosed or bool(_ALIAS.fullmatch(pattern))
+    # Chinese gives a foreign name's own spelling after it.
+    is_original = (
+        pattern in ("（", "(") and second.name[0] < "\u0250" and bool(_HAN_BEFORE.search(second.before))
+    )
+    return enclosed or is_original or bool(ALIAS.fullmatch(pattern))

@@ -25,6 +25,7 @@ def _ranges(characters: list[str]) -> str:
 MARKS = _ranges([each for each in _ALPHABETS if unicodedata.category(each).startswith("M")])
 CAPITALS = _ranges([each for each in _ALPHABETS if each.isupper()])
 LETTERS = _ranges([each for each in _ALPHABETS if each.isupper() or each.islower()]) + MARKS
+HAN = "\u3400-\u9fff\U00020000-\U000323af"
 # Thai, Lao, Burmese, Khmer, kana and Han, which are written without spaces, and Hangul, whose particles
 # are joined to the name.
 UNSPACED = (

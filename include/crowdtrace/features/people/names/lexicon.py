@@ -59,7 +59,9 @@ class Lexicon:
         return self._name_words(CAPITALISED_WORD.findall(text))
 
     def lines_with_name_words(self, lines: list[str]) -> dict[str, list[str]]:
-        """The lines that have `name_words`, with those words. One pass is far quicker than one a line."""
+        """The lines of several words that have `name_words`, with those. One pass is the quickest."""
+        # Most lines are a menu's single word.
+        lines = list(filterfalse(str.isalpha, lines))
         words = self._name_words(_WORD_OR_BREAK.findall("\n".join(lines)))
         found = zip(lines, " ".join(words).split("\n"), strict=False)
         return {line: spaced.split() for line, spaced in found if len(spaced) > 1}

@@ -6,7 +6,8 @@ from itertools import accumulate, pairwise
 
 import sentencex
 
-from crowdtrace.features.people.names.language import CAPITALS, PARTICLES, SHORT_TITLES, UNSPACED, Span
+from crowdtrace.features.people.names.customs import ENGLISH, Customs
+from crowdtrace.features.people.names.language import UNSPACED, Span
 from crowdtrace.features.people.names.lexicon import NAME, UNKNOWN, Lexicon
 from crowdtrace.features.people.names.name_list import ListedNames
 
@@ -17,30 +18,31 @@ _INNER_STOP = re.compile(r"[.!?\u0370-\u1cff\u2026\u203c-\U0010ffff].")
 _QUOTES = '"“”„«»‘'
 # sentencex would keep a quotation of many sentences in one piece, and cannot take half a surrogate pair.
 _HIDDEN = re.compile(f"[{_QUOTES}\ud800-\udfff]")
-_ABBREVIATION = re.compile(rf"\b(?:{'|'.join(sorted(SHORT_TITLES))}|[{CAPITALS}](?<!I)|vs?)\. $")
 
 _ENGLISH_WORDS = (" the ", " and ")
 _CHARACTERS_PER_ENGLISH_WORD = 2000
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _WORD = re.compile(r"[^\W_]\S*")
-_WITHIN_NAME = re.compile(rf"(?:[\s-]|[{CAPITALS}][.'’]?|\b(?:{'|'.join(sorted(PARTICLES))})\b){{0,12}}")
 
 
-def split_sentences(paragraph: str) -> Iterator[Span]:
+def split_sentences(paragraph: str, customs: Customs = ENGLISH) -> Iterator[Span]:
     """Spans that cover the paragraph, white space included."""
-    boundaries = _boundaries(paragraph) if _INNER_STOP.search(paragraph) else ()
+    boundaries = _boundaries(paragraph, customs) if _INNER_STOP.search(paragraph) else ()
     return pairwise([0, *boundaries, len(paragraph)])
 
 
-def _boundaries(paragraph: str) -> Iterator[int]:
+def _boundaries(paragraph: str, customs: Customs) -> Iterator[int]:
     plain = _HIDDEN.sub(" ", paragraph)
     start = 0
     while True:
         stop = start + _WINDOW_CHARACTERS
-        lengths = map(len, sentencex.segment("en", plain[start:stop])[:-1])
+        lengths = map(len, sentencex.segment(customs.code, plain[start:stop])[:-1])
         ends = [start + end for end in accumulate(lengths)]
         for end in ends:
-            if not _ABBREVIATION.search(plain, max(0, end - 8), end) or plain[end - 4 : end - 3] == ".":
+            if (
+                not customs.abbreviation.search(plain, max(0, end - 8), end)
+                or plain[end - 4 : end - 3] == "."
+            ):
                 opens_quotation = paragraph[end - 1] in _QUOTES and paragraph[end - 2 : end - 1].isspace()
                 yield end - opens_quotation
         if stop >= len(plain):
@@ -60,18 +62,25 @@ class PairFilter:
     """The filter for one document."""
 
     def __init__(
-        self, lexicon: Lexicon, listed: ListedNames | None, max_pattern_words: int, text: str
+        self,
+        lexicon: Lexicon,
+        listed: ListedNames | None,
+        max_pattern_words: int,
+        text: str,
+        customs: Customs,
     ) -> None:
         self._lexicon, self._listed, self._most_words = lexicon, listed, max_pattern_words
-        # In another language every word is unknown, so being unknown is no sign of a name.
-        english = sum(map(text.count, _ENGLISH_WORDS))
-        self._is_english = english >= len(text) // _CHARACTERS_PER_ENGLISH_WORD
+        self._customs = customs
+        # Outside English prose many words are unknown, so being unknown is no sign of a name.
+        least = len(text) // _CHARACTERS_PER_ENGLISH_WORD
+        self._is_english = any(count >= least for count in accumulate(map(text.count, _ENGLISH_WORDS)))
 
     def sentences(self, paragraphs: list[str], name_words_by_line: dict[str, list[str]]) -> Iterator[str]:
-        for line in paragraphs if self._listed else filter(name_words_by_line.__contains__, paragraphs):
+        crowded = {line for line, words in name_words_by_line.items() if len(words) > 1}
+        for line in paragraphs if self._listed else filter(crowded.__contains__, paragraphs):
             if not self._passes(line, name_words_by_line.get(line, [])):
                 continue
-            sentences = [line[start:end].strip() for start, end in split_sentences(line)]
+            sentences = [line[start:end].strip() for start, end in split_sentences(line, self._customs)]
             for sentence in sentences:
                 if len(sentences) == 1 or self._passes(sentence, self._lexicon.name_words(sentence)):
                     yield sentence
@@ -98,7 +107,7 @@ class PairFilter:
         return False
 
     def _separates(self, gap: str, beside_known_name: bool) -> bool:
-        if _WITHIN_NAME.fullmatch(gap):
+        if self._customs.within_name.fullmatch(gap):
             return False
         words = _WORD.findall(gap)
         # A capitalised word at either edge may be the ordinary half of a name, as in Will Smith.

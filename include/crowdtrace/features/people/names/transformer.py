@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.features.people.names.language import SURROGATE, Span
+from crowdtrace.features.people.names.language import SURROGATE, UNSPACED, Span
 
 # BERT reads 512 pieces, and a piece is at least a character.
 _PART_CHARACTERS = 500
 _TO_LAST_PLAIN_WORD = re.compile(r".+(?= [a-z]{3})", re.DOTALL)
-_JOINERS = frozenset("-‐‑'’.")
+_JOINERS = frozenset("-‐‑'’.·")
+# Where words have no spaces between them, each piece has a label of its own.
+_WITHIN_WORD = re.compile(rf"(?<=[^\W_{UNSPACED}])[^\W_{UNSPACED}]")
 
 DEFAULT_MODEL = "dslim/bert-base-NER"
 
@@ -53,7 +56,7 @@ def _words(text: str, pieces: Iterable[Piece]) -> list[Piece]:
     """Such models are trained on the first piece of each word, so the other pieces' labels are noise."""
     words: list[Piece] = []
     for piece in pieces:
-        if words and words[-1].end >= piece.start and text[piece.start - 1 : piece.start + 1].isalnum():
+        if words and words[-1].end >= piece.start and _WITHIN_WORD.match(text, piece.start):
             words[-1] = words[-1]._replace(end=piece.end)
         else:
             words.append(piece)
@@ -125,9 +128,19 @@ class TransformerFinder:
         ]
 
 
+def locate_model(given: str, base: Path) -> str:
+    """The folder's whole path, or else the name on the hub."""
+    folder = base / Path(given).expanduser()
+    if folder.is_dir():
+        return str(folder.resolve())
+    if given.startswith(("/", ".", "~")):
+        raise InputError(f"There is no folder {folder} to load a model from.")
+    return given
+
+
 def require_extra() -> None:
     if not (find_spec("torch") and find_spec("transformers")):
         raise InputError(
-            "--accurate needs PyTorch and Transformers, which are not installed. "
+            "--accurate and --model need PyTorch and Transformers, which are not installed. "
             "In Crowdtrace's folder, run: .tools/bin/uv sync --extra accurate"
         )

@@ -25,6 +25,7 @@ from crowdtrace.features.people.graph.entries import (
 from crowdtrace.features.people.graph.evidence import gather_evidence, read_sentences
 from crowdtrace.features.people.graph.mending import list_problems, lists_without_collection
 from crowdtrace.features.people.graph.weights import PAIR, PersonGraph, Weights, build_graph
+from crowdtrace.features.people.languages import read_languages
 from crowdtrace.features.people.pages import events, mends
 from crowdtrace.features.people.pages.view import SENTENCES_SHOWN, View, address, corpus_in, corpus_of, fitted
 from crowdtrace.store.connection import reading
@@ -204,6 +205,7 @@ def people(request: Request, home: CurrentHome, view: Annotated[View, Depends(Vi
         view = fitted(corpus, view)
         entries = read_entries(corpus, view)
         meant, unknown = look_up_absent(corpus, view, entries)
+        languages = read_languages(con, corpus.name)
     if meant != view.person:
         return RedirectResponse(address(request, view, "people", person=meant), 303)
     graph = build_graph(entries.rows, view)
@@ -218,6 +220,7 @@ def people(request: Request, home: CurrentHome, view: Annotated[View, Depends(Vi
         unknown=unknown,
         problems=problems,
         lacks_distant_pairs=lacks_distant_pairs,
+        languages=languages,
         scene=compose_scene(graph, entries, view),
         charts=temporal_charts(graph, view.person),
     )
