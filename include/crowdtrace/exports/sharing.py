@@ -147,7 +147,8 @@ def _share_rows(home: Home, con: Connection, wanted: ExportQuery, key: Pseudonym
 
     def finish() -> Export:
         query = f"FROM {identifier(wanted.name)}" if wanted.tables else wanted.query
-        rows = _select(home, shared.rows(), query, key)
+        order = f" ORDER BY {wanted.shared_order}" if wanted.shared_order else ""
+        rows = _select(home, shared.rows(), query + order, key)
         changes = sum(shared.changes.values(), Counter[str]())
         remarks = [*wanted.remarks, *(f"{what}: {count:,}." for what, count in sorted(changes.items()))]
         if columns := sorted({column for columns in shared.omitted.values() for column in columns}):

@@ -42,6 +42,8 @@ class ExportQuery:
     origin: dict[str, Any] | None = None
     # The columns that it has besides those of its tables, for their rules of sharing.
     added: tuple[Column, ...] = ()
+    # SQL's ORDER BY for the shared rows, where their own order would tell that of the real names.
+    shared_order: str | None = None
 
     def scope(self, con: Connection) -> Scope:
         read = [f"FROM {table}" for table in self.tables] or [self.query]

@@ -83,7 +83,12 @@ def home(tmp_path_factory):
     publish(
         home,
         manifest={"source": "odd"},
-        accounts=[account("o"), account("shy", opted_out=True), account("q", handle="q.test"), account("r")],
+        accounts=[
+            account("o"),
+            account("shy", handle="zqaway.test", opted_out=True),
+            account("q", handle="q.test"),
+            account("r"),
+        ],
         posts=[
             *worded(lambda word: {"text": word}),
             *(post_row(f"quote-{by}", account_id=by, **quoting) for by in ("o", "q", "r", "shy")),
@@ -93,13 +98,22 @@ def home(tmp_path_factory):
             post_row("standing", account_id="o", comment_id="c", tag="zqcomment"),
         ],
         post_links=worded(lambda word: {"url": f"https://{word}.example/", "domain": f"{word}.example"}),
-        post_mentions=worded(lambda word: {"handle": f"{word}.test"}),
+        post_mentions=[
+            *worded(lambda word: {"handle": f"{word}.test"}),
+            post_row("standing", account_id="o", handle="zqAway.test"),
+        ],
         reposts=[post_row("standing", account_id="o", user_id="shy", user_handle="zqshy")],
         verdicts=[
             verdict("deleted", "author", account_id="o"),
             verdict("moderated", "moderator", account_id="o"),
             verdict("quote-r", "author", account_id="r"),
         ],
+    )
+    publish(
+        home,
+        manifest={"source": "tied"},
+        posts=[post_row("naming", account_id="t")],
+        post_mentions=[post_row("naming", account_id="t", handle=f"m{number}.test") for number in range(12)],
     )
     return home
 
@@ -167,8 +181,9 @@ def test_each_line_opens_as_many_posts_as_it_says(client, section):
 )
 def test_the_lists_and_their_filters_give_no_hidden_words_away(client, reveal, words):
     page = client.get(f"posts?source=odd&reveal={reveal}")
-    for section in ("top-tags", "top-domains", "top-mentions", "posts"):
+    for section in ("top-tags", "top-domains", "top-mentions"):
         assert set(re.findall(r"zq([a-z]+)", part(page, section))) == words
+    assert set(re.findall(r"zq([a-z]+)", part(page, "posts"))) - {"away"} == words
     assert [row[0] for row in rows(page, "top-amplifiers")] == ["q.test", "r"][: 1 + (reveal == "yes")]
     assert f"of {4 if reveal == 'no' else 2} posts with hidden text are not counted" in text(page)
     for word in ("deleted", "shy"):
@@ -191,6 +206,12 @@ def test_the_lists_are_exported_whole_and_shared_without_names(client):
         )
         assert [row["posts"] for row in plain] == [row["posts"] for row in shared]
         assert (name in repr(plain), name in repr(shared)) == (True, False)
+
+
+def test_a_shared_list_does_not_keep_the_alphabetical_order_of_its_names(client):
+    shared = exported(client, "posts", source="tied", table="top_mentions", contents="shared")
+    pseudonyms = [row["handle"] for row in shared]
+    assert (len(pseudonyms), pseudonyms) == (12, sorted(pseudonyms))
 
 
 def test_a_search_that_finds_too_much_says_so(client, monkeypatch):

@@ -32,13 +32,16 @@ _OWN = "comment_id IS NULL AND is_current"
 _NOT_OPTED_OUT = (
     f"ANTI JOIN (SELECT platform, id AS user_id FROM {OPTED_OUT_PEOPLE}) USING (platform, user_id)"
 )
+# Imported mentions often have no id.
+_NOT_BY_HANDLE = """ANTI JOIN (FROM accounts WHERE opted_out) shy ON shy.platform = post_mentions.platform
+    AND lower(ltrim(shy.handle, '@')) = lower(ltrim(post_mentions.handle, '@'))"""
 # What ties posts together. Each gives a post's key, a `value`, and for a person their `user_id` and `handle`.
 # A quote does not say which account has its original.
 _TIES = {
     "tag": f"SELECT {POST}, tag, NULL, NULL FROM post_tags WHERE {_OWN}",
     "domain": f"SELECT {POST}, domain, NULL, NULL FROM post_links WHERE {_OWN} AND domain IS NOT NULL",
     "mention": f"""SELECT {POST}, coalesce(lower(ltrim(handle, '@')), user_id), NULL, NULL
-        FROM post_mentions {_NOT_OPTED_OUT} WHERE {_OWN}""",
+        FROM post_mentions {_NOT_OPTED_OUT} {_NOT_BY_HANDLE} WHERE {_OWN}""",
     "amplifier": f"""SELECT platform, NULL, post_id, platform || '/' || user_id, user_id, user_handle FROM (
             SELECT platform, post_id, user_id, user_handle FROM {STANDING_REPOSTS}
             UNION ALL

@@ -6,7 +6,7 @@ The posts are read twice: once for the days and the accounts, and once to be mat
 from calendar import monthrange
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
@@ -105,9 +105,10 @@ def list_summary(con: Connection, chosen: Chosen, table: str) -> ExportQuery:
                 ORDER BY {_order(chosen)}, platform, account_id"""
     added = (*_FIGURES, ACCOUNT_HANDLE)
     accounts = accounts_chosen(con, chosen.filters)
-    return ExportQuery(
-        table, query, None, ("posts", *tables), chosen.filters.asked, accounts, remarks, added=added
-    )
+    rows = ExportQuery(table, query, None, ("posts", *tables), chosen.filters.asked, accounts, remarks)
+    # Most lines of a long list have equal figures, and so stand in the alphabetical order of their names.
+    order = None if table == "days" else f"{_order(chosen)}, COLUMNS(*)"
+    return replace(rows, added=added, shared_order=order)
 
 
 def _order(chosen: Chosen) -> str:
