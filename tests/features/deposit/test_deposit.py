@@ -190,7 +190,7 @@ def test_the_methods_say_what_the_data_shows(whole, one_source):
     for sentence in (
         "All of this data is simulated",
         "It holds 9 posts of 4 accounts on Bluesky",
-        "The study named 5 accounts; 1 could not be read at the last attempt.",
+        "At one time or another, the study named 5 accounts; 1 could not be read at the last attempt.",
         "crawled for 1 post, taken in order of likes, and for 1 in full.",
         "covers 80% of the 5 likes and comments",
         "It left 1 post uncrawled",

@@ -98,7 +98,9 @@ def _accounts(con: Connection) -> Iterator[str]:
         lists = scalar(con, "SELECT count(DISTINCT list) FROM list_members")
         how = f", in part or wholly through {counted(lists, 'list')} on the platform" if lists else ""
         lost = _counts({"could not be read at the last attempt": unread, "had opted out": opted_out})
-        yield f"The study named {counted(named, 'account')}{how}" + (f"; {lost}." if lost else ".")
+        # An account that was taken out of its source, as a mistyped one is, keeps its rows.
+        said = f"At one time or another, the study named {counted(named, 'account')}{how}"
+        yield said + (f"; {lost}." if lost else ".")
 
 
 def _crawl(con: Connection) -> Iterator[str]:
