@@ -17,8 +17,7 @@ from airflow.models.connection import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 from starlette.requests import Request
 
-from crowdtrace.core.text import counted
-from crowdtrace.web.toolkit.scheduler import Progress, SchedulerError
+from crowdtrace.web.toolkit.scheduler import Progress, SchedulerError, describe_backfill
 
 _LATEST_RUNS = 5
 # Creating a long backfill takes minutes.
@@ -62,7 +61,7 @@ class AirflowScheduler:
                 ]
                 for states in (["queued", "running"], "success", "failed")
             )
-            span = f"{backfill['from_date'][:10]} to {backfill['to_date'][:10]}"
+            first, last = (date.fromisoformat(backfill[end][:10]) for end in ("from_date", "to_date"))
             return Progress(
                 dag_id,
                 None,
@@ -72,7 +71,7 @@ class AirflowScheduler:
                 f"dags/{dag_id}/runs?run_type=backfill",
                 succeeded + failed,
                 waiting + succeeded + failed,
-                f"{span}. {counted(failed, 'day')} failed." if failed else f"{span}.",
+                describe_backfill(first, last, waiting, succeeded, failed),
             )
         return None
 

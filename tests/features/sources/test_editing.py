@@ -143,7 +143,11 @@ def test_a_table_of_accounts_outlives_a_refusal_and_goes_with_its_source(client,
         "ana.test": {"party": "Green"},
         "bo.test": {"party": "Red"},
     }
-    submit(client, open_form(client), files={"accounts_upload": ("new.csv", TABLE + "cy.test,Blue")})
+    many = "\n".join(f"a{number}.test" for number in range(2001))
+    asked = submit(client, open_form(client), files={"accounts_upload": ("new.csv", many)})
+    assert "takes the place of MPs.yaml" in problems(asked)["accounts_upload"]
+    assert [file.name[17:] for file in home.path.glob("sources/lists/*")] == ["MPs.yaml"]
+    submit(client, asked).raise_for_status()
     assert [file.name[17:] for file in home.path.glob("sources/lists/*")] == ["new.csv"]
     submit(client, client.get("sources/remove?name=news"), "version").raise_for_status()
     assert files_of(home) == {}

@@ -1,11 +1,12 @@
 """Testing a source, its dry run, and starting its runs and networks."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pytest
 
 from crowdtrace.core.time import utc_now
-from tests.features.sources.forms import add_source, press, problems, submit
+from crowdtrace.web.toolkit.scheduler import describe_backfill
+from tests.features.sources.forms import add_source, open_form, press, problems, submit
 from tests.simulation import add_post, calls
 from tests.support import query
 from tests.web.pages import charts, text
@@ -53,6 +54,10 @@ def test_from_a_test_to_a_crawl_that_keeps_the_dry_runs_word(
     assert calls(sandbox) == {"getLikes": 3}
     assert query(home, "SELECT count(*) FROM likes") == [(180,)]
 
+    submit(client, open_form(client), accounts="paper.test\nlater.test").raise_for_status()
+    figures = client.get("sources/forecast?name=news").text.partition("<details")[0]
+    assert "Not counted: harvesting later.test" in figures
+
     network = client.get("sources/network")
     assert problems(submit(client, network, "of", name="<b>")).keys() == {"name"}
     today = str(utc_now().date())
@@ -70,6 +75,14 @@ def test_a_backfill_includes_its_last_day(client, airflow, page):
     assert airflow.backfills == [
         ("ranked_crawl", "2026-01-05", "2026-01-05", {"source": "news", "requests": 20})
     ]
+
+
+def test_a_finished_backfill_counts_the_days_that_got_no_run():
+    days = date(2026, 1, 1), date(2026, 1, 5)
+    assert (
+        describe_backfill(*days, 0, 5, 0) == describe_backfill(*days, 1, 2, 0) == "2026-01-01 to 2026-01-05."
+    )
+    assert "1 day failed. Airflow made no run for 2 days" in describe_backfill(*days, 0, 2, 1)
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,23 @@ def test_a_weiboscope_file_is_told_apart_and_its_preview_hides_what_pages_hide(c
     assert any("uploads" in line for line in out_of_reach(home, Person("weibo", frozenset({"u1"}))))
 
 
+@pytest.mark.parametrize(
+    ("kind", "content", "warning"),
+    [
+        ("graph", "source,target\na,{}\n", "This would replace the graph data. To keep both"),
+        ("posts", "post_id,created_at,text\n1,2024-01-01,{}\n", "already has posts under the name data"),
+    ],
+)
+def test_a_second_file_of_the_same_name_is_warned_of(client, airflow, kind, content, warning):
+    first = upload(client, kind, ("data.csv", content.format("first")))
+    assert warning not in text(first)
+    press(client, first, "import")
+    airflow.finish()
+    second = upload(client, kind, ("data.csv", content.format("second")))
+    assert (warning in text(second), "another “Name”" in text(second)) == (True, True)
+    assert "another “Name”" not in text(press(client, second, "preview", name="other"))
+
+
 def test_a_graph_and_archives_come_in_and_only_the_graph_is_cleared(client, home, airflow):
     nodes = ("nodes.csv", "id,label\na,Ana\nb,Bo\nc,Cy\n")
     page = upload(client, "graph", ("ties.csv", "giver,taker,n\na,b,2\nb,c,1\n"), nodes=nodes)

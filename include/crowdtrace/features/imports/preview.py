@@ -1,5 +1,6 @@
 """What an import would do with a file. It reads the whole file, and stores nothing."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -19,8 +20,12 @@ from crowdtrace.features.imports.post_names import NAMES
 from crowdtrace.features.imports.uploads import Upload
 from crowdtrace.features.imports.weiboscope import WEIBOSCOPE_FIELDS
 from crowdtrace.features.people import ArchiveOptions, first_captures
+from crowdtrace.features.posts import read_choices
 from crowdtrace.pipeline.batch import Batch, Manifest
-from crowdtrace.store.sql import first_column, records, scratch
+from crowdtrace.store.connection import reading
+from crowdtrace.store.sql import first_column, records, scalar, scratch
+
+log = logging.getLogger(__name__)
 
 _FIRST_ROWS = 5
 _SHOWN = ("platform", "account_id", "post_id", "created_at", "like_count", "comment_count", "repost_count")
@@ -76,9 +81,32 @@ def preview_upload(home: Home, upload: Upload, asked: UploadOptions) -> Preview:
         summary = f"It would add the pages of these archives to the collection {options.name}."
         return Preview(str(options.name), summary, first_captures(home, upload.files, _FIRST_ROWS))
     if isinstance(options, GraphOptions):
+        _warn_of_replacing(home, options)
         return _preview_graph(home, options)
     assert isinstance(options, ImportOptions)
+    _warn_of_joining(home, options)
     return preview(home, options)
+
+
+def _warn_of_replacing(home: Home, options: GraphOptions) -> None:
+    """An upload is named after its file, and tools give unrelated files one name, such as edges.csv."""
+    name, _ = look_up_graph(home, options, [])
+    with reading(home) as con:
+        if scalar(con, "SELECT EXISTS (FROM graphs WHERE graph = ?)", [name]):
+            log.warning("This would replace the graph %s. To keep both, give this one another --name.", name)
+
+
+def _warn_of_joining(home: Home, options: ImportOptions) -> None:
+    _, name, _ = choose_importer(options)
+    with reading(home) as con:
+        taken = {source.lower() for source in read_choices(con)["sources"]}
+    if name.lower() in taken:
+        log.warning(
+            "The store already has posts under the name %s. These would join them, and update any with the "
+            "same account and id. If the file is of something else, give it another --name. To replace an "
+            "import that was read wrongly, first run `crowdtrace import undo`.",
+            name,
+        )
 
 
 def preview(home: Home, options: ImportOptions) -> Preview:

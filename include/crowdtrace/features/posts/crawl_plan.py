@@ -253,12 +253,13 @@ def describe_rehearsal(
         pace = client_config_for(source, home.settings).requests_per_second
         lines += [
             describe_dry_run(budget, estimates[source.name], per_run, pace),
-            *_caveats(home, run, source),
+            *(f"  {caveat}" for caveat in caveats_of(home, run, source)),
         ]
     return "\n".join(lines)
 
 
-def _caveats(home: Home, run: PlatformRun, source: Source) -> Iterator[str]:
+def caveats_of(home: Home, run: PlatformRun, source: Source) -> Iterator[str]:
+    """What a dry run's figures do not allow for."""
     given = accounts_of(source, home)
     with reading(home) as con:
         stale = awaiting_harvest(con, run, source, given)
@@ -266,12 +267,12 @@ def _caveats(home: Home, run: PlatformRun, source: Source) -> Iterator[str]:
         held = [row[0] for row in con.execute(query, [source.name]).fetchall()]
     if stale:
         named = first_few(stale, ", ")
-        yield f"  Not counted: harvesting {named}, and the posts that it finds. Harvest first to know."
+        yield f"Not counted: harvesting {named}, and the posts that it finds. Harvest first to know."
     others = [other.name for other in home.settings.sharing_budget(source.name) if other.name != source.name]
     if others and source.requests_per_day is not None:
-        yield f"  It shares its {source.requests_per_day:,} requests a day with {first_few(others, ', ')}."
+        yield f"It shares its {source.requests_per_day:,} requests a day with {first_few(others, ', ')}."
     if held:
-        yield f"  The posts in {', '.join(held)} are counted, but wait until you release or reject it."
+        yield f"The posts in {', '.join(held)} are counted, but wait until you release or reject it."
 
 
 def _in_time(home: Home, run: PlatformRun, source: Source) -> float:

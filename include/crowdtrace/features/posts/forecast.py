@@ -8,6 +8,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.posts.crawl_plan import (
     Estimate,
+    caveats_of,
     describe_rehearsal,
     divide_budget,
     estimate,
@@ -41,6 +42,7 @@ class Forecast:
     curve: dict[int, Outlook]
     # As `crawl --dry-run` prints it.
     report: str
+    caveats: list[str]
 
 
 def forecast_crawl(home: Home, options: CrawlOptions) -> Forecast | None:
@@ -58,7 +60,8 @@ def forecast_crawl(home: Home, options: CrawlOptions) -> Forecast | None:
             tried = divide_budget(backlog, requests, requests, budget.requests_per_comment)
             curve[requests] = _outlook(estimate([tried], requests)[name])
     report = describe_rehearsal(home, run, [budget], estimates)
-    return Forecast(now, _outlook(estimates[name]), everything, curve, report)
+    caveats = list(caveats_of(home, run, backlog.source))
+    return Forecast(now, _outlook(estimates[name]), everything, curve, report, caveats)
 
 
 def _outlook(estimated: Estimate) -> Outlook:

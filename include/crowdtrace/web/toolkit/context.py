@@ -142,6 +142,10 @@ def check_change(request: Request, visitor: Visitor) -> None:
         raise HTTPException(
             403, "This request did not come from Crowdtrace's own pages, so nothing was changed."
         )
+    refuse_readers(visitor)
+
+
+def refuse_readers(visitor: Visitor) -> None:
     if not visitor.may_change:
         raise HTTPException(403, f"{visitor.name} may read these pages, but not change anything.")
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Protocol
 from fastapi import Depends, Request
 
 from crowdtrace.core.errors import CrowdtraceError
+from crowdtrace.core.text import counted
 
 
 class SchedulerError(CrowdtraceError):
@@ -34,6 +35,15 @@ class Progress:
     @property
     def is_over(self) -> bool:
         return self.state in ("success", "failed")
+
+
+def describe_backfill(first: date, last: date, waiting: int, succeeded: int, failed: int) -> str:
+    """Airflow silently passes over a day whose own run is under way, or is not yet due."""
+    said = [f"{first} to {last}.", *[f"{counted(failed, 'day')} failed."] * bool(failed)]
+    # A long backfill's runs take minutes to make, so until it is over a day may only be late.
+    if not waiting and (lacking := (last - first).days + 1 - succeeded - failed) > 0:
+        said.append(f"Airflow made no run for {counted(lacking, 'day')}, as when a day has one under way.")
+    return " ".join(said)
 
 
 class Scheduler(Protocol):

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import TypeAdapter, ValidationError
 from starlette.datastructures import FormData
@@ -19,7 +19,7 @@ from crowdtrace.features.sources.saved import borrowers_of, remove_source, requi
 from crowdtrace.features.sources.source_form import FIELDS, INPUTS, first_values, values_of
 from crowdtrace.platforms.accounts import MAX_FILE_BYTES
 from crowdtrace.platforms.registry import CONNECTORS
-from crowdtrace.web.toolkit.context import CurrentHome, CurrentVisitor, Visitor
+from crowdtrace.web.toolkit.context import CurrentHome, CurrentVisitor, refuse_readers
 from crowdtrace.web.toolkit.posted import files_in, posted, text_in
 from crowdtrace.web.toolkit.render import link, render
 from crowdtrace.web.toolkit.scheduler import CurrentScheduler
@@ -84,11 +84,6 @@ def remove(
     return RedirectResponse(link(request, "sources"), 303)
 
 
-def refuse_readers(visitor: Visitor) -> None:
-    if not visitor.may_change:
-        raise HTTPException(403, f"{visitor.name} may read these pages, but not change anything.")
-
-
 def form_values(edit: Edit) -> dict[str, Any]:
     """For source_form.html, which never gets the token."""
     return {
@@ -114,11 +109,11 @@ def _opened(form: FormData) -> Values:
 
 
 def _take_in_files(home: Home, edit: Edit, form: FormData) -> None:
-    """What a reader would warn of stops the first save, so that no line is left out unseen."""
+    """What a reader would warn of stops the first save, so that no line or file is left out unseen."""
     values = edit.values
     for field in ("accounts_upload", "topics_upload"):
         for sent in files_in(form, field) if values["platform"] in CONNECTORS else ():
-            file = lists.hold_file(home, sent.filename or "", sent.file)
+            file, earlier = lists.hold_file(home, sent.filename or "", sent.file), values["accounts_file"]
             try:
                 with noting_warnings() as said:
                     if field == "topics_upload":
@@ -128,7 +123,13 @@ def _take_in_files(home: Home, edit: Edit, form: FormData) -> None:
                             file, values["platform"], values["accounts"]
                         )
                         values["accounts_file"] = kept or values["accounts_file"]
-                said = said and [*said[:5], "The rest of the file is taken in. If that is right, save again."]
+                said = said and [*said[:5], "The rest of the file is taken in."]
+                if earlier and values["accounts_file"] != earlier:
+                    said.append(
+                        f"A source has one file, so this one takes the place of "
+                        f"{lists.uploaded_name(earlier)[:100]} and of its accounts."
+                    )
+                said = said and [*said, "If that is right, save again."]
             except InputError as error:
                 file.unlink(missing_ok=True)
                 said = [str(error)]
