@@ -135,6 +135,7 @@ def persons(file: Path, accurate: bool, model: str | None, names: Path | None, n
     English, German, Spanish, French, Portuguese and Chinese are told apart and read. Other languages need
     --names or --model.
     """
+    from crowdtrace.features.people.archives.text import as_seen, spans_as_written
     from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
     from crowdtrace.features.people.names.identify import identify, language_name
     from crowdtrace.features.people.names.name_list import read_name_list
@@ -150,7 +151,8 @@ def persons(file: Path, accurate: bool, model: str | None, names: Path | None, n
             names_only=names_only,
         )
     )
-    texts = read_texts(file)
+    written = read_texts(file)
+    texts = [(document, as_seen(text)) for document, text in written]
     parts: defaultdict[str | int, list[str]] = defaultdict(list)
     for document, text in texts:
         parts[document].append(text)
@@ -161,8 +163,8 @@ def persons(file: Path, accurate: bool, model: str | None, names: Path | None, n
             what = f"{counted(documents, 'document')} in {language_name(language)}"
             click.echo(f"{'Only listed' if names else 'No'} names were sought in {what}.", err=True)
     found = cache(lambda document: iter(extractor.find_persons(parts[document])))
-    for document, _ in texts:
-        click.echo(json.dumps({"persons": next(found(document))}))
+    for document, text in written:
+        click.echo(json.dumps({"persons": spans_as_written(text, next(found(document)))}))
 
 
 COMMANDS = (extract, collections, persons, mends, bursts)

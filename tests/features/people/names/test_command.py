@@ -37,6 +37,11 @@ def test_every_line_gets_its_persons_in_order(tmp_path):
     ]
 
 
+def test_invisible_characters_cut_no_name_and_keep_their_positions(tmp_path):
+    text = "Pre\xadsident \u200eBarack Oba\xadma\u200e met An\xadge\xadla\u2009Mer\xadkel in Paris."
+    assert names(tmp_path, [{"text": text}]) == [["Barack Oba\xadma", "An\xadge\xadla\u2009Mer\xadkel"]]
+
+
 def test_lines_of_one_document_inform_each_other_wherever_they_are(tmp_path):
     (tmp_path / "names.txt").write_text("Борис Ельцин\n", encoding="utf-8")
     rows = [

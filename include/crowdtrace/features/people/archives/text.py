@@ -1,6 +1,7 @@
 """A page's text as a reader sees it."""
 
 import re
+from bisect import bisect_left, bisect_right
 from html import escape
 
 from resiliparse.extract.html2text import extract_plain_text
@@ -58,6 +59,14 @@ _UNSEEN = re.compile(
 def as_seen(text: str) -> str:
     """Without soft hyphens and the like, which would cut a name in two."""
     return text if text.isascii() else _UNSEEN.sub(lambda found: _ALIKE.get(found[0], ""), text)
+
+
+def spans_as_written(text: str, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """From spans of `as_seen(text)` to those of the text itself."""
+    # For each character that is removed, the position of the next one that is seen.
+    removed = (found.start() for found in _UNSEEN.finditer(text) if found[0] not in _ALIKE)
+    gaps = [position - earlier for earlier, position in enumerate(removed)]
+    return [(start + bisect_right(gaps, start), end + bisect_left(gaps, end)) for start, end in spans]
 
 
 def is_garbled(text: str) -> bool:
