@@ -33,5 +33,9 @@ def fill(home):
         post_mentions=[post_row("ferry", handle="port.test", user_id="port", **now)],
         reposts=[post_row("ferry", user_id="fan", user_handle="fan.test", **now)],
     )
-    through_gate(home, posts=[post_row(n, text="Counted below zero", like_count=-1) for n in "xy"], faulty=3)
+    through_gate(
+        home,
+        posts=[post_row(n, text="Counted below zero", like_count=-1) for n in ("bad1", "bad2")],
+        faulty=3,
+    )
     return home

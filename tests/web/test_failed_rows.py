@@ -12,6 +12,7 @@ def test_a_report_shows_the_rows_that_failed_but_not_words_that_were_taken_back(
     for asked, shown in (({}, [True, False, False]), ({"reveal": "yes"}, [True, True, False])):
         page = text(client.get(f"quality/{batch.id}", params=asked))
         assert [f"The {name} words" in page for name in ("standing", "withdrawn", "sound")] == shown
+        assert "like_count: -1" in page
 
 
 def test_great_expectations_reads_the_downloaded_report(client, home):

@@ -214,7 +214,11 @@ def trend_chart(results: list[Row]) -> Chart | None:
         for name, passed, tone, symbol in (("Passed", True, "good", "circle"), ("Failed", False, "bad", "x"))
         if (rows := [row for row in results if row["passed"] == passed])
     ]
-    return chart([limit, *dots], TIME_AXIS, _UNIT_AXES[results[-1]["unit"]])
+    first, last = results[0]["created_at"], results[-1]["created_at"]
+    # Around a single batch, Plotly would count milliseconds.
+    margin = max((last - first) / 20, timedelta(minutes=30))
+    times = {**TIME_AXIS, "range": [f"{moment:%Y-%m-%d %H:%M}" for moment in (first - margin, last + margin)]}
+    return chart([limit, *dots], times, _UNIT_AXES[results[-1]["unit"]])
 
 
 router = APIRouter()

@@ -77,6 +77,20 @@ def plain(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def fields(record: str | None) -> str:
+    """A row's JSON as a line for each value, and then the names of those that it lacks."""
+    try:
+        row = json.loads(record or "")
+    except ValueError:
+        # Erasing, retention and the limit on a record's length leave other text.
+        return record or ""
+    if not isinstance(row, dict):
+        return plain(row)
+    lines = [f"{name}: {plain(value)}" for name, value in row.items() if value is not None]
+    empty = ", ".join(name for name, value in row.items() if value is None)
+    return "\n".join([*lines, f"No value: {empty}"] if empty else lines)
+
+
 def is_web_address(text: str | None) -> bool:
     return bool(text and re.fullmatch(r"https?://[^\s/\\]\S*", text, re.IGNORECASE))
 
@@ -86,6 +100,7 @@ FILTERS: dict[str, Callable[..., object]] = {
         function.__name__: function
         for function in (number, counted, percent, moment, second, ago, duration, hours, weight, plain)
     },
+    "fields": fields,
     "first_day": first_day,
     "last_day": last_day,
     "measure": format_measure,

@@ -100,5 +100,5 @@ def test_posts_without_counts_are_ranked_by_the_reposts_seen(client, home, monke
     page = client.get("trending", params={"as_of": "2012-01-02T06:00"})
     assert titles(page) == ["twice", "once"]
     assert [row[3] for row in rows(page, "trending")] == ["2 seen", "1 seen"]
-    assert "Ranked by the reposts seen: for 2 posts" in text(page)
+    assert "Ranked by the reposts seen: 2 posts" in text(page)
     assert rows(page, "absent") == [["test", "lost", "3"]]
