@@ -1,6 +1,10 @@
 """A home with something on every page."""
 
+import io
+
 from crowdtrace.core.time import utc_now
+from crowdtrace.features.imports.uploads import keep_upload
+from crowdtrace.features.sources.previews import make_preview
 from tests.features.evaluation.pages import evaluated
 from tests.features.links.link_graphs import NODES, bring_text
 from tests.features.people.stores import mention, store
@@ -29,6 +33,7 @@ def fill(home):
             ),
         ],
         post_tags=[post_row("ferry", tag=f"ferry{n or ''}", **now) for n in range(7)],
+        post_labels=[post_row("ferry", labeler="did:plc:moderation", value="!hide", applied_at=NOON, **now)],
         post_links=[post_row("ferry", url="https://port.example/a", domain="port.example", **now)],
         post_mentions=[post_row("ferry", handle="port.test", user_id="port", **now)],
         reposts=[post_row("ferry", user_id="fan", user_handle="fan.test", **now)],
@@ -38,4 +43,6 @@ def fill(home):
         posts=[post_row(n, text="Counted below zero", like_count=-1) for n in ("bad1", "bad2")],
         faulty=3,
     )
+    table = io.BytesIO(b"id,account,text,date,likes\n1,port,The ferry is back,2026-03-01,5\n")
+    make_preview(home, keep_upload(home, "posts", [("posts.csv", table)], None, "ada"), {"read_as": "posts"})
     return home
