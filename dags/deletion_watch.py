@@ -1,9 +1,11 @@
 """
 ### Deletion watch
 
-Every five minutes, polls the timelines of the sources that have `watch: true`, keeps each post that it sees,
-looks up those that have gone missing, and says who removed them. The *Deletions* page shows the results.
+Every five minutes, catches up on Bluesky's streams and polls the timelines of the sources that have
+`watch: true`. It keeps each post that it sees, looks up those that have gone missing, and says who removed
+them. The *Deletions* page shows the results.
 
+- **A stream that fails** only warns. Polls take over, and the next round goes on where it stopped.
 - **Observations and verdicts are separate batches.** What was seen is always published.
 - **A red `verdicts.audit`** means that an account lost implausibly many posts at once. Its verdicts are held
   until you release or reject them on the run's *Quality report* tab. Polling goes on meanwhile.
@@ -40,15 +42,19 @@ TIMEOUT = timedelta(minutes=ROUND_MINUTES + 5)
     **with_defaults(execution_timeout=TIMEOUT, retry_delay=timedelta(seconds=5), priority_weight=1000),
 )
 def deletion_watch() -> None:
-    to_poll = plan.override(task_id="plan_watch")("watch")
-    observed = through_the_gate("watch", to_poll, publishes=["posts"], collect_timeout=TIMEOUT)
+    to_read = plan.override(task_id="plan_stream")("stream")
+    streamed = through_the_gate("stream", to_read, publishes=["posts"], collect_timeout=TIMEOUT)
     # From here on, each step runs whatever became of the one before.
+    to_poll = plan.override(task_id="plan_watch", trigger_rule="all_done")("watch")
+    streamed >> to_poll
+    observed = through_the_gate("watch", to_poll, publishes=["posts"], collect_timeout=TIMEOUT)
     to_judge = plan.override(task_id="plan_verdicts", trigger_rule="all_done")("verdicts")
     observed >> to_judge
     judged = through_the_gate("verdicts", to_judge, publishes=["deletions"], collecting=0)
     afterwards = [step.override(trigger_rule="all_done")() for step in (send_alerts, update_search)]
     judged >> afterwards
-    [to_poll, observed, to_judge, judged, *afterwards] >> alert_failure.override(trigger_rule="one_failed")()
+    steps = [to_read, streamed, to_poll, observed, to_judge, judged, *afterwards]
+    steps >> alert_failure.override(trigger_rule="one_failed")()
 
 
 deletion_watch()

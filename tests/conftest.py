@@ -30,6 +30,7 @@ def _shortcuts(tmp_path_factory):
         shortcuts.copy_new_stores(patch, tmp_path_factory.mktemp("template"))
         shortcuts.reuse_engines(patch, tmp_path_factory.mktemp("spill"))
         shortcuts.remember_configurations(patch)
+        shortcuts.wait_less_for_streams(patch)
         yield
 
 

@@ -98,3 +98,12 @@ def remember_configurations(patch):
         return found
 
     patch.setattr(Expectation, "configuration", property(configuration))
+
+
+def wait_less_for_streams(patch):
+    """A server on loopback sends its backlog at once."""
+    from crowdtrace.platforms.bluesky import streams
+
+    patch.setattr(streams, "SILENCE_SECONDS", 0.3)
+    patch.setattr(streams, "LINGER_SECONDS", 0.05)
+    patch.setattr(streams.Jetstream, "_LONGEST_SEARCH_HOURS", 1)

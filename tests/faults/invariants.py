@@ -17,7 +17,7 @@ from crowdtrace.store.tables import merged_tables
 # They say when and by which run a row was written, which differs between any two runs.
 _OF_THE_RUN = re.compile(
     r"(observed|started|fetched|polled|checked|suspected|concluded|confirmed|first_missing|\w+_seen)_at"
-    r"|seen_again_at|due_by|watched_since|polls|down_to|expected_posts|night|batch_id|carried_from|evidence|note"
+    r"|seen_again_at|due_by|watched_since|polls|poll_seconds|down_to|expected_posts|night|batch_id|carried_from|evidence|note"
     r"|edition|ranking|crawl_id|walk_id|warc_file"
 )
 # A page's record has a random id, and the same links may be found in another order.

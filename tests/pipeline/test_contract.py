@@ -8,6 +8,7 @@ import pytest
 
 from crowdtrace.core.errors import BatchHeldError, CrowdtraceError, DamagedBatchError
 from crowdtrace.core.home import Home
+from crowdtrace.core.time import utc_now
 from crowdtrace.pipeline import runner
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.stage import all_stages
@@ -70,6 +71,12 @@ def sealed(tmp_path_factory):
         world.delete(posts[1])
         run("watch", poll_all=True)
         run("verdicts")
+        sandbox.streams.start(utc_now)
+        add_post(world, paper, days=0)
+        configure(
+            home, sources=[{**sources[0], "stream_url": sandbox.stream_url}], allow_private_addresses=True
+        )
+        run("stream")
         run("import", path=folder / "posts.csv")
         run("graph", path=folder / "edges.csv")
         run("rank", graph="edges")

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from crowdtrace.core.time import utc_now
 from tests.net.scripted import FakeClock, ScriptedServer, reply
@@ -44,6 +44,9 @@ class Status:
     local_only: bool = False
     edited_at: datetime | None = None
     likes: list = field(default_factory=list)
+    language: str | None = None
+    # Its address at home, if this is another server's copy.
+    uri: str | None = None
 
 
 @contextmanager
@@ -177,6 +180,11 @@ class MastodonStage(TokenStage):
                 return (200, self._profile(self.people[name])) if name in self.people else NOT_FOUND
             case ["accounts", number, "statuses"]:
                 return self._feed(number, asked, user)
+            case ["timelines", "tag", tag]:
+                tagged = [s for s in self.statuses.values() if f"#{unquote(tag)}" in s.text.lower().split()]
+                return self._page(
+                    [(s.number, s) for s in tagged if self._shows(s, user)], asked, 40, self._view
+                )
             case ["statuses", number, *rest]:
                 status = self.statuses.get(f"{self.name}/{number}")
                 if not status or not self._shows(status, user):
@@ -242,6 +250,8 @@ class MastodonStage(TokenStage):
             "created_at": status.at.isoformat(),
             "edited_at": status.edited_at and status.edited_at.isoformat(),
             "in_reply_to_id": status.parent and str(status.parent.number),
+            "uri": status.uri or f"{self.url}/users/{status.author.acct}/statuses/{status.number}",
+            "language": status.language,
             "visibility": status.visibility,
             "local_only": status.local_only,
             "url": f"{self.url}/@{status.author.acct}/{status.number}",

@@ -73,7 +73,11 @@ class BlueskyNetwork(Stage):
         return self._send("post", did=author.id, text=text, createdAt=created_at, parent=parent, **attached)
 
     def like(self, account, post_id):
-        self._send("like", did=account.id, uri=post_id)
+        """Return the like's id."""
+        return self._send("like", did=account.id, uri=post_id)["uri"]
+
+    def unlike(self, account, like_id):
+        self._send("unlike", did=account.id, uri=like_id)
 
     def repost(self, account, post_id):
         self._send("repost", did=account.id, uri=post_id)
@@ -113,6 +117,10 @@ class BlueskyNetwork(Stage):
     def rewrite(self, post_id, text, at=None, **record):
         changes = {"text": text, **({"createdAt": _stamp(at)} if at else {}), **record}
         self._send("rewrite", uri=post_id, changes=changes)
+
+    def replace(self, post_id, text):
+        """Delete the post and create it again, in one commit."""
+        self._send("replace", uri=post_id, changes={"text": text})
 
     def take_down(self, post_or_account_id):
         """As a moderator, through Ozone."""

@@ -91,6 +91,18 @@ const commands = {
     posts.set(uri, { cid: data.cid, record })
   },
 
+  async replace({ uri, changes }) {
+    const [, , repo, collection, rkey] = uri.split('/')
+    const value = { ...posts.get(uri).record, ...changes }
+    const writes = [
+      { $type: 'com.atproto.repo.applyWrites#delete', collection, rkey },
+      { $type: 'com.atproto.repo.applyWrites#create', collection, rkey, value },
+    ]
+    const { data } = await authorOf(uri).com.atproto.repo.applyWrites({ repo, writes })
+    posts.set(uri, { cid: data.results[1].cid, record: value })
+  },
+
+  unlike: ({ did, uri }) => agents.get(did).deleteLike(uri),
   like: ({ did, uri }) => agents.get(did).like(uri, posts.get(uri).cid),
   repost: ({ did, uri }) => agents.get(did).repost(uri, posts.get(uri).cid),
   follow: ({ did, followed }) => agents.get(did).follow(followed),

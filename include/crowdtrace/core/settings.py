@@ -77,8 +77,8 @@ class Source(Period):
     topics: Annotated[list[Topic], BeforeValidator(listed)] = Field(
         [],
         max_length=1000,
-        description="Words, phrases and hashtags. Anyone's posts that have one are kept. On Mastodon, only "
-        "hashtags.",
+        description="[Words, phrases and hashtags](topics.md). Anyone's posts that have one are kept. On "
+        "Mastodon, only hashtags.",
     )
     languages: Languages = Field([], description="Keep only the topic posts in these, such as `[de, en]`.")
     keep_deleted_text: bool = Field(
@@ -154,8 +154,8 @@ class Source(Period):
     base_url: ServerUrl | None = Field(None, description="The API server, if not the public one.")
     stream_url: StreamUrl | None = Field(
         None,
-        description="On Bluesky, a Jetstream, a firehose or `off`. By default Bluesky's own Jetstream, but "
-        "`off` with a `base_url`.",
+        description="On Bluesky, a [Jetstream, a firehose](streams.md) or `off`. By default Bluesky's own "
+        "Jetstream, but `off` with a `base_url`.",
     )
     token_env: TokenPlace | None = Field(None, description="The environment variable that holds the token.")
     token_connection: TokenPlace | None = Field(

@@ -149,7 +149,10 @@ def _unobservable(con: Connection, scope: Scope) -> dict[str, dict[str, str]]:
     """What the platforms of the scope's sources do not show, and why. A null there is no zero."""
     if not scope.tables_with("account_id"):
         return {}
-    platforms = con.execute(f"SELECT DISTINCT platform FROM {scope.rows('source_accounts')} ORDER BY 1")
+    platforms = con.execute(
+        f"SELECT platform FROM {scope.rows('source_accounts')} "
+        f"UNION SELECT platform FROM {scope.rows('topic_posts')} ORDER BY 1"
+    )
     return {name: found for (name,) in platforms.fetchall() if (found := unobservable_on(name))}
 
 

@@ -37,7 +37,7 @@ def check_freshness(home: Home, now: datetime | None = None) -> list[CheckResult
         measured = [
             check
             for source, named in sources
-            if (given := named.with_members(con)) or named.lists
+            if (given := named.with_members(con)) or named.lists or source.topics
             for measure in offered("FRESHNESS")
             if (check := measure(con, home, source, given, now))
         ]

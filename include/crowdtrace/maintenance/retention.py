@@ -14,13 +14,19 @@ from crowdtrace.pipeline.tables import BY_RETENTION, count_removed
 from crowdtrace.privacy.retention import expire
 from crowdtrace.search.index import INDEXED_TABLES, refresh_index
 from crowdtrace.search.marker import remove_marker
-from crowdtrace.store.connection import writing
-from crowdtrace.store.sql import Connection
+from crowdtrace.store.connection import exclusively, reading, writing
+from crowdtrace.store.copies import changing_copies, write_copy
+from crowdtrace.store.sql import Connection, scalar
 from crowdtrace.store.tables import Erase, stored_columns
+
+# In the home. It has the time of the last words that have left the files.
+_PURGED = "forgotten-until"
 
 
 def apply_retention(home: Home, dry_run: bool = False, now: datetime | None = None) -> Iterator[str]:
     now, periods = now or utc_now(), home.settings_of(MaintenanceSettings).retention
+    if not dry_run:
+        yield from _purge_forgotten(home)
     if not periods.model_dump(exclude_none=True):
         yield "No retention period is set, so all collected data stays."
         return
@@ -46,6 +52,20 @@ def apply_retention(home: Home, dry_run: bool = False, now: datetime | None = No
         shortest = timedelta(days=min(days for _, days in periods if days))
         if damaged := remove_damaged(home, now - shortest):
             yield f"Removed what was set aside as damaged, past the shortest period: {damaged:,}."
+
+
+def _purge_forgotten(home: Home) -> Iterator[str]:
+    """DuckDB and tantivy keep the bytes of what they no longer show, until their files are written anew."""
+    done = home.path / _PURGED
+    with reading(home) as con:
+        newest = scalar(con, "SELECT max(forgotten_at) FROM topic_posts")
+    if newest is None or (done.exists() and done.read_text() == newest.isoformat()):
+        return
+    with changing_copies(home), exclusively(home):
+        write_copy(home, home.store_file, home.store_file, as_store=True)
+    refresh_index(home)
+    done.write_text(newest.isoformat())
+    yield "Wrote the store and the search index anew, without the words of deleted topic posts."
 
 
 def _saved_files(con: Connection) -> set[str]:

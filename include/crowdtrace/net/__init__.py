@@ -1,1 +1,1 @@
-"""The one HTTP client."""
+"""The one HTTP client, and the WebSocket client that builds on it."""

@@ -89,6 +89,10 @@ class ClientConfig:
     throttled_statuses: tuple[int, ...] = (429,)
     throttled_seconds: float = 2
 
+    @property
+    def user_agent(self) -> str:
+        return f"Crowdtrace/{VERSION} (research crawler{f'; {self.contact}' if self.contact else ''})"
+
 
 @dataclass(frozen=True)
 class RequestOptions:
@@ -332,9 +336,8 @@ class HttpClient(AbstractAsyncContextManager["HttpClient"]):
         if host in self._pools:
             self._pools.move_to_end(host)
         else:
-            contact = f"; {self._config.contact}" if self._config.contact else ""
             headers = {
-                "User-Agent": f"Crowdtrace/{VERSION} (research crawler{contact})",
+                "User-Agent": self._config.user_agent,
                 "Accept-Encoding": ACCEPTED_ENCODING,
             }
             self._pools[host] = httpx.AsyncClient(

@@ -99,6 +99,7 @@ def simulating(home: Home) -> Iterator[Demo]:
             {
                 "name": _WATCHED,
                 "accounts": [account.handle for account in story.accounts],
+                "stream_url": sandbox.stream_url,
                 **{"watch": True, "save_images": True, "harvest": False, "crawl": False},
             },
         ]
@@ -134,6 +135,7 @@ def _watch_the_past(demo: Demo, when_filled: Callable[[], None]) -> None:
     """Give the watch a history, on a fast clock. Its DAG then finds what went missing last."""
     log.info("Watching a simulated half day.")
     clock = FastClock(demo.started_at)
+    demo.sandbox.streams.start(lambda: demo.story.moment)
     # Its lines would describe the outage as if it were happening.
     logging.disable(logging.WARNING)
     try:
@@ -148,6 +150,7 @@ def _watch_the_past(demo: Demo, when_filled: Callable[[], None]) -> None:
     finally:
         logging.disable(logging.NOTSET)
     demo.story.play_until(demo.started_at)
+    demo.sandbox.world.now = utc_now
 
 
 def run_demo(airflow: Airflow, demo: Demo) -> None:

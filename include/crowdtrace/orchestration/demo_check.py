@@ -10,6 +10,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.features.evaluation import STUDIES
 from crowdtrace.sandbox.archive import THREADS, Thread
 from crowdtrace.sandbox.blogosphere import Blog
+from crowdtrace.sandbox.story import SLIP
 from crowdtrace.sandbox.world import Person, World
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import first_column, scalar
@@ -32,6 +33,11 @@ def verify(home: Home, world: World, harvested: list[str], blocked_source: str) 
             """SELECT post_id, cause || ', ' || certainty, starts_with(run_id, 'deletion_watch/')
             FROM deletions JOIN batches USING (batch_id) WHERE restored_at IS NULL"""
         ).fetchall()
+        slip = con.execute(
+            """SELECT timed_by, like_count FROM deletions JOIN posts USING (platform, account_id, post_id)
+            WHERE text = ?""",
+            [SLIP],
+        ).fetchall()
 
     simulated = {post.uri for handle in harvested for post in world.person(handle).posts}
     findings = {
@@ -43,6 +49,7 @@ def verify(home: Home, world: World, harvested: list[str], blocked_source: str) 
         "the gate did not hold exactly the faulty batch": held != [(blocked_source,)],
         "a verdict is wrong": any(verdict != _verdict(world, post_id) for post_id, verdict, _ in deletions),
         "a kind of deletion was not found": len({row[1] for row in deletions}) != 4,
+        "the post that came and went between two polls was not caught": slip != [("stream", None)],
         "the watch's DAG found no deletion": not any(row[2] for row in deletions),
     }
     _fail_on(findings)

@@ -116,6 +116,10 @@ class DeletionLookup(ABC):
         """Whether the platform says outright that there is none left to list."""
         return False
 
+    def is_original(self, post_id: str, account_id: str) -> bool:
+        """False for a server's copy of a post from elsewhere, whose absence says nothing of the post."""
+        return True
+
     def controls_on(self, page: Page[Post]) -> list[str]:
         return [post.post_id for post in page.items] + [r.repost_id for r in page.reposts if r.repost_id]
 
@@ -150,9 +154,17 @@ class HostLookup(DeletionLookup):
 
     @abstractmethod
     async def takedowns(
-        self, post_ids: list[str], evidence: Evidence, known: Collection[str] = ()
+        self,
+        post_ids: list[str],
+        evidence: Evidence,
+        known: Collection[str] = (),
+        announced: Collection[str] = (),
     ) -> dict[str, Takedown]:
-        """The takedown of each post that has one. The takedowns of the `known` posts were verified before."""
+        """The takedown of each post that has one.
+
+        Those of the `known` posts were verified before. Those that a stream has `announced` may be too new
+        for the platform's copies.
+        """
 
     @abstractmethod
     async def host_serves(self, record_id: str, evidence: Evidence) -> bool:

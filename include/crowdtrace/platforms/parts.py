@@ -40,14 +40,14 @@ def tags_in(text: str) -> list[str]:
     text, tags = _LINK.sub(" ", text), []
     for sign in _HASH.finditer(text):
         end = sign.end()
-        while end < len(text) and _is_in_word(text[end]):
+        while end < len(text) and is_in_word(text[end]):
             end += 1
         if any(map(str.isalpha, word := text[sign.end() : end])):
             tags.append(normal_tag(word))
     return tags
 
 
-def _is_in_word(character: str) -> bool:
+def is_in_word(character: str) -> bool:
     """Python's \\w leaves out accents, vowel signs and Persian's non-joiner."""
     return character.isalnum() or character in "_\u200c" or unicodedata.category(character) in ("Mn", "Mc")
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Container
+from datetime import datetime
 from typing import ClassVar, Protocol, runtime_checkable
 
 from crowdtrace.core.settings import Source
@@ -110,6 +111,19 @@ class HasLists(Protocol):
 
     async def has_entry(self, entry_id: str) -> bool:
         """Whether the records of the list's owner still have the entry."""
+
+
+@runtime_checkable
+class HasHashtags(Protocol):
+    """For a platform that lists anyone's posts by hashtag."""
+
+    async def tagged(
+        self, tag: str, cursor: str | None, until: datetime
+    ) -> tuple[Page[Post], dict[str, Profile]]:
+        """A page, newest first, and its authors by id. It may skip ahead to `until`.
+
+        Posts are listed as they arrived, so the page's `reached` is the time of its newest.
+        """
 
 
 class PagingError(FetchError):

@@ -54,7 +54,7 @@ class Member(BaseModel):
 
 class Media(BaseModel):
     kind: str
-    # Null for a poll's option.
+    # Null for a poll's option, and for what only a stream has shown.
     url: str | None
     alt_text: str | None
     vote_count: Count | None = None

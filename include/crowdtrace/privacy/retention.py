@@ -4,13 +4,15 @@ So the harvest, the crawl and the watch decide just as they would have, and rate
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from crowdtrace.store.sql import Connection, scalar
-from crowdtrace.store.tables import Period, Retain, Table, declared_tables
+from crowdtrace.store.tables import Erase, Period, Retain, Table, declared_tables
 
 _POST = "platform, account_id, post_id"
+# SQL for the ids of the posts that a raw copy names. Only Bluesky tells that an author deleted a post.
+_IDS = r"""regexp_extract_all({}::VARCHAR, 'at://[^"\\\s]+')"""
 # For each rule, SQL for the value that is left, and for whether there is anything to remove.
 _REMOVALS: dict[Retain | str, tuple[str, str]] = {
     Retain.NULL: ("NULL", "{0} IS NOT NULL"),
@@ -38,6 +40,67 @@ def expire(con: Connection, limits: Mapping[str, datetime | None]) -> Counter[st
             removed[reason] = _change(con, table, _is_expired(table, period))
     con.execute("DROP TABLE expired; DROP TABLE missing")
     return +removed
+
+
+def tables_with_words() -> list[Table]:
+    """Those that may hold what a post says: as its own, as a comment's, or within a raw reply."""
+    return [
+        table
+        for table in declared_tables().values()
+        if table.expiry
+        and table.expiry[0] != Period.LIKE
+        and any(column.name == "post_id" or column.erase == Erase.RECORD for column in table.columns)
+    ]
+
+
+def forget(con: Connection, tables: Iterable[Table]) -> list[Table]:
+    """Remove the words of the posts in the table `forgetting` at once. Return the tables that changed."""
+    ids = "(SELECT post_id FROM forgetting)"
+    changed = []
+    for table in tables:
+        assert table.expiry
+        match table.expiry[0]:
+            case Period.POST_OR_REPOST:
+                rows = _forget_in_replies(con, table)
+            case Period.COMMENT:
+                rows = _change(con, table, f"comment_id IN {ids}")
+            case Period.COMMENT_OR_POST:
+                rows = _change(con, table, f"coalesce(comment_id, post_id) IN {ids}")
+            case Period.BATCH | Period.BATCH_SHORTEST:
+                rows = _change(con, table, f"rowid IN ({_naming_a_forgotten_post(table, 'record')})")
+            case _:
+                rows = _change(con, table, f"post_id IN {ids}")
+        changed += [table] * bool(rows)
+    return changed
+
+
+def _naming_a_forgotten_post(table: Table, raw: str) -> str:
+    named = f"SELECT rowid AS place, unnest({_IDS.format(raw)}) AS post_id FROM {table.full_name}"
+    return f"SELECT place FROM ({named}) SEMI JOIN forgetting USING (post_id)"
+
+
+def _forget_in_replies(con: Connection, table: Table) -> int:
+    """The replies that prove a post to be gone stay. A reply about another post may quote this one."""
+    con.execute("SET VARIABLE forgetting = (SELECT list(post_id) FROM forgetting)")
+    body = "(reply->>'body')"
+    has_words = f"""coalesce(
+        (contains({body}, '"text"') AND list_has_any({_IDS.format(body)}, getvariable('forgetting')))
+        OR (json_exists(reply, 'body_base64') AND list_contains(getvariable('forgetting'), post_id)
+            AND NOT contains(coalesce(reply->>'checked', ''), ' without ')), false)"""
+    emptied = """json_merge_patch(reply, '{"body": "", "body_base64": null}')"""
+    rows: int = scalar(
+        con,
+        f"""UPDATE {table.full_name}
+        SET evidence = to_json(
+            list_transform(evidence::JSON[], lambda reply: if({has_words}, {emptied}, reply)))
+        WHERE rowid IN (
+            SELECT place FROM (
+                SELECT rowid AS place, post_id, unnest(evidence::JSON[]) AS reply FROM {table.full_name}
+                WHERE post_id IN (SELECT post_id FROM forgetting)
+                    OR rowid IN ({_naming_a_forgotten_post(table, "evidence")})
+            ) WHERE {has_words})""",
+    )
+    return rows
 
 
 def _is_expired(table: Table, period: Period) -> str:

@@ -22,6 +22,7 @@ REPLACED = "an edit replaced it"
 # An edit may have removed it, or another tool's file may spell it otherwise.
 _NOT_CURRENT = "the latest reading of its text lacks it"
 _DELETED = "its author deleted it, or presumably did"
+_FORGOTTEN = "its author deleted it, and its words are no longer kept"
 _REMOVED = "it was removed, and perhaps by its author"
 _MISSING = "it went missing, with no verdict"
 _LEFT = "its author's account is closed or gone"
@@ -29,7 +30,7 @@ _LEFT = "its author's account is closed or gone"
 _POST = "platform, account_id, post_id"
 _EPISODE = f"{_POST}, episode"
 # A proof that the author deleted the post, and the presumption of it.
-_BY_THE_AUTHOR = "('erased', 'record not found')"
+BY_THE_AUTHOR = "('erased', 'record not found')"
 _BETWEEN_IDS = literal(r"""[\s"'\\/,;=&?|<>\[\]{}()]+|%2[cf]""")
 
 # A listed account's profile says whether it has opted out. Anyone else is seen to have done so by a crawl.
@@ -73,7 +74,7 @@ def _posts(chosen: str) -> str:
     post, comment = chosen.format("post_id"), chosen.format("comment_id")
     return f"""
     WITH erased AS (
-        SELECT DISTINCT {_EPISODE}, true AS erased FROM lookups WHERE finding IN {_BY_THE_AUTHOR} AND {post}
+        SELECT DISTINCT {_EPISODE}, true AS erased FROM lookups WHERE finding IN {BY_THE_AUTHOR} AND {post}
     ), gone AS (
         SELECT platform, post_id, CASE
                 WHEN cause = 'author' OR erased THEN '{_DELETED}'
@@ -85,7 +86,9 @@ def _posts(chosen: str) -> str:
         SELECT platform, post_id, if(conclusion != 'takedown' OR erased, '{_DELETED}', NULL)
         FROM internal.suspicions LEFT JOIN erased USING ({_EPISODE})
         ANTI JOIN (FROM suspects WHERE state = 'rejected' AND finding = 'takedown') USING ({_EPISODE})
-        WHERE (conclusion IN {_BY_THE_AUTHOR} OR conclusion = 'takedown') AND seen_again_at IS NULL AND {post}
+        WHERE (conclusion IN {BY_THE_AUTHOR} OR conclusion = 'takedown') AND seen_again_at IS NULL AND {post}
+        UNION ALL
+        SELECT platform, post_id, '{_FORGOTTEN}' FROM topic_posts WHERE forgotten_at IS NOT NULL AND {post}
     ), refused AS (
         SELECT platform, subject_id AS id, observed_at AS refused_at FROM internal.listings
         WHERE state = 'unavailable' AND {chosen.format("subject_id")}

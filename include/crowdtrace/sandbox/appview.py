@@ -41,6 +41,7 @@ class AppView:
     def methods(self) -> dict[str, Callable[[Query], Json]]:
         return {
             "app.bsky.actor.getProfile": self._profile,
+            "app.bsky.actor.getProfiles": self._profiles,
             "app.bsky.feed.getAuthorFeed": self._feed,
             "app.bsky.feed.getLikes": self._likes,
             "app.bsky.feed.getPostThread": self._thread,
@@ -86,6 +87,12 @@ class AppView:
         if not person.active:
             raise XrpcError("AccountDeactivated", "Account is deactivated")
         return {**_actor(person), "followersCount": person.followers, "postsCount": len(person.posts)}
+
+    def _profiles(self, query: Query) -> Json:
+        if len(actors := query["actors"].split()) > 25:
+            raise ValueError("actors")
+        shown = [actor for actor in actors if (person := self.world.people.get(actor)) and person.present]
+        return {"profiles": [self._profile({"actor": actor}) for actor in shown]}
 
     def _feed(self, query: Query) -> Json:
         person = self.world.people.get(query["actor"])
@@ -187,7 +194,7 @@ class AppView:
         return exists and post.author.present and not (post.taken_down or post.hidden)
 
     def _post_view(self, post: Post) -> Json:
-        view = _post_view(post)
+        view = post_view(post)
         if post.image_alt is not None:
             image = {"fullsize": f"{self._url}/images/{post.uri[-13:]}.png", "alt": post.image_alt}
             view["embed"] = {"$type": "app.bsky.embed.images#view", "images": [image]}
@@ -221,7 +228,7 @@ def _actor(person: Person) -> Json:
     }
 
 
-def _post_view(post: Post) -> Json:
+def post_view(post: Post) -> Json:
     created_at = "yesterday-ish" if post.garbled else _stamp(post.created_at)
     record: Json = {"$type": "app.bsky.feed.post", "text": post.text, "createdAt": created_at}
     if post.parent:

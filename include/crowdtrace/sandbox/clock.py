@@ -6,7 +6,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
-from crowdtrace.core.time import Clock
+from crowdtrace.core.time import BEGINNING, Clock
 
 
 class FastClock(Clock):
@@ -33,6 +33,8 @@ class Script:
 
     def __init__(self) -> None:
         self._events: list[tuple[datetime, Callable[[], object]]] = []
+        # The time of the change that is being played, or up to which the script has played.
+        self.moment = BEGINNING
 
     def at(self, moment: datetime, action: Callable[..., object], *arguments: object) -> None:
         self._events.append((moment, partial(action, *arguments)))
@@ -40,4 +42,6 @@ class Script:
     def play_until(self, now: datetime) -> None:
         while self._events and (due := min(self._events, key=lambda event: event[0]))[0] <= now:
             self._events.remove(due)
+            self.moment = due[0]
             due[1]()
+        self.moment = now

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from datetime import timedelta
 
-from crowdtrace.core.time import utc_now
 from crowdtrace.sandbox.appview import Json, Query, XrpcError
 from crowdtrace.sandbox.signing import LABELER, Repository, key_entry
 from crowdtrace.sandbox.world import Person, World, repost_uri
@@ -47,7 +46,7 @@ class Pds:
         gone = [post.listed_at for post in self._world.deleted.values() if post.author is person]
         newest = max([*gone, *(post.listed_at for post in person.posts), person.reposted_at])
         if last is None or last.records != records or last.at <= newest:
-            at = max(utc_now(), max(newest, last.at if last else newest) + timedelta(milliseconds=1))
+            at = max(self._world.now(), max(newest, last.at if last else newest) + timedelta(milliseconds=1))
             self._repositories[person.did] = Repository(person.did, records, at)
         return self._repositories[person.did]
 

@@ -14,12 +14,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Literal, Self
 from urllib.parse import parse_qs, urlsplit
 
+from websockets.protocol import State
+from websockets.server import ServerProtocol
+from websockets.utils import accept_key
+
 from crowdtrace.sandbox.appview import AppView, XrpcError
 from crowdtrace.sandbox.pds import LABELER_PATH, Pds
 from crowdtrace.sandbox.signing import LABELER
+from crowdtrace.sandbox.streams import JETSTREAM, LABELS, Streams
 from crowdtrace.sandbox.world import World
 
-Service = Literal["appview", "pds", "directory", "labeler"]
+Service = Literal["appview", "pds", "directory", "labeler", "stream"]
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,8 @@ class Answer:
     status: int
     body: Any
     headers: dict[str, str] = field(default_factory=dict)
+    # With status 101 the body is a list of a WebSocket's frames, and this drops the connection after them.
+    hangs_up: bool = False
 
 
 class LoopbackServer(ThreadingHTTPServer, ABC):
@@ -46,6 +53,8 @@ class LoopbackServer(ThreadingHTTPServer, ABC):
         self.url = f"http://127.0.0.1:{self.server_port}"
         # `request.headers` are those of the request that the thread is answering.
         self.request = threading.local()
+        # The frames that WebSocket clients have sent.
+        self.received: list[Any] = []
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
@@ -68,6 +77,8 @@ class Sandbox(LoopbackServer):
         self.tamper: Callable[[Call, Answer], None] = lambda call, answer: None
         self.appview = AppView(world, self.url)
         self.pds = Pds(world, self.url)
+        self.streams = Streams(world, self.appview.labeler)
+        self.stream_url = f"ws://127.0.0.1:{self.server_port}/xrpc/{JETSTREAM}"
         # Servers that answer 503.
         self.outages: set[Service] = set()
 
@@ -99,6 +110,12 @@ class Sandbox(LoopbackServer):
         if call.method == f"{LABELER_PATH}/xrpc/com.atproto.label.queryLabels":
             self._check_up("labeler")
             return Answer(200, {"labels": self.appview.labeler.labels(call.query["uriPatterns"].split())})
+        if call.method == f"{LABELER_PATH}/xrpc/{LABELS}":
+            self._check_up("labeler")
+            return Answer(101, self.streams.labels(call.query))
+        if call.method == JETSTREAM:
+            self._check_up("stream")
+            return Answer(101, self.streams.jetstream(call.query), {"Sec-WebSocket-Protocol": "xrpc.v1.json"})
         if method := self.appview.methods().get(call.method):
             self._check_up("appview")
             view = method(call.query)
@@ -129,6 +146,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         self.server.request.headers = self.headers
         answer = self.server.answer(self.path)
+        if answer.status == 101:
+            self._stream(answer)
+            return
         body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         self.send_response(answer.status)
         headers = {"Content-Type": "application/json", "Content-Length": str(len(body)), **answer.headers}
@@ -136,6 +156,29 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
+
+    def _stream(self, answer: Answer) -> None:
+        self.close_connection = True
+        self.send_response(101)
+        upgrade = {"Upgrade": "websocket", "Connection": "Upgrade", **answer.headers}
+        for name, value in {
+            **upgrade,
+            "Sec-WebSocket-Accept": accept_key(self.headers["Sec-WebSocket-Key"]),
+        }.items():
+            self.send_header(name, value)
+        self.end_headers()
+        socket = ServerProtocol(state=State.OPEN)
+        for frame in answer.body:
+            if isinstance(frame, str):
+                socket.send_text(frame.encode())
+            else:
+                socket.send_binary(frame)
+            self.wfile.write(b"".join(socket.data_to_send()))
+        # A client may send only its closing, which this answers.
+        if not answer.hangs_up and (closing := self.connection.recv(1024)):
+            socket.receive_data(closing)
+            self.server.received += socket.events_received()
+            self.wfile.write(b"".join(socket.data_to_send()))
 
     def log_message(self, *_: Any) -> None:
         pass

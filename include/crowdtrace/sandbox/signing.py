@@ -14,8 +14,8 @@ from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from crowdtrace.core.time import BEGINNING, utc_now
-from crowdtrace.sandbox.world import World
+from crowdtrace.core.time import BEGINNING
+from crowdtrace.sandbox.world import Post, World
 
 # The order of the curve secp256k1.
 ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
@@ -47,7 +47,7 @@ class Repository:
         self._spans += [(path, path + b"\0", cid) for path, cid in entries]
         top = max((_layer(path) for path, _ in entries), default=0)
         tree = self._node(entries, top, b"", b"\xff")
-        commit = {"did": did, "version": 3, "data": tree, "rev": _tid(at), "prev": None}
+        commit = {"did": did, "version": 3, "data": tree, "rev": tid(at), "prev": None}
         self._root = self._put({**commit, "sig": sign(signer or did, commit)})
 
     def proof(self, path: str) -> bytes:
@@ -89,7 +89,7 @@ def _layer(path: bytes) -> int:
     return (256 - int.from_bytes(sha256(path).digest()).bit_length()) // 2
 
 
-def _tid(at: datetime) -> str:
+def tid(at: datetime) -> str:
     number = round(at.timestamp() * 1e6) << 10
     return "".join("234567abcdefghijklmnopqrstuvwxyz"[number >> shift & 31] for shift in range(60, -1, -5))
 
@@ -109,10 +109,31 @@ class Labeler:
         self._labels: dict[tuple[str, str], dict[str, Any]] = {}
         self._last_made_at = BEGINNING
         self._lock = threading.Lock()
+        # Every label that it has made, in order, and how many of the world's happenings it has seen.
+        self._history: list[dict[str, Any]] = []
+        self._seen = 0
+
+    def history(self) -> list[tuple[int, dict[str, Any]]]:
+        """Each label's last state with its number, as a replay has them."""
+        with self._lock:
+            self._catch_up()
+            numbered = enumerate(self._history, 1)
+            return [
+                (seq, label) for seq, label in numbered if self._labels[label["uri"], label["val"]] is label
+            ]
+
+    def _catch_up(self) -> None:
+        new = (self._world.happenings or [])[self._seen :]
+        self._seen += len(new)
+        for event in new:
+            if event.kind in ("label", "unlabel") and event.value:
+                subject = event.subject.uri if isinstance(event.subject, Post) else event.subject.did
+                self._set(subject, event.value, event.kind == "label", event.at)
 
     def labels(self, subjects: list[str]) -> list[dict[str, Any]]:
         """Each label's last state. One is made when it is first asked for. A takedown's outlives the post."""
         with self._lock:
+            self._catch_up()
             for subject in subjects:
                 post = self._world.posts.get(subject) or self._world.deleted.get(subject)
                 fate = person.fate if (person := self._world.people.get(subject)) else None
@@ -121,12 +142,13 @@ class Labeler:
             keys = ((subject, value) for subject in subjects for value in ("!takedown", "!suspend"))
             return [self._labels[key] for key in keys if key in self._labels]
 
-    def _set(self, subject: str, value: str, stands: bool) -> None:
+    def _set(self, subject: str, value: str, stands: bool, at: datetime | None = None) -> None:
         last = self._labels.get((subject, value))
         if stands != bool(last and not last.get("neg")):
-            self._last_made_at = max(utc_now(), self._last_made_at + timedelta(milliseconds=1))
+            self._last_made_at = max(at or self._world.now(), self._last_made_at + timedelta(milliseconds=1))
             made_at = self._last_made_at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
             label = {"ver": 1, "src": LABELER, "uri": subject, "val": value, "cts": made_at}
             label |= {} if stands else {"neg": True}
             signature = b64encode(sign(LABELER, label)).decode().rstrip("=")
             self._labels[subject, value] = {**label, "sig": {"$bytes": signature}}
+            self._history.append(self._labels[subject, value])

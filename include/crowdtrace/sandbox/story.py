@@ -7,6 +7,8 @@ from crowdtrace.sandbox.clock import Script
 from crowdtrace.sandbox.signing import LABELER
 from crowdtrace.sandbox.world import Person, World
 
+SLIP = "[Simulated] The harbour plan was decided long before the hearing."
+
 _MEMBERS = ("mayor", "transport-chair", "harbour-board", "opposition-desk", "youth-council")
 _SAYINGS = (
     "I will vote against {}.",
@@ -38,21 +40,24 @@ class Story(Script):
         self.at(start + span * 0.15, world.take_down, opposition.posts[-1])
         self.at(start + span * 0.15, world.take_down, opposition.posts[-2])
         self.at(start + span * 0.25, setattr, chair.posts[-1], "hidden", True)
-        self.at(
-            start + span * 0.25, setattr, mayor.posts[-1], "text", "[Simulated] Edited: I never said that."
-        )
+        self.at(start + span * 0.25, world.rewrite, mayor.posts[-1], "[Simulated] Edited: I never said that.")
         self.at(
             labelled_at := start + span * 0.3, world.label, chair.posts[-3], "!hide", labelled_at, LABELER
         )
         self.at(start + span * 0.35, world.delete, original)
         self.at(start + span * 0.35, world.undo_repost, mayor, youth.posts[-1])
-        self.at(start + span * 0.65, setattr, opposition.posts[-2], "taken_down", False)
-        self.at(start + span * 0.75, setattr, youth, "fate", "suspended")
+        self.at(start + span * 0.65, world.reverse_takedown, opposition.posts[-2])
+        self.at(start + span * 0.75, world.set_status, youth, True, "suspended")
+        self.at(at := start + span * 0.86, self._slip, mayor, at)
         self.at(end - minute, world.delete, mayor.posts[-2])
         self.at(end - minute, world.take_down, opposition.posts[-3])
         # Only a sample finds these, so there are several.
         for post in board.posts[:24:3]:
             self.at(start + minute, setattr, post, "withheld", True)
+
+    def _slip(self, account: Person, at: datetime) -> None:
+        """It comes and goes between two rounds, so only the stream can tell of it."""
+        self.at(at + timedelta(seconds=40), self._world.delete, self._world.post(account, SLIP, at))
 
     def _say(self, account: Person, at: datetime) -> None:
         rng, subject = self._rng, self._rng.choice(_SUBJECTS)

@@ -3,13 +3,16 @@
 import base64
 import hashlib
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Any, Literal
 
-from crowdtrace.core.time import BEGINNING
+from crowdtrace.core.time import BEGINNING, utc_now
 
+Fate = Literal["suspended", "taken down", "deleted"]
+
+_BANS: dict[str | None, str] = {"suspended": "!suspend", "taken down": "!takedown"}
 _TOPICS = ("the harbour plan", "bus fares", "the school budget", "river floods", "the night market", "rents")
 _HEADLINES = (
     "Council delays its vote on {}",
@@ -37,7 +40,7 @@ class Person:
     # A deactivated person's likes and replies still count, but are not listed.
     active: bool = True
     # What has become of the account, if not its owner's deactivating it.
-    fate: Literal["suspended", "taken down", "deleted"] | None = None
+    fate: Fate | None = None
     # The directory has its DID as given up, whatever the other servers still show.
     tombstoned: bool = False
     pinned: list["Post"] = field(default_factory=list, repr=False)
@@ -143,8 +146,22 @@ def repost_uri(by: Person, post: Post) -> str:
     return f"at://{by.did}/app.bsky.feed.repost/{post.uri.rpartition('/')[2]}"
 
 
+@dataclass(eq=False)
+class Happening:
+    """What the streams tell of."""
+
+    kind: Literal["create", "update", "delete", "account", "label", "unlabel"]
+    subject: Post | Person
+    at: datetime
+    # An account's status, or a label's value. For a post, its text if that has changed since.
+    value: str | None = None
+
+
 class World:
     def __init__(self) -> None:
+        # Both are set when the streams start. Only the changes that this class's methods make are told.
+        self.happenings: list[Happening] | None = None
+        self.now: Callable[[], datetime] = utc_now
         self.people: dict[str, Person] = {}
         self.posts: dict[str, Post] = {}
         self.deleted: dict[str, Post] = {}
@@ -169,7 +186,27 @@ class World:
         author.posts.append(post)
         if parent:
             parent.replies.append(post)
+        self._tell("create", post)
         return post
+
+    def rewrite(self, post: Post, text: str) -> None:
+        for earlier in self.happenings or ():
+            if earlier.subject is post and earlier.kind in ("create", "update") and earlier.value is None:
+                earlier.value = post.text
+        post.text = text
+        self._tell("update", post)
+
+    def set_status(self, person: Person, active: bool = True, fate: Fate | None = None) -> None:
+        for kind, given in (("unlabel", person.fate), ("label", fate)):
+            if given in _BANS:
+                self._tell(kind, person, _BANS[given])
+        person.active, person.fate = active, fate
+        status = "takendown" if fate in _BANS else fate or ("active" if active else "deactivated")
+        self._tell("account", person, status)
+
+    def _tell(self, kind: Any, subject: Post | Person, value: str | None = None) -> None:
+        if self.happenings is not None:
+            self.happenings.append(Happening(kind, subject, self.now(), value))
 
     def quote(self, author: Person, text: str, at: datetime, quoted: Post) -> Post:
         post = self.post(author, text, at)
@@ -195,9 +232,15 @@ class World:
             post.parent.replies.remove(post)
         if post.quoted:
             post.quoted.quotes.remove(post)
+        self._tell("delete", post)
 
     def take_down(self, post: Post) -> None:
         post.taken_down = True
+        self._tell("label", post, "!takedown")
+
+    def reverse_takedown(self, post: Post) -> None:
+        post.taken_down = False
+        self._tell("unlabel", post, "!takedown")
 
     def label(self, post: Post, value: str, at: datetime, labeler: str) -> None:
         self.labels.setdefault(post.uri, {})[labeler, value] = at
@@ -212,6 +255,7 @@ class World:
             post.parent.replies.append(post)
         if post.quoted:
             post.quoted.quotes.append(post)
+        self._tell("create", post)
 
     def undo_repost(self, by: Person, post: Post) -> None:
         by.reposts = [repost for repost in by.reposts if repost[0] is not post]

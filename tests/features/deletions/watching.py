@@ -27,6 +27,22 @@ class Watching:
         source = source_on(self.sandbox, *accounts, **{"watch": True, "recheck_share": 0, **settings})
         configure(self.home, sources=[source], **{"allow_private_addresses": True, **(top_level or {})})
 
+    def stream(self, *accounts, **settings):
+        """Follow them with the sandbox's streams, and run the round that finds their ids."""
+        self.sandbox.streams.start(self.now)
+        self.follow(*accounts, stream_url=self.sandbox.stream_url, **settings)
+        return self.round(0)
+
+    def wait(self, **span):
+        self.clock.advance(timedelta(**span))
+        return self.now()
+
+    def say(self, author, text, parent=None):
+        return self.world.post(author, text, self.wait(seconds=1), parent)
+
+    def calls_to(self, method):
+        return [call for call in self.sandbox.calls if call.method.endswith(method)]
+
     def post(self, author, count=1):
         """Posts a second apart, oldest first."""
         posts = []

@@ -7,6 +7,7 @@ import pytest
 from crowdtrace.core.time import utc_now
 from crowdtrace.web.toolkit.scheduler import describe_backfill
 from tests.features.sources.forms import add_source, open_form, press, problems, submit
+from tests.platforms.mastodon import running_mastodon
 from tests.simulation import add_post, calls
 from tests.support import query
 from tests.web.pages import charts, text
@@ -104,7 +105,8 @@ def test_a_bad_value_starts_nothing(client, airflow, page, button, typed, field,
     assert (refused.status_code, airflow.asked, airflow.backfills) == (400, [], [])
 
 
-def test_a_source_of_topics_alone_has_no_problem(client, sandbox):
-    page = add_source(client, platform="mastodon", base_url=sandbox.url, accounts="", topics="#ferry")
-    assert "Problem" not in text(tested := press(client, page, "test"))
-    assert "the watch collects its 1 topic" in text(tested)
+def test_a_source_of_topics_alone_has_no_problem(client):
+    with running_mastodon() as stage:
+        page = add_source(client, platform="mastodon", base_url=stage.url, accounts="", topics="#ferry")
+        assert "Problem" not in text(tested := press(client, page, "test"))
+    assert "The timeline of #ferry answers" in text(tested)

@@ -11,6 +11,7 @@ sources:
 
 # A source can also say:
 #    watch: true                     # catch deleted posts; docs/deletions.md
+#    topics: ["#ferry", bridge]      # anyone's posts that have these; docs/topics.md
 #    accounts_file: newsrooms.csv    # a text or CSV file in this folder
 #    since: 2026-01-01               # the study period, in UTC; `until` is not included
 #    until: 2027-01-01

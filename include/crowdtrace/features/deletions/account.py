@@ -31,7 +31,10 @@ class WatchedAccount:
         self.key = {"platform": planned["platform"], "account_id": self.id}
         self.state: str = planned["state"] or "active"
         self.polled_at: datetime | None = planned["polled_at"]
+        # The author of a topic post is not polled, and so has no row in `watched_accounts` and no gaps.
+        self.by_topic = bool(planned.get("by_topic"))
         self._source = source
+        self._poll_seconds: float | None = planned["poll_seconds"]
         self._events: int = planned["events"] or 0
         self._polls: int = planned["polls"] or 0
         self._watched_since: datetime = planned["watched_since"] or now
@@ -111,6 +114,17 @@ class WatchedAccount:
         entry.add("account_events", {**self.key, **event, **seen})
         self.note_failure(entry, _AWAY.get(self.state), now)
 
+    def note_past_event(
+        self, entry: Entry, kind: str, at: datetime, evidence: Evidence, now: datetime
+    ) -> None:
+        """A change of status that has since been undone."""
+        self._events += 1
+        event = {"number": self._events, "kind": kind, "last_seen_at": self.polled_at, "evidence": evidence}
+        entry.add("account_events", {**self.key, **event, "observed_at": at})
+        if kind != "restored":
+            self._problem = self._problem or _AWAY[kind]
+        self._save(entry, now)
+
     def note_failure(self, entry: Entry, problem: str | None, now: datetime) -> None:
         """This opens a gap, or keeps one open. A gap keeps its first reason, unless the account is away."""
         self._problem = _AWAY.get(self.state) or self._problem or problem
@@ -120,7 +134,8 @@ class WatchedAccount:
         """Record a gap, but keep the time of the last try, so that the schedule polls the account soon."""
         self.note_failure(entry, why, self._tried_at or now)
 
-    def note_poll(self, entry: Entry, began_at: datetime, interval_seconds: float, now: datetime) -> None:
+    def note_poll(self, entry: Entry, began_at: datetime, planned: Mapping[str, Any], now: datetime) -> None:
+        interval_seconds, self._poll_seconds = planned["interval_seconds"], planned["unslowed_seconds"]
         if self._problem or (self._due_by and self._due_by < began_at):
             gap = {"started_at": self.polled_at or self._watched_since, "ended_at": now, "observed_at": now}
             reason = self._problem or NOT_RUNNING
@@ -130,6 +145,8 @@ class WatchedAccount:
         self._save(entry, now)
 
     def _save(self, entry: Entry, now: datetime) -> None:
+        if self.by_topic:
+            return
         row = {
             "source": self._source,
             "state": self.state,
@@ -137,6 +154,7 @@ class WatchedAccount:
             "polls": self._polls,
             "watched_since": self._watched_since,
             "polled_at": self.polled_at,
+            "poll_seconds": self._poll_seconds,
             "due_by": self._due_by,
             "problem": self._problem,
             "observed_at": now,

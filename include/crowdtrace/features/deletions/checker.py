@@ -20,6 +20,7 @@ _FAILURES_PER_ACCOUNT = 2
 # With no host to ask: the account and the proof of access; then each post, and a repost's original.
 REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT = 4, 2
 _GROUP_SIZE = 25
+_ONLY_A_COPY = "only a copy from another server is gone, and the post's home cannot be asked"
 
 
 class MissingPostChecker:
@@ -82,6 +83,20 @@ class MissingPostChecker:
                 if shown.hints.get(post_id, case.conclusion) != case.conclusion:
                     account.due[post_id] = case
         self._save(entry)
+        # No poll would notice that a topic post's author has opted out.
+        left_out = shown.post_ids - {post.post_id for post in shown.page.items}
+        for account_id in {post["account_id"] for post in posts if post["post_id"] in left_out}:
+            if accounts[account_id].by_topic and accounts[account_id].state == "active":
+                await self.try_account(accounts[account_id])
+
+    async def try_account(self, account: WatchedAccount) -> bool:
+        """Check the account's status, and return whether there was an answer."""
+        try:
+            await self.check_account(account, [])
+        except FetchError as error:
+            self._collecting.report(f"a lookup for {account.id}: {error}")
+            return False
+        return True
 
     async def confirms_text(self, post: Post) -> bool:
         """Whether something better than a feed says that the post has this text now."""
@@ -101,6 +116,9 @@ class MissingPostChecker:
                 if findings[case.post_id] == "present":
                     self._note(account, waiting.pop(case.post_id), "present", evidence[case.post_id])
                     self._requests += REQUESTS_PER_SUSPECT - 1
+                elif not self._lookup.is_original(case.post_id, account.id):
+                    waiting.pop(case.post_id).note_problem(_ONLY_A_COPY, self._now())
+                    self._save_case(account, case)
             if not waiting or await self._is_away(account, list(waiting.values()), about_account):
                 return
             await self._lookup.prove_access(account.id, about_account)

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from crowdtrace.core.settings import Cause
-from crowdtrace.features.posts import ACCOUNTS_READ, ANSWERS, DATES_PLAUSIBLE, LISTS_READ
+from crowdtrace.features.posts import ACCOUNTS_READ, ANSWERS, DATES_PLAUSIBLE, LISTS_READ, TAGS_READ
 from crowdtrace.pipeline.check import Check, expect, expect_order
 from crowdtrace.pipeline.checks import ALWAYS, NOTHING_SET_ASIDE, nothing_collected
 
@@ -18,6 +18,27 @@ LOOKUPS_ANSWERED = Check(
     "lookups_failed",
     "Missing posts that could not be looked up, and stay suspects",
     (expect("suspicions", "problem", "to_be_null"),),
+    severity="warning",
+)
+STREAMS_READ = Check(
+    "streams_behind",
+    "Streams that failed, or could not be read up to now",
+    "SELECT count(DISTINCT address) FROM stream_spans WHERE problem IS NOT NULL",
+    severity="warning",
+)
+STREAMS_WHOLE = Check(
+    "stream_gaps",
+    "Streams in which a new gap was found",
+    """SELECT count(DISTINCT s.address) FROM stream_spans s JOIN planned_spans p ON s.kind = p.kind
+        AND s.account_id IS NOT DISTINCT FROM p.account_id AND (s.kind != 'labels' OR s.address = p.address)
+    WHERE s.started_at > p.ended_at""",
+    severity="warning",
+)
+FRAMES_READABLE = Check(
+    "frames_unreadable",
+    "Frames, posts and labels on a stream that were malformed, too large or unsigned",
+    "SELECT coalesce(sum(records), 0) FROM dropped_records "
+    "WHERE regexp_matches(reason, '^a malformed (frame|post|label)|^a frame of over|signature')",
     severity="warning",
 )
 # Fewer deletions than this at once are never implausible.
@@ -49,8 +70,10 @@ WATCH = (
     DATES_PLAUSIBLE,
     ACCOUNTS_READ,
     LISTS_READ,
+    TAGS_READ,
     WATCH_FRESHNESS,
     LOOKUPS_ANSWERED,
-    nothing_collected(*ANSWERS, "lookups", "watched_accounts WHERE problem IS NULL"),
+    nothing_collected(*ANSWERS, "lookups", "heeded_events", "watched_accounts WHERE problem IS NULL"),
 )
+STREAM = (*ALWAYS, DATES_PLAUSIBLE, STREAMS_READ, STREAMS_WHOLE, FRAMES_READABLE)
 VERDICTS = (*ALWAYS, VERDICTS_SUPPORTED, DELETED_SHARE)

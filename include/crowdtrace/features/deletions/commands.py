@@ -19,7 +19,7 @@ from crowdtrace.store.connection import reading
 @click.command()
 @flags(WatchOptions)
 def watch(**given: Any) -> None:
-    """Run one round of the deletion watch: poll timelines, look up what is missing, and send alerts."""
+    """Run one round of the deletion watch: read the streams, poll, look up what is missing, and alert."""
     from crowdtrace.features.deletions.stages import run_round
 
     echo_lines(run_round(current_home(), WatchOptions(**given)))

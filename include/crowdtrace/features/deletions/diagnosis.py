@@ -8,9 +8,11 @@ from crowdtrace.cli.toolkit import Finding
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.text import counted, to_the_minute
+from crowdtrace.features.deletions.stream.probes import try_streams
 from crowdtrace.maintenance.freshness import NAMED_ACCOUNTS, age_check, due_since
 from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.net.errors import FetchError
+from crowdtrace.net.websocket import StreamClient
 from crowdtrace.pipeline.batch import CheckResult
 from crowdtrace.platforms.lookup import NoControlError
 from crowdtrace.platforms.protocol import Connector
@@ -35,9 +37,15 @@ ORDER BY coalesce(ended_at, $now) - started_at DESC LIMIT 1
 """
 
 
-async def _try_calls(connector: Connector, account_id: str) -> AsyncIterator[Finding]:
+async def _try_streams(connector: Connector, account_id: str | None) -> AsyncIterator[Finding]:
+    async with StreamClient.beside(connector.client) as client:
+        async for finding in try_streams(client, connector.source, account_id):
+            yield finding
+
+
+async def _try_calls(connector: Connector, account_id: str | None) -> AsyncIterator[Finding]:
     """Try each kind of call that verdicts need."""
-    if not connector.source.watch:
+    if not (connector.source.watch and account_id):
         return
     lookup = LOOKUPS[connector.source.platform](connector)
     for probe in lookup.probes(account_id):
@@ -56,11 +64,25 @@ async def _try_calls(connector: Connector, account_id: str) -> AsyncIterator[Fin
 def _measure(
     con: Connection, home: Home, source: Source, given: list[str], now: datetime
 ) -> CheckResult | None:
-    if not source.watch:
+    if not source.watch or (source.topics and not given):
         return None
     what, length = _longest_gap(con, home, source, {"platform": source.platform, "given": given}, now)
     limit = home.settings_of(MaintenanceSettings).maintenance.longest_gap_hours
     return age_check("watch_gap", source, what, length, limit)
+
+
+def _measure_topics(
+    con: Connection, home: Home, source: Source, given: list[str], now: datetime
+) -> CheckResult | None:
+    """No poll takes over from the stream of a topic, so a failure there must not pass with a warning."""
+    if not (source.watch and source.topics and source.stream):
+        return None
+    query = "SELECT max(ended_at) FROM internal.stream_spans WHERE source = ? AND kind = 'topics'"
+    read_to = scalar(con, query, [source.name]) or due_since(con, home, source, "stream")
+    limit = home.settings_of(MaintenanceSettings).maintenance.longest_gap_hours
+    return age_check(
+        "topics_behind", source, "Time by which its topics' stream is behind", now - read_to, limit
+    )
 
 
 def _longest_gap(
@@ -78,5 +100,5 @@ def _longest_gap(
     return "Longest gap in the watch", timedelta()
 
 
-SOURCE_PROBES = (_try_calls,)
-FRESHNESS = (_measure,)
+SOURCE_PROBES = (_try_calls, _try_streams)
+FRESHNESS = (_measure, _measure_topics)

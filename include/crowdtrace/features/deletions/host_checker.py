@@ -22,6 +22,7 @@ from crowdtrace.platforms.records import Post
 REVIEWS_PER_REQUEST = 25
 # These findings rest on absence alone, so a control lookup must first find a post known to exist.
 _NEED_A_CONTROL = ("hidden", "original gone")
+_UNCONFIRMED = "the labeler's stream had a takedown label, but its server has not shown it when asked"
 _UNSIGNED = "the platform shows a takedown label, but its moderators' own server has given no signed one"
 
 
@@ -87,7 +88,8 @@ class HostChecker(MissingPostChecker):
                 return
             posts = [case.post_id for case in unsettled if not case.original_id]
             known = {case.post_id for case in unsettled if case.conclusion == "takedown"}
-            marks = await self._lookup.takedowns(posts, evidence, known) if posts else {}
+            announced = {case.post_id for case in unsettled if case.is_announced}
+            marks = await self._lookup.takedowns(posts, evidence, known, announced) if posts else {}
         except UNANSWERED as error:
             self._note_unanswered(account, [case for case in group if not case.seen_again_at], error)
             return
@@ -132,9 +134,17 @@ class HostChecker(MissingPostChecker):
                 case.note_problem(_UNSIGNED, self._now())
                 self._save_case(account, case)
                 return
+            if case.taken_down_at:
+                case.taken_down_at = min(mark.made_at, self._now())
             self._note(account, case, "takedown", evidence)
             await self._ask_whether_erased_too(account, case)
             return
+        if case.is_announced and mark is None:
+            case.note_problem(_UNCONFIRMED, self._now())
+            self._save_case(account, case)
+            return
+        if case.is_announced:
+            case.taken_down_at = None
         lifted, is_back = case.take_reversal(mark), shown and not (case.original_id or case.needs_the_host)
         had_proof = bool(case.proved_absent_at)
         finding = "present" if is_back else await self._ask_host(case, shown, evidence)

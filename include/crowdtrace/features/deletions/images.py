@@ -35,7 +35,7 @@ class ImageQueue:
             self._new += [
                 {**key, "position": position, "url": media.url}
                 for position, media in enumerate(post.media, 1)
-                if media.kind == "image"
+                if media.kind == "image" and media.url
             ]
 
     async def save(self) -> None:

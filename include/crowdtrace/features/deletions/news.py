@@ -106,7 +106,12 @@ class Deletion(Entry):
         if self.restored_at:
             since = "restored since the earlier alert" if self.reported_cause else "already restored"
             lines.append(f"The post is {since}: seen again {_when(self.restored_at)}.")
-        lines.append(f"Last seen {_when(self.last_seen_at)}, first missing {_when(self.first_missing_at)}.")
+        if self.last_seen_at and self.last_seen_at == self.first_missing_at:
+            lines.append(f"It went at {_when(self.first_missing_at)}.")
+        else:
+            lines.append(
+                f"Last seen {_when(self.last_seen_at)}, first missing {_when(self.first_missing_at)}."
+            )
         if self.basis:
             lines.append(f"Basis: {medium.inert(self.basis)}")
         if self.text_withheld:

@@ -1,9 +1,8 @@
-"""Planning a round: sharing its budget between suspects, older posts and polls, and ending old watches."""
+"""Planning a round: sharing its budget between suspects, older posts, topic posts and polls."""
 
-import json
 import logging
 import math
-from collections.abc import Container
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -11,18 +10,27 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
-from crowdtrace.core.text import counted
 from crowdtrace.core.time import END, utc_now
 from crowdtrace.features.deletions import plan_queries as queries
 from crowdtrace.features.deletions import schedule
-from crowdtrace.features.deletions.account import NOT_RUNNING
 from crowdtrace.features.deletions.checker import REQUESTS_PER_GROUP, REQUESTS_PER_SUSPECT
+from crowdtrace.features.deletions.endings import plan_endings
 from crowdtrace.features.deletions.saved_proofs import select_proofs
 from crowdtrace.features.deletions.schedule import ROUND_SECONDS
-from crowdtrace.features.posts import Job, PlatformRun, Roster, allowance_for, has_unsettled_list, sources_of
+from crowdtrace.features.deletions.stream.notices import select_notices
+from crowdtrace.features.deletions.stream.trust import streamed_accounts
+from crowdtrace.features.deletions.topic_posts import THOROUGH_REQUESTS, select_authors, select_topic_lookups
+from crowdtrace.features.posts import (
+    Job,
+    PlatformRun,
+    Roster,
+    TagWalk,
+    allowance_for,
+    plan_tag_walks,
+    sources_of,
+)
 from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.recovery import is_command
 from crowdtrace.pipeline.stage import Plan
@@ -31,7 +39,6 @@ from crowdtrace.platforms.lookup import HostLookup
 from crowdtrace.platforms.registry import CONNECTORS, LOOKUPS, client_config_for, known_servers
 from crowdtrace.store.connection import reading
 from crowdtrace.store.ledger import Ledger
-from crowdtrace.store.sql import Connection, records, scalar
 
 log = logging.getLogger(__name__)
 
@@ -49,21 +56,29 @@ _RECHECK_AFTER = timedelta(hours=6)
 _THOROUGH = (4, 20)
 # The part of a round for asking about confirmed verdicts again, and the requests with the schedule ignored.
 _REVIEWED, _THOROUGH_REVIEWS = 0.1, 100
-# The part of a round for reading lists, when one is due.
+# The part of a round for reading lists, when one is due, and as much for hashtags' timelines.
 _FOR_LISTS = 0.25
+# The most that the lookups of topic posts take from the polls of a source that has both.
+_FOR_TOPICS = 0.5
 _KEEP_STAGED = timedelta(hours=6)
 
 _ACCOUNT = "platform, account_id"
-_NAMED = "STRUCT(platform VARCHAR, given_as VARCHAR, wanted BOOLEAN)[]"
+_OURS = f"""(
+    FROM collected UNION ALL BY NAME
+    FROM posts SEMI JOIN (FROM concerned WHERE by_topic AND state = 'active') USING ({_ACCOUNT})
+    SEMI JOIN topic_posts USING ({_ACCOUNT}, post_id)
+)"""
 
 
 @dataclass(frozen=True)
 class Budget:
     per_hour: float
     this_round: float
+    # A round's part, if no earlier one has left any over.
+    even_share: float
 
 
-def budget_for(home: Home, run: PlatformRun, source: Source) -> Budget:
+def budget_for(home: Home, run: PlatformRun, source: Source, warns: bool = True) -> Budget:
     """What one round may plan for, so that the hour's and the day's budgets are spent evenly."""
     now, per_day = run.started_at, source.watch_requests_per_day
     if per_day is not None:
@@ -75,7 +90,7 @@ def budget_for(home: Home, run: PlatformRun, source: Source) -> Budget:
     per_hour = hourly if per_day is None else min(hourly, per_day / 24)
     pages = math.ceil(source.watch_posts / CONNECTORS[source.platform].posts_per_page)
     least = pages + REQUESTS_PER_GROUP + REQUESTS_PER_SUSPECT
-    if hourly < least:
+    if hourly < least and warns:
         log.warning(
             "%s: a poll and its lookups can take %d requests. Raise `watch_requests_per_hour`, or lower "
             "`watch_posts`.",
@@ -85,20 +100,20 @@ def budget_for(home: Home, run: PlatformRun, source: Source) -> Budget:
     with Ledger(home) as ledger:
         allowance = allowance_for(ledger, run, source)
         limits = [allowance.left(now.timestamp())]
-        if not limits[0]:
+        if not limits[0] and warns:
             log.warning("%s: %s is spent.", source.name, allowance.describe_cap(now.timestamp()))
         this_hour, today = (
             ledger.spent_of_reserve(now.date(), source.name, hour) for hour in (now.hour, None)
         )
+    # Nothing says when a command comes again, so it plans for an hour.
+    lasts = 3600 if is_command(run.id) else ROUND_SECONDS
     if not run.options.poll_all:
-        # Nothing says when a command comes again, so it plans for an hour.
-        lasts = 3600 if is_command(run.id) else ROUND_SECONDS
         limits.append((hourly - this_hour) / math.ceil((60 - now.minute) * 60 / lasts))
         if per_day is not None:
             # What earlier rounds left over adds up until it pays for a poll, but makes no burst.
             earned = per_day * (now.timestamp() % 86400 + lasts) / 86400 - today
             limits += [earned, max(2 * per_day * lasts / 86400, least)]
-    return Budget(per_hour, max(min(limits), 0))
+    return Budget(per_hour, max(min(limits), 0), per_hour * lasts / 3600)
 
 
 class WatchJob(Job):
@@ -110,19 +125,17 @@ class WatchJob(Job):
     list_requests: int | None = 0
     newcomer_requests: int | None = 0
     poll_requests_per_hour: float = _DEFAULT_REQUESTS_PER_HOUR
+    tag_walks: Sequence[TagWalk] = ()
+    tag_requests: int | None = 0
 
 
 def plan_watch(plan: Plan[Any], run: PlatformRun) -> None:
     """One batch per source that has something to do. An account in two sources is the first one's."""
     home = plan.home
-    _clear_published(home)
+    clear_published(home, "watch")
     taken: list[str] = []
     with FileLock(home.folder("locks") / "watch"):
-        busy = {
-            batch.manifest.source
-            for batch in Batch.unfinished(home)
-            if batch.manifest.stage == "watch" and utc_now() - batch.last_active_at() < UNDER_WAY_FOR
-        }
+        busy = busy_sources(home, "watch")
         sources = sources_of(home, run)
         for source in sources:
             if plan.has(source.name):
@@ -140,25 +153,36 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source, taken: list[
     everything, for_polls = run.options.poll_all, 1 - source.recheck_share
     with reading(home) as con:
         roster = Roster.read(con, run, named)
-        accounts = queries.read_accounts(con, source, roster.accounts, taken, now)
+        queries.select_accounts(con, source, roster.accounts, taken, now)
+        accounts = queries.read_accounts(con, source, now)
         taken += [account["account_id"] for account in accounts if account["account_id"]]
-        if not (accounts or roster.due_lists):
+        if not (accounts or roster.due_lists or source.topics):
             log.warning("%s has no account to watch.", source.name)
-        if not (accounts or roster.due_lists) or not budget.this_round:
+            return
+        select_authors(con, source, taken)
+        # Noting a suspect takes no request, and hides the post's text.
+        notices = select_notices(con, source, now)
+        if not (budget.this_round or notices):
             return
         for_lists = 0
         if roster.due_lists and not everything:
             for_lists = int(budget.this_round * _FOR_LISTS + _dither(now))
         if accounts and not (for_lists or everything):
             roster = replace(roster, due_lists=[])
-        waited, costs, *history = (
+        waited, costs, may_wait, *history = (
             np.array([account[name] for account in accounts], dtype=float)
-            for name in ("waited", "cost", "posts", "days", "lost", "exposed")
+            for name in ("waited", "cost", "may_wait", "posts", "days", "lost", "exposed")
         )
         interval = np.zeros(0)
         if accounts:
             risk = schedule.risks(*history) * [account["state"] in (None, "active") for account in accounts]
             interval = schedule.intervals(source.poll_by, risk, costs, budget.per_hour * for_polls)
+        streamed = streamed_accounts(con, source, plan.run.started_at)
+        slower = np.array(
+            [schedule.SLOWER_WITH_A_STREAM if a["account_id"] in streamed else 1.0 for a in accounts]
+        )
+        tag_walks = plan_tag_walks(con, source, source.window, now, newest_only=True)
+        for_tags = None if everything else math.ceil(budget.this_round * _FOR_LISTS) * bool(tag_walks)
         for_suspects = None if everything else max(int(budget.this_round / 2), _ONE_SUSPECT)
         owed = queries.select_due_suspicions(con, now, for_suspects, everything)
         for_reviews = _THOROUGH_REVIEWS if everything else int(budget.this_round * _REVIEWED + _dither(now))
@@ -166,16 +190,25 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source, taken: list[
         if for_suspects is None:
             polled, for_rechecks = np.argsort(-waited, kind="stable"), costs.sum() * (1 / for_polls - 1)
             for_newcomers = None
+            for_topics = select_topic_lookups(con, source, now, THOROUGH_REQUESTS, ignore_schedule=True)
         else:
-            spent = min(
-                REQUESTS_PER_GROUP * owed.accounts + REQUESTS_PER_SUSPECT * owed.suspects, for_suspects
-            )
-            spare = max(budget.this_round - spent - for_reviews - for_lists, 0)
-            polled = schedule.choose(waited, interval, costs, spare * for_polls)
+            asked = REQUESTS_PER_GROUP * owed.accounts + REQUESTS_PER_SUSPECT * owed.suspects
+            spent = min(asked + _ONE_SUSPECT * notices, for_suspects)
+            spare = max(budget.this_round - spent - for_reviews - for_lists - (for_tags or 0), 0)
+            share = int(spare * (_FOR_TOPICS if accounts else 1) + _dither(now)) if spare else 0
+            for_topics = select_topic_lookups(con, source, now, share, ignore_schedule=False)
+            spare = max(spare - for_topics, 0)
+            if streamed:
+                # What slower polls have left of the hour's budget is not to be made up for.
+                spare = min(spare, max(budget.even_share - spent, 0))
+            # The last poll has set when the next is overdue, and slowing down must not open a gap.
+            slower_now = (may_wait / np.maximum(interval, ROUND_SECONDS)).clip(1, slower)
+            polled = schedule.choose(waited, interval, costs, spare * for_polls, slower_now)
             for_rechecks = spare * source.recheck_share
             for_newcomers = max(int(spare * for_polls - costs[polled].sum()), 0)
-        proofs = select_proofs(con, "collected" if source.save_proofs else "(FROM posts LIMIT 0)", now)
-        if not (len(polled) or owed.suspects or for_reviews or roster.due_lists or proofs):
+        proofs = select_proofs(con, _OURS if source.save_proofs else "(FROM posts LIMIT 0)", now)
+        of_streams = notices or for_topics or tag_walks
+        if not (len(polled) or owed.suspects or for_reviews or roster.due_lists or proofs or of_streams):
             log.info("%s: no poll is due, or affordable yet. `--all` ignores the schedule.", source.name)
             return
         config = replace(client_config_for(source, home.settings), attempts=2, longest_wait_seconds=60)
@@ -184,14 +217,21 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source, taken: list[
             source=source,
             client_config=config,
             suspect_requests=for_suspects,
-            recheck_requests=0 if everything else int(for_rechecks) + for_reviews,
+            recheck_requests=0 if everything else int(for_rechecks) + for_reviews + for_topics,
             list_requests=None if everything else for_lists,
             newcomer_requests=for_newcomers,
             poll_requests_per_hour=budget.per_hour * for_polls,
+            tag_walks=tag_walks,
+            tag_requests=for_tags,
             servers=known_servers(con, source.platform),
         )
         polls = [
-            {"given_as": accounts[i]["given_as"], "interval_seconds": float(interval[i])} for i in polled
+            {
+                "given_as": accounts[i]["given_as"],
+                "interval_seconds": float(interval[i] * slower[i]),
+                "unslowed_seconds": max(float(interval[i]), ROUND_SECONDS),
+            }
+            for i in polled
         ]
         with job.planning(plan) as batch:
             roster.save(con, batch)
@@ -217,89 +257,20 @@ def _rechecks(source: Source, requests: float, now: datetime, thorough: bool) ->
     return queries.Rechecks(posts, samples if sampled else 0, END if thorough else now - _RECHECK_AFTER)
 
 
-def _clear_published(home: Home) -> None:
+def busy_sources(home: Home, stage: str) -> set[str]:
+    return {
+        batch.manifest.source
+        for batch in Batch.unfinished(home)
+        if batch.manifest.stage == stage and utc_now() - batch.last_active_at() < UNDER_WAY_FOR
+    }
+
+
+def clear_published(home: Home, stage: str) -> None:
     """Rounds are too many to keep staged copies of. The store has their rows and reports."""
-    if old := Batch.closed_before(home, "watch", _KEEP_STAGED):
+    if old := Batch.closed_before(home, stage, _KEEP_STAGED):
         query = "SELECT batch_id FROM batches WHERE state = 'published' AND batch_id IN (SELECT unnest(?))"
         with reading(home) as con:
             published = {row[0] for row in con.execute(query, [[batch.id for batch in old]]).fetchall()}
         for batch in old:
             if batch.id in published:
                 batch.discard()
-
-
-def plan_endings(
-    plan: Plan[Any], run: PlatformRun, watched: Container[str], busy: Container[str], taken: list[str]
-) -> None:
-    """A batch for each source that has lost accounts. Nothing is collected: it is sealed as it is planned.
-
-    `watched` has the run's own sources, and `taken` their accounts. A source without `watch: true` may be
-    watched by commands that name it, so its accounts' watch ends only once a poll is overdue.
-    """
-    home = plan.home
-    others = """SELECT count(*) FROM watched_accounts
-        WHERE watched_until IS NULL AND account_id NOT IN (SELECT unnest(?::JSON::VARCHAR[]))"""
-    with reading(home) as con:
-        if not scalar(con, others, [json.dumps(taken)]):
-            return
-    try:
-        in_settings = [(source, named_by(source, home)) for source in home.settings.sources]
-    except InputError:
-        # A file that cannot be read may still name them.
-        return
-    with reading(home) as con:
-        named = [
-            {"platform": source.platform, "given_as": given, "wanted": source.watch or source.name in watched}
-            for source, its in in_settings
-            for given in its.with_members(con)
-        ]
-        # So may a list that is yet to be read: the source's own accounts, and those of a source that is gone.
-        waiting = {
-            source.name
-            for source, its in in_settings
-            if (source.watch or source.name in watched) and has_unsettled_list(con, its)
-        }
-        settled = {source.name for source in home.settings.sources} - waiting
-        con.execute(
-            f"""CREATE TEMP TABLE ending AS
-            WITH named AS (
-                SELECT platform, coalesce(account_id, given_as) AS account_id, bool_or(wanted) AS wanted
-                FROM (SELECT unnest($named::JSON::{_NAMED}, max_depth := 2))
-                LEFT JOIN source_accounts USING (platform, given_as) GROUP BY ALL
-            )
-            SELECT w.*, $now AS now, coalesce(due_by < $now, false) AS overdue
-            FROM watched_accounts w LEFT JOIN named USING ({_ACCOUNT})
-            WHERE watched_until IS NULL
-                AND (wanted IS NULL OR (NOT wanted AND coalesce(due_by < $now, true)))""",
-            {"named": json.dumps(named), "now": run.started_at},
-        )
-        sources = records(
-            con,
-            """SELECT source, bool_or(simulated) AS simulated FROM ending
-            LEFT JOIN (SELECT batch_id, simulated FROM batches) USING (batch_id) GROUP BY 1 ORDER BY 1""",
-        )
-        for row in sources:
-            if row["source"] not in busy and (not waiting or row["source"] in settled):
-                _stage_ending(con, plan, row["source"], bool(row["simulated"]))
-
-
-def _stage_ending(con: Connection, plan: Plan[Any], source: str, simulated: bool) -> None:
-    con.execute("CREATE OR REPLACE TEMP TABLE ended AS FROM ending WHERE source = ?", [source])
-    with plan.new_batch(source, simulated=simulated) as batch:
-        batch.write_plan(con, "overdue", "SELECT account_id FROM ended LIMIT 0")
-        batch.write_rows(
-            con,
-            "watched_accounts",
-            f"""SELECT {_ACCOUNT}, source, state, events, polls, watched_since, polled_at,
-                coalesce(polled_at, watched_since) AS watched_until, greatest(now, observed_at) AS observed_at
-            FROM ended""",
-        )
-        batch.write_rows(
-            con,
-            "closed_gaps",
-            f"""SELECT {_ACCOUNT}, coalesce(polled_at, watched_since) AS started_at, now AS ended_at,
-                coalesce(problem, '{NOT_RUNNING}') AS reason, now AS observed_at
-            FROM ended WHERE problem IS NOT NULL OR overdue""",
-        )
-        accounts = counted(scalar(con, "SELECT count(*) FROM ended"), "account")
-        batch.finish_collecting(f"Ended the watch of {accounts}, which the settings no longer ask for.")

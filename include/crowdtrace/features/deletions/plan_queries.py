@@ -58,10 +58,17 @@ class Rechecks(NamedTuple):
     checked_before: datetime
 
 
-def read_accounts(
+def select_accounts(
     con: Connection, source: Source, given: list[str], taken: list[str], now: datetime
-) -> list[dict[str, Any]]:
-    """Each account once, with what the schedule needs to know of it."""
+) -> None:
+    """Leave `mine`, which has each account once, and `standing`."""
+    # The author of a topic post can have events before any source lists the account.
+    con.execute(
+        f"""CREATE OR REPLACE TEMP VIEW standing AS
+        SELECT {_ACCOUNT}, max(number) AS last_event, max(observed_at) AS changed_at,
+            replace(arg_max(kind, number), 'restored', 'active') AS last_state
+        FROM account_events GROUP BY ALL"""
+    )
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE mine AS
         WITH named AS (
@@ -76,11 +83,13 @@ def read_accounts(
             WHERE account_id IS NULL OR account_id NOT IN (SELECT unnest($taken::JSON::VARCHAR[]))
             QUALIFY row_number() OVER (PARTITION BY coalesce(account_id, given_as) ORDER BY given_as) = 1
         )
-        SELECT {_ACCOUNT}, given_as, state, events, polls, watched_since, polled_at, due_by, problem,
-            watched_until, w.observed_at,
+        SELECT {_ACCOUNT}, given_as, polls, watched_since, polled_at, poll_seconds, due_by, problem,
+            if(last_event > coalesce(events, 0), last_state, state) AS state,
+            greatest(events, last_event) AS events, changed_at, watched_until, w.observed_at,
             coalesce(a.observed_at < $profile_before, true) AS needs_profile,
             coalesce(epoch($now - if(account_id IS NULL, tried_at, w.observed_at)), 1e12) AS waited
-        FROM named LEFT JOIN watched_accounts w USING ({_ACCOUNT}) LEFT JOIN accounts a USING ({_ACCOUNT})""",
+        FROM named LEFT JOIN watched_accounts w USING ({_ACCOUNT}) LEFT JOIN accounts a USING ({_ACCOUNT})
+        LEFT JOIN standing USING ({_ACCOUNT})""",
         {
             "platform": source.platform,
             "source": source.name,
@@ -90,6 +99,10 @@ def read_accounts(
             "profile_before": now - _PROFILE_AFTER,
         },
     )
+
+
+def read_accounts(con: Connection, source: Source, now: datetime) -> list[dict[str, Any]]:
+    """What the schedule needs to know of each account."""
     # Imports give no `listed_at`. Their ids may not be the platform's, and they prove no post to be up.
     con.execute(
         f"""CREATE OR REPLACE TEMP VIEW collected AS
@@ -107,7 +120,7 @@ def read_accounts(
             WHERE concluded_at >= $since AND original_id IS NULL GROUP BY ALL
         )
         SELECT given_as, account_id, state, waited, coalesce(posts, 0) AS posts, coalesce(lost, 0) AS lost,
-            greatest(exposed, lost, 0) AS exposed,
+            greatest(exposed, lost, 0) AS exposed, coalesce(epoch(due_by - polled_at) / 2, 0) AS may_wait,
             -- A busy account's first poll does not reach back as far as the others'.
             if(covered_after > epoch($since) AND oldest IS NOT NULL, epoch($now - oldest) / 86400, $days)
                 AS days,
@@ -129,7 +142,7 @@ def select_due_suspicions(con: Connection, now: datetime, most: int | None, igno
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE due AS
         SELECT {_POST}, episode FROM internal.suspicions
-        SEMI JOIN (FROM mine WHERE state = 'active') USING ({_ACCOUNT})
+        SEMI JOIN (FROM concerned WHERE state = 'active') USING ({_ACCOUNT})
         WHERE seen_again_at IS NULL AND (conclusion IS NULL OR {_UNPROVED} OR {_DOUBTED}) AND (
             $all OR checked_at IS NULL OR finding = 'present' OR ({_DOUBTED} AND problem IS NULL)
             OR epoch($now - checked_at) >= epoch(checked_at - coalesce(first_missing_at, checked_at))
@@ -151,7 +164,7 @@ def select_reviews(con: Connection, now: datetime, requests: float, ignore_sched
                     epoch(coalesce(reviewed_at, concluded_at) - concluded_at),
                     if(conclusion = 'takedown', $longest, NULL)), $round / 2) AS overdue,
                 1 / {REVIEWS_PER_REQUEST} + 2 * (proved_absent_at IS NULL)::INT AS cost
-            FROM internal.suspicions SEMI JOIN (FROM mine WHERE state = 'active') USING ({_ACCOUNT})
+            FROM internal.suspicions SEMI JOIN (FROM concerned WHERE state = 'active') USING ({_ACCOUNT})
             ANTI JOIN due USING ({_POST})
             WHERE seen_again_at IS NULL AND conclusion IN ('erased', 'takedown') AND NOT {_UNPROVED}
         )
@@ -177,15 +190,20 @@ def write_plans(
     rechecks: Rechecks,
 ) -> None:
     con.execute(
-        """CREATE OR REPLACE TEMP TABLE chosen AS FROM mine LEFT JOIN (
+        """CREATE OR REPLACE TEMP TABLE chosen AS FROM concerned LEFT JOIN (
             SELECT unnest(polls, max_depth := 2), generate_subscripts(polls, 1) AS turn
-            FROM (SELECT ?::JSON::STRUCT(given_as VARCHAR, interval_seconds DOUBLE)[] AS polls)
-        ) USING (given_as)""",
+            FROM (SELECT ?::JSON::STRUCT(given_as VARCHAR, interval_seconds DOUBLE, unslowed_seconds DOUBLE)[]
+                AS polls)
+        ) USING (given_as)
+        WHERE NOT by_topic OR account_id IN (
+            SELECT account_id FROM due UNION ALL SELECT account_id FROM reviews
+            UNION ALL SELECT account_id FROM notices UNION ALL SELECT account_id FROM account_notices
+            UNION ALL SELECT account_id FROM topic_lookups)""",
         [json.dumps(polls)],
     )
     con.execute(
         f"""CREATE OR REPLACE TEMP VIEW latest AS
-        FROM internal.suspicions SEMI JOIN mine USING ({_ACCOUNT})
+        FROM internal.suspicions SEMI JOIN chosen USING ({_ACCOUNT})
         QUALIFY episode = max(episode) OVER (PARTITION BY {_POST})"""
     )
     _select_unlisted(con, source)
@@ -201,12 +219,20 @@ def write_plans(
         "reviews": "SELECT account_id, post_id FROM reviews ORDER BY overdue DESC",
         "edited": f"""SELECT account_id, post_id, sha256(arg_max(text, version)) AS sha256 FROM post_versions
             SEMI JOIN {polled} USING ({_ACCOUNT}) GROUP BY ALL""",
-        "watched": "SELECT account_id FROM watched_accounts WHERE platform IN (SELECT platform FROM mine)",
+        "watched": """SELECT DISTINCT account_id FROM (
+                SELECT platform, account_id FROM watched_accounts
+                UNION ALL SELECT platform, account_id FROM standing
+                UNION ALL SELECT platform, account_id FROM internal.suspicions
+            ) WHERE platform IN (SELECT platform FROM mine)""",
+        "notices": "FROM notices",
+        "account_notices": "FROM account_notices",
+        "topic_lookups": "FROM topic_lookups",
         "suspicions": f"""
             SELECT latest.*, due.episode IS NOT NULL AS due FROM latest LEFT JOIN due USING ({_POST})
             WHERE due.episode IS NOT NULL OR account_id IN (SELECT account_id FROM {polled})
                 OR post_id IN (SELECT post_id FROM rechecks UNION ALL SELECT post_id FROM samples
-                    UNION ALL SELECT post_id FROM reviews)""",
+                    UNION ALL SELECT post_id FROM reviews UNION ALL SELECT post_id FROM notices
+                    UNION ALL SELECT post_id FROM topic_lookups)""",
     }
     for name, query in plans.items():
         batch.write_plan(con, name, query)
@@ -216,7 +242,8 @@ def write_plans(
         "images",
         f"""SELECT account_id, post_id, position, m.url FROM post_media m JOIN collected USING ({_POST})
         LEFT JOIN saved_images s USING ({_POST}, position)
-        WHERE $wanted AND kind = 'image' AND (state IS NULL OR (state = 'failed' AND s.observed_at < $before))
+        WHERE $wanted AND kind = 'image' AND m.url IS NOT NULL
+            AND (state IS NULL OR (state = 'failed' AND s.observed_at < $before))
         ORDER BY s.observed_at NULLS FIRST, listed_at DESC LIMIT {IMAGES_PER_ROUND}""",
         {"wanted": source.save_images, "before": now - timedelta(hours=1)},
     )

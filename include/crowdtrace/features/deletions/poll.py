@@ -145,7 +145,7 @@ class Poller:
             entry = Entry()
         self.polls += 1
         entry.add("timelines", {**account.key, **timeline.to_row()})
-        account.note_poll(entry, timeline.observed_at, planned["interval_seconds"], now())
+        account.note_poll(entry, timeline.observed_at, planned, now())
         account.was_read = True
         self.collecting.journal.append(entry)
 

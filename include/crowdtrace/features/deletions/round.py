@@ -17,11 +17,14 @@ from crowdtrace.features.deletions.images import ImageQueue
 from crowdtrace.features.deletions.plan import UNDER_WAY_FOR, WatchJob
 from crowdtrace.features.deletions.poll import Poller, Timeline
 from crowdtrace.features.deletions.saved_proofs import ProofQueue
+from crowdtrace.features.deletions.schedule import ROUND_SECONDS
+from crowdtrace.features.deletions.stream.notices import heed_account, heed_post, note_brief_absences
 from crowdtrace.features.deletions.suspicion import Suspicion
 from crowdtrace.features.deletions.tables import WATCH_PLAN
 from crowdtrace.features.posts import (
     CONCURRENT_REQUESTS,
     Collecting,
+    TagReader,
     collect_with,
     follow_lists,
     save_attributes,
@@ -72,6 +75,7 @@ class _Round:
         }
         self._watched_ids = {row["account_id"] for row in self._plan["watched"]} | self._accounts.keys()
         self._timelines = {row["account_id"]: row for row in self._plan.pop("timelines")}
+        self._topic_posts = 0
         self._unlisted = defaultdict(list)
         for row in self._plan["unlisted"]:
             self._unlisted[row["account_id"]].append(row)
@@ -88,6 +92,9 @@ class _Round:
         left = collecting.allowance(None).left(collecting.clock.now())
         allowance = collecting.allowance(None if left == math.inf else int(left) - job.recheck_requests)
         save_attributes(collecting.batch, collecting.journal)
+        self._heed_posts()
+        tags = TagReader(collecting, job.tag_walks)
+        await tags.read(job.tag_requests)
         changes = await follow_lists(collecting, left / 2 if job.list_requests is None else job.list_requests)
         async with collecting.connected(allowance) as connector:
             checker = self._checker(connector, allowance)
@@ -103,6 +110,7 @@ class _Round:
                 )
 
             with show_progress(lambda: f"{job.source.name}: {describe()}"):
+                await self._heed_accounts(checker)
                 await self._examine_all(checker)
                 await self._for_each(polls, lambda row: self._poll(poller, row))
         self._note_unread(polled)
@@ -119,7 +127,60 @@ class _Round:
         answered = poller.polls or poller.empty_feeds or (self._accounts and polled <= {None})
         # A round may have been planned for its proofs alone.
         only_proved = proved and not polls
-        collecting.seal(describe() + proved + changes.note, got_anything=bool(answered or only_proved))
+        note = describe() + self._describe_topics() + tags.note + proved + changes.note
+        collecting.seal(note, got_anything=bool(answered or only_proved or tags.pages))
+
+    def _describe_topics(self) -> str:
+        return f" Looked up {counted(self._topic_posts, 'topic post')}." if self._topic_posts else ""
+
+    def _heed_posts(self) -> None:
+        entry, now = Entry(), self._collecting.clock.moment()
+        for notice in self._plan["notices"]:
+            heed_post(entry, self._accounts[notice["account_id"]], notice, now)
+        self._collecting.journal.append(entry)
+
+    async def _heed_accounts(self, checker: MissingPostChecker) -> None:
+        """A stream's word that an account has gone or come back prompts a lookup."""
+        collecting, news = self._collecting, defaultdict(list)
+        for row in self._plan["account_notices"]:
+            news[row["account_id"]].append(row)
+
+        async def heed(account_id: str) -> None:
+            account, notices = self._accounts[account_id], news[account_id]
+            note_brief_absences(
+                entry := Entry(), account, notices, self._job.source, collecting.clock.moment()
+            )
+            collecting.journal.append(entry)
+            if await checker.try_account(account):
+                heed_account(entry := Entry(), account, notices)
+                collecting.journal.append(entry)
+
+        await self._for_each(list(news)[: self._job.suspect_requests], heed)
+
+    async def _look_up_topic_posts(self, checker: MissingPostChecker) -> None:
+        posts = self._plan["topic_lookups"]
+        authors = [
+            self._accounts[account_id] for account_id in dict.fromkeys(row["account_id"] for row in posts)
+        ]
+
+        async def ask_whether_back(account: WatchedAccount) -> None:
+            await checker.try_account(account)
+
+        async def look_up(group: list[Row]) -> None:
+            if there := [row for row in group if self._accounts[row["account_id"]].state == "active"]:
+                await checker.recheck(there, self._accounts)
+                self._topic_posts += len(there)
+            # So that a post which always fails waits its turn like the others.
+            tried = {
+                "platform": self._job.source.platform,
+                "kind": "tried",
+                "observed_at": self._collecting.clock.moment(),
+            }
+            rows = [{**tried, "account_id": row["account_id"], "post_id": row["post_id"]} for row in group]
+            self._collecting.journal.append(Entry({"sightings": [*rows]}))
+
+        await self._for_each([account for account in authors if account.state != "active"], ask_whether_back)
+        await self._for_each(_in_groups(posts, LOOKUPS[self._job.source.platform].posts_per_lookup), look_up)
 
     def _first_polls(self, joined: list[str]) -> list[Row]:
         """Those that the round can afford. The next plan has the others."""
@@ -130,6 +191,7 @@ class _Round:
         interval = 3600 * every_poll / max(self._job.poll_requests_per_hour, 0.01)
         unknown = dict.fromkeys(column.name for column in WATCH_PLAN["accounts"])
         planned = {**unknown, "platform": source.platform, "interval_seconds": interval}
+        planned["unslowed_seconds"] = max(interval, ROUND_SECONDS)
         return [{**planned, "given_as": name} for name in joined][
             : None if requests is None else requests // cost
         ]
@@ -188,6 +250,7 @@ class _Round:
         size = LOOKUPS[self._job.source.platform].posts_per_lookup
         if isinstance(checker, HostChecker):
             await self._for_each(_in_groups(self._to_review(), REVIEWS_PER_REQUEST), checker.review)
+        await self._look_up_topic_posts(checker)
         await self._for_each(_in_groups(posts, size), lambda group: checker.recheck(group, self._accounts))
         if isinstance(checker, HostChecker):
             await self._for_each(

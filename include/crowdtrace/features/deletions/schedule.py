@@ -12,6 +12,8 @@ ROUND_SECONDS = 300
 MEMORY_DAYS = 14
 # No account is polled less than this fraction as often as under round-robin.
 FLOOR = 0.2
+# An account is polled this many times less often while a stream is known to bring its events.
+SLOWER_WITH_A_STREAM = 5
 # Polling in proportion to the square root of the risk minimises the mean delay. A little steeper also serves
 # the median, and short-lived posts.
 _STEEPNESS = 0.75
@@ -38,9 +40,16 @@ def intervals(order: PollOrder, risk: Floats, costs: Floats, requests_per_hour: 
     return seconds
 
 
-def choose(waited: Floats, interval: Floats, costs: Floats, requests: float) -> NDArray[np.intp]:
-    """The accounts to poll now, the most overdue first. One that was polled in this round's time waits."""
-    queue = np.argsort(-waited / interval, kind="stable")
-    queue = queue[waited[queue] >= ROUND_SECONDS / 2]
+def choose(
+    waited: Floats, interval: Floats, costs: Floats, requests: float, slower: Floats | float = 1
+) -> NDArray[np.intp]:
+    """The accounts to poll now, the most overdue first. One that was polled in this round's time waits.
+
+    Each account is polled `slower` by its factor, and the requests that this saves are not spent.
+    """
+    if len(costs):
+        requests *= (costs / interval / slower).sum() / (costs / interval).sum()
+    queue = np.argsort(-waited / interval / slower, kind="stable")
+    queue = queue[(waited >= ROUND_SECONDS * (slower - 0.5))[queue]]
     # Rounding to the nearest poll spends the budget on average, however small a round's part of it is.
     return queue[np.cumsum(costs[queue]) - costs[queue] / 2 <= requests]

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from crowdtrace.features.deletions.band import Floats, confidence_band
+from crowdtrace.features.deletions.stream.periods import with_periods
 from crowdtrace.store.sql import Connection, scalar
 
 CAUSES = ("moderator", "author", "unknown")
@@ -59,6 +60,8 @@ class Curve:
     undated: int
     # The curve shows no detail that is much finer than this.
     median_interval_seconds: float | None
+    # The deletions that a stream has timed exactly.
+    timed: int = 0
 
     @property
     def without_data(self) -> list[tuple[float, float]]:
@@ -74,9 +77,9 @@ class Curve:
 def time_to_deletion(con: Connection, posts: str = "(SELECT rowid AS place, * FROM posts)") -> Curve:
     """The curve of the watched posts among `posts`: rows of that table, with their number as `place`."""
     _gather_lives(con, posts)
-    count, deletions, oldest, interval = con.execute(
+    count, deletions, oldest, interval, timed = con.execute(
         """SELECT count(*), count(cause), coalesce(max(greatest(alive_to, gone_by)), 0),
-            median(gone_by - alive_to)
+            median(gone_by - alive_to), count(timed_by)
         FROM lives"""
     ).fetchall()[0]
     presumed = dict(
@@ -89,14 +92,15 @@ def time_to_deletion(con: Connection, posts: str = "(SELECT rowid AS place, * FR
     )
     end = min(oldest, _EDGES_SECONDS[-1])
     edges = [*(edge for edge in _EDGES_SECONDS if edge < end), end]
-    return Curve(_fit_spans(con, edges) if end else [], count, deletions, presumed, undated, interval)
+    return Curve(_fit_spans(con, edges) if end else [], count, deletions, presumed, undated, interval, timed)
 
 
 def _gather_lives(con: Connection, posts: str) -> None:
     """Each post's ages in seconds. Only its first deletion counts, and not if that was undone.
 
     A post was last seen when `watched_posts` says. That view matches every post by its id several times;
-    this does so once, and then by number.
+    this does so once, and then by number. A stream that covered that moment would have told of a deletion, so
+    the post stood to the end of that period.
     """
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE fates AS
@@ -109,16 +113,22 @@ def _gather_lives(con: Connection, posts: str) -> None:
                 UNION ALL SELECT {_POST}, observed_at FROM internal.sightings WHERE kind = 'listed'
             ) GROUP BY ALL
         )
-        SELECT place, cause, certainty, last_seen_at, first_missing_at, polled_at
+        SELECT place, cause, certainty, timed_by, last_seen_at, first_missing_at, polled_at
         FROM {posts} JOIN (FROM first_deletions FULL JOIN polls USING ({_POST})) USING ({_POST})"""
     )
     last_seen = "greatest(coalesce(carried_from['listed_at'].observed_at, observed_at), polled_at)"
+    streamed = f"""SELECT place, max(ended_at) AS streamed_to
+        FROM {with_periods(con, posts)} LEFT JOIN fates USING (place)
+        ANTI JOIN (FROM internal.suspicions WHERE seen_again_at IS NULL) USING ({_POST})
+        WHERE started_at <= {last_seen} GROUP BY place"""
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE lives AS
-        SELECT cause, certainty, greatest({_age("first_seen_at")}, 0) AS entered,
-            greatest({_age(f"coalesce(last_seen_at, {last_seen})")}, entered) AS alive_to,
+        SELECT cause, certainty, timed_by, greatest({_age("first_seen_at")}, 0) AS entered,
+            greatest({_age(f"coalesce(last_seen_at, greatest({last_seen}, streamed_to))")}, entered)
+                AS alive_to,
             if(cause IS NULL, NULL, greatest({_age("first_missing_at")}, alive_to + 1)) AS gone_by
-        FROM {posts} SEMI JOIN watched_accounts USING (platform, account_id) LEFT JOIN fates USING (place)
+        FROM {posts} SEMI JOIN internal.watching USING (platform, account_id) LEFT JOIN fates USING (place)
+        LEFT JOIN ({streamed}) USING (place)
         WHERE listed_at IS NOT NULL AND (cause IS NULL OR first_missing_at IS NOT NULL)"""
     )
 

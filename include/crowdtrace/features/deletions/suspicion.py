@@ -126,12 +126,21 @@ class Suspicion(BaseModel):
     reversed_at: AwareDatetime | None = None
     # When the labels were last asked for.
     reviewed_at: AwareDatetime | None = None
+    # The times of the streams' delete event and takedown label.
+    deleted_at: AwareDatetime | None = None
+    taken_down_at: AwareDatetime | None = None
+
+    @property
+    def is_announced(self) -> bool:
+        """Whether a stream has brought a takedown label that no lookup has confirmed yet."""
+        return self.taken_down_at is not None and self.conclusion != "takedown"
 
     @property
     def needs_the_host(self) -> bool:
         """Whether it is not enough to see it on the platform, which may be showing a stale copy."""
         refused = (*_RECORD_GONE, "refused", "withheld")
-        return bool(self.proved_absent_at) or self.conclusion in refused or self.finding in refused
+        is_claimed = bool(self.proved_absent_at or self.deleted_at) or self.is_announced
+        return is_claimed or self.conclusion in refused or self.finding in refused
 
     @property
     def is_explained(self) -> bool:
@@ -176,6 +185,9 @@ class Suspicion(BaseModel):
         last, repeated = self.finding, finding == self.finding
         may_end = self.conclusion != "takedown" or lifted or last not in (None, "takedown")
         self.finding, self.checked_at, self.reviewed_at, self.problem = finding, now, now, None
+        if finding in ("hidden", "withheld") and repeated:
+            # The record stands, so that event does not date any later deletion.
+            self.deleted_at = None
         if finding == "present":
             # One cached reply could undo these conclusions, so the post must be seen twice.
             if may_end and (repeated or self.conclusion not in ("hidden", "original gone")):

@@ -1,5 +1,6 @@
 """The tables of the deletion watch."""
 
+from crowdtrace.features.deletions.stream.tables import NOTICES_PLAN, STREAM_TABLES
 from crowdtrace.features.posts import (
     ACCOUNT,
     ACCOUNT_KEY,
@@ -70,6 +71,7 @@ _WATCHED = Table("watched_accounts", "An account that is or was watched.", ACCOU
     plain("watched_since", "When its watch began."),
     plain("watched_until", "The last good poll of a watch that has ended. Null while it is watched."),
     plain("polled_at", "When its last good poll began."),
+    plain("poll_seconds", "The planned time between its polls, were no stream to slow them down."),
     plain("due_by", "The time by which the next poll must come, or there is a gap."),
     PROBLEM,
     *OBSERVED,
@@ -100,13 +102,25 @@ _SUSPICIONS = Table(
     given_time("proved_present_at", "When the newest proof that it exists was signed."),
     given_time("proved_absent_at", "When the newest proof that it is gone was signed."),
     given_time("reversed_at", "The time on the newest takedown label that is reversed or expired."),
+    given_time("deleted_at", "The time of the stream's delete event."),
+    given_time("taken_down_at", "The time on the takedown label that the labeler's stream brought."),
     plain("reviewed_at", "When its labels were last asked for."),
     *OBSERVED,
 )
 
 TABLES = (
     Table("deletions", "An episode in which a post was gone, with its verdict.").of(
-        *EPISODE, CAUSE, *_VERDICT, _RESTORED_AT, BATCH_ID
+        *EPISODE,
+        CAUSE,
+        *_VERDICT,
+        _RESTORED_AT,
+        BATCH_ID,
+        plain(
+            "timed_by",
+            "`stream` or `label`, if that gave the exact time, which `last_seen_at` and `first_missing_at` "
+            "then "
+            "both have. Null if the post went between them.",
+        ),
     ),
     Table("suspects", "A missing post that has no verdict.").of(
         *EPISODE,
@@ -213,6 +227,7 @@ TABLES = (
         schema="internal",
         expiry=(Period.POST_OR_REPOST, "raw replies"),
     ).of(*EPISODE, _ORIGINAL_ID, CONCLUSION, CAUSE, *_VERDICT, *OBSERVED),
+    *STREAM_TABLES,
 )
 
 WATCH_PLAN = {
@@ -223,7 +238,8 @@ WATCH_PLAN = {
     "edited": (*POST, plain("sha256", "A hash of the post's latest text.")),
     "images": (*POST, _IMAGE_URL),
     "proofs": (*POST, _CID, LISTED_AT, plain("is_saved", "Whether its proof is kept already.")),
-    **dict.fromkeys(("rechecks", "samples", "reviews"), POST),
+    **dict.fromkeys(("rechecks", "samples", "reviews", "topic_lookups"), POST),
+    **NOTICES_PLAN,
     **dict.fromkeys(("watched", "overdue"), ACCOUNT),
 }
 VERDICTS_PLAN = {"losses": (*ACCOUNT, ACCOUNT_NAME)}

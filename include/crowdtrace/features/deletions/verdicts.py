@@ -39,7 +39,7 @@ def plan_verdicts(plan: Plan[Any]) -> None:
         busy = {batch.manifest.source for batch in plan.batches}
         with reading(home) as con:
             concluded = (
-                f"internal.suspicions JOIN watched_accounts USING ({_ACCOUNT}) WHERE conclusion IS NOT NULL"
+                f"internal.suspicions JOIN internal.watching USING ({_ACCOUNT}) WHERE conclusion IS NOT NULL"
             )
             names = {row[0] for row in con.execute(f"SELECT DISTINCT source FROM {concluded}").fetchall()}
             for source in home.settings.sources:
@@ -84,13 +84,14 @@ def _loss_of_source(con: Connection, source: Source, left_out: list[str]) -> Row
             FROM fresh
         ), old AS (
             SELECT {_ACCOUNT}, first_missing_at FROM internal.verdicts
-            SEMI JOIN (FROM watched_accounts WHERE source = $source) USING ({_ACCOUNT}), new
+            SEMI JOIN (FROM internal.watching WHERE source = $source) USING ({_ACCOUNT}), new
             WHERE {_AT_THE_SAME_MOMENT} AND NOT list_contains($left_out::VARCHAR[], account_id)
         ), polled AS (
             SELECT {_ACCOUNT} FROM watched_accounts
             WHERE source = $source AND NOT list_contains($left_out::VARCHAR[], account_id)
                 AND polled_at + $round
                     >= least((SELECT since FROM new), (SELECT min(first_missing_at) FROM old))
+            UNION SELECT {_ACCOUNT} FROM internal.watching WHERE by_topic AND source = $source
             UNION SELECT {_ACCOUNT} FROM fresh UNION SELECT {_ACCOUNT} FROM old
         ), sizes AS (
             SELECT least(count(*), $window) AS posts FROM posts SEMI JOIN polled USING ({_ACCOUNT})
@@ -111,9 +112,9 @@ def _select_unruled(con: Connection, source: Source) -> None:
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE unruled AS
         WITH waiting AS (
-            SELECT s.*, v.conclusion IS NOT NULL AS revised, v.cause AS earlier_cause
+            SELECT s.*, by_topic, v.conclusion IS NOT NULL AS revised, v.cause AS earlier_cause
             FROM internal.suspicions s
-            SEMI JOIN (FROM watched_accounts WHERE source = ?) USING ({_ACCOUNT})
+            JOIN (FROM internal.watching WHERE source = ?) USING ({_ACCOUNT})
             LEFT JOIN internal.verdicts v USING ({_EPISODE})
             WHERE s.conclusion != coalesce(v.conclusion, '')
                 OR (s.conclusion IS NULL AND seen_again_at IS NULL AND s.first_missing_at IS NOT NULL)
@@ -136,7 +137,7 @@ def _select_unruled(con: Connection, source: Source) -> None:
         f"""CREATE OR REPLACE TEMP TABLE losses AS
         WITH new AS (
             SELECT {_ACCOUNT}, count(*) FILTER (counts) AS fresh, count(conclusion) AS verdicts,
-                max(suspected_at) AS up_to, max(concluded_at) AS concluded_by,
+                max(suspected_at) AS up_to, max(concluded_at) AS concluded_by, bool_or(by_topic) AS by_topic,
                 median(last_seen_at) FILTER (counts) AS went_after,
                 went_after + (up_to - went_after) / 4 AS moment
             FROM unruled GROUP BY platform, account_id
@@ -147,7 +148,8 @@ def _select_unruled(con: Connection, source: Source) -> None:
         )
         SELECT account_id, name, verdicts, up_to, concluded_by, fresh,
             fresh + coalesce(published, 0) AS missing,
-            missing / greatest(least(posts, ?), missing, 1) AS share,
+            -- Of a topic post's author we have only a few posts, so only the source's share says anything.
+            if(by_topic, 0, missing / greatest(least(posts, ?), missing, 1)) AS share,
             account_id IN (SELECT account_id FROM internal.rulings WHERE state = 'held') AS has_held
         FROM new LEFT JOIN old USING ({_ACCOUNT})
         LEFT JOIN (

@@ -146,8 +146,9 @@ def _watch(con: Connection) -> Iterator[str]:
         "SELECT count(*), sum(polls), min(watched_since), max(polled_at) FROM watched_accounts WHERE polls "
         "> 0",
     )
+    yield from _topics(con)
     if not accounts:
-        if scalar(con, "SELECT count(*) FROM posts"):
+        if scalar(con, "SELECT count(*) FROM posts ANTI JOIN topic_posts USING (post_id)"):
             yield "Crowdtrace watched no account for deletions."
         return
     yield (
@@ -164,6 +165,30 @@ def _watch(con: Connection) -> Iterator[str]:
     if lasting:
         yield f"When the deposit was made, {counted(lasting, 'account')} had a gap that had not ended."
     yield "Polling does not see a post that comes and goes between two polls."
+    streamed, first, last, hours = _row(
+        con,
+        """SELECT count(DISTINCT account_id), min(started_at), max(ended_at),
+            sum(epoch(ended_at) - epoch(started_at)) / 3600
+        FROM stream_periods WHERE kind = 'accounts'""",
+    )
+    if streamed:
+        yield (
+            f"Bluesky's event stream, which does, covered {counted(streamed, 'account')} for {hours:,.1f} "
+            f"account-hours, {_period(first, last)}."
+        )
+
+
+def _topics(con: Connection) -> Iterator[str]:
+    posts, topics, forgotten, first, last = _row(
+        con,
+        """SELECT count(DISTINCT post_id), count(DISTINCT topic),
+            count(DISTINCT post_id) FILTER (forgotten_at IS NOT NULL), min(observed_at), max(observed_at)
+        FROM topic_posts""",
+    )
+    if posts:
+        yield f"{counted(topics, 'topic')} brought in {counted(posts, 'post')} {_period(first, last)}."
+    if forgotten:
+        yield f"The words of {forgotten:,} of them were dropped when their authors deleted them."
 
 
 def _deletions(con: Connection) -> Iterator[str]:

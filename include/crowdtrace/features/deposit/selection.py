@@ -96,7 +96,7 @@ def _of_source(table: Table, source: str) -> str:
     columns = column_types()[table.name]
     # In `links`, a source is a node. In `batches`, it may be a graph or a collection of the same name.
     names_source = "source" in columns and table["source"].erase == Erase.KEEP
-    if names_source and ("source" in table.key or "account_id" not in columns):
+    if names_source and ("source" in table.key or not table.key or "account_id" not in columns):
         return f"lower(source) = lower({literal(source)})"
     tests = ["batch_id IN (FROM own_batches)"] if "batch_id" in columns else []
     if {"platform", "account_id", "post_id"} <= columns.keys():

@@ -11,7 +11,7 @@ from crowdtrace.core.errors import StopCollectingError
 from crowdtrace.core.settings import Source
 from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
-from crowdtrace.features.deletions import ROUND_SECONDS, VERDICTS
+from crowdtrace.features.deletions import ROUND_SECONDS, STREAMED_DELETIONS, VERDICTS
 from crowdtrace.features.evaluation.deletions_trial import Trial, run_trial
 from crowdtrace.features.evaluation.settings import EvaluationSettings
 from crowdtrace.features.evaluation.study import Findings, Night
@@ -38,6 +38,14 @@ QUALIFY batch_id = max(batch_id) OVER ()
 def plan(con: Connection, batch: Batch, night: Night) -> None:
     batch.write_plan(con, "trial", _EARLIER_TRIAL, {"trial": TRIAL, "code": batch.manifest.code_version})
     _plan_rechecks(con, batch, night)
+    batch.write_plan(
+        con,
+        "streamed",
+        f"""SELECT s.source, bool_or(simulated) AS simulated, count(*) AS deletions,
+            count(*) FILTER (unpolled) AS unpolled, avg(chance_missed) AS expected
+        FROM {STREAMED_DELETIONS} s JOIN batches USING (batch_id) GROUP BY 1""",
+        {"until": night.until},
+    )
 
 
 def collect(con: Connection, findings: Findings) -> str:
@@ -45,7 +53,24 @@ def collect(con: Connection, findings: Findings) -> str:
         findings.add("evaluation_metrics", earlier)
     else:
         score_trial(run_trial(findings.batch.home.folder("tmp")), findings)
-    return "\n".join([_describe_trial(findings), *_recheck(con, findings)])
+    return "\n".join(
+        [_describe_trial(findings), *_without_the_stream(con, findings), *_recheck(con, findings)]
+    )
+
+
+def _without_the_stream(con: Connection, findings: Findings) -> Iterator[str]:
+    """What polling alone would have missed, of the user's own deletions."""
+    # An upgrade may come between a plan and its run.
+    is_planned = findings.batch.plan_file("streamed").exists()
+    for row in records(con, "FROM planned_streamed ORDER BY source") if is_planned else ():
+        name, about = row["source"], {"basis": "streamed deletions", "simulated": row["simulated"]}
+        findings.share(name, "missed_by_polls", row["unpolled"], row["deletions"], **about)
+        findings.metric(name, "missed_by_polling_alone", row["expected"], **about)
+        yield (
+            f"In {name}{' (simulated)' if row['simulated'] else ''}, the stream saw "
+            f"{counted(row['deletions'], 'post')} come and go, and no poll saw {row['unpolled']:,} of them. "
+            f"Polling alone, at its full pace, would have missed about {row['expected']:.0%}."
+        )
 
 
 def score_trial(trial: Trial, findings: Findings) -> None:
@@ -93,7 +118,7 @@ SELECT source, platform, account_id, post_id, episode, cause, v.conclusion, simu
     coalesce(seen_again_at < $until, false) AS restored
 FROM internal.verdicts v
 JOIN internal.suspicions USING (platform, account_id, post_id, episode)
-JOIN (SELECT platform, account_id, source FROM watched_accounts) USING (platform, account_id)
+JOIN (SELECT platform, account_id, source FROM internal.watching) USING (platform, account_id)
 JOIN (SELECT batch_id, simulated FROM batches) b ON b.batch_id = v.batch_id
 WHERE v.original_id IS NULL AND confirmed_at < $until
 """

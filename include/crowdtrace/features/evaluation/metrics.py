@@ -134,6 +134,18 @@ METRICS = {
     "longest_delay_seconds": Metric(
         "Longest delay", "The trial includes a suspension and a server's outage.", "seconds", "lower"
     ),
+    "missed_by_polls": Metric(
+        "Missed by the polls",
+        "Of the deleted posts that the stream saw come and go, those that no poll saw. Polls slow down while "
+        "the stream works.",
+        better=None,
+    ),
+    "missed_by_polling_alone": Metric(
+        "Polling alone would miss",
+        "The same, expected from each post's lifetime and its account's time between polls at their full "
+        "pace.",
+        better=None,
+    ),
     "verdicts_holding": Metric(
         "Verdicts that still hold",
         "Of the sampled verdicts that could be checked, those still gone for that cause.",

@@ -6,12 +6,20 @@ from crowdtrace.core.features import lazy_exports
 
 if TYPE_CHECKING:
     from crowdtrace.features.posts.attributes import save_attributes
-    from crowdtrace.features.posts.checks import ACCOUNTS_READ, ANSWERS, DATES_PLAUSIBLE, LISTS_READ, OF_POSTS
+    from crowdtrace.features.posts.checks import (
+        ACCOUNTS_READ,
+        ANSWERS,
+        DATES_PLAUSIBLE,
+        LISTS_READ,
+        OF_POSTS,
+        TAGS_READ,
+    )
     from crowdtrace.features.posts.commands import COMMANDS
     from crowdtrace.features.posts.crawl_plan import ASSUMED_REQUESTS_PER_COMMENT
     from crowdtrace.features.posts.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.posts.forecast import Forecast, forecast_crawl
     from crowdtrace.features.posts.freshness import FRESHNESS
+    from crowdtrace.features.posts.hashtags import TagReader, TagWalk, plan_tag_walks
     from crowdtrace.features.posts.job import (
         CONCURRENT_REQUESTS,
         Collecting,
@@ -54,6 +62,7 @@ if TYPE_CHECKING:
         add_post,
         add_profile,
         add_repost,
+        add_topics,
     )
     from crowdtrace.features.posts.run import PlatformRun, RunOptions, sources_of
     from crowdtrace.features.posts.settings import SETTINGS

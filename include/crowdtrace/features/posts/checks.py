@@ -18,7 +18,7 @@ _STOPPED = "getvariable('collect_failed')"
 # Any row of these shows that a platform answered.
 ANSWERS = (
     *_CONTENT,
-    *(f"{table} WHERE problem IS NULL" for table in ("feed_walks", "listings")),
+    *(f"{table} WHERE problem IS NULL" for table in ("feed_walks", "listings", "tag_walks")),
     "source_accounts WHERE state = 'ok' AND NOT EXISTS (FROM feed_walks)",
     "lists WHERE listed > 0 AND NOT EXISTS (FROM source_accounts)",
 )
@@ -68,6 +68,12 @@ LISTS_READ = Check(
     "Lists that could not be read, came empty, or lacked over a tenth of their members",
     f"SELECT count(*) FILTER (state IN ('failed', 'empty') OR (state = 'short' AND listed < {WHOLE_ENOUGH} "
     "* advertised)) FROM lists HAVING count(*) > 0",
+    severity="warning",
+)
+TAGS_READ = Check(
+    "hashtags_failed",
+    "Hashtags whose timeline could not be read",
+    "SELECT count(DISTINCT tag) FILTER (problem IS NOT NULL) FROM tag_walks HAVING count(*) > 0",
     severity="warning",
 )
 VOLUME = Check(
@@ -142,7 +148,7 @@ POSTS_READ = Check(
 
 _OF_CONTENT = (*ALWAYS, SET_ASIDE_SHARE, NOTHING_SET_ASIDE, DATES_PLAUSIBLE, nothing_collected(*ANSWERS))
 OF_POSTS = (*_OF_CONTENT, COUNTS_IN_RANGE, COUNTS_PRESENT, POSTS_HAVE_ACCOUNTS)
-HARVEST = (*OF_POSTS, ACCOUNTS_READ, LISTS_READ, VOLUME, FEEDS_WHOLE, FRESHNESS)
+HARVEST = (*OF_POSTS, ACCOUNTS_READ, LISTS_READ, TAGS_READ, VOLUME, FEEDS_WHOLE, FRESHNESS)
 CRAWL = (
     *_OF_CONTENT,
     INTERACTIONS_HAVE_POSTS,

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
@@ -135,6 +135,13 @@ def describe_dry_run(budget: CrawlBudget, this_run: Estimate, requests_per_run: 
     before, after = coverage_of(backlog), this_run.coverage
     unlisted = sum(account.unlisted for account in before.values())
     names = dict(backlog.accounts.select("account_id", "name").iter_rows())
+    if authors := backlog.topic_authors:
+        for account_id in authors:
+            del names[account_id]
+        names[""] = f"topic posts by {counted(len(authors), 'account')}"
+        before, after = (
+            {**each, "": _together(each[author] for author in authors)} for each in (before, after)
+        )
     width = max(map(len, names.values()))
     goal = f"{source.coverage:.0%} coverage" if source.coverage is not None else "everything outstanding"
     per_day = min(requests_per_run, pace * 86400)
@@ -168,6 +175,13 @@ def describe_dry_run(budget: CrawlBudget, this_run: Estimate, requests_per_run: 
             f"  To reach {goal}: {_describe_cost(whole)}.",
             f"  Finishes {finish}.",
         ]
+    )
+
+
+def _together(accounts: Iterable[Coverage]) -> Coverage:
+    figures = [(account.interactions, account.covered) for account in accounts]
+    return Coverage(
+        sum(interactions for interactions, _ in figures), sum(covered for _, covered in figures), None
     )
 
 

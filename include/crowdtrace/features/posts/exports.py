@@ -63,7 +63,10 @@ def _gaps(scope: Scope) -> dict[str, str]:
         gaps["posts_not_fully_crawled"] = f"""SELECT platform, account_id, state, count(*) AS posts,
                 sum(interactions - interactions_covered)::BIGINT AS interactions_missing,
                 sum(interactions_unlisted)::BIGINT AS interactions_unlisted
-            FROM {scope.rows("post_coverage")} SEMI JOIN source_accounts USING (platform, account_id)
+            FROM {scope.rows("post_coverage")} SEMI JOIN (
+                SELECT platform, account_id FROM source_accounts
+                UNION ALL SELECT platform, account_id FROM topic_posts
+            ) USING (platform, account_id)
             WHERE state NOT IN ('complete', 'empty') OR interactions_covered < interactions GROUP BY ALL"""
     if "reposts" in scope.tables:
         gaps["reposts_not_stored"] = f"""SELECT platform, account_id, count(*) AS posts,

@@ -14,10 +14,14 @@ from crowdtrace.store.sql import Connection, scalar
 
 
 def last_harvest(con: Connection, source: Source, given: Sequence[str]) -> datetime | None:
-    """When a harvest last read the feed of one of these accounts. A failed attempt does not change it."""
+    """When a harvest last read the feed of one of these accounts or, with none, a hashtag's timeline."""
     query = f"""SELECT max(observed_at) FROM internal.feed_walks
         SEMI JOIN {NAMED_ACCOUNTS} USING (platform, account_id) WHERE batch_id NOT IN {EMPTY_BATCHES}"""
-    last: datetime | None = scalar(con, query, {"platform": source.platform, "given": given})
+    if by_tags := source.topics and not given:
+        query = "SELECT max(observed_at) FROM internal.tag_walks WHERE source = ? AND problem IS NULL"
+    last: datetime | None = scalar(
+        con, query, [source.name] if by_tags else {"platform": source.platform, "given": given}
+    )
     return last
 
 
@@ -25,7 +29,8 @@ def harvest_age(
     con: Connection, home: Home, source: Source, last: datetime | None, now: datetime
 ) -> timedelta | None:
     """How long the source has gone without a harvest, or None if none is due."""
-    if not (source.harvest and now in source.window):
+    only_streamed = source.topics and source.stream and not (source.accounts or source.accounts_file)
+    if only_streamed or not (source.harvest and now in source.window):
         return None
     return now - (last or max(due_since(con, home, source, "harvest"), source.window.since))
 

@@ -12,6 +12,7 @@ from crowdtrace.core.time import BEGINNING, utc_now
 from crowdtrace.features.posts.attributes import save_attributes
 from crowdtrace.features.posts.feed_cursor import Baseline, Walk
 from crowdtrace.features.posts.harvest_plan import AccountPlan, HarvestJob
+from crowdtrace.features.posts.hashtags import TagReader
 from crowdtrace.features.posts.job import CONCURRENT_REQUESTS, Collecting, collect_with, entry_for
 from crowdtrace.features.posts.lists import follow_lists
 from crowdtrace.features.posts.rows import add_label_read, add_post, add_profile, add_repost
@@ -33,7 +34,7 @@ from crowdtrace.platforms.registry import server_of
 
 log = logging.getLogger(__name__)
 
-# The most of a run's budget that goes to reading lists.
+# The most of a run's budget that goes to reading lists, and of the rest to hashtags.
 _FOR_LISTS = 0.5
 
 
@@ -66,6 +67,10 @@ class _Harvest:
         save_attributes(self._collecting.batch, self._journal)
         changes = await follow_lists(self._collecting, allowance.left(utc_now().timestamp()) * _FOR_LISTS)
         self._accounts = self._job.accounts_after(changes)
+        tags = TagReader(self._collecting, self._job.tag_walks)
+        # A hashtag's past may have no end, so it leaves a part to the accounts, or to the crawl.
+        is_alone = not self._accounts and self._job.run.kind == "harvest"
+        await tags.read(allowance.left(utc_now().timestamp()) * (1 if is_alone else _FOR_LISTS))
         # With a small budget, many accounts at once would spend it all on their profiles.
         workers = int(max(1, min(CONCURRENT_REQUESTS, allowance.left(utc_now().timestamp()) / 10)))
         waiting = iter(self._accounts)
@@ -73,8 +78,8 @@ class _Harvest:
             async with self._collecting.connected(allowance) as connector, asyncio.TaskGroup() as group:
                 for _ in range(workers):
                     group.create_task(self._work(connector, waiting))
-        got_anything = bool(self._accounts_read or self._posts or self._job.up_to_date_accounts)
-        self._collecting.seal(self._describe() + changes.note, got_anything)
+        got_anything = bool(self._accounts_read or self._posts or self._job.up_to_date_accounts or tags.pages)
+        self._collecting.seal(self._describe() + tags.note + changes.note, got_anything)
 
     def _describe(self) -> str:
         accounts = f"{self._accounts_read} of {len(self._accounts)} accounts"

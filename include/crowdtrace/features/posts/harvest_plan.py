@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import uuid4
@@ -19,6 +20,7 @@ from crowdtrace.features.posts.feed_cursor import (
     last_start,
     walks_to_make,
 )
+from crowdtrace.features.posts.hashtags import TagWalk, plan_tag_walks
 from crowdtrace.features.posts.job import Job, requests_left
 from crowdtrace.features.posts.listing import due_for_last_read
 from crowdtrace.features.posts.lists import Changes
@@ -62,6 +64,7 @@ class HarvestJob(Job):
     shared_since: AwareDatetime
     # For each account that a list brings in while the batch is collected.
     first_walk: Walk | None = None
+    tag_walks: Sequence[TagWalk] = ()
 
     def accounts_after(self, changes: Changes) -> list[AccountPlan]:
         """Those who have just joined have waited longest."""
@@ -96,7 +99,7 @@ def _longest_waiting_first(home: Home, sources: list[Source]) -> list[Source]:
 def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source) -> None:
     home = plan.home
     named = named_by(source, home)
-    if not (named.accounts or named.lists):
+    if not (named.accounts or named.lists or source.topics):
         log.warning(
             "%s names no accounts. Add them under `accounts:` in %s.", source.name, home.settings_file
         )
@@ -107,13 +110,18 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source) -> None:
             roster = Roster.read(con, run, named)
             accounts = _plan_accounts(con, run, source, roster.accounts)
             shared_since = _shared_since(con, run, source)
-        if (accounts or roster.due_lists) and requests_left(home, run, source):
+            again = run.dated and run.kind == "harvest"
+            tag_walks = plan_tag_walks(con, source, run.window(source), utc_now(), again=again)
+        if source.stream and source.topics and run.kind == "harvest":
+            log.info("%s: its topics come from the stream, in the rounds of the watch.", source.name)
+        if (accounts or roster.due_lists or tag_walks) and requests_left(home, run, source):
             job = HarvestJob(
                 **Job.fields_for(home, run, source),
                 accounts=accounts,
                 up_to_date_accounts=len(roster.accounts) - len(accounts),
                 shared_since=shared_since,
                 first_walk=_whole_walk(run, source),
+                tag_walks=tag_walks,
             )
             with job.planning(plan) as batch, reading(home) as con:
                 roster.save(con, batch)

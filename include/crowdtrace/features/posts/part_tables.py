@@ -16,6 +16,7 @@ from crowdtrace.features.posts.tables import (
     handle_column,
 )
 from crowdtrace.features.posts.tables import TABLES as POST_TABLES
+from crowdtrace.features.posts.topic_tables import TOPIC_TABLES
 from crowdtrace.store.tables import (
     OBSERVED,
     OBSERVED_BY_FIELD,
@@ -123,7 +124,11 @@ def _labels(kind: str, *subject: Column) -> Table:
         plain("value", "The label, such as `!hide`."),
         given_time("applied_at", "When it was applied, as its labeler says."),
         replace(
-            plain("withdrawn_at", f"When the {kind} was first seen without it. It went after `observed_at`."),
+            plain(
+                "withdrawn_at",
+                f"When the {kind} was first seen without it. It went after `observed_at`."
+                + " If its labeler's stream told when it ended, this is that time." * (kind == "post"),
+            ),
             is_derived=True,
         ),
         *OBSERVED,
@@ -143,5 +148,32 @@ _LABEL_READS = Table(
     plain("age_seconds", "How long a cache had held it."),
     *OBSERVED,
 )
+_LABEL_EVENTS = Table(
+    "label_events",
+    "A signed label, or its withdrawal, that a labeler's stream brought.",
+    (*POST_KEY, "labeler", "value", "made_at", "negated"),
+    "row",
+    schema="internal",
+    optional_key=("post_id",),
+    old_stays="old.labeler IS NOT NULL",
+).of(
+    *ACCOUNT,
+    POST[2].reused_as("post_id", "The post's id. Null for a label on the account."),
+    _LABELS[0]["labeler"],
+    _LABELS[0]["value"],
+    given_time("made_at", "Its time, as its labeler says."),
+    plain("negated", "Whether it withdraws the label."),
+    given_time("expires_at", "When the label ends by itself. No event tells of that."),
+    *OBSERVED,
+)
 
-TABLES = (*POST_TABLES, _REPOSTS, *_PARTS, *_LABELS, _LABEL_READS, *SOURCE_TABLES)
+TABLES = (
+    *POST_TABLES,
+    _REPOSTS,
+    *_PARTS,
+    *_LABELS,
+    _LABEL_READS,
+    _LABEL_EVENTS,
+    *SOURCE_TABLES,
+    *TOPIC_TABLES,
+)

@@ -68,7 +68,7 @@ class Backlog:
     """What is left to crawl for one source, copied out of the store."""
 
     source: Source
-    # account_id, name, posts, interactions, interactions_covered, interactions_unlisted, removed
+    # account_id, name, by_topic, posts, interactions, interactions_covered, interactions_unlisted, removed
     accounts: pl.DataFrame
     # The fields of Candidate and `recrawl`, best first.
     posts: pl.DataFrame
@@ -102,11 +102,24 @@ class Backlog:
         posts = self.posts.filter(recrawl=recrawl).drop("recrawl")
         if self.source.pool_accounts:
             return [(self.accounts["account_id"].to_list(), works(posts, self.network))]
-        networks = self.network.partition_by("account_id", as_dict=True)
-        return [
+        # Most authors of topic posts have only one, so these are ranked together.
+        authors = self.topic_authors
+        by_topic = pl.col("account_id").is_in(authors)
+        networks = self.network.filter(~by_topic).partition_by("account_id", as_dict=True)
+        ranked = [
             (list(key), works(part, networks.get(key, self.network.clear())))
-            for key, part in posts.partition_by("account_id", as_dict=True).items()
+            for key, part in posts.filter(~by_topic).partition_by("account_id", as_dict=True).items()
         ]
+        return (
+            [*ranked, (authors, works(posts.filter(by_topic), self.network.filter(by_topic)))]
+            if authors
+            else ranked
+        )
+
+    @property
+    def topic_authors(self) -> list[str]:
+        """A batch that an earlier release planned has none."""
+        return self.accounts.filter("by_topic")["account_id"].to_list() if "by_topic" in self.accounts else []
 
     def audit_posts(self, journal: Journal | None = None) -> RankedPosts:
         posts = drawing_order(self.audit).join(self.posts, ["account_id", "post_id"], maintain_order="left")
@@ -138,13 +151,16 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
     con.execute("SET VARIABLE seed = ?", [str(source.seed)])
     con.execute(
         """CREATE OR REPLACE TEMP TABLE crawlable AS
-        SELECT platform, account_id, coalesce(handle, account_id) AS name FROM accounts
-        SEMI JOIN (
-            FROM source_accounts WHERE source = $source AND list_contains($given, given_as)
-                AND state != 'unavailable'
+        SELECT platform, account_id, coalesce(handle, account_id) AS name, by_topic FROM accounts JOIN (
+            SELECT platform, account_id, bool_and(by_topic) AS by_topic FROM (
+                SELECT platform, account_id, false AS by_topic FROM source_accounts
+                WHERE source = $source AND list_contains($given, given_as) AND state != 'unavailable'
+                UNION ALL
+                SELECT platform, account_id, true FROM topic_posts WHERE source = $source AND $topics
+            ) GROUP BY ALL
         ) USING (platform, account_id)
         WHERE platform = $platform AND opted_out IS NOT true""",
-        {"source": source.name, "given": given, "platform": source.platform},
+        {"source": source.name, "given": given, "platform": source.platform, "topics": bool(source.topics)},
     )
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE due AS
@@ -154,10 +170,15 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
             if($reposts, repost_count, NULL) AS reposts_wanted,
             if($quotes, quote_count, NULL) AS quotes_wanted
         FROM posts JOIN {CRAWLABLE_COVERAGE} USING (platform, account_id, post_id)
-        SEMI JOIN crawlable USING (platform, account_id)
+        JOIN crawlable USING (platform, account_id)
+        LEFT JOIN (
+            SELECT DISTINCT platform, account_id, post_id, true AS has_topic
+            FROM topic_posts WHERE source = $source
+        ) USING (platform, account_id, post_id)
         WHERE coalesce(listed_at, created_at) >= $since AND coalesce(listed_at, created_at) < $until
-            AND ($replies OR reply_to_id IS NULL)""",
+            AND (has_topic OR (NOT by_topic AND ($replies OR reply_to_id IS NULL)))""",
         {
+            "source": source.name,
             "since": window.since,
             "until": min(window.until, now - timedelta(hours=source.min_age_hours)),
             "replies": source.include_replies,
@@ -169,13 +190,13 @@ def read_backlog(con: Connection, source: Source, given: list[str], window: Wind
     con.execute(PROGRESS)
     con.execute(f"CREATE OR REPLACE TEMP TABLE outstanding AS FROM {OUTSTANDING}")
     accounts = f"""
-        SELECT account_id, name, count(post_id) AS posts,
+        SELECT account_id, name, by_topic, count(post_id) AS posts,
             coalesce(sum(interactions), 0)::BIGINT AS interactions,
             coalesce(sum(interactions_covered), 0)::BIGINT AS interactions_covered,
             coalesce(sum(interactions_unlisted), 0)::BIGINT AS interactions_unlisted,
             coalesce(any_value(removed), 0)::BIGINT AS removed
         FROM crawlable LEFT JOIN ranked USING (account_id) LEFT JOIN {REMOVED} USING (account_id)
-        GROUP BY account_id, name ORDER BY name
+        GROUP BY account_id, name, by_topic ORDER BY name
     """
     posts = f"""
         SELECT account_id, post_id, like_count, comment_count, interactions_covered, interactions_unlisted,

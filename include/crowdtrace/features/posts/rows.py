@@ -1,10 +1,11 @@
 """From a connector's records to rows, which `Entry.rows` has by table. Imports use these too."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
+from crowdtrace.core.settings import Source
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.parts import registered_domain
 from crowdtrace.platforms.records import Comment, LabelRead, Parts, Post, Profile, Repost
@@ -38,6 +39,19 @@ def add_post(entry: Entry, platform: str, account_id: str, post: Post, observed_
         # A cut text does not show that a link further on is gone.
         row["parts_seen_at"] = None if post.text_cut else observed_at
     entry.add("posts", row)
+
+
+def add_topics(
+    entry: Entry, source: Source, post: Post, topics: Iterable[str], observed_at: datetime
+) -> None:
+    key = {
+        "source": source.name,
+        "platform": source.platform,
+        "account_id": post.author_id,
+        "post_id": post.post_id,
+    }
+    for topic in topics:
+        entry.add("topic_posts", {**key, "topic": topic, "observed_at": observed_at})
 
 
 def add_label_read(entry: Entry, platform: str, read: LabelRead, observed_at: datetime) -> None:

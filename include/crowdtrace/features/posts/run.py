@@ -64,7 +64,7 @@ class PlatformRun(BaseModel):
         return self.options.window & source.window
 
 
-def sources_of(home: Home, run: PlatformRun) -> list[Source]:
+def sources_of(home: Home, run: PlatformRun, warns: bool = True) -> list[Source]:
     """The run's sources, with its options in place of their settings."""
     record_budget_owners(home)
     options = run.options
@@ -76,6 +76,8 @@ def sources_of(home: Home, run: PlatformRun) -> list[Source]:
         chosen = [home.source(options.source)]
     else:
         chosen = [source for source in home.settings.sources if getattr(source, run.kind)]
+    if not (chosen or warns):
+        return []
     if not chosen and run.kind == "watch":
         log.warning("No source is watched. Give one `watch: true` in %s.", home.settings_file)
     elif not chosen:

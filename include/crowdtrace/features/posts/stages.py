@@ -10,9 +10,11 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import END, utc_now
 from crowdtrace.features.posts import checks, publishing, tables
+from crowdtrace.features.posts.forgetting import forget_deleted, forget_in_staging
 from crowdtrace.features.posts.options import CrawlOptions, HarvestOptions
 from crowdtrace.features.posts.run import PlatformRun, RunOptions, sources_of
 from crowdtrace.features.posts.source_tables import ROSTER_PLAN
+from crowdtrace.features.posts.streamed_labels import mark_ended_on_stream
 from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.recovery import command_run, is_command, taking_over
 from crowdtrace.pipeline.runner import run_stages
@@ -27,7 +29,7 @@ log = logging.getLogger(__name__)
 
 # After this, the same command starts afresh, and what the killed one collected is published as it stands.
 _RESUME_WITHIN = timedelta(hours=12)
-_NAMED_BY = {"source_accounts": "given_as", "lists": "list"}
+_NAMED_BY = {"source_accounts": "given_as", "lists": "list", "tag_walks": "tag"}
 
 
 class PlatformStage(Stage[Options, Job]):
@@ -61,7 +63,12 @@ class PlatformStage(Stage[Options, Job]):
         if "posts" in seal.row_counts:
             publishing.undo_stale_texts(con, batch)
         publishing.mark_missing(con, batch, seal)
+        mark_ended_on_stream(con)
         apply_attributes(con, seal)
+        forget_deleted(con, batch, seal)
+
+    def clean_up(self, batch: Batch) -> None:
+        forget_in_staging(batch)
 
 
 class Harvest(PlatformStage[HarvestOptions, "HarvestJob"]):
@@ -71,7 +78,7 @@ class Harvest(PlatformStage[HarvestOptions, "HarvestJob"]):
     checks = checks.HARVEST
     budget = "general"
     recovers = "all"
-    problem_tables = ("source_accounts", "feed_walks", "lists")
+    problem_tables = ("source_accounts", "feed_walks", "lists", "tag_walks")
     plan_files = ROSTER_PLAN
     when_cut_short = "keep rows"
 

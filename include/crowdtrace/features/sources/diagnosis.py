@@ -1,6 +1,7 @@
 """Trying one source, for `doctor` and for the Test button.
 
-Each of a feature's SOURCE_PROBES takes a source's connector and an account's id, and yields findings.
+Each of a feature's SOURCE_PROBES takes a source's connector and an account's id, and yields findings. A
+source with only topics has no such id.
 """
 
 import asyncio
@@ -13,9 +14,10 @@ from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.text import counted
+from crowdtrace.core.time import utc_now
 from crowdtrace.net.errors import FetchError
 from crowdtrace.platforms.accounts import named_by
-from crowdtrace.platforms.protocol import Connector, HasLists
+from crowdtrace.platforms.protocol import Connector, HasHashtags, HasLists
 from crowdtrace.platforms.registry import CONNECTORS, client_config_for, client_for, connector_for
 from crowdtrace.store.ledger import Allowance, Ledger
 
@@ -43,15 +45,11 @@ def _diagnose_source(home: Home, source: Source) -> Iterator[Finding]:
             accounts.append(CONNECTORS[source.platform].parse_account(given))
         except InputError as error:
             yield "problem", f"{source.name}: {error}."
-    if source.topics and not source.paused:
+    if source.topics and not (source.watch or source.paused):
         topics = counted(len(source.topics), "topic")
-        if source.watch:
-            yield "note", f"{source.name}: the watch collects its {topics}, which this does not try."
-        else:
-            yield "note", f"{source.name}: only the watch collects its {topics}, and `watch` is off."
-    if not (accounts or named.lists):
-        if not source.topics:
-            yield "problem", f"{source.name} names no usable account."
+        yield "note", f"{source.name}: only the watch collects its {topics}, and `watch` is off."
+    if not (accounts or named.lists or source.topics):
+        yield "problem", f"{source.name} names no usable account."
         return
     findings: list[Finding] = []
     asyncio.run(_try_source(home, source, accounts, named.lists, findings))
@@ -72,6 +70,19 @@ async def _try_source(
                 await _try_account(connector, accounts[0], f"the first of {len(accounts)} accounts", findings)
             elif members:
                 await _try_account(connector, members[0], "a member of a list", findings)
+            elif source.topics:
+                await _run_probes(connector, None, findings)
+            if source.topics and isinstance(connector, HasHashtags):
+                await _try_hashtag(connector, source.topics[0], findings)
+
+
+async def _try_hashtag(connector: HasHashtags, tag: str, findings: list[Finding]) -> None:
+    try:
+        page, _ = await connector.tagged(tag, None, utc_now())
+    except FetchError as error:
+        findings.append(("problem", f"{tag}: {error}."))
+    else:
+        findings.append(("ok", f"The timeline of {tag} answers, with {counted(page.counted, 'post')}."))
 
 
 async def _try_list(connector: Connector, address: str, findings: list[Finding]) -> list[str]:
@@ -99,5 +110,9 @@ async def _try_account(connector: Connector, account: str, role: str, findings: 
         findings.append(("note", f"{account} has opted out of anonymous readers, and is not collected."))
     elif profile.moved_to:
         findings.append(("note", f"{account} has moved to {profile.moved_to}."))
+    await _run_probes(connector, profile.account_id, findings)
+
+
+async def _run_probes(connector: Connector, account_id: str | None, findings: list[Finding]) -> None:
     for probe in offered("SOURCE_PROBES"):
-        findings += [finding async for finding in probe(connector, profile.account_id)]
+        findings += [finding async for finding in probe(connector, account_id)]

@@ -128,6 +128,10 @@ class Bluesky(Connector):
     async def profile(self, account: str) -> Profile:
         return await self._call("app.bsky.actor.getProfile", from_json(views.profile), actor=account)
 
+    async def profiles(self, account_ids: list[str]) -> list[Profile]:
+        """Of up to 25 accounts, those that the platform shows."""
+        return await self._call("app.bsky.actor.getProfiles", from_json(views.profiles), actors=account_ids)
+
     async def feed(
         self, account_id: str, cursor: str | None, with_replies: bool, known: Container[int] = ()
     ) -> Page[Post]:
@@ -241,9 +245,13 @@ class BlueskyLookup(HostLookup):
         return status
 
     async def takedowns(
-        self, post_ids: list[str], evidence: Evidence, known: Collection[str] = ()
+        self,
+        post_ids: list[str],
+        evidence: Evidence,
+        known: Collection[str] = (),
+        announced: Collection[str] = (),
     ) -> dict[str, Takedown]:
-        marks = await self._labels.marks(post_ids, evidence, known)
+        marks = await self._labels.marks(post_ids, evidence, known, announced)
         return {subject: mark for (subject, value), mark in marks.items() if value == TAKEDOWN}
 
     async def host_serves(self, record_id: str, evidence: Evidence) -> bool:

@@ -21,7 +21,7 @@ _MOST_PAGES = 20
 
 
 @dataclass(frozen=True)
-class _Label:
+class SignedLabel:
     subject: str
     value: str
     made_at: datetime
@@ -29,6 +29,11 @@ class _Label:
     stands: bool
     fields: dict[str, Any]
     signature: bytes | None
+
+    def is_by(self, labeler: Identity) -> bool:
+        """A labeler without a key signs none."""
+        is_signed = _KEY not in labeler.keys or labeler.has_signed(_KEY, self.fields, self.signature)
+        return self.fields["src"] == labeler.did and is_signed
 
 
 class Labels:
@@ -38,24 +43,29 @@ class Labels:
         self._appview_refuses = False
 
     async def marks(
-        self, subjects: list[str], evidence: Evidence, known: Collection[str] = ()
+        self,
+        subjects: list[str],
+        evidence: Evidence,
+        known: Collection[str] = (),
+        announced: Collection[str] = (),
     ) -> dict[tuple[str, str], Takedown]:
         """The newest takedown and suspension label of each subject, by subject and value.
 
         The AppView is trusted where it reports no change: no label, or one on a subject `known` to be taken
-        down. It shows a reversal only as a missing label, so the labeler is asked about those too.
+        down. It shows a reversal only as a missing label, so the labeler is asked about those too, and
+        about any that its stream has `announced`.
         """
         copies = await self._from_appview(subjects, evidence)
         standing = {key: mark for key, mark in _newest(copies or []).items() if mark.stands}
         labelled = {subject for subject, _ in standing}
-        if copies is not None and labelled == set(known):
+        if copies is not None and labelled == set(known) and not announced:
             return standing
         labeler = await self.identity(evidence)
         if copies is None:
             return _checked(await self.from_labeler(labeler, subjects, evidence), labeler, known)
         marks = _checked(copies, labeler, known)
         unsigned = {subject for (subject, _), mark in marks.items() if not mark.verified}
-        if labeler and (doubtful := sorted(unsigned | (set(known) - labelled))):
+        if labeler and (doubtful := sorted(unsigned | ({*known, *announced} - labelled))):
             # Without the labeler's word, these stay in doubt, and the other subjects can still be settled.
             with suppress(FetchError, HostTroubleError):
                 marks = _checked(
@@ -72,17 +82,17 @@ class Labels:
 
     async def from_labeler(
         self, labeler: Identity | None, subjects: list[str], evidence: Evidence
-    ) -> list[_Label]:
+    ) -> list[SignedLabel]:
         if labeler is None or _SERVICE not in labeler.services:
             raise FetchError(f"the directory names no host for the labeler {self.labeler}")
         return await self.query(labeler.services[_SERVICE], subjects, evidence)
 
-    async def query(self, host: str | None, subjects: list[str], evidence: Evidence) -> list[_Label]:
-        labels: list[_Label] = []
+    async def query(self, host: str | None, subjects: list[str], evidence: Evidence) -> list[SignedLabel]:
+        labels: list[SignedLabel] = []
 
-        def page(body: Any) -> tuple[list[_Label], str | None]:
+        def page(body: Any) -> tuple[list[SignedLabel], str | None]:
             wanted = [
-                _label(label)
+                read_label(label)
                 for label in body["labels"]
                 if label["src"] == self.labeler
                 and label["uri"] in subjects
@@ -102,7 +112,7 @@ class Labels:
             asked["cursor"] = cursor
         raise FetchError("the list of labels does not end")
 
-    async def _from_appview(self, subjects: list[str], evidence: Evidence) -> list[_Label] | None:
+    async def _from_appview(self, subjects: list[str], evidence: Evidence) -> list[SignedLabel] | None:
         try:
             return None if self._appview_refuses else await self.query(None, subjects, evidence)
         except FetchError as error:
@@ -110,8 +120,15 @@ class Labels:
             return None
 
 
+def stream_of(labeler: Identity) -> str:
+    """The address of its label stream, without the path."""
+    if not (host := labeler.services.get(_SERVICE, "")).startswith(("https://", "http://")):
+        raise FetchError(f"the directory names no host for the labeler {labeler.did}")
+    return f"ws{host.removeprefix('http')}"
+
+
 def _checked(
-    labels: list[_Label], labeler: Identity | None, known: Collection[str]
+    labels: list[SignedLabel], labeler: Identity | None, known: Collection[str]
 ) -> dict[tuple[str, str], Takedown]:
     """A signed label outranks any that is not. A labeler without a key signs none."""
     if labeler is None or _KEY not in labeler.keys:
@@ -125,7 +142,7 @@ def _checked(
     }
 
 
-def _label(label: dict[str, Any]) -> _Label:
+def read_label(label: dict[str, Any]) -> SignedLabel:
     fields = {name: value for name, value in label.items() if name != "sig"}
     try:
         # The protocol leaves base64's padding out.
@@ -133,10 +150,10 @@ def _label(label: dict[str, Any]) -> _Label:
     except (KeyError, TypeError, ValueError):
         signature = None
     made_at, ends_at = to_instant(label["cts"]), to_instant(label["exp"]) if label.get("exp") else END
-    return _Label(label["uri"], label["val"], made_at, ends_at, not label.get("neg"), fields, signature)
+    return SignedLabel(label["uri"], label["val"], made_at, ends_at, not label.get("neg"), fields, signature)
 
 
-def _newest(labels: list[_Label], verified: bool = True) -> dict[tuple[str, str], Takedown]:
+def _newest(labels: list[SignedLabel], verified: bool = True) -> dict[tuple[str, str], Takedown]:
     ordered = sorted(labels, key=lambda label: (label.made_at, not label.stands))
     return {
         (label.subject, label.value): Takedown(label.stands, label.made_at, verified) for label in ordered
@@ -148,6 +165,6 @@ LABEL_KEY = _KEY
 
 def signed_fields(label: dict[str, Any], labeler: Identity) -> tuple[dict[str, Any], bytes] | None:
     """The fields of a label as it came in JSON, and its signature, if that is the labeler's."""
-    read = _label(label)
-    is_theirs = label["src"] == labeler.did and labeler.has_signed(_KEY, read.fields, read.signature)
+    read = read_label(label)
+    is_theirs = _KEY in labeler.keys and read.is_by(labeler)
     return (read.fields, read.signature) if is_theirs and read.signature else None

@@ -5,13 +5,16 @@ A round of the watch reads half a million of these, so msgspec decodes just the 
 
 import re
 from collections.abc import Container
-from typing import Annotated, Any
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
 from zlib import adler32, crc32
 
-from msgspec import Meta, Raw, Struct, ValidationError, field
+from msgspec import DecodeError, Meta, Raw, Struct, ValidationError, field, structs
 from msgspec.json import Decoder
 from msgspec.structs import asdict
 
+from crowdtrace.core.text import without_half_characters
 from crowdtrace.core.time import to_instant
 from crowdtrace.platforms.bluesky import facets
 from crowdtrace.platforms.bluesky.shown_labels import labels_of
@@ -31,6 +34,7 @@ from crowdtrace.platforms.records import (
     Repost,
 )
 
+T = TypeVar("T")
 _Id = Annotated[str, Meta(min_length=1, max_length=MOST_ID_CHARACTERS)]
 _Count = Annotated[int, Meta(ge=0, le=MOST_COUNT)]
 
@@ -69,6 +73,18 @@ class _Record(_Wire):
     tags: Any = None
     langs: Any = None
     embed: Any = None
+
+
+class _StreamedRecord(_Record):
+    """No AppView has checked its date."""
+
+    created_at: Any = None
+
+
+class _Words(_Wire):
+    text: str | None = None
+    tags: Any = None
+    facets: Raw = Raw(b"null")
 
 
 class _Outline(_Reference):
@@ -123,6 +139,7 @@ class _Lookup(_Wire):
 _ENTRY, _ENTRY_OUTLINE, _FEED = Decoder(_Entry), Decoder(_EntryOutline), Decoder(_Feed)
 _VIEW, _OUTLINE, _LOOKUP = Decoder(_View), Decoder(_Outline), Decoder(_Lookup)
 _ANY_ENTRY = Decoder(_AnyEntry)
+_RECORD, _WORDS, _ANYTHING = Decoder(_StreamedRecord), Decoder(_Words), Decoder()
 
 
 def feed(
@@ -215,6 +232,47 @@ def shown_posts(body: str, read: LabelRead | None = None) -> LookupResult:
         except MALFORMED as error:
             shown.page.faulty.append(_faulty(error, raw))
     return shown
+
+
+def words_of(record: Raw) -> str:
+    """A record's text, with any hashtags that stand outside it, for a first look."""
+    words = _decode(_WORDS, record)
+    if words.tags is None and b"#tag" not in bytes(words.facets):
+        return words.text or ""
+    tags = facets.parts_of("", _ANYTHING.decode(words.facets), words.tags, None).tags
+    return " ".join([words.text or "", *tags])
+
+
+def from_record(
+    uri: str, author_id: str, cid: str | None, raw: Raw, seen_at: datetime
+) -> tuple[Post, list[Any]]:
+    """A post as a stream has it, and all its languages. It has no counts, and its media have no addresses."""
+    record = _decode(_RECORD, raw)
+    created_at = seen_at
+    with suppress(ValueError):
+        created_at = to_instant(record.created_at)
+    whole = _Record(**{**structs.asdict(record), "created_at": created_at.isoformat()})
+    post = _post(_View(uri, _Author(author_id), whole, cid, seen_at.isoformat(), labels=[]), LabelRead())
+    with suppress(*MALFORMED):
+        post.media = _attached(record.embed) if record.embed else []
+    return post, record.langs if isinstance(record.langs, list) else []
+
+
+def _decode(decoder: Decoder[T], raw: Raw) -> T:
+    try:
+        return decoder.decode(raw)
+    except DecodeError:
+        return decoder.decode(without_half_characters(bytes(raw).decode()))
+
+
+def _attached(embed: dict[str, Any]) -> list[Media]:
+    embed = embed.get("media") or embed
+    if "video" in embed:
+        return [Media(kind="video", url=None, alt_text=embed.get("alt"))]
+    if "external" in embed:
+        return _media(embed)
+    images = embed.get("images") or embed.get("items") or ()
+    return [Media(kind="image", url=None, alt_text=image.get("alt")) for image in images]
 
 
 def _add_repost(page: Page[Post], original: _Outline, reason: _Reason, by: _Author) -> None:

@@ -1,10 +1,11 @@
 """From the AppView's JSON to profiles, likes and comments. A malformed entry is set aside alone."""
 
+from contextlib import suppress
 from typing import Any
 
 from crowdtrace.platforms.bluesky import facets
 from crowdtrace.platforms.bluesky.shown_labels import labels_of
-from crowdtrace.platforms.json_api import Json, setting_aside
+from crowdtrace.platforms.json_api import MALFORMED, Json, setting_aside
 from crowdtrace.platforms.protocol import OptedOutError, UnavailableError
 from crowdtrace.platforms.records import (
     Branch,
@@ -27,6 +28,15 @@ def profile(body: Json) -> Profile:
         post_count=body.get("postsCount"),
         opted_out=_opted_out(body),
     )
+
+
+def profiles(body: Json) -> list[Profile]:
+    """One that is malformed is left out, like one that the server does not show."""
+    found = []
+    for entry in _listed(body["profiles"]):
+        with suppress(*MALFORMED):
+            found.append(profile(entry))
+    return found
 
 
 def likes(body: Json) -> Page[Like]:

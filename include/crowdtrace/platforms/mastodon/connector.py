@@ -6,8 +6,9 @@ A missing post is a 404, whether its author or a moderator removed it.
 import re
 from collections.abc import Callable, Container
 from contextlib import suppress
+from datetime import datetime
 from typing import TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.settings import Source
@@ -18,6 +19,7 @@ from crowdtrace.platforms.json_api import as_typed, ask
 from crowdtrace.platforms.lookup import AccountStatus, DeletionLookup, Evidence, LookupResult
 from crowdtrace.platforms.mastodon import views
 from crowdtrace.platforms.mastodon.servers import ACCOUNT, Servers
+from crowdtrace.platforms.parts import normal_tag
 from crowdtrace.platforms.protocol import Connector, RefusedError, UnavailableError
 from crowdtrace.platforms.records import Comment, Like, Page, Post, Profile, Server
 
@@ -69,7 +71,10 @@ class Mastodon(Connector):
     def __init__(
         self, client: HttpClient, base_url: str, source: Source, servers: dict[str, Server] | None = None
     ) -> None:
-        """With a `base_url`, only that server is asked. Without, each account's own, and with no token."""
+        """With a `base_url`, that server is asked. Without, each account's own, and with no token.
+
+        So it is, too, for the posts that a hashtag's timeline has from other servers.
+        """
         super().__init__(client, base_url, source, servers)
         self._servers = Servers(client, self.servers)
         self.ignore_noindex = source.ignore_noindex
@@ -90,7 +95,7 @@ class Mastodon(Connector):
         raise InputError(f"{text[:100]!r} is not {Mastodon.capabilities.account_forms}")
 
     async def profile(self, account: str, evidence: Evidence | None = None) -> Profile:
-        if self.base_url:
+        if self._base_for(account.partition("@")[2]):
             return await self._read_profile(self._servers.known_id(account) or account, evidence)
         account = await self._servers.find_id(account)
         try:
@@ -146,6 +151,37 @@ class Mastodon(Connector):
             await self.profile(account_id)
         return page
 
+    async def tagged(
+        self, tag: str, cursor: str | None, until: datetime
+    ) -> tuple[Page[Post], dict[str, Profile]]:
+        host = urlsplit(self.base_url).netloc.lower()
+        server = min((domain for domain, known in self.servers.items() if known.host == host), default=host)
+        found: tuple[Page[Post], dict[str, Profile]] | None = await self.call(
+            server,
+            f"timelines/tag/{quote(normal_tag(tag), safe='')}",
+            lambda reply: views.tagged(reply, server, until, self.ignore_noindex),
+            answers={422: None},
+            limit=self.posts_per_page,
+            max_id=cursor,
+        )
+        if found is None:
+            raise RefusedError(
+                f"{server} lists hashtags only to its users. Give a user's token, with `token_env`"
+            )
+        for account_id, profile in found[1].items():
+            domain = account_id.partition("@")[2]
+            # What is known of a server is not replaced on another's word.
+            if profile.server and self.servers.get(domain, Server()).host is None:
+                self.servers[domain] = profile.server
+            profile.server = profile.server and self.servers[domain]
+        return found
+
+    def _base_for(self, server: str) -> str:
+        """The source's `base_url`, or nothing for a server that is to be asked itself."""
+        host = self.servers.get(server, Server()).host
+        is_elsewhere = self.source.topics and host not in (None, urlsplit(self.base_url).netloc.lower())
+        return "" if is_elsewhere else self.base_url
+
     async def likes(self, subject_id: str, cursor: str | None) -> Page[Like]:
         return await self._people(subject_id, "favourited_by", cursor)
 
@@ -185,6 +221,8 @@ class Mastodon(Connector):
 
     async def _reads_as_user(self, server: str) -> bool:
         """A token that belongs to an application alone, and gets 422 here, is treated as anonymous."""
+        if not self._base_for(server):
+            return False
         if self._is_user is None:
             self._is_user = await self.call(
                 server, "accounts/verify_credentials", lambda _: True, answers={422: False}
@@ -193,7 +231,7 @@ class Mastodon(Connector):
 
     def is_named(self, server: str) -> bool:
         """False where `base_url` stands in for a server of another name, which may or may not be itself."""
-        return not self.base_url or urlsplit(self.base_url).netloc.lower() in (
+        return not self._base_for(server) or urlsplit(self.base_url).netloc.lower() in (
             server,
             self._servers.host_of(server),
         )
@@ -220,12 +258,13 @@ class Mastodon(Connector):
 
         if server in self._troubles:
             raise FetchError(self._troubles[server])
-        url = f"{self.base_url or self._servers.url_of(server)}/api/v1/{path}"
-        untrusted = not (self.base_url or self._servers.is_typed(server))
+        base_url = self._base_for(server)
+        url = f"{base_url or self._servers.url_of(server)}/api/v1/{path}"
+        untrusted = not (base_url or self._servers.is_typed(server))
         try:
             return await ask(self.client, url, params, read, evidence, untrusted=untrusted)
         except HostTroubleError as error:
-            if self.base_url:
+            if base_url:
                 raise
             # The accounts on other servers can still be read.
             self._troubles[server] = str(error)
@@ -234,11 +273,12 @@ class Mastodon(Connector):
     def _refusal(self, server: str, status: int, said: str) -> Exception:
         if status in (404, 410):
             return NotFoundError("the platform does not show it")
-        if self.client.has_token and status == 401:
+        is_ours = bool(self._base_for(server))
+        if is_ours and self.client.has_token and status == 401:
             return TokenError(f"{server} does not accept the token ({said!r})")
-        if self.client.has_token and status == 403:
+        if is_ours and self.client.has_token and status == 403:
             return TokenError(f"{server} refuses the token ({said!r}), which needs the scope `read`")
-        if status == 401 and self.base_url:
+        if status == 401 and is_ours:
             return TokenError(f"{server} answers only its own users")
         if status == 401:
             return RefusedError(
@@ -269,6 +309,9 @@ class MastodonLookup(DeletionLookup):
             shown.post_ids.add(post_id)
             views.add_status(shown.page, status, server, ignore_noindex=self._connector.ignore_noindex)
         return shown
+
+    def is_original(self, post_id: str, account_id: str) -> bool:
+        return post_id.partition("/")[0] == account_id.partition("@")[2]
 
     async def account_status(self, account_id: str, evidence: Evidence, last: str = "") -> AccountStatus:
         try:

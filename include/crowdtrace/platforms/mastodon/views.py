@@ -9,6 +9,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Container
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -41,6 +42,7 @@ from crowdtrace.platforms.records import (
     Post,
     Profile,
     Repost,
+    Server,
 )
 
 # A token also shows what was written for its owner alone, or for followers.
@@ -124,6 +126,37 @@ def add_status(
             page.skipped["a reply, and include_replies is off"] += 1
         else:
             add_unless_known(page, _post(entry, server), known)
+
+
+def tagged(
+    reply: Reply, server: str, until: datetime, ignore_noindex: bool = False
+) -> tuple[Page[Post], dict[str, Profile]]:
+    """A post from elsewhere gets the id that it has at home, and its author the `server` that is there."""
+    entries, authors, times = as_list(reply.json()), {}, []
+    full = len(entries) >= POSTS_PER_PAGE
+    page = Page[Post](
+        cursor=_next(reply) or (_number(entries[-1]["id"]) if full else None), counted=len(entries)
+    )
+    for entry in entries:
+        with setting_aside(page, _fit_to_keep(entry, ignore_noindex)):
+            times.append(to_instant(entry["created_at"]))
+            if reason := _why_not_kept(entry, ignore_noindex) or (entry.get("reblog") and "a repost"):
+                page.skipped[reason] += 1
+                continue
+            post, author = _post(entry, server), account(entry["account"], server, ignore_noindex)
+            if author.remote:
+                host = urlsplit(as_text(entry.get("uri")) or "").netloc.rpartition("@")[2]
+                home = post.author_id.partition("@")[2]
+                author.profile.server = Server(server_name(host) or home, is_typed=False)
+            authors[post.author_id] = author.profile
+            page.items.append(replace(post, post_id=_id_at_home(entry, server)))
+    page.reached = max(times, default=None)
+    # Mastodon's own ids begin with their time in milliseconds, so a backfill can leap to its day.
+    if times and page.cursor and page.cursor.isdecimal() and min(times) > until:
+        leap = int((until.timestamp() + 3600) * 1000) << 16
+        if abs((int(page.cursor) >> 16) - times[-1].timestamp() * 1000) < 86_400_000:
+            page.cursor = str(min(int(page.cursor), leap))
+    return page, authors
 
 
 def likes(reply: Reply, server: str, ignore_noindex: bool = False) -> Page[Like]:

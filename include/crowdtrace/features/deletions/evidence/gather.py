@@ -37,6 +37,7 @@ class Stored:
     verdicts: list[Row]
     suspects: list[Row]
     gaps: list[Row]
+    stream_periods: list[Row]
     account_events: list[Row]
     shown_labels: list[Row]
     # The raw replies and imported rows, each once.
@@ -93,7 +94,7 @@ def read_stored(con: Connection, home: Home, key: Row) -> Stored | None:
             LEFT JOIN (SELECT batch_id, simulated FROM batches) USING (batch_id)"""
         )
         verdicts = read(
-            f"""SELECT cause, certainty, basis, last_seen_at, first_missing_at, restored_at
+            f"""SELECT cause, certainty, basis, last_seen_at, first_missing_at, restored_at, timed_by
             FROM deletions WHERE {_POST} ORDER BY episode"""
         )
         gone = next((verdict for verdict in verdicts if not verdict["restored_at"]), None)
@@ -130,6 +131,15 @@ def read_stored(con: Connection, home: Home, key: Row) -> Stored | None:
                     AND coalesce(ended_at > $born::TIMESTAMPTZ, true)
                     AND coalesce(started_at < $gone::TIMESTAMPTZ, true)
                 ORDER BY started_at""",
+                **life,
+            ),
+            stream_periods=read(
+                f"""SELECT DISTINCT started_at, ended_at FROM stream_periods
+                WHERE (({_ACCOUNT}) OR (kind = 'topics' AND source IN (
+                        SELECT source FROM topic_posts WHERE {_POST})))
+                    AND coalesce(ended_at >= $born::TIMESTAMPTZ, true)
+                    AND coalesce(started_at <= $gone::TIMESTAMPTZ, true)
+                ORDER BY ALL""",
                 **life,
             ),
             account_events=read(f"SELECT kind, observed_at {events} ORDER BY number", **life),

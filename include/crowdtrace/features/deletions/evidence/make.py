@@ -50,7 +50,7 @@ from crowdtrace.store.ledger import Allowance, Ledger
 
 # The rest is for the page and the lists, which are written last.
 _ROOM_BYTES = MOST_BYTES * 3 // 4
-_LISTS = ("verdicts", "suspects", "gaps", "account_events", "shown_labels")
+_LISTS = ("verdicts", "suspects", "gaps", "stream_periods", "account_events", "shown_labels")
 _OF_THE_POST = """simulated platform account_id handle post_id url created_at first_seen_at last_seen_at
     watched_since watched_until""".split()  # noqa: SIM905
 

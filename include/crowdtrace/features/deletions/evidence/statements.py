@@ -172,7 +172,7 @@ def _unsigned(seen: Observations, record: dict[str, Any]) -> Iterator[Statement]
     for label in seen.shown_labels:
         gone = f" It was gone by {moment(label.withdrawn_at)}." if label.withdrawn_at else ""
         yield Statement(
-            f"The platform showed it with the label {_quoted(label.value)} of {_said(label.labeler)}, dated "
+            f"It had the label {_quoted(label.value)} of {_said(label.labeler)}, dated "
             f"{moment(label.applied_at)}.{gone}"
         )
     for event in seen.account_events:

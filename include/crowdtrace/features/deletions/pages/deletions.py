@@ -43,6 +43,7 @@ from crowdtrace.features.deletions.pages.rates import (
 )
 from crowdtrace.features.deletions.pages.scope import ACCOUNT, choose, read_scope
 from crowdtrace.features.deletions.pages.terms import TermFilters, export_terms, read_terms
+from crowdtrace.features.deletions.stream.periods import STREAM_STATES, read_stream_gaps
 from crowdtrace.features.deletions.survival import LEAST_AT_RISK, time_to_deletion
 from crowdtrace.features.posts import PostKey, with_handles
 from crowdtrace.pipeline.batch import Batch
@@ -184,7 +185,10 @@ def other_records(
     with reading(home) as con:
         scope = read_scope(con, home, filters)
         listed = _LISTS[tab](con, filters)
-    return render(request, f"deletions_{tab}.html", scope=scope, filters=filters, listed=listed)
+        stream_gaps = read_stream_gaps(con, filters.window) if tab == "gaps" else []
+    return render(
+        request, f"deletions_{tab}.html", scope=scope, filters=filters, listed=listed, stream_gaps=stream_gaps
+    )
 
 
 _GAP_DAYS = 7
@@ -221,6 +225,11 @@ def _watch(con: Connection, home: Home) -> Panel | None:
         for source in home.settings.sources
         if source.watch and source.name.casefold() not in begun
     ]
+    streams = {row["source"]: row for row in records(con, STREAM_STATES)}
+    topics = """SELECT source, count(DISTINCT post_id) FROM topic_posts GROUP BY 1"""
+    topic_posts = dict(con.execute(topics).fetchall())
+    for row in rows:
+        row |= {"stream": streams.get(row["source"]), "topic_posts": topic_posts.get(row["source"], 0)}
     return Panel("overview_watch.html", {"sources": rows, "gap_days": _GAP_DAYS}) if rows else None
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
-from crowdtrace.core.text import counted
+from crowdtrace.core.text import counted, to_the_minute
 from crowdtrace.exports.tables import ExportQuery, GraphKind
 from crowdtrace.features.deletions.pages.rates import RateFilters, read_rates
 from crowdtrace.features.deletions.pages.scope import ACCOUNT, Scope, read_scope
@@ -15,6 +15,7 @@ from crowdtrace.features.deletions.survival import CAUSES, LEAST_AT_RISK, Curve,
 from crowdtrace.features.posts import accounts_chosen, with_handles
 from crowdtrace.store.sql import Connection
 from crowdtrace.store.tables import plain
+from crowdtrace.web.toolkit.paging import Row
 
 RateTable = Literal["rates_per_day", "rates_per_account", "time_to_deletion"]
 
@@ -31,6 +32,7 @@ _RATES = (
     plain("unknown", "Those with an unknown cause."),
     plain("presumed", "Those of any cause that are presumed."),
     plain("gap_hours", "The hours that went unwatched, summed over accounts."),
+    plain("streamed", "Those of `posts` that were made in a period which a stream covered."),
 )
 _DAY = plain("day", "The UTC day of posting.")
 _CURVE = (
@@ -52,6 +54,9 @@ def list_rates(home: Home, con: Connection, table: str, filters: RateFilters) ->
     rates = read_rates(con, filters, scope.watched_accounts > 0)
     asked = filters.model_dump(mode="json", exclude_defaults=True)
     accounts, remarks = accounts_chosen(con, filters), [_UNSEEN, *_caveats(scope)]
+    remarks += [_describe_period(period) for period in rates.periods]
+    if rates.periods:
+        remarks.append("The table `stream_periods` has all such periods. Other times rest on polls.")
     if table == "time_to_deletion":
         curve = time_to_deletion(con, "chosen_posts")
         con.register("spans", _spans(curve).to_arrow())
@@ -72,6 +77,15 @@ def list_rates(home: Home, con: Connection, table: str, filters: RateFilters) ->
         )
     rows = ExportQuery(table, query, None, _TABLES, asked, accounts, (*remarks,), added=(_DAY, *_RATES))
     return rows if table == "rates_per_day" else with_handles(rows)
+
+
+def _describe_period(period: Row) -> str:
+    whose = {"topics": "topic posts", "labels": "labels"}.get(period["kind"])
+    accounts = f"{counted(period['accounts'], 'account')} for {period['covered']:.0%} of the time"
+    return (
+        f"From {to_the_minute(period['since'])} to {to_the_minute(period['until'])}, a stream covered "
+        f"{whose or accounts}."
+    )
 
 
 def _caveats(scope: Scope) -> Iterator[str]:
@@ -98,6 +112,8 @@ def _describe(curve: Curve) -> Iterator[str]:
         f"{sum(curve.presumed.values()):,} of them presumed. Its limits hold for each age alone, and take "
         "posts to go independently of each other."
     )
+    if curve.timed:
+        yield f"Deletions that a stream has timed exactly: {curve.timed:,}."
     if curve.without_data:
         yield (
             f"A span with fewer than {LEAST_AT_RISK} posts under watch has no estimate, and what is deleted "

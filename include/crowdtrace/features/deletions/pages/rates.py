@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import PositiveInt
 
 from crowdtrace.features.deletions.pages.scope import ACCOUNT
+from crowdtrace.features.deletions.stream.periods import made_on_stream, read_periods
 from crowdtrace.features.deletions.survival import Curve, Span
 from crowdtrace.features.posts import ACCOUNT_NAMES, Groups, Selection, read_groups
 from crowdtrace.store.sql import Connection, records
@@ -18,19 +19,20 @@ from crowdtrace.web.toolkit.paging import Paged, Row, page_of, read_page
 
 Among = Literal["watched", "stored"]
 
-# Those of `watched_posts` that are `created_while_watched`. The view is too slow for millions of posts.
+# Those of `watched_posts` that are `created_while_watched`, and the topic posts that a stream brought as they
+# were made. The view is too slow for millions of posts.
 _WHILE_WATCHED = f"""
-    JOIN watched_accounts USING ({ACCOUNT})
+    LEFT JOIN watched_accounts USING ({ACCOUNT})
     ANTI JOIN watch_gaps g ON g.platform = p.platform AND g.account_id = p.account_id
-        AND listed_at > started_at AND listed_at < coalesce(ended_at, 'infinity')
-    WHERE listed_at BETWEEN watched_since AND coalesce(watched_until, 'infinity')
+        AND listed_at > started_at AND listed_at < coalesce(ended_at, 'infinity') AND by_topic IS NULL
+    WHERE by_topic OR listed_at BETWEEN watched_since AND coalesce(watched_until, 'infinity')
 """
 _FIGURES = """
     count(*) AS posts, count(cause) AS deleted, count(cause) / count(*) AS rate,
     count(*) FILTER (cause = 'moderator' AND certainty = 'confirmed') AS moderator,
     count(*) FILTER (cause = 'moderator' AND certainty != 'confirmed') AS moderator_presumed,
     count(*) FILTER (cause = 'author') AS author, count(*) FILTER (cause = 'unknown') AS unknown,
-    count(*) FILTER (certainty = 'presumed') AS presumed
+    count(*) FILTER (certainty = 'presumed') AS presumed, count(by_topic) AS streamed
 """
 _SUMS = """sum(COLUMNS(['posts', 'deleted', 'moderator', 'moderator_presumed', 'author', 'unknown'])),
     sum(deleted) / sum(posts) AS rate"""
@@ -54,16 +56,20 @@ class Rates:
     every_account: str
     accounts: Paged
     groups: Groups | None
+    # The periods that rest on a stream.
+    periods: list[Row]
 
 
 def read_rates(con: Connection, filters: RateFilters, any_watched: bool) -> Rates:
-    among = filters.among or ("watched" if any_watched else "stored")
+    periods = read_periods(con, filters.window)
+    among = filters.among or ("watched" if any_watched or periods else "stored")
     con.execute(
         f"""CREATE TEMP TABLE counted AS
         SELECT {ACCOUNT}, day, grouping(day) = 1 AS any_day, {_FIGURES} FROM (
             SELECT p.platform, p.account_id, make_timestamp(epoch_us(p.posted_at))::DATE AS day,
-                cause, certainty
+                cause, certainty, by_topic
             FROM chosen_posts p LEFT JOIN (SELECT place, cause, certainty FROM gone) USING (place)
+            LEFT JOIN {made_on_stream(con, "chosen_posts")} USING (place)
             {_WHILE_WATCHED if among == "watched" else ""}
         ) GROUP BY GROUPING SETS (({ACCOUNT}), (day), ())"""
     )
@@ -100,6 +106,7 @@ def read_rates(con: Connection, filters: RateFilters, any_watched: bool) -> Rate
             con, accounts, f"deleted DESC, posts DESC, {ACCOUNT}", {}, filters.accounts_page, 15
         ),
         groups=read_groups(con, filters.group, "FROM counted WHERE account_id IS NOT NULL", _SUMS, {}),
+        periods=periods,
     )
 
 

@@ -45,6 +45,7 @@ class Scope:
     begun: bool
     posts: int
     watched_accounts: int
+    has_topic_posts: bool
     # The posts that are deleted now, by cause and certainty.
     deleted: dict[tuple[str, str], int]
     restored: int
@@ -73,8 +74,14 @@ def read_scope(con: Connection, home: Home, selection: Selection) -> Scope:
         FROM suspects SEMI JOIN missed_posts USING ({POST}) GROUP BY 1""",
     )
     deleted = con.execute("SELECT cause, certainty, count(*) FROM gone GROUP BY ALL").fetchall()
+    of_topics = f"FROM topic_posts SEMI JOIN chosen_posts USING ({POST})"
     simulated = "SELECT DISTINCT source FROM batches SEMI JOIN chosen_posts USING (batch_id) WHERE simulated"
-    platforms = [row[0] for row in con.execute("SELECT DISTINCT platform FROM chosen_accounts").fetchall()]
+    platforms = [
+        row[0]
+        for row in con.execute(
+            f"SELECT platform FROM chosen_accounts UNION SELECT platform {of_topics}"
+        ).fetchall()
+    ]
     return Scope(
         platforms=sorted(platforms),
         causeless=bool(platforms)
@@ -83,11 +90,12 @@ def read_scope(con: Connection, home: Home, selection: Selection) -> Scope:
         choices=read_choices(con, selection.account),
         begun=scalar(
             con,
-            "SELECT EXISTS (FROM watched_accounts) OR EXISTS (FROM deletions) OR EXISTS (FROM post_labels) "
+            "SELECT EXISTS (FROM internal.watching) OR EXISTS (FROM deletions) OR EXISTS (FROM post_labels) "
             "OR EXISTS (FROM account_labels)",
         ),
         posts=scalar(con, "SELECT count(*) FROM chosen_posts"),
         watched_accounts=scalar(con, "SELECT count(*) FROM chosen_accounts"),
+        has_topic_posts=scalar(con, f"SELECT EXISTS ({of_topics})"),
         deleted={(cause, certainty): count for cause, certainty, count in deleted},
         restored=scalar(
             con,

@@ -9,7 +9,14 @@ from pydantic import AfterValidator, Field, PositiveInt
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Policy
-from crowdtrace.features.posts.pages.selection import OF_SOURCE, SearchText, Selection, account_ids, selecting
+from crowdtrace.features.posts.pages.selection import (
+    OF_SOURCE,
+    SOURCES_ACCOUNTS,
+    SearchText,
+    Selection,
+    account_ids,
+    selecting,
+)
 from crowdtrace.features.posts.pages.whole_post import STANDING_REPOSTS
 from crowdtrace.features.posts.tables import POST_KEY
 from crowdtrace.platforms.parts import normal_tag
@@ -27,7 +34,7 @@ POST = ", ".join(POST_KEY)
 INTERACTIONS = "coalesce(like_count + comment_count, like_count, comment_count)"
 
 _CONDITIONS = {"source": OF_SOURCE, "since": "created_at >= $since", "until": "created_at < $until"}
-_NAMED_BY_A_SOURCE = "JOIN source_accounts USING (platform, account_id)"
+_NAMED_BY_A_SOURCE = f"JOIN {SOURCES_ACCOUNTS} USING (platform, account_id)"
 _OWN = "comment_id IS NULL AND is_current"
 _NOT_OPTED_OUT = (
     f"ANTI JOIN (SELECT platform, id AS user_id FROM {OPTED_OUT_PEOPLE}) USING (platform, user_id)"

@@ -25,7 +25,8 @@ from crowdtrace.store.tables import plain
 from crowdtrace.web.toolkit.context import Parameters
 from crowdtrace.web.toolkit.paging import SUCCEEDED, Row, last_attempt, page_of, read_page
 
-# A collected post belongs to every source that names its account; an imported one, to its batch's source.
+# A collected post belongs to every source that names its account or one of its topics; an imported one,
+# to its batch's source.
 _SOURCE_POSTS = """
     SELECT source, false AS imported, platform, account_id, interactions, interactions_covered,
         interactions_unlisted,
@@ -33,6 +34,14 @@ _SOURCE_POSTS = """
     FROM post_coverage
     JOIN (SELECT DISTINCT lower(source) AS source, platform, account_id FROM source_accounts)
         USING (platform, account_id)
+    UNION ALL
+    SELECT source, false, platform, account_id, interactions, interactions_covered, interactions_unlisted,
+        if(list_contains($watched::VARCHAR[], source), 'watched', state)
+    FROM post_coverage JOIN (
+        FROM (SELECT DISTINCT lower(source) AS source, platform, account_id, post_id FROM topic_posts)
+        ANTI JOIN (SELECT lower(source) AS source, platform, account_id FROM source_accounts)
+            USING (source, platform, account_id)
+    ) USING (platform, account_id, post_id)
     UNION ALL
     SELECT lower(source), true, platform, account_id, coalesce(like_count, 0) + coalesce(comment_count, 0), 0,
         0, 'imported'

@@ -16,6 +16,7 @@ from crowdtrace.features.posts.pages.groups import Groups, read_groups
 from crowdtrace.features.posts.pages.selection import (
     ACCOUNT_HANDLE,
     ACCOUNT_HANDLES,
+    SOURCES_ACCOUNTS,
     accounts_chosen,
     read_choices,
     with_handles,
@@ -145,7 +146,7 @@ def _described(posts: str) -> str:
                 AS state
         FROM {posts} AS shown JOIN post_coverage coverage USING (platform, account_id, post_id)
         LEFT JOIN accounts USING (platform, account_id)
-        LEFT JOIN (SELECT DISTINCT platform, account_id, true AS named FROM source_accounts)
+        LEFT JOIN (SELECT DISTINCT platform, account_id, true AS named FROM {SOURCES_ACCOUNTS})
             USING (platform, account_id)
         LEFT JOIN batches ON batches.batch_id = shown.batch_id
     )"""

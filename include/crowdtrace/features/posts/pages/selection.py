@@ -26,7 +26,16 @@ OF_SOURCE = """
     OR EXISTS (
         FROM source_accounts named WHERE lower(source) = lower($source)
             AND named.platform = posts.platform AND named.account_id = posts.account_id
+    )
+    OR EXISTS (
+        FROM topic_posts found WHERE lower(source) = lower($source)
+            AND found.platform = posts.platform AND found.post_id = posts.post_id
     )"""
+# The accounts that a source names, and the authors of its topic posts.
+SOURCES_ACCOUNTS = """(
+    SELECT source, platform, account_id FROM source_accounts
+    UNION SELECT source, platform, account_id FROM topic_posts
+)"""
 _OF_ACCOUNT = """(platform, account_id) IN (
     SELECT key[1], key[2] FROM (SELECT unnest($account::VARCHAR[][]) AS key)
 )"""
@@ -98,8 +107,8 @@ def accounts_chosen(con: Connection, selection: Selection) -> str | None:
         return None
     con.execute(
         f"""CREATE TEMP TABLE exported_accounts AS SELECT DISTINCT platform, account_id FROM (
-            SELECT platform, account_id, batch_id FROM posts
-            UNION SELECT platform, account_id, NULL FROM source_accounts
+            SELECT platform, account_id, post_id, batch_id FROM posts
+            UNION ALL SELECT platform, account_id, NULL, NULL FROM source_accounts
         ) AS posts WHERE {condition}""",
         parameters,
     )

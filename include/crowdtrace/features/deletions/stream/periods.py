@@ -1,0 +1,89 @@
+"""Which posts, and which periods, rest on a stream. The rates and the curve both ask here."""
+
+from crowdtrace.core.time import Window
+from crowdtrace.store.sql import Connection, records
+
+_ACCOUNT = "platform, account_id"
+_POST = f"{_ACCOUNT}, post_id"
+_MOST_SHOWN = 12
+
+# How far each source's stream is proved, and what its last round ran into.
+STREAM_STATES = """
+SELECT source, max(ended_at) FILTER (kind != 'labels') AS proved_to, min(problem) AS problem FROM (
+    FROM internal.stream_spans QUALIFY batch_id = arg_max(batch_id, observed_at) OVER (PARTITION BY source)
+) GROUP BY source"""
+
+
+def with_periods(con: Connection, posts: str) -> str:
+    """SQL for each of `posts` once for each period in which a stream would have told of its deletion."""
+    con.execute("CREATE TEMP TABLE IF NOT EXISTS periods AS FROM stream_periods")
+    return f"""(
+        SELECT p.*, started_at, ended_at, false AS by_topic
+        FROM {posts} p JOIN (FROM periods WHERE kind = 'accounts') USING ({_ACCOUNT})
+        UNION ALL
+        SELECT p.*, started_at, ended_at, true
+        FROM {posts} p JOIN (SELECT DISTINCT source, {_POST} FROM topic_posts) USING ({_POST})
+        JOIN (SELECT source, started_at, ended_at FROM periods WHERE kind = 'topics') USING (source)
+    )"""
+
+
+def made_on_stream(con: Connection, posts: str) -> str:
+    """SQL for the `place` of each of `posts` that was made in a covered period, and whether a topic's."""
+    return f"""(
+        SELECT place, bool_or(by_topic) AS by_topic FROM {with_periods(con, posts)}
+        WHERE listed_at BETWEEN started_at AND ended_at GROUP BY place
+    )"""
+
+
+def read_periods(con: Connection, window: Window) -> list[dict[str, object]]:
+    """The latest periods of the sources that a page has chosen, with those of their accounts joined.
+
+    `covered` is the part of such a period that each of its accounts had, on average.
+    """
+    con.execute("CREATE TEMP TABLE IF NOT EXISTS periods AS FROM stream_periods")
+    return records(
+        con,
+        f"""WITH cut AS (
+            SELECT * REPLACE (greatest(started_at, $since) AS started_at, least(ended_at, $until) AS ended_at)
+            FROM {of_chosen("periods")} WHERE ended_at > $since AND started_at < $until
+        ), marked AS (
+            SELECT *, coalesce(started_at > max(ended_at) OVER (
+                PARTITION BY source, kind, labeler ORDER BY started_at, ended_at, account_id
+                ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), true) AS is_apart
+            FROM cut
+        ), runs AS (
+            SELECT *, epoch(ended_at - started_at) AS seconds,
+                sum(is_apart::INT) OVER (PARTITION BY source, kind, labeler ORDER BY started_at) AS run
+            FROM marked
+        )
+        SELECT source, kind, labeler, min(started_at) AS since, max(ended_at) AS until,
+            count(DISTINCT account_id) AS accounts, count(*) OVER () AS total,
+            sum(seconds) / epoch(until - since) / greatest(accounts, 1) AS covered
+        FROM runs GROUP BY source, kind, labeler, run
+        ORDER BY since DESC, source, kind, labeler LIMIT {_MOST_SHOWN}""",
+        vars(window),
+    )
+
+
+def read_stream_gaps(con: Connection, window: Window) -> list[dict[str, object]]:
+    """The latest, with the accounts that one gap has hit together."""
+    return records(
+        con,
+        f"""SELECT source, kind, labeler, reason, min(started_at) AS since, max(ended_at) AS until,
+            count(DISTINCT account_id) AS accounts, count(*) OVER () AS total
+        FROM {of_chosen("stream_gaps")} WHERE ended_at > $since AND started_at < $until
+        GROUP BY source, kind, labeler, reason, date_trunc('hour', ended_at)
+        ORDER BY until DESC, source, kind, labeler, reason LIMIT {_MOST_SHOWN}""",
+        vars(window),
+    )
+
+
+def of_chosen(table: str) -> str:
+    """SQL for the periods or gaps that bear on a page's `chosen_accounts` and `chosen_posts`."""
+    return f"""(
+        WITH of_topics AS (SELECT DISTINCT source FROM topic_posts SEMI JOIN chosen_posts USING ({_POST}))
+        FROM {table} WHERE CASE kind
+            WHEN 'accounts' THEN ({_ACCOUNT}) IN (SELECT ({_ACCOUNT}) FROM chosen_accounts)
+            WHEN 'topics' THEN source IN (FROM of_topics)
+            ELSE source IN (FROM of_topics UNION SELECT source FROM chosen_accounts) END
+    )"""
