@@ -53,3 +53,9 @@ def test_topics_are_read_as_typed_and_watched():
 def test_settings_that_cannot_work_name_their_cause(settings, message):
     with pytest.raises(ValidationError, match=message):
         Source(name="a", **settings)
+
+
+@pytest.mark.parametrize("watch", [False, True])
+def test_a_source_with_topics_reads_back_from_its_short_form(watch):
+    source = Source(name="harbour", topics=["ferry"], watch=watch)
+    assert Source.model_validate_json(source.model_dump_json(exclude_defaults=True)).watch is watch

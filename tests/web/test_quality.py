@@ -65,6 +65,9 @@ def test_a_decision_needs_a_reason_and_is_final(client, home):
     blank = client.post(address, data={**RELEASE, "reason": " "}, headers=FROM_OUR_PAGES)
     assert (blank.status_code, fate(batch)[0]) == (400, "held")
     assert "Give a reason" in text(blank)
+    for size, status in ((2001, 400), (3 * 2**20, 413)):
+        long = client.post(address, data={**RELEASE, "reason": "x" * size}, headers=FROM_OUR_PAGES)
+        assert (long.status_code, fate(batch)[0]) == (status, "held")
     assert "Released by ada" in text(
         client.post(address, data=RELEASE, headers={"Origin": origin_of(client)})
     )

@@ -5,7 +5,15 @@ import re
 from functools import cache
 from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializerFunctionWrapHandler,
+    create_model,
+    model_serializer,
+    model_validator,
+)
 
 from crowdtrace.core.setting_types import (
     JETSTREAM,
@@ -186,6 +194,12 @@ class Source(Period):
         if isinstance(values, dict) and values.get("topics") and values.get("watch") in (None, ""):
             return {**values, "watch": True}
         return values
+
+    @model_serializer(mode="wrap")
+    def _say_if_topics_are_watched(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """If `watch: false` were left out as a default, it would be read back as true."""
+        fields: dict[str, Any] = dump(self)
+        return {**fields, "watch": self.watch} if fields.get("topics") else fields
 
     @model_validator(mode="after")
     def _check_topics(self) -> Self:

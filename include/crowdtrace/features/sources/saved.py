@@ -36,11 +36,8 @@ def write_source(file: Path, before: Source | None, source: Source) -> None:
         if name not in explicit:
             if old.get(name) != value:
                 document.pop(name, None)
-        elif old.get(name) != value:
+        elif old.get(name) != value or name not in document:
             document[name] = value
-    # Its default depends on whether there are topics.
-    if source.topics or source.watch:
-        document["watch"] = source.watch
     with write_atomically(file) as draft:
         yaml.dump(document, draft)
 

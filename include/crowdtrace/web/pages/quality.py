@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Form, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.encoders import jsonable_encoder
 from fastapi.responses import JSONResponse, RedirectResponse
-from pydantic import AfterValidator, PositiveInt
+from pydantic import AfterValidator, BaseModel, Field, PositiveInt
 
 from crowdtrace.core.errors import BatchHeldError, CrowdtraceError, InputError
 from crowdtrace.core.features import offered
@@ -43,6 +43,7 @@ from crowdtrace.web.toolkit.downloads import AskedDownload, asked_table
 from crowdtrace.web.toolkit.hiding import hide_records
 from crowdtrace.web.toolkit.navigation import Routine
 from crowdtrace.web.toolkit.paging import Paged, Row, matching, read_page
+from crowdtrace.web.toolkit.posted import posted_as
 from crowdtrace.web.toolkit.render import Panel, link, render
 
 _CONDITIONS = {
@@ -286,21 +287,25 @@ def validation(home: CurrentHome, batch_id: str) -> Response:
     return JSONResponse(jsonable_encoder(validation_json(batch_id, results)), headers=disposition)
 
 
+class DecisionForm(BaseModel):
+    state: Literal["released", "rejected"]
+    reason: str = Field("", max_length=2000)
+
+
 @router.post("/{batch_id}/decision")
 def decide(
     request: Request,
     home: CurrentHome,
     visitor: CurrentVisitor,
     batch_id: str,
-    state: Annotated[Literal["released", "rejected"], Form()],
-    reason: Annotated[str, Form(max_length=2000)] = "",
+    form: Annotated[DecisionForm, posted_as(DecisionForm)],
 ) -> Response:
     try:
-        _show_failure(batch_id, runner.decide(Batch(home, batch_id), state, visitor.name, reason))
+        _show_failure(batch_id, runner.decide(Batch(home, batch_id), form.state, visitor.name, form.reason))
     except InputError:
         # A double click sends the form twice, and the first has done what the second asks.
         stands = _find(home, batch_id).batch
-        if (stands["state"], stands.get("decided_by")) != (state, visitor.name):
+        if (stands["state"], stands.get("decided_by")) != (form.state, visitor.name):
             raise
     return RedirectResponse(link(request, f"quality/{batch_id}"), 303)
 

@@ -4,9 +4,11 @@ FastAPI's own `Form` and `File` take in a whole body, of any size, before the vi
 """
 
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import FormData, UploadFile
 from starlette.types import Message
 
@@ -40,6 +42,18 @@ def posted(most_file_bytes: int = 0) -> Any:
             yield form
 
     return Depends(read)
+
+
+def posted_as(model: type[BaseModel]) -> Any:
+    """A dependency that gives a form without files as this model."""
+
+    def validate(form: Annotated[FormData, posted()]) -> BaseModel:
+        try:
+            return model.model_validate(dict(form))
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from error
+
+    return Depends(validate)
 
 
 def text_in(form: FormData, name: str) -> str:

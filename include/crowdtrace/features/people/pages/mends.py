@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
-from pydantic import PositiveInt
+from pydantic import BaseModel, Field, PositiveInt
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.features.people.graph.mending import idle_mends, make_mend, undo_mend
@@ -14,12 +14,18 @@ from crowdtrace.features.people.graph.suggestions import suggest_merges
 from crowdtrace.features.people.pages.view import View, address, corpus_in, fitted
 from crowdtrace.web.toolkit.context import CurrentHome, CurrentVisitor
 from crowdtrace.web.toolkit.paging import page_of
+from crowdtrace.web.toolkit.posted import posted_as
 from crowdtrace.web.toolkit.render import render
 
 router = APIRouter(prefix="/mends")
 
 _SHOWN = 6
-Name = Annotated[str, Form(max_length=500)]
+
+
+class MendForm(BaseModel):
+    action: Action
+    name: str = Field("", max_length=500)
+    other_name: str = Field("", max_length=500)
 
 
 class MendsView(View):
@@ -52,12 +58,10 @@ def mend(
     home: CurrentHome,
     visitor: CurrentVisitor,
     view: Annotated[View, Query()],
-    action: Annotated[Action, Form()],
-    name: Name = "",
-    other_name: Name = "",
+    form: Annotated[MendForm, posted_as(MendForm)],
 ) -> Response:
-    made = make_mend(home, _collection(view), action, name, other_name, visitor.name)
-    chosen = [person for person in view.person if (action, person) != ("remove", made.name)]
+    made = make_mend(home, _collection(view), form.action, form.name, form.other_name, visitor.name)
+    chosen = [person for person in view.person if (form.action, person) != ("remove", made.name)]
     return RedirectResponse(address(request, view, "people", person=chosen, mended=made.mend_id), 303)
 
 
