@@ -5,6 +5,7 @@ import io
 import json
 import math
 import random
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -24,7 +25,7 @@ from crowdtrace.features.deletions.terms.odds import Tables, open_interval, p_va
 from crowdtrace.features.deletions.terms.words import terms_of
 from crowdtrace.features.posts import Selection
 from crowdtrace.store.connection import reading
-from tests.support import cli, post_row
+from tests.support import NOON, cli, post_row
 from tests.web.pages import follow, publish, rows, text
 from tests.web.watched import account, verdict
 
@@ -232,3 +233,15 @@ def test_a_large_group_is_sampled_evenly_over_the_accounts(studied, monkeypatch)
         taken = sample.read_sample(con, "moderator")
     assert sorted(taken.posts.group_by("account", "removed").len()["len"]) == [12, 12, 20, 20]
     assert taken.left_out["a sample of 40 stands for them"] == 33
+
+
+def test_posts_from_before_the_watch_are_pointed_out_only_when_mixed_with_later_ones(home):
+    old = [post_row(f"old{n}", text="Old", created_at=NOON - timedelta(days=9)) for n in range(3)]
+    publish(
+        home,
+        posts=[*old, post_row("kept", text="New"), post_row("lost", text="New")],
+        verdicts=[verdict("lost", "moderator")],
+        watched_accounts=[account(source="test", watched_since=NOON - timedelta(days=1))],
+    )
+    assert "0 of the removed posts and 3 of the kept ones" in cli(home, "terms").stderr
+    assert "watch began" not in cli(home, "terms", "--since", f"{NOON:%Y-%m-%d}").stderr

@@ -25,12 +25,21 @@ class Sample:
     # How many of the compared removals are presumed.
     presumed: int
     simulated: bool
+    # How many of the compared removed posts, and of the kept ones, are older than their account's watch.
+    before_watch: tuple[int, int]
 
     @property
     def remarks(self) -> list[str]:
         remarks = [f"Posts left out, as {why}: {count:,}." for why, count in self.left_out.items()]
         if self.presumed:
             remarks.append(f"Removals that are presumed, and not confirmed: {self.presumed:,}.")
+        if 0 < sum(self.before_watch) < len(self.posts):
+            removed, kept = self.before_watch
+            remarks.append(
+                f"From before their account's watch began are {removed:,} of the removed posts and {kept:,} "
+                "of the kept ones. What was removed before then is not in the store, so a word that is "
+                "merely recent can seem to go with removal. Choose dates within the watch to rule that out."
+            )
         return remarks
 
     def with_term(self, typed: str) -> pl.DataFrame:
@@ -67,7 +76,7 @@ def read_sample(con: Connection, cause: Cause | None) -> Sample:
                 WHERE seen_again_at IS NULL
             ) USING ({POST})
         )
-        SELECT place, posted_at, batch_id, removed, certainty, withheld,
+        SELECT place, {ACCOUNT}, posted_at, batch_id, removed, certainty, withheld,
             dense_rank() OVER (ORDER BY {ACCOUNT}) AS account,
             row_number() OVER (PARTITION BY {ACCOUNT}, removed, why ORDER BY md5(post_id)) AS turn,
             coalesce(why, if(
@@ -83,13 +92,16 @@ def read_sample(con: Connection, cause: Cause | None) -> Sample:
     )
     compared = "(FROM candidates WHERE left_out IS NULL)"
     rows = f"""SELECT {POST}, account, removed, withheld, posted_at, text FROM {compared}
-        JOIN (SELECT rowid AS place, {POST}, text FROM posts) USING (place) ORDER BY account, place"""
+        JOIN (SELECT rowid AS place, post_id, text FROM posts) USING (place) ORDER BY account, place"""
+    early = f"""SELECT count(*) FILTER (removed), count(*) FILTER (NOT removed)
+        FROM {compared} JOIN watched_accounts USING ({ACCOUNT}) WHERE posted_at < watched_since"""
     reasons = "SELECT left_out, count(*) FROM candidates WHERE left_out IS NOT NULL GROUP BY 1 ORDER BY 1"
     return Sample(
         pl.DataFrame(con.sql(rows).to_arrow_table()),
         dict(con.execute(reasons).fetchall()),
         scalar(con, f"SELECT count(*) FROM {compared} WHERE certainty = 'presumed'"),
         scalar(con, "SELECT count(*) > 0 FROM batches SEMI JOIN candidates USING (batch_id) WHERE simulated"),
+        con.execute(early).fetchall()[0],
     )
 
 
