@@ -100,3 +100,22 @@ def test_a_server_that_wants_a_user_says_so_and_nothing_is_claimed(home, stage):
     stage.tamper = lambda path: None
     harvest(home)
     assert stored(home) == {post}
+
+
+def test_a_copy_does_not_undo_an_opt_out_that_the_authors_own_server_gave(home, stage):
+    with running_mastodon() as other:
+        author, copied = other.account(), stage.account(home=other.name)
+
+        def post_and_watch(words):
+            post = other.post(author, words)
+            stage.post(copied, words, uri=f"{other.url}/users/a/statuses/{post.rpartition('/')[2]}")
+            list(run_round(Home(home.path), WatchOptions(poll_all=True)))
+            return post
+
+        configure(home, sources=[stage.source(topics=["#ferry"])], allow_private_addresses=True)
+        other.opt_out(author)
+        first = post_and_watch("One #ferry")
+        list(run_round(Home(home.path), WatchOptions(poll_all=True)))
+        post_and_watch("Two #ferry")
+        harvest(home)
+    assert (stored(home), query(home, "SELECT opted_out FROM accounts")) == ({first}, [(True,)])

@@ -30,7 +30,7 @@ _LEFT = "its author's account is closed or gone"
 _POST = "platform, account_id, post_id"
 _EPISODE = f"{_POST}, episode"
 # A proof that the author deleted the post, and the presumption of it.
-BY_THE_AUTHOR = "('erased', 'record not found')"
+_BY_THE_AUTHOR = "('erased', 'record not found')"
 _BETWEEN_IDS = literal(r"""[\s"'\\/,;=&?|<>\[\]{}()]+|%2[cf]""")
 
 # A listed account's profile says whether it has opted out. Anyone else is seen to have done so by a crawl.
@@ -74,7 +74,7 @@ def _posts(chosen: str) -> str:
     post, comment = chosen.format("post_id"), chosen.format("comment_id")
     return f"""
     WITH erased AS (
-        SELECT DISTINCT {_EPISODE}, true AS erased FROM lookups WHERE finding IN {BY_THE_AUTHOR} AND {post}
+        SELECT DISTINCT {_EPISODE}, true AS erased FROM lookups WHERE finding IN {_BY_THE_AUTHOR} AND {post}
     ), gone AS (
         SELECT platform, post_id, CASE
                 WHEN cause = 'author' OR erased THEN '{_DELETED}'
@@ -86,7 +86,7 @@ def _posts(chosen: str) -> str:
         SELECT platform, post_id, if(conclusion != 'takedown' OR erased, '{_DELETED}', NULL)
         FROM internal.suspicions LEFT JOIN erased USING ({_EPISODE})
         ANTI JOIN (FROM suspects WHERE state = 'rejected' AND finding = 'takedown') USING ({_EPISODE})
-        WHERE (conclusion IN {BY_THE_AUTHOR} OR conclusion = 'takedown') AND seen_again_at IS NULL AND {post}
+        WHERE (conclusion IN {_BY_THE_AUTHOR} OR conclusion = 'takedown') AND seen_again_at IS NULL AND {post}
         UNION ALL
         SELECT platform, post_id, '{_FORGOTTEN}' FROM topic_posts WHERE forgotten_at IS NOT NULL AND {post}
     ), refused AS (

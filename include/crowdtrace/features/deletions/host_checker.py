@@ -135,7 +135,7 @@ class HostChecker(MissingPostChecker):
                 self._save_case(account, case)
                 return
             if case.taken_down_at:
-                case.taken_down_at = min(mark.made_at, self._now())
+                case.taken_down_at = min(mark.made_at, case.deleted_at or self._now())
             self._note(account, case, "takedown", evidence)
             await self._ask_whether_erased_too(account, case)
             return
@@ -210,7 +210,8 @@ class HostChecker(MissingPostChecker):
             self._save(entry)
 
     def _note_gone(self, account: WatchedAccount, cases: list[Suspicion], evidence: Evidence) -> None:
-        entry = Entry()
-        account.note_status(entry, AccountStatus("deleted"), evidence, self._now())
+        # An AppView that lags still shows the posts, and nothing takes words out of an account's event.
+        entry, wordless = Entry(), [reply for reply in evidence if '"text"' not in (reply.get("body") or "")]
+        account.note_status(entry, AccountStatus("deleted"), wordless, self._now())
         account.postpone(entry, cases, self._now())
         self._save(entry)

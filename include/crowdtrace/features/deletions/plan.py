@@ -28,6 +28,7 @@ from crowdtrace.features.posts import (
     Roster,
     TagWalk,
     allowance_for,
+    known_opt_outs,
     plan_tag_walks,
     sources_of,
 )
@@ -223,6 +224,7 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source, taken: list[
             poll_requests_per_hour=budget.per_hour * for_polls,
             tag_walks=tag_walks,
             tag_requests=for_tags,
+            opted_out=known_opt_outs(con, source),
             servers=known_servers(con, source.platform),
         )
         polls = [

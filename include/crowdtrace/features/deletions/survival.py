@@ -100,7 +100,7 @@ def _gather_lives(con: Connection, posts: str) -> None:
 
     A post was last seen when `watched_posts` says. That view matches every post by its id several times;
     this does so once, and then by number. A stream that covered that moment would have told of a deletion, so
-    the post stood to the end of that period.
+    the post stood to the end of that period, or until its account went, which sends no deletions.
     """
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE fates AS
@@ -117,9 +117,14 @@ def _gather_lives(con: Connection, posts: str) -> None:
         FROM {posts} JOIN (FROM first_deletions FULL JOIN polls USING ({_POST})) USING ({_POST})"""
     )
     last_seen = "greatest(coalesce(carried_from['listed_at'].observed_at, observed_at), polled_at)"
-    streamed = f"""SELECT place, max(ended_at) AS streamed_to
+    away = """SELECT platform, account_id, observed_at AS away_at, lead(observed_at) OVER (
+            PARTITION BY platform, account_id ORDER BY number) AS changed_at
+        FROM account_events QUALIFY kind != 'restored'"""
+    went_at = f"min(away_at) FILTER (coalesce(changed_at > {last_seen}, true))"
+    streamed = f"""SELECT place, least(max(ended_at), {went_at}) AS streamed_to
         FROM {with_periods(con, posts)} LEFT JOIN fates USING (place)
         ANTI JOIN (FROM internal.suspicions WHERE seen_again_at IS NULL) USING ({_POST})
+        LEFT JOIN ({away}) USING (platform, account_id)
         WHERE started_at <= {last_seen} GROUP BY place"""
     con.execute(
         f"""CREATE OR REPLACE TEMP TABLE lives AS

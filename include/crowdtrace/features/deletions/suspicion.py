@@ -1,12 +1,12 @@
 """The rules that lead from a missing post to a conclusion, and from a conclusion to a verdict."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel
 
-from crowdtrace.core.time import BEGINNING
+from crowdtrace.core.time import BEGINNING, END
 from crowdtrace.platforms.lookup import Absence, Proof, Takedown
 
 Finding = Literal[
@@ -41,7 +41,8 @@ VERDICTS: dict[Finding, Verdict] = {
     "erased": Verdict(
         "author",
         "confirmed",
-        "It is gone from the platform and from its author's signed records, with no takedown label.",
+        "It is gone from the platform and from its author's signed records, with no takedown label from "
+        "before it went.",
     ),
     "record not found": Verdict(
         "author",
@@ -97,6 +98,8 @@ VERDICTS: dict[Finding, Verdict] = {
 _ERASED = ("erased", "repost erased")
 _RECORD_GONE = (*_ERASED, "record not found", "repost record not found")
 _RECORD_KEPT = ("hidden", "withheld", "takedown", "original gone")
+# A label is dated by its labeler, and a delete event by the stream's server.
+_CLOCKS_DIFFER_BY = timedelta(seconds=5)
 
 
 class Suspicion(BaseModel):
@@ -153,8 +156,13 @@ class Suspicion(BaseModel):
         return bool(self.conclusion), self.checked_at or BEGINNING
 
     def is_taken_down_by(self, mark: Takedown | None) -> bool:
-        """A stale reply may bring back a label that has been reversed."""
-        return mark is not None and mark.stands and mark.made_at > (self.reversed_at or BEGINNING)
+        """A stale reply may bring back a reversed label, and moderators may label what is already deleted."""
+        if mark is None or not mark.stands or mark.made_at <= (self.reversed_at or BEGINNING):
+            return False
+        if self.deleted_at is None or mark.made_at <= self.deleted_at + _CLOCKS_DIFFER_BY:
+            return True
+        # A labeler gives only its newest label, which may repeat one from before the deletion.
+        return self.conclusion == "takedown" and (self.concluded_at or END) <= self.deleted_at
 
     def take_reversal(self, mark: Takedown | None) -> bool:
         """Whether the moderators have said outright that their takedown is over."""

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.posts.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.posts.forecast import Forecast, forecast_crawl
     from crowdtrace.features.posts.freshness import FRESHNESS
-    from crowdtrace.features.posts.hashtags import TagReader, TagWalk, plan_tag_walks
+    from crowdtrace.features.posts.hashtags import TagReader, TagWalk, known_opt_outs, plan_tag_walks
     from crowdtrace.features.posts.job import (
         CONCURRENT_REQUESTS,
         Collecting,

@@ -16,7 +16,6 @@ from crowdtrace.core.time import utc_now
 from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.tables import count_removed, staged_tables
 from crowdtrace.privacy.retention import forget, tables_with_words
-from crowdtrace.privacy.visibility import BY_THE_AUTHOR
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, scalar, scratch
 
@@ -25,16 +24,28 @@ log = logging.getLogger(__name__)
 FORGOTTEN = "the words of a topic post that its author deleted"
 _ACCOUNT = "platform, account_id"
 _POST = f"{_ACCOUNT}, post_id"
-# An account that moderators have acted on may have been deleted by them.
+# Forgetting cannot be undone. A host that gives no proof answers alike for its own takedown, so a presumed
+# deletion needs the stream's event too. Moderators who acted on an account may also have deleted it.
 _DELETED = f"""(
-    SELECT {_POST} FROM internal.suspicions WHERE seen_again_at IS NULL AND conclusion IN {BY_THE_AUTHOR}
-    UNION
-    SELECT {_POST} FROM topic_posts SEMI JOIN (
-        SELECT {_ACCOUNT} FROM account_events GROUP BY ALL
-        HAVING arg_max(kind, number) = 'deleted' AND NOT bool_or(kind IN ('suspended', 'taken_down'))
-    ) USING ({_ACCOUNT}) ANTI JOIN (
-        FROM internal.suspicions
-        WHERE seen_again_at IS NULL AND (conclusion = 'takedown' OR taken_down_at IS NOT NULL)
+    WITH missing AS (
+        FROM internal.suspicions WHERE seen_again_at IS NULL
+    ), moderated AS (
+        SELECT {_POST} FROM missing WHERE conclusion = 'takedown' OR taken_down_at IS NOT NULL
+        UNION SELECT {_POST} FROM missing
+        SEMI JOIN (FROM lookups WHERE finding = 'withheld') USING ({_POST}, episode)
+    )
+    FROM (
+        SELECT {_POST} FROM missing
+        WHERE conclusion = 'erased' OR (conclusion = 'record not found' AND deleted_at IS NOT NULL)
+        UNION
+        SELECT {_POST} FROM topic_posts SEMI JOIN (
+            SELECT {_ACCOUNT} FROM account_events GROUP BY ALL
+            HAVING arg_max(kind, number) = 'deleted' AND NOT bool_or(kind IN ('suspended', 'taken_down'))
+        ) USING ({_ACCOUNT})
+    ) ANTI JOIN (
+        -- A label that is yet to be looked into does not bring back words that are gone.
+        FROM moderated ANTI JOIN (FROM topic_posts WHERE forgotten_at IS NOT NULL) f USING ({_POST})
+        UNION SELECT {_POST} FROM missing WHERE conclusion = 'takedown'
     ) USING ({_POST})
 )"""
 
@@ -85,6 +96,8 @@ def _select_new(con: Connection, home: Home) -> int:
                 SELECT post_id, batch_id FROM post_counts UNION ALL SELECT comment_id, batch_id FROM comments
             ) JOIN waiting USING (post_id) JOIN batches USING (batch_id)
             WHERE stage = 'import' OR (stage IN ('harvest', 'crawl') AND NOT list_contains(sources, source))
+            -- The source's own crawl stores a reply to a listed account, whatever its topics are.
+            UNION ALL SELECT comment_id FROM comments SEMI JOIN source_accounts USING ({_ACCOUNT})
         )
         SELECT {_POST} FROM waiting ANTI JOIN from_elsewhere USING (post_id)""",
         {"keepers": [source.name for source in home.settings.sources if source.keep_deleted_text]},

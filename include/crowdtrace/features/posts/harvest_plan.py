@@ -20,7 +20,7 @@ from crowdtrace.features.posts.feed_cursor import (
     last_start,
     walks_to_make,
 )
-from crowdtrace.features.posts.hashtags import TagWalk, plan_tag_walks
+from crowdtrace.features.posts.hashtags import TagWalk, known_opt_outs, plan_tag_walks
 from crowdtrace.features.posts.job import Job, requests_left
 from crowdtrace.features.posts.listing import due_for_last_read
 from crowdtrace.features.posts.lists import Changes
@@ -112,6 +112,7 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source) -> None:
             shared_since = _shared_since(con, run, source)
             again = run.dated and run.kind == "harvest"
             tag_walks = plan_tag_walks(con, source, run.window(source), utc_now(), again=again)
+            opted_out = known_opt_outs(con, source)
         if source.stream and source.topics and run.kind == "harvest":
             log.info("%s: its topics come from the stream, in the rounds of the watch.", source.name)
         if (accounts or roster.due_lists or tag_walks) and requests_left(home, run, source):
@@ -122,6 +123,7 @@ def _plan_source(plan: Plan[Any], run: PlatformRun, source: Source) -> None:
                 shared_since=shared_since,
                 first_walk=_whole_walk(run, source),
                 tag_walks=tag_walks,
+                opted_out=opted_out,
             )
             with job.planning(plan) as batch, reading(home) as con:
                 roster.save(con, batch)

@@ -19,8 +19,10 @@ from crowdtrace.features.posts.rows import add_post, add_profile, add_topics
 from crowdtrace.net.errors import FetchError, HostTroubleError
 from crowdtrace.pipeline.journal import Entry
 from crowdtrace.platforms.protocol import CursorTrail, HasHashtags, RefusedError
+from crowdtrace.platforms.records import OPTED_OUT, id_digest
 from crowdtrace.platforms.topics import OTHER_LANGUAGE, Topics
-from crowdtrace.store.sql import Connection, records
+from crowdtrace.privacy.visibility import OPTED_OUT_PEOPLE
+from crowdtrace.store.sql import Connection, first_column, records
 
 # Posts from other servers arrive late, and may be filed behind those that were read already.
 _OVERLAP = timedelta(minutes=10)
@@ -73,6 +75,13 @@ def plan_tag_walks(
     return sorted(walks, key=lambda walk: (walk.until, walk.since), reverse=True)
 
 
+def known_opt_outs(con: Connection, source: Source) -> list[str]:
+    """Only an author's own server tells of an opt-out, and a timeline has copies from elsewhere too."""
+    if not source.topics or source.stream or source.ignore_noindex:
+        return []
+    return first_column(con, f"SELECT md5(id) FROM {OPTED_OUT_PEOPLE} WHERE platform = ?", [source.platform])
+
+
 def _taken(con: Connection, key: dict[str, str]) -> list[Window]:
     """The walks' stretches, with those that touch joined."""
     query = """WITH marked AS (
@@ -103,6 +112,7 @@ class TagReader:
         )
         self._walks = [saved.get(walk.walk_id, walk) for walk in planned]
         self._languages = Topics((), self._source.languages)
+        self._opted_out = set(collecting.job.opted_out)
         self._posts: set[str] = set()
         self.pages = sum(walk.finished or bool(walk.cursor) for walk in saved.values())
 
@@ -142,6 +152,8 @@ class TagReader:
             for post in page.items:
                 if post.listed_at not in wanted:
                     entry.drop(Counter({"outside the period": 1}))
+                elif authors[post.author_id].server and id_digest(post.author_id) in self._opted_out:
+                    entry.drop(Counter({OPTED_OUT: 1}))
                 elif not self._languages.takes_language([post.language]):
                     entry.drop(Counter({OTHER_LANGUAGE: 1}))
                 else:

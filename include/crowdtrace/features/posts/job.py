@@ -50,6 +50,8 @@ class Job(BaseModel):
     # This batch's part of a run's budget that several sources share.
     requests: int | None = None
     servers: dict[str, Server] = {}
+    # For hashtags' timelines: digests of the ids of those who are known to have opted out.
+    opted_out: list[str] = []
 
     @classmethod
     def fields_for(cls, home: Home, run: PlatformRun, source: Source) -> dict[str, Any]:

@@ -18,11 +18,14 @@ from crowdtrace.search.search import search
 from crowdtrace.store.erasure_register import Person
 from crowdtrace.store.sql import connect
 from tests.exports.files import command
+from tests.features.deletions.test_evidence import answering
 from tests.simulation import add_likes, crawl, dropped, source_on
 from tests.support import configure, planned, query, record
 from tests.web.pages import text
 
 TOPICS = ["#ferry", "harbour bridge", "渡轮"]
+# A pattern. "zq" alone turns up by chance in hashes and signatures.
+DELETED_WORDS = "zq(draft|link|tag|alt|left|edited|brief|lagging)"
 
 
 def said(watch, handle, words, language="en", **parts):
@@ -39,14 +42,14 @@ def places_with(home, word):
     ]
     found = query(
         home,
-        " UNION ".join(f"SELECT '{table}' FROM {table} t WHERE contains(t::VARCHAR, $1)" for table in tables),
-        [word],
+        " UNION ".join(f"SELECT '{table}' FROM {table} t WHERE t::VARCHAR ~ $1" for table in tables),
+        [f"(?s).*{word}.*"],
     )
     with connect() as con:
         for file in home.path.glob("staging/*/*/*.parquet"):
             found += con.execute(
-                f"SELECT DISTINCT '{file.parts[-3:][0]}' FROM '{file}' t WHERE contains(t::VARCHAR, ?)",
-                [word],
+                f"SELECT DISTINCT '{file.parts[-3:][0]}' FROM '{file}' t WHERE t::VARCHAR ~ ?",
+                [f"(?s).*{word}.*"],
             ).fetchall()
     return {row[0] for row in found}
 
@@ -137,7 +140,7 @@ def test_when_its_author_deletes_a_topic_post_the_fact_stays_and_the_words_leave
     runner.collect(held, Pace(watch.clock)), runner.audit(held), record(held, "held")
     watch.round()
     assert search(Home(watch.home.path), "zqedited").total == 1
-    assert len(places_with(watch.home, "zq")) > 6
+    assert len(places_with(watch.home, DELETED_WORDS)) > 6
     assert query(watch.home, "SELECT count(*) FROM post_proofs WHERE post_id = ?", [gone.uri])[0][0] > 0
 
     ours = source_on(sandbox, paper, stream_url=sandbox.stream_url, topics=TOPICS)
@@ -156,7 +159,7 @@ def test_when_its_author_deletes_a_topic_post_the_fact_stays_and_the_words_leave
         **dict.fromkeys((gone.uri, brief.uri, listed.uri, named.uri), "author, confirmed"),
         banned.uri: "moderator, confirmed",
     }
-    assert places_with(watch.home, "zq") == set()
+    assert places_with(watch.home, DELETED_WORDS) == set()
     proofs = "SELECT count(*) FROM {} WHERE post_id = ? AND contains(evidence::VARCHAR, 'body_base64')"
     assert [
         query(watch.home, proofs.format(table), [gone.uri]) for table in ("post_proofs", "deletions")
@@ -167,7 +170,7 @@ def test_when_its_author_deletes_a_topic_post_the_fact_stays_and_the_words_leave
     assert search(Home(watch.home.path), "zqedited").total == 0
     assert dropped(watch.home)["the words of a topic post that its author deleted"] == 3
     runner.decide(Batch(Home(watch.home.path), held.id), "released", "a test", "To see the words stay out")
-    assert places_with(watch.home, "zq") == set()
+    assert places_with(watch.home, DELETED_WORDS) == set()
     assert "anew" in " ".join(apply_retention(Home(watch.home.path)))
     assert [
         file for file in watch.home.path.rglob("*") if file.is_file() and b"zqedited" in file.read_bytes()
@@ -197,3 +200,31 @@ def test_a_topic_whose_stream_has_stalled_fails_the_nightly_check(watch):
     ]
     with pytest.raises(StaleError, match="stream is behind"):
         check_freshness(Home(watch.home.path), watch.wait(hours=4))
+
+
+def test_words_stay_where_the_host_may_have_removed_the_post(watch, world, sandbox):
+    watch.stream(topics=TOPICS)
+    withheld, unproved, deleted = (said(watch, f"{name}.test", "harbour bridge") for name in "abc")
+    watch.round()
+    withheld.hidden = withheld.withheld = True
+    watch.round(), watch.round(), watch.round()
+    assert watch.deletions() == {withheld.uri: "moderator, presumed"}
+    world.delete(withheld), watch.round()
+    unproved.hidden = unproved.withheld = True
+    world.delete(deleted)
+    sandbox.tamper = answering("sync.getRecord", b"<html>Error</html>")
+    watch.round(), watch.round(), watch.round()
+    presumed = dict.fromkeys((unproved.uri, deleted.uri), "author, presumed")
+    assert watch.deletions() == {withheld.uri: "author, confirmed", **presumed}
+    assert query(watch.home, "SELECT post_id FROM posts WHERE text IS NULL") == [(deleted.uri,)]
+
+
+def test_a_lagging_reply_leaves_no_words_in_the_event_of_a_deleted_account(watch, world, sandbox):
+    watch.stream(topics=TOPICS)
+    post = said(watch, "a.test", "harbour bridge zqlagging")
+    watch.round()
+    world.delete(post)
+    sandbox.appview.stale, post.author.tombstoned = [post], True
+    watch.round()
+    assert watch.events()[0] == (post.author.did, "deleted")
+    assert "main.account_events" not in places_with(watch.home, DELETED_WORDS)

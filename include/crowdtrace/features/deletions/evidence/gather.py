@@ -20,6 +20,8 @@ Row = dict[str, Any]
 
 _ACCOUNT = "platform = $platform AND account_id = $account_id"
 _POST = f"{_ACCOUNT} AND post_id = $post_id"
+_ON_ITS_STREAM = f"""(({_ACCOUNT})
+    OR (kind = 'topics' AND source IN (SELECT source FROM topic_posts WHERE {_POST})))"""
 _ON_BLUESKY = re.compile(
     r"(?:at://|(?:https?://)?[\w.:-]+/profile/)([^/]+)/(?:post|app\.bsky\.feed\.post)/([^/]+)", re.IGNORECASE
 )
@@ -127,16 +129,18 @@ def read_stored(con: Connection, home: Home, key: Row) -> Stored | None:
             verdicts=verdicts,
             suspects=read(f"SELECT state, last_seen_at FROM suspects WHERE {_POST} ORDER BY episode"),
             gaps=read(
-                f"""SELECT started_at, ended_at, reason FROM watch_gaps WHERE {_ACCOUNT}
-                    AND coalesce(ended_at > $born::TIMESTAMPTZ, true)
+                f"""FROM (
+                    SELECT started_at, ended_at, reason FROM watch_gaps WHERE {_ACCOUNT}
+                    UNION SELECT started_at, ended_at, 'no stream covered it, as ' || reason FROM stream_gaps
+                    WHERE {_ON_ITS_STREAM}
+                ) WHERE coalesce(ended_at > $born::TIMESTAMPTZ, true)
                     AND coalesce(started_at < $gone::TIMESTAMPTZ, true)
                 ORDER BY started_at""",
                 **life,
             ),
             stream_periods=read(
                 f"""SELECT DISTINCT started_at, ended_at FROM stream_periods
-                WHERE (({_ACCOUNT}) OR (kind = 'topics' AND source IN (
-                        SELECT source FROM topic_posts WHERE {_POST})))
+                WHERE {_ON_ITS_STREAM}
                     AND coalesce(ended_at >= $born::TIMESTAMPTZ, true)
                     AND coalesce(started_at <= $gone::TIMESTAMPTZ, true)
                 ORDER BY ALL""",
