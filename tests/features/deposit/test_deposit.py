@@ -21,6 +21,7 @@ from crowdtrace.sandbox.world import World
 from crowdtrace.store.connection import writing
 from crowdtrace.store.tables import public_tables
 from tests.exports.files import command, export, read
+from tests.features.deletions.watching import Watching
 from tests.simulation import crawl, days_ago, harvest
 from tests.support import configure, query
 from tests.web.pages import text
@@ -220,6 +221,33 @@ def test_a_watch_and_its_verdicts(watched_home, tmp_path):
         "1 gap that ended, of 5.0 account-hours",
     ):
         assert sentence in made.methods
+
+
+def test_streams_and_topics(home, sandbox, world, paper, tmp_path):
+    watch = Watching(home, sandbox)
+    watch.post(paper)
+    watch.stream(paper, name="zqsource", topics=["#ferry", "Zqnamed Person"])
+    watch.say(world.person("zqstays.test"), "").write("Late again", tags=["ferry"])
+    gone = [watch.say(world.person("zqleaves.test"), "I met Zqnamed Person"), watch.say(paper, "A zqslip")]
+    watch.wait(hours=1)
+    for post in gone:
+        world.delete(post)
+    watch.round()
+    watch.round()
+    made = deposit(home, tmp_path, "--source", "zqsource")
+    assert (made.faults(), made.holding(PLANTED, "127.0.0.1", paper.did)) == ([], {})
+    assert (len(made.rows("topic_posts")), len(made.rows("posts"))) == (2, 4)
+    assert {row["kind"] for row in made.rows("stream_periods")} >= {"accounts", "topics"}
+    for sentence in (
+        "2 topics brought in 2 posts",
+        "The words of 1 of them were dropped",
+        "event stream, which does, covered 1 account for 1.",
+        "topics were read from the event stream, which covered them for 1.",
+        "2 posts as deleted: 2 confirmed as deleted by the author.",
+        "the exact time of 2 of the deletions",
+    ):
+        assert sentence in made.methods
+    assert "may have lost events" not in made.methods
 
 
 def test_only_the_chosen_attributes_are_in_it_and_lone_ones_are_warned_of(whole):

@@ -49,7 +49,7 @@ def simulation_notice(con: Connection) -> str | None:
 
 def methods_paragraph(con: Connection, description: Mapping[str, Any]) -> str:
     """`con` has every shared table, perhaps with no rows."""
-    parts = (_origin, _posts, _accounts, _crawl, _watch, _deletions, _graphs, _archives)
+    parts = (_origin, _posts, _accounts, _crawl, _watch, _streams, _deletions, _graphs, _archives)
     sentences = [simulation_notice(con), *(sentence for part in parts for sentence in part(con))]
     return " ".join(filter(None, [*sentences, *_quality(con, description), *_privacy(con)]))
 
@@ -191,6 +191,21 @@ def _topics(con: Connection) -> Iterator[str]:
         yield f"The words of {forgotten:,} of them were dropped when their authors deleted them."
 
 
+def _streams(con: Connection) -> Iterator[str]:
+    first, last, hours = _row(
+        con,
+        """SELECT min(started_at), max(ended_at), sum(epoch(ended_at) - epoch(started_at)) / 3600
+        FROM stream_periods WHERE kind = 'topics'""",
+    )
+    if first:
+        yield (
+            f"On Bluesky, topics were read from the event stream, which covered them for {hours:,.1f} hours "
+            f"(summed over the sources) {_period(first, last)}, and has no posts from before."
+        )
+    if gaps := scalar(con, "SELECT count(*) FROM stream_gaps"):
+        yield f"`stream_gaps` lists {counted(gaps, 'period')} in which a stream may have lost events."
+
+
 def _deletions(con: Connection) -> Iterator[str]:
     # As on the Deletions page, a post counts once, by its last episode.
     latest = f"(FROM deletions QUALIFY episode = max(episode) OVER (PARTITION BY {_POST}))"
@@ -209,6 +224,8 @@ def _deletions(con: Connection) -> Iterator[str]:
         yield "The data records no post as deleted."
     if imported := scalar(con, f"SELECT count(*) FROM {latest} WHERE restored_at IS NULL AND {_IMPORTED}"):
         yield f"For {imported:,} of them, that rests on an imported file."
+    if timed := scalar(con, f"SELECT count(timed_by) FROM {latest} WHERE restored_at IS NULL"):
+        yield f"A stream's event or label gives the exact time of {timed:,} of the deletions."
     others = {
         "came back": sum(row["posts"] for row in found if not row["gone"]),
         "had no verdict": scalar(con, f"SELECT count(DISTINCT ({_POST})) FROM suspects"),
