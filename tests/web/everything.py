@@ -16,6 +16,12 @@ from tests.web.pages import publish, through_gate
 def fill(home):
     evaluated.fill(home)
     home = watched.fill(home)
+    stream = {"source": "council", "kind": "accounts", "address": "ws://127.0.0.1/stream"}
+    spans = [
+        watched.account(started_at=watched.at(hours), ended_at=watched.at(hours + 2), **stream)
+        for hours in (30, 35)
+    ]
+    publish(home, name="watch", manifest={"source": "council"}, stream_spans=spans)
     store(home, [mention("Ann Lee", other, f"2008-0{n}-01") for n, other in enumerate(("Bo Ng", "Cy Oz"), 1)])
     bring_text(home, nodes=NODES)
     bring_text(home, nodes=NODES, edges="source,target\na,b\nb,c\nc,a\nd,e\n")

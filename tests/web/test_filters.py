@@ -161,6 +161,17 @@ def test_so_do_those_of_trending_and_deletions(watched):
     assert exported(watched, "deletions", table="watch_gaps")[0]["account_handle"] == "a.test"
 
 
+@pytest.mark.slow
+def test_the_periods_and_gaps_of_the_streams_are_exported(full):
+    for table, starts in (("stream_periods", [at(30), at(35)]), ("stream_gaps", [at(32)])):
+        listed = exported(full, "deletions", table=table)
+        assert [(row["account_handle"], row["started_at"]) for row in listed] == [
+            ("a.test", t) for t in starts
+        ]
+        assert "a.test" not in repr(exported(full, "deletions", table=table, contents="shared"))
+        assert exported(full, "deletions", table=table, last_day="2026-03-01") == []
+
+
 def test_a_workbook_from_a_form_goes_on_where_excel_ends(client, home, monkeypatch):
     long = "Long 😀" * 6000
     publish(

@@ -11,6 +11,7 @@ from crowdtrace.core.settings import Cause
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.deletions.pages.evidence import mark_edits, open_evidence
 from crowdtrace.features.deletions.pages.scope import ACCOUNT, MISSED_AGAIN, POST
+from crowdtrace.features.deletions.stream.periods import of_chosen
 from crowdtrace.features.posts import (
     ACCOUNT_NAMES,
     SearchText,
@@ -200,6 +201,10 @@ def list_records(con: Connection, filters: Selection, table: str) -> ExportQuery
     parameters = None
     if table == "watch_gaps":
         query = "SELECT * EXCLUDE (from_at, to_at, hours) FROM chosen_gaps"
+    elif table in ("stream_periods", "stream_gaps"):
+        within = f"FROM {of_chosen(table)} WHERE ended_at > $since AND started_at < $until"
+        con.execute(f"CREATE TEMP TABLE of_streams AS {within}", vars(filters.window))
+        query = "FROM of_streams"
     elif table in _DATED_BY:
         query, parameters = _within(table), vars(filters.window)
     else:

@@ -59,6 +59,8 @@ router = APIRouter()
 _Table = Literal[
     "deletions",
     "watch_gaps",
+    "stream_periods",
+    "stream_gaps",
     "account_events",
     "repost_removals",
     "post_edits",
