@@ -16,7 +16,7 @@ from crowdtrace.platforms.protocol import RefusedError
 
 PUBLIC_LABELER = "did:plc:ar7c4by46qjdydhdevvrndac"
 TAKEDOWN, SUSPENSION = "!takedown", "!suspend"
-_KEY, _SERVICE = "atproto_label", "atproto_labeler"
+LABEL_KEY, _SERVICE = "atproto_label", "atproto_labeler"
 _MOST_PAGES = 20
 
 
@@ -32,7 +32,9 @@ class SignedLabel:
 
     def is_by(self, labeler: Identity) -> bool:
         """A labeler without a key signs none."""
-        is_signed = _KEY not in labeler.keys or labeler.has_signed(_KEY, self.fields, self.signature)
+        is_signed = LABEL_KEY not in labeler.keys or labeler.has_signed(
+            LABEL_KEY, self.fields, self.signature
+        )
         return self.fields["src"] == labeler.did and is_signed
 
 
@@ -131,9 +133,9 @@ def _checked(
     labels: list[SignedLabel], labeler: Identity | None, known: Collection[str]
 ) -> dict[tuple[str, str], Takedown]:
     """A signed label outranks any that is not. A labeler without a key signs none."""
-    if labeler is None or _KEY not in labeler.keys:
+    if labeler is None or LABEL_KEY not in labeler.keys:
         return _newest(labels)
-    signed = [label for label in labels if labeler.has_signed(_KEY, label.fields, label.signature)]
+    signed = [label for label in labels if labeler.has_signed(LABEL_KEY, label.fields, label.signature)]
     claimed = [label for label in labels if label.stands]
     return {
         **_newest(claimed, verified=False),
@@ -160,11 +162,8 @@ def _newest(labels: list[SignedLabel], verified: bool = True) -> dict[tuple[str,
     }
 
 
-LABEL_KEY = _KEY
-
-
 def signed_fields(label: dict[str, Any], labeler: Identity) -> tuple[dict[str, Any], bytes] | None:
     """The fields of a label as it came in JSON, and its signature, if that is the labeler's."""
     read = read_label(label)
-    is_theirs = _KEY in labeler.keys and read.is_by(labeler)
+    is_theirs = LABEL_KEY in labeler.keys and read.is_by(labeler)
     return (read.fields, read.signature) if is_theirs and read.signature else None

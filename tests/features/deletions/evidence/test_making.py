@@ -119,3 +119,26 @@ def test_another_platform_has_raw_replies_and_says_that_nothing_is_signed(watche
 def test_a_post_that_is_not_one_of_the_stores_is_refused(watched_home, typed, problem):
     with pytest.raises(InputError, match=problem):
         made(watched_home, typed)
+
+
+def test_posts_that_a_stream_brought_have_their_proofs_and_a_forgotten_one_no_words(watch, world, paper):
+    watch.stream(paper, topics=["ferry"], save_proofs=True)
+    own, removed = watch.say(paper, "Regretted"), watch.say(world.person("a.test"), "The ferry is unsafe")
+    private = watch.say(world.person("b.test"), "A private ferry trip")
+    watch.say(paper, "Later"), watch.say(world.person("c.test"), "A later ferry")
+    watch.round()
+    world.delete(own), world.delete(private), world.take_down(removed)
+    watch.say(paper, "Last"), watch.say(world.person("c.test"), "The last ferry")
+    watch.round()
+    deleted = said(made(watch.home, own.uri).content)
+    assert ("Regretted" in deleted["unconfirmed"], "was deleted from" in deleted["unconfirmed"]) == (
+        True,
+        True,
+    )
+    assert "by the time of a stream's delete event" in deleted["unsigned"]
+    assert "A stream covered it from" in deleted["unsigned"]
+    taken_down = said(made(watch.home, removed.uri).content)["unconfirmed"]
+    assert ("The ferry is unsafe" in taken_down, '"!takedown"' in taken_down) == (True, True)
+    forgotten = made(watch.home, private.uri).content
+    assert [name for name, content in files_of(forgotten).items() if b"private ferry" in content] == []
+    assert "without the post" in said(forgotten)["unconfirmed"]

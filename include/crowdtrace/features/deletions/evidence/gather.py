@@ -20,8 +20,6 @@ Row = dict[str, Any]
 
 _ACCOUNT = "platform = $platform AND account_id = $account_id"
 _POST = f"{_ACCOUNT} AND post_id = $post_id"
-_ON_ITS_STREAM = f"""(({_ACCOUNT})
-    OR (kind = 'topics' AND source IN (SELECT source FROM topic_posts WHERE {_POST})))"""
 _ON_BLUESKY = re.compile(
     r"(?:at://|(?:https?://)?[\w.:-]+/profile/)([^/]+)/(?:post|app\.bsky\.feed\.post)/([^/]+)", re.IGNORECASE
 )
@@ -39,6 +37,7 @@ class Stored:
     verdicts: list[Row]
     suspects: list[Row]
     gaps: list[Row]
+    # Those in which a stream would have told of its deletion.
     stream_periods: list[Row]
     account_events: list[Row]
     shown_labels: list[Row]
@@ -104,6 +103,11 @@ def read_stored(con: Connection, home: Home, key: Row) -> Stored | None:
         last = gone or next(iter(seen_standing), {"last_seen_at": post["observed_at"]})
         post["last_seen_at"] = last["last_seen_at"]
         life = {"born": post["posted_at"], "gone": gone and gone["first_missing_at"]}
+        during = """coalesce(ended_at > $born::TIMESTAMPTZ, true)
+            AND coalesce(started_at < $gone::TIMESTAMPTZ, true)"""
+        streamed = f"""(kind = 'accounts' AND {_ACCOUNT}
+            OR kind = 'topics' AND source IN (SELECT source FROM topic_posts WHERE {_POST})
+            OR kind = 'labels' AND source IN (SELECT source FROM internal.watching WHERE {_ACCOUNT}))"""
         events = f"""FROM account_events WHERE {_ACCOUNT}
             AND coalesce(observed_at >= $born::TIMESTAMPTZ, true)"""
         evidence = read(
@@ -130,20 +134,16 @@ def read_stored(con: Connection, home: Home, key: Row) -> Stored | None:
             suspects=read(f"SELECT state, last_seen_at FROM suspects WHERE {_POST} ORDER BY episode"),
             gaps=read(
                 f"""FROM (
-                    SELECT started_at, ended_at, reason FROM watch_gaps WHERE {_ACCOUNT}
-                    UNION SELECT started_at, ended_at, 'no stream covered it, as ' || reason FROM stream_gaps
-                    WHERE {_ON_ITS_STREAM}
-                ) WHERE coalesce(ended_at > $born::TIMESTAMPTZ, true)
-                    AND coalesce(started_at < $gone::TIMESTAMPTZ, true)
-                ORDER BY started_at""",
+                    SELECT started_at, ended_at, reason || ' (in the polls)' AS reason
+                    FROM watch_gaps WHERE {_ACCOUNT}
+                    UNION SELECT started_at, ended_at, reason || ' (in the stream of ' || kind || ')'
+                    FROM stream_gaps WHERE {streamed}
+                ) WHERE {during} ORDER BY ALL""",
                 **life,
             ),
             stream_periods=read(
                 f"""SELECT DISTINCT started_at, ended_at FROM stream_periods
-                WHERE {_ON_ITS_STREAM}
-                    AND coalesce(ended_at >= $born::TIMESTAMPTZ, true)
-                    AND coalesce(started_at <= $gone::TIMESTAMPTZ, true)
-                ORDER BY ALL""",
+                WHERE kind != 'labels' AND {streamed} AND {during} ORDER BY ALL""",
                 **life,
             ),
             account_events=read(f"SELECT kind, observed_at {events} ORDER BY number", **life),
