@@ -110,7 +110,7 @@ def person_named(home: Home, typed: str) -> Person:
     """Someone whom web archives name, with the other names that a feature knows to be theirs."""
     name = " ".join(_tidy(typed, "--name").split())
     with reading(home) as con:
-        others = [other for find in offered("OTHER_NAMES") for other in find(con, name)]
+        others = [other for find in offered("OTHER_NAMES") for other in find(home, con, name)]
     return Person(BY_NAME, frozenset({name}), frozenset(others))
 
 

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from collections import Counter
 from datetime import date, timedelta
 from itertools import combinations, pairwise
@@ -9,8 +10,9 @@ import pytest
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.features.people.graph.corpus import opened
-from crowdtrace.features.people.graph.evidence import mark_names
+from crowdtrace.features.people.graph.evidence import gather_evidence, mark_names, read_sentences
 from crowdtrace.features.people.graph.mending import list_problems, make_mend, undo_mend
+from crowdtrace.features.people.graph.query import GraphQuery
 from crowdtrace.features.people.graph.suggestions import SPLIT, resemblances, suggest_merges
 from crowdtrace.maintenance.backups import back_up
 from crowdtrace.maintenance.restore import list_backups, restore
@@ -167,6 +169,44 @@ def test_erasing_takes_merged_names_their_mends_and_a_name_that_is_in_no_pair(sp
     assert query(home, "SELECT name FROM name_mends") == [("Fannie Mae",)]
     # A staged plan has the user's own list of names.
     assert {at for at in traces(home, "Mousavi", "Hossein", "Quorn") if "manifest.json" not in at} == set()
+
+
+def test_german_french_and_chinese_names_are_marked_mended_shared_and_erased(home, tmp_path):
+    names = (
+        "Angela Merkel,Olaf Scholz,Christian Lindner,Jacques Chirac,Lionel Jospin,Alain "
+        "Juppé,习近平,李克强,温家宝"
+    )
+    texts = (
+        "Am Montag traf Angela Merkel erstmals Olaf Scholz und Christian Lindner, die Merkels Politik und "
+        "die "
+        "Merkel-Regierung seit vielen Jahren kennen.",
+        "Hier soir, Jacques CHIRAC a reçu Lionel Jospin et Alain Juppé, et CHIRAC leur a parlé de la "
+        "réforme.",
+        "主席习近平会见了李克强和温家宝，习主席还发表了重要讲话。",
+        "昨天下午，習近平會見了李克強和溫家寶。",
+    )
+    (home.path / "names.txt").write_text(f"{names},習近平,李克強,溫家寶".replace(",", "\n"))
+    (home.path / "a.txt").write_text("習近平；习大大＝习近平")
+    home = configure(home, collections=[{"name": "news", "aliases_file": "a.txt"}])
+    archive = write(tmp_path / "a.warc", [page(f"p{n}", body=html(text)) for n, text in enumerate(texts)])
+    extract(home, archive, names_file="names.txt", names_only=True, whole_sentence=True)
+    merge(home, "李克強", "李克强")
+    assert weights(home)["习近平", "李克强"] == pytest.approx(4 / 3)
+    assert ("习近平", "温家宝") in weights(home, whole_sentence=True)
+    with opened(home, "news") as corpus:
+        gather_evidence(corpus, GraphQuery(), ["习近平", "李克强"])
+        rows = read_sentences(corpus, GraphQuery(), 0, 5)
+    marked = {piece for row in rows for piece, is_name in row["pieces"] if is_name}
+    assert marked == {"习近平", "李克强", "習近平", "李克強"}
+    command(home, "export", "people:news", "--share", "--to", tmp_path / "shared.gexf")
+    assert not re.search("Merkel|Chirac|近平|李克", (tmp_path / "shared.gexf").read_text())
+
+    for name in ("Angela Merkel", "Jacques Chirac"):
+        command(home, "erase", "--name", name, "--yes")
+    assert "習近平" in command(home, "erase", "--name", "习近平", "--yes")
+    left = str(query(home, "SELECT sentence, pattern, written1, written2, persons FROM co_mentions"))
+    assert not re.search("(?i)merkel|chirac|[习習]", left)
+    assert all(name in left for name in ("Olaf Scholz", "Lionel Jospin", "李克强", "溫家寶"))
 
 
 def test_a_mistaken_mend_is_refused_and_changes_nothing(home):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from crowdtrace.features.people.commands import COMMANDS
     from crowdtrace.features.people.exports import DESCRIBERS, GRAPHS
     from crowdtrace.features.people.graph.corpus import read_frame
-    from crowdtrace.features.people.graph.mends import OTHER_NAMES
+    from crowdtrace.features.people.graph.lists import OTHER_NAMES
     from crowdtrace.features.people.languages import MADE_BY_OLDER_FINDER, measured_figures, read_languages
     from crowdtrace.features.people.names.extract import ExtractOptions, Extractor
     from crowdtrace.features.people.names.identify import identify, language_name

@@ -22,6 +22,8 @@ ANY, WEB = "*", ""
 _LEAST_NUMBER_DIGITS = 6
 _HANDLE_ENDINGS = of_all_platforms("handle_endings")
 _PART_OF_A_NAME = re.compile(r"\w[\w'’-]+")
+_CHINESE_NAME = re.compile("[\u3400-\u9fff]{2,3}")
+_SPACED_LETTER = "[0-9A-Za-z_À-ɏ\u0370-\u1fff]"
 
 _LETTER = "[0-9a-z_À-ÖØ-öø-ɏ]"
 # Greek to Vietnamese, then Japanese, Chinese and Korean, without their punctuation.
@@ -145,8 +147,9 @@ class ErasedNames:
         """In a sentence that is known to be about an erased person, each part of the name is replaced."""
         for person in self.persons:
             text = _whole(person).sub(MARK, text)
-            for part in _PART_OF_A_NAME.findall(person) if about_them else ():
-                text = text if part.islower() else _whole(part, 0).sub(MARK, text)
+        for person in self.persons if about_them else ():
+            for part in _parts_of(person):
+                text = part.sub(MARK, text)
         return self.clean_text(text, WEB)
 
     def _is_theirs(self, word: str, platform: str) -> bool:
@@ -193,12 +196,21 @@ class ErasedNames:
         return cleaned
 
 
-def _whole(name: str, flags: int = re.IGNORECASE) -> re.Pattern[str]:
+def _parts_of(person: str) -> Iterator[re.Pattern[str]]:
+    """They match "Merkels", "MERKEL" and "Merkel-Regierung" too, and the surname in "习主席"."""
+    parts = [part for part in _PART_OF_A_NAME.findall(person) if not part.islower()]
+    for part in parts + [person[0]] * bool(_CHINESE_NAME.fullmatch(person)):
+        forms = f"{re.escape(part)}|{re.escape(part.upper())}".replace("'", "['’]")
+        is_spaced = re.match(_SPACED_LETTER, part)
+        yield re.compile(f"(?<!{_SPACED_LETTER})(?:{forms})s?(?!{_SPACED_LETTER})" if is_spaced else forms)
+
+
+def _whole(name: str) -> re.Pattern[str]:
     """Matches a name that is not part of a longer one. Chinese sets no spaces around it."""
-    letter = "[0-9A-Za-z_À-ɏ\u0370-\u1fff]"
+    letter = _SPACED_LETTER
     before = f"(?<!{letter})(?<!{letter}[.@-])" if re.match(letter, name[0]) else ""
     after = f"(?![.@-]?{letter})" if re.match(letter, name[-1]) else ""
-    return re.compile(before + r"\s+".join(map(re.escape, name.split())) + after, flags)
+    return re.compile(before + r"\s+".join(map(re.escape, name.split())) + after, re.IGNORECASE)
 
 
 class Name(NamedTuple):

@@ -13,9 +13,11 @@ from crowdtrace.features.people.graph.mends import Mend
 from crowdtrace.features.people.graph.query import tidy
 from crowdtrace.features.people.names.name_list import read_name_list
 from crowdtrace.features.people.settings import PeopleSettings
+from crowdtrace.store.erasure_register import fold
+from crowdtrace.store.sql import Connection, first_column
 from crowdtrace.tabular.lists import ListKind, heading, read_list
 
-_ARROW = re.compile(r"\s*(?:=>|-+>|→|=)\s*")
+_ARROW = re.compile(r"\s*(?:=>|-+>|→|[=＝])\s*")
 _ALIAS_HEADER = re.compile(
     r"alias(es|names?)?|variants?|from|old(name)?|aka|alsoknownas|othernames?|synonyms?"
 )
@@ -141,8 +143,8 @@ def _read_rules(path: Path) -> Iterator[Rule]:
         if not table.header and len(cells) != 2:
             table.refuse(row, f"{row.text[:80]!r} is not two names. {_HOW}")
         *aliases, name = map(tidy, cells)
-        for alias in filter(None, map(tidy, re.split("[;|]", ";".join(aliases)))):
-            if not name or re.search("[;|]", name):
+        for alias in filter(None, map(tidy, re.split("[;；|]", ";".join(aliases)))):
+            if not name or re.search("[;；|]", name):
                 table.refuse(row, f"give one name for the alias {alias!r}. {_HOW}")
             yield row.line, alias, name
 
@@ -160,3 +162,27 @@ def _arrows_as_tabs(lines: list[str]) -> list[str]:
     if 2 * sum(bool(_ARROW.search(line)) for line in lines) < sum(bool(line.strip()) for line in lines):
         return lines
     return [_ARROW.sub("\t", line.strip()) for line in lines]
+
+
+def _joined_names(home: Home, con: Connection, name: str) -> set[str]:
+    """The other names that aliases and standing merges, in any one collection, make one person with this."""
+    links = con.execute(
+        "SELECT lower(collection), name, other_name FROM name_mends WHERE action = 'merge' AND undone_at IS "
+        "NULL"
+    ).fetchall()
+    for collection in first_column(con, "SELECT lower(name) FROM collections"):
+        if (entry := home.settings_of(PeopleSettings).named(collection)) and entry.aliases_file:
+            rules = _read_rules(home.path / Path(entry.aliases_file).expanduser())
+            # Extraction stores the plain apostrophe.
+            links += ((collection, *(each.replace("’", "'") for each in pair)) for _, *pair in rules)
+    reached = {(collection, fold(name)) for collection, *_ in links}
+    names: set[str] = set()
+    while joined := [m for m in links if {(m[0], fold(m[1])), (m[0], fold(m[2]))} & reached]:
+        for collection, *pair in joined:
+            links.remove((collection, *pair))
+            reached.update((collection, fold(each)) for each in pair)
+            names.update(pair)
+    return {each for each in names if fold(each) != fold(name)}
+
+
+OTHER_NAMES = (_joined_names,)

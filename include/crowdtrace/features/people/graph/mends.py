@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from crowdtrace.store.erasure_register import fold
 from crowdtrace.store.sql import Connection, records
 
 # `keep_apart` only turns down a suggestion.
@@ -37,22 +36,3 @@ def read_mends(con: Connection, collection: str) -> list[Mend]:
         "SELECT * EXCLUDE (collection) FROM name_mends WHERE lower(collection) = lower(?) ORDER BY mend_id"
     )
     return [Mend(**row) for row in records(con, query, [collection])]
-
-
-def _merged_names(con: Connection, name: str) -> set[str]:
-    """The other names that standing merges, in any one collection, have made one person with this name."""
-    merges = con.execute(
-        "SELECT lower(collection), name, other_name FROM name_mends WHERE action = 'merge' AND undone_at IS "
-        "NULL"
-    ).fetchall()
-    reached = {(collection, fold(name)) for collection, *_ in merges}
-    names: set[str] = set()
-    while joined := [m for m in merges if {(m[0], fold(m[1])), (m[0], fold(m[2]))} & reached]:
-        for collection, *pair in joined:
-            merges.remove((collection, *pair))
-            reached.update((collection, fold(each)) for each in pair)
-            names.update(pair)
-    return {each for each in names if fold(each) != fold(name)}
-
-
-OTHER_NAMES = (_merged_names,)
