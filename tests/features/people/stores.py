@@ -12,6 +12,7 @@ from crowdtrace.features.people.graph.corpus import Corpus
 from crowdtrace.features.people.graph.entries import read_entries
 from crowdtrace.features.people.graph.query import GraphQuery
 from crowdtrace.features.people.graph.weights import build_graph
+from crowdtrace.features.people.languages import FINDER
 from crowdtrace.store.connection import reading, writing
 
 FILE_HASH = "ab" * 32
@@ -49,7 +50,7 @@ def store(home, mentions, name="news", simulated=False, **settings):
     with writing(home) as con:
         con.execute("DELETE FROM co_mentions WHERE collection = ?", [name])
         con.execute("DELETE FROM collections WHERE name = ?", [name])
-        made = [name, simulated, json.dumps(settings)]
+        made = [name, simulated, json.dumps({"finder": FINDER, **settings})]
         con.execute("INSERT INTO collections VALUES (?, ?, 'print', ?, now(), uuid())", made)
         con.execute(
             "INSERT INTO archive_files (collection, location, sha256) VALUES (?, 'news.warc', ?)",

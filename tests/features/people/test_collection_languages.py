@@ -11,6 +11,7 @@ from crowdtrace.features.people.stages import EXTRACT
 from crowdtrace.pipeline import runner
 from crowdtrace.pipeline.stage import Run
 from crowdtrace.store.connection import writing
+from tests.exports.files import command
 from tests.features.evaluation.nights import evaluate, metrics
 from tests.features.people.archives.warcs import digest, dropped, extract, html, page, revisit, write
 from tests.features.people.texts import GERMAN, ITALIAN
@@ -48,6 +49,11 @@ def test_languages_are_stored_counted_and_shown(home, archive, client):
     assert any("No names were sought in 1 capture of news in Italian" in gap for (gap,) in gaps)
 
 
+def test_an_unidentified_page_in_another_script_is_counted_as_unread(home, tmp_path):
+    said = extract(home, write(tmp_path / "a.warc", [page("short", body=html("Иван и Анна"))]))
+    assert "No names were sought in 1 capture in other languages: Unidentified (other script) 1." in said
+
+
 def test_a_list_reads_the_other_languages(home, archive, client):
     (home.path / "names.txt").write_text("Giorgia Meloni\nMario Draghi\n")
     assert "No names were sought" not in extract(home, archive, names_file="names.txt")
@@ -68,6 +74,7 @@ def test_a_collection_of_the_older_finder_says_so_and_is_not_added_to(home, arch
     assert "news was made by the older finder" in shown
     assert "Angela Merkel" in shown
     assert list_collections(home)[0]["finder"] == "older, English only"
+    assert "made by the older finder" in command(home, "export", "people:news", "--to", tmp_path / "a.gexf")
     evaluate(home, "persons")
     assert any("older finder" in gap for (gap,) in query(home, "SELECT missing FROM evaluation_gaps"))
     with pytest.raises(CrowdtraceError, match=r"made by the older finder.*--replace"):

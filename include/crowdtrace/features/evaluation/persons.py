@@ -6,7 +6,7 @@ neighbouring, different names with at most three words between them, and is righ
 
 import re
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -86,15 +86,17 @@ def extracted_pairs(rows: Sequence[Labelled], extractor: Extractor) -> list[set[
 
 
 def _extracted(texts: list[str], extractor: Extractor) -> list[set[Pair]]:
-    document, end = "\n".join(texts), 0
+    document = "\n".join(texts)
     starts = [0, *accumulate(len(text) + 1 for text in texts)]
     found: list[set[Pair]] = [set() for _ in texts]
-    for mentions in filter(None, extractor.read_candidates(document, Counter()).sentences):
-        start = document.index(mentions[0].sentence, end)
-        end, row = start + len(mentions[0].sentence), bisect_right(starts, start) - 1
-        offset = start - starts[row]
-        spans = [(offset + mention.span[0], offset + mention.span[1]) for mention in mentions]
-        found[row] |= pairs(texts[row], spans)
+    for candidates in extractor.read_candidates(document):
+        end = 0
+        for mentions in filter(None, candidates.sentences):
+            start = document.index(mentions[0].sentence, end)
+            end, row = start + len(mentions[0].sentence), bisect_right(starts, start) - 1
+            offset = start - starts[row]
+            spans = [(offset + mention.span[0], offset + mention.span[1]) for mention in mentions]
+            found[row] |= pairs(texts[row], spans)
     return found
 
 

@@ -20,6 +20,7 @@ from crowdtrace.features.people.graph.entries import describe_origin, read_entri
 from crowdtrace.features.people.graph.mending import list_problems, unmatched_names
 from crowdtrace.features.people.graph.query import GraphQuery
 from crowdtrace.features.people.graph.weights import PAIR, PersonGraph, build_graph
+from crowdtrace.features.people.languages import MADE_BY_OLDER_FINDER, OLDER_FINDER
 from crowdtrace.store.sql import Connection
 
 log = logging.getLogger(__name__)
@@ -74,6 +75,8 @@ def read_people(corpus: Corpus, query: GraphQuery, *, dynamic: bool = False) -> 
 
 def _remarks_on_names(corpus: Corpus) -> Iterator[str]:
     """A shared export has these too, so they name nobody."""
+    if corpus.extraction["finder"] == OLDER_FINDER:
+        yield f"The collection {MADE_BY_OLDER_FINDER}."
     if mends := len(corpus.lists.mends):
         yield f"Names are merged or removed by {counted(mends, 'mend')}."
     if unmatched := sum(map(len, unmatched_names(corpus).values())):

@@ -85,8 +85,9 @@ TABLES = (
         unshared("known_as", "The names by which revisits refer to the page.", Erase.KEEP),
         plain(
             "language",
-            "The page's language as an ISO 639 code, or `und` if it could not be told. Null where the older "
-            "finder read it, and for a revisit whose page is not stored.",
+            "The page's language as an ISO 639 code. If it could not be told, `und`, or `mis` in a script "
+            "that the finder does not read. Null where the older finder read it, and for a revisit whose "
+            "page is not stored.",
         ),
         *OBSERVED,
     ),

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from crowdtrace.features.people.commands import extract, persons
 from crowdtrace.features.people.languages import measured_figures
 from crowdtrace.features.people.names import extract as extraction
 from crowdtrace.features.people.names import network
-from crowdtrace.features.people.names.extract import NICKNAME, ExtractOptions, Extractor
+from crowdtrace.features.people.names.extract import FOREIGN_PARAGRAPH, NICKNAME, ExtractOptions, Extractor
 from crowdtrace.features.people.names.identify import identify
 from crowdtrace.features.people.names.latin import LatinFinder
 from crowdtrace.features.people.names.lexicon import MODEL_FOLDER
@@ -220,3 +221,24 @@ def test_the_figures_that_users_see_are_those_of_the_models(real_data, language)
     least_f1, least_precision = TARGETS.get(language, (0, 0))
     assert found.f1 >= least_f1
     assert found.precision >= least_precision
+
+
+@pytest.mark.parametrize(
+    "other", [GERMAN, "昨天下午，国家主席习近平会见了李克强，双方就经济问题深入交换了意见。"]
+)
+@pytest.mark.parametrize("copies", [1, 3])
+def test_each_language_of_a_mixed_page_is_read_by_its_own_finder(other, copies):
+    english = "On Monday, Barack Obama met John McCain in Washington, and they talked about the economy."
+    extractor, lines = Extractor(ExtractOptions()), [other, *copies * [english]]
+    alone = [pair for line in lines for pair in extractor.extract(line).co_mentions]
+    assert len(alone) == len(lines)
+    assert Counter(extractor.extract("\n".join(lines)).co_mentions) == Counter(alone)
+    text = "\r\n".join(lines)
+    [spans] = extractor.find_persons([text])
+    assert [text[start:end] for start, end in spans] == [name for pair in alone for name in pair.written]
+
+
+def test_a_paragraph_in_an_unread_language_gives_nobody_and_is_counted():
+    found = Extractor(ExtractOptions()).extract("\n".join([GERMAN, GERMAN, ITALIAN]))
+    assert {pair.person1 for pair in found.co_mentions} == {"Angela Merkel"}
+    assert found.dropped == {FOREIGN_PARAGRAPH: 1}

@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import combinations, pairwise
+from itertools import accumulate, combinations, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from crowdtrace.features.people.names.chinese import ChineseFinder
 from crowdtrace.features.people.names.crf import CrfFinder
 from crowdtrace.features.people.names.customs import ALIAS, CHINESE, CUSTOMS, ENGLISH, LATIN, Customs
 from crowdtrace.features.people.names.documents import Candidates, DocumentReader
-from crowdtrace.features.people.names.identify import UNDETERMINED, identify
+from crowdtrace.features.people.names.identify import UNDETERMINED, identify_mixed
 from crowdtrace.features.people.names.language import HAN, Finder, Span
 from crowdtrace.features.people.names.latin import LatinFinder, load_latin_lexicon
 from crowdtrace.features.people.names.lexicon import MODEL_FOLDER, load_lexicon
@@ -27,6 +27,7 @@ from crowdtrace.features.people.names.transformer import DEFAULT_MODEL, Transfor
 
 IDENTICAL_NAMES = "identical names"
 NICKNAME = "nickname of the same person"
+FOREIGN_PARAGRAPH = "paragraph in a language that the default finder does not read"
 # Pairs grow with the square of the names, and a longer list of names ties no two of them together.
 MOST_PERSONS_PAIRED = 12
 CROWDED_SENTENCE = f"distant pair in a sentence of more than {MOST_PERSONS_PAIRED} persons"
@@ -108,27 +109,41 @@ class Extractor:
 
     def extract(self, text: str) -> Extraction:
         """`text` is one document, with a line break between paragraphs."""
-        paragraphs = text.splitlines()
-        language, read_as = identify(paragraphs)
-        result = Extraction(language=language, is_beyond_finder=read_as is None)
-        sentences, resolver = self._candidates(paragraphs, text, read_as, result.dropped)
-        for mentions in sentences:
-            self._add_pairs(mentions, resolver, result)
+        result = Extraction()
+        for sentences, resolver in self._candidates(text, result):
+            for mentions in sentences:
+                self._add_pairs(mentions, resolver, result)
         return result
 
-    def read_candidates(self, text: str, dropped: Counter[str]) -> Candidates:
+    def read_candidates(self, text: str) -> list[Candidates]:
+        return self._candidates(text, Extraction())
+
+    def _candidates(self, text: str, result: Extraction) -> list[Candidates]:
+        """One for each of the document's languages. `result` gets its main one, and what is dropped."""
         paragraphs = text.splitlines()
-        return self._candidates(paragraphs, text, identify(paragraphs).read_as, dropped)
+        (result.language, read_as), others = identify_mixed(paragraphs)
+        result.is_beyond_finder = read_as is None
+        limits = self.options.reach_words, self.options.max_sentence_characters
+        if not others:
+            return [self._reader(read_as).candidates(paragraphs, text, *limits, result.dropped)]
+        parts = _by_language(paragraphs, read_as, others)
+        if None in parts and not (self.options.model or self.options.names_only):
+            result.dropped[FOREIGN_PARAGRAPH] += len(parts[None])
+        return [
+            self._reader(code).candidates(lines, "\n".join(lines), *limits, result.dropped)
+            for code, lines in parts.items()
+        ]
 
     def find_persons(self, texts: Sequence[str]) -> list[list[Span]]:
         """Every person in each part of one document, whether in a pair or not."""
-        return self._reader(identify("\n".join(texts).splitlines()).read_as).persons(texts)
-
-    def _candidates(
-        self, paragraphs: list[str], text: str, language: str | None, dropped: Counter[str]
-    ) -> Candidates:
-        limits = self.options.reach_words, self.options.max_sentence_characters
-        return self._reader(language).candidates(paragraphs, text, *limits, dropped)
+        lines = "\n".join(texts).splitlines()
+        (_, read_as), others = identify_mixed(lines)
+        if not others:
+            return self._reader(read_as).persons(texts)
+        spans: dict[str, list[Span]] = {}
+        for code, own in _by_language(lines, read_as, others).items():
+            spans.update(zip(own, self._reader(code).persons(own), strict=True))
+        return [_in_whole_text(text, spans) for text in texts]
 
     def _make_reader(self, language: str | None) -> DocumentReader:
         customs = CUSTOMS[language] if language else _OTHER
@@ -175,6 +190,24 @@ class Extractor:
                 result.co_mentions += (_entry(*pair, tuple(persons), distant=True) for pair in distant)
             elif distant:
                 result.dropped[CROWDED_SENTENCE] += len(distant)
+
+
+def _by_language(
+    lines: list[str], read_as: str | None, others: dict[str, str | None]
+) -> dict[str | None, list[str]]:
+    parts = defaultdict(list)
+    for line in lines:
+        parts[others.get(line, read_as)].append(line)
+    return parts
+
+
+def _in_whole_text(text: str, spans_by_line: dict[str, list[Span]]) -> list[Span]:
+    offsets = accumulate(map(len, text.splitlines(keepends=True)), initial=0)
+    return [
+        (offset + start, offset + end)
+        for line, offset in zip(text.splitlines(), offsets, strict=False)
+        for start, end in spans_by_line.get(line, ())
+    ]
 
 
 class _Named(NamedTuple):

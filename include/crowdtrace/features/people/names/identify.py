@@ -12,12 +12,15 @@ from crowdtrace.features.people.names.sentences import split_sentences
 
 # ISO 639's code for a language that could not be told.
 UNDETERMINED = "und"
+# Its code for a language that has none. Here, one that could not be told, in a script that no finder reads.
+_OTHER_SCRIPT = "mis"
 
 _GLANCE_LINES, _GLANCE_CHARACTERS = 4, 80
 _SAMPLE_CHARACTERS, _LINE_CHARACTERS = 1200, 300
 # With fewer letters, the detector's verdict of another language is too often wrong.
 _FEWEST_LETTERS = 40
 _SHORT_CHARACTERS = 290
+_PARAGRAPH_BYTES = 60
 _LONGEST_SENTENCE_CHARACTERS = 600
 _CODES = {"un": UNDETERMINED, "xx": UNDETERMINED, "iw": "he", "jw": "jv"}
 # The detector takes short texts in the finder's languages for their near kin, up to this many characters.
@@ -53,10 +56,44 @@ class Identified(NamedTuple):
 
 def identify(lines: list[str]) -> Identified:
     longest = sorted(lines, key=len, reverse=True)
-    # Most pages are plain from a glance at several paragraphs.
+    return _at_a_glance(longest) or _from_sample(lines, longest)
+
+
+def identify_mixed(lines: list[str]) -> tuple[Identified, dict[str, str | None]]:
+    """Also the lines that are plainly in another language than the document, each with its `read_as`."""
+    longest = sorted(lines, key=len, reverse=True)
+    if plain := _at_a_glance(longest):
+        return plain, {}
+    whole = _from_sample(lines, longest)
+    if whole.read_as is None or not any(map(str.strip, longest[1:])):
+        return whole, {}
+    found = ((line, _of_paragraph(line)) for line in longest if len(line) >= _FEWEST_LETTERS // 2)
+    return whole, {line: own.read_as for line, own in found if own and own.read_as != whole.read_as}
+
+
+def _of_paragraph(line: str) -> Identified | None:
+    """None if there is any doubt. The detector makes anything of a list of names, so it gets only prose."""
+    sample = _cleaned(line[:_SAMPLE_CHARACTERS])
+    words, size = _WORD.findall(sample), len(sample.encode())
+    if size < _PARAGRAPH_BYTES or 3 * sum(word[0].isupper() for word in words) > 2 * len(words):
+        return None
+    language = _detect(sample, least_percent=90)
+    if language in CUSTOMS:
+        is_sure = language == "zh" or _nearest(sample, language) == language
+        return Identified(language, language) if is_sure else None
+    is_sure = language != UNDETERMINED and size > _NEAR_KIN.get(language, 2 * _PARAGRAPH_BYTES)
+    return Identified(language, None) if is_sure else None
+
+
+def _at_a_glance(longest: list[str]) -> Identified | None:
+    """Most pages are plain from the beginnings of several paragraphs."""
     glance = _cleaned(" ".join(line[:_GLANCE_CHARACTERS] for line in longest[:_GLANCE_LINES]))
     if len(glance) > _SHORT_CHARACTERS and (language := _detect(glance, least_percent=95)) in CUSTOMS:
         return Identified(language, language)
+    return None
+
+
+def _from_sample(lines: list[str], longest: list[str]) -> Identified:
     sample = _sample(longest)
     language = _detect(sample, least_percent=30)
     if language in CUSTOMS and (len(sample) > _SHORT_CHARACTERS or language == "zh"):
@@ -64,7 +101,7 @@ def identify(lines: list[str]) -> Identified:
     letters, han = sum(map(str.isalpha, sample)), len(_HAN.findall(sample))
     latin = len(_LATIN_LETTER.findall(sample))
     if letters > 2 * (latin + han) or (language in ("ja", "ko") and _KANA_OR_HANGUL.search(sample)):
-        return Identified(UNDETERMINED if language in CUSTOMS else language, None)
+        return Identified(_OTHER_SCRIPT if language in (*CUSTOMS, UNDETERMINED) else language, None)
     nearest = "zh" if 3 * han > latin else _nearest(sample, language)
     is_in_doubt = letters < _FEWEST_LETTERS or len(sample) <= _NEAR_KIN.get(language, 0)
     if language not in (*CUSTOMS, UNDETERMINED) and not is_in_doubt and not _is_one_sentence(lines, nearest):
@@ -120,4 +157,5 @@ def _is_one_sentence(lines: list[str], language: str) -> bool:
 @cache
 def language_name(code: str) -> str:
     names = {_CODES.get(own, own): name for name, own in reversed(pycld2.LANGUAGES)}
-    return "Unidentified" if code == UNDETERMINED else names.get(code, code).replace("_", " ").title()
+    unknown = {UNDETERMINED: "Unidentified", _OTHER_SCRIPT: "Unidentified (other script)"}
+    return unknown.get(code) or names.get(code, code).replace("_", " ").title()

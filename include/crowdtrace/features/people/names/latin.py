@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
+from itertools import repeat
 from typing import NamedTuple
 
 from crowdtrace.features.people.names.language import CAPITALS, LETTERS, Span
@@ -75,7 +76,7 @@ def describe(token: str, words: Mapping[str, Word], english: Lexicon) -> tuple[s
         if word.person == UNKNOWN_WORD.person:
             word = word._replace(person="s" + words.get(form[:-1].casefold(), UNKNOWN_WORD).person)
     if not form[0].isupper():
-        word = UNKNOWN_WORD._replace(common=word.common)
+        word = Word(common=word.common)
     known = (entry.role, entry.given, entry.family, entry.person, entry.place, entry.lower, entry.after)
     return form, ["S" + shape, "s" + stem.role, *known, *word[1:]]
 
@@ -127,5 +128,5 @@ class LatinFinder:
 
     def _make_row(self, token: str) -> Row:
         form, features = describe(token, self._words, self._english)
-        numbers = (self._network.features.get(feature, 0) for feature in features)
+        numbers = map(self._network.features.get, features, repeat(0))
         return *piece_numbers(form, self._network.pieces), *numbers
