@@ -35,7 +35,7 @@ WORKED = [[[12, 9], [18, 61]], [[7, 15], [9, 49]], [[3, 2], [27, 28]], [[0, 0], 
 
 def frame(posts):
     table = pl.DataFrame(posts, ["account", "removed", "text"], orient="row")
-    return table.with_columns(withheld=pl.lit(None, pl.String))
+    return table.with_columns(withheld=pl.lit(None, pl.String), before_watch=False)
 
 
 def tables_of(strata):
@@ -235,13 +235,13 @@ def test_a_large_group_is_sampled_evenly_over_the_accounts(studied, monkeypatch)
     assert taken.left_out["a sample of 40 stands for them"] == 33
 
 
-def test_posts_from_before_the_watch_are_pointed_out_only_when_mixed_with_later_ones(home):
-    old = [post_row(f"old{n}", text="Old", created_at=NOON - timedelta(days=9)) for n in range(3)]
-    publish(
-        home,
-        posts=[*old, post_row("kept", text="New"), post_row("lost", text="New")],
-        verdicts=[verdict("lost", "moderator")],
-        watched_accounts=[account(source="test", watched_since=NOON - timedelta(days=1))],
-    )
-    assert "0 of the removed posts and 3 of the kept ones" in cli(home, "terms").stderr
-    assert "watch began" not in cli(home, "terms", "--since", f"{NOON:%Y-%m-%d}").stderr
+def test_a_word_that_is_merely_recent_does_not_go_with_removal(home):
+    old = [post_row(f"old{n}", text="Summer", created_at=NOON - timedelta(days=9)) for n in range(200)]
+    new = [post_row(f"new{n}", text="Winter" if n % 4 < 2 else "Rain") for n in range(80)]
+    rows = {"posts": [*old, *new], "verdicts": [verdict(f"new{n}", "moderator") for n in range(0, 80, 2)]}
+    publish(home, **rows)
+    assert "winter" in cli(home, "terms").stdout
+    publish(home, watched_accounts=[account(source="test", watched_since=NOON - timedelta(days=1))])
+    assert "winter" not in cli(home, "terms").stdout
+    terms = json.loads(cli(home, "terms", "--all", "--format", "json").stdout)
+    assert [(term["term"], term["odds_ratio"]) for term in terms] == [("rain", 1), ("winter", 1)]

@@ -21,6 +21,7 @@ NO_CAUSE = (
     "with a topic, a day or an image."
 )
 _POSTS_AT_ONCE = 20_000
+_STRATUM = ("account", "before_watch")
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Comparison:
 
 
 def compare(posts: pl.DataFrame, findings_only: bool = True) -> Comparison:
-    """`posts` has `account`, `removed`, `text` and `withheld`. Each account has removed and kept ones."""
+    """`posts` has the `_STRATUM`, `removed`, `text` and `withheld`. Each stratum has both kinds of post."""
     removed = int(posts["removed"].sum())
     sizes = (removed, len(posts) - removed, posts["account"].n_unique())
     cells = _count(posts) if min(sizes[:2]) >= LEAST_POSTS else pl.DataFrame()
@@ -92,7 +93,7 @@ def compare(posts: pl.DataFrame, findings_only: bool = True) -> Comparison:
     totals = cells.group_by("term", maintain_order=True).agg(
         removed=pl.col("removed_with").sum(),
         kept=pl.col("kept_with").sum(),
-        accounts=(pl.col("removed_with") > 0).sum(),
+        accounts=pl.col("account").filter(pl.col("removed_with") > 0).n_unique(),
         withheld=pl.when(pl.col("is_standing").any().not_()).then(pl.col("withheld").min()),
     )
     terms = []
@@ -115,12 +116,12 @@ def _order(term: Term) -> tuple[bool, bool, float, float, bool]:
 
 
 def _count(posts: pl.DataFrame) -> pl.DataFrame:
-    """A row for each tested term and each account that has used it, in the order of the terms."""
+    """A row for each tested term and each stratum that has used it, in the order of the terms."""
     parts = (
-        part.select("account", "removed", "withheld", term=terms_of(part["text"]))
+        part.select(*_STRATUM, "removed", "withheld", term=terms_of(part["text"]))
         .explode("term")
         .drop_nulls("term")
-        .group_by("term", "account")
+        .group_by("term", *_STRATUM)
         .agg(
             removed_with=pl.col("removed").sum(),
             kept_with=pl.col("removed").not_().sum(),
@@ -129,17 +130,15 @@ def _count(posts: pl.DataFrame) -> pl.DataFrame:
         )
         for part in posts.iter_slices(_POSTS_AT_ONCE)
     )
-    sizes = posts.group_by("account").agg(
-        removed=pl.col("removed").sum(), kept=pl.col("removed").not_().sum()
-    )
+    sizes = posts.group_by(_STRATUM).agg(removed=pl.col("removed").sum(), kept=pl.col("removed").not_().sum())
     used = pl.col("removed_with") + pl.col("kept_with")
     # An account that has a term in every post says nothing about that term.
     telling = pl.when(used < pl.col("removed") + pl.col("kept")).then(used).otherwise(0)
     return (
         pl.concat(parts)
-        .group_by("term", "account")
+        .group_by("term", *_STRATUM)
         .agg(pl.col("removed_with", "kept_with").sum(), pl.col("is_standing").any(), pl.col("withheld").min())
-        .join(sizes, on="account")
+        .join(sizes, on=_STRATUM)
         .filter(telling.sum().over("term") >= LEAST_USES)
-        .sort("term", "account")
+        .sort("term", *_STRATUM)
     )

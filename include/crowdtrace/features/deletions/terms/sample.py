@@ -25,21 +25,12 @@ class Sample:
     # How many of the compared removals are presumed.
     presumed: int
     simulated: bool
-    # How many of the compared removed posts, and of the kept ones, are older than their account's watch.
-    before_watch: tuple[int, int]
 
     @property
     def remarks(self) -> list[str]:
         remarks = [f"Posts left out, as {why}: {count:,}." for why, count in self.left_out.items()]
         if self.presumed:
             remarks.append(f"Removals that are presumed, and not confirmed: {self.presumed:,}.")
-        if 0 < sum(self.before_watch) < len(self.posts):
-            removed, kept = self.before_watch
-            remarks.append(
-                f"From before their account's watch began are {removed:,} of the removed posts and {kept:,} "
-                "of the kept ones. What was removed before then is not in the store, so a word that is "
-                "merely recent can seem to go with removal. Choose dates within the watch to rule that out."
-            )
         return remarks
 
     def with_term(self, typed: str) -> pl.DataFrame:
@@ -68,22 +59,27 @@ def read_sample(con: Connection, cause: Cause | None) -> Sample:
                 WHEN NOT removed AND (missing_at IS NOT NULL OR is_suspect)
                     THEN 'they are missing, with no verdict'
                 WHEN is_wordless THEN 'the store has no text of them'
-            END AS why
+            END AS why,
+                -- Of the posts from before the watch, the store has only the survivors. Compared with those,
+                -- any word that is merely recent would go with removal.
+                (posted_at < watched_since) IS true AS before_watch
             FROM {with_reasons(posts, {"author_id"})} p
             LEFT JOIN (SELECT place, cause, certainty FROM gone) USING (place)
+            LEFT JOIN (SELECT {ACCOUNT}, watched_since FROM watched_accounts) USING ({ACCOUNT})
             LEFT JOIN (
                 SELECT DISTINCT {POST}, true AS is_suspect FROM internal.suspicions
                 WHERE seen_again_at IS NULL
             ) USING ({POST})
         )
-        SELECT place, {ACCOUNT}, posted_at, batch_id, removed, certainty, withheld,
+        SELECT place, {ACCOUNT}, posted_at, batch_id, removed, certainty, withheld, before_watch,
             dense_rank() OVER (ORDER BY {ACCOUNT}) AS account,
-            row_number() OVER (PARTITION BY {ACCOUNT}, removed, why ORDER BY md5(post_id)) AS turn,
+            row_number() OVER (PARTITION BY {ACCOUNT}, before_watch, removed, why ORDER BY md5(post_id))
+                AS turn,
             coalesce(why, if(
                 count(*) FILTER (removed AND why IS NULL) OVER own > 0
                     AND count(*) FILTER (NOT removed AND why IS NULL) OVER own > 0,
-                NULL, 'their accounts do not have both removed and kept posts')) AS left_out
-        FROM judged WINDOW own AS (PARTITION BY {ACCOUNT})"""
+                NULL, 'their accounts do not have both removed and kept posts of that time')) AS left_out
+        FROM judged WINDOW own AS (PARTITION BY {ACCOUNT}, before_watch)"""
     )
     sampled = f"turn > if(removed, {_most_per_account(con, True)}, {_most_per_account(con, False)})"
     con.execute(
@@ -91,23 +87,21 @@ def read_sample(con: Connection, cause: Cause | None) -> Sample:
         WHERE left_out IS NULL AND {sampled}"""
     )
     compared = "(FROM candidates WHERE left_out IS NULL)"
-    rows = f"""SELECT {POST}, account, removed, withheld, posted_at, text FROM {compared}
+    rows = f"""SELECT {POST}, account, before_watch, removed, withheld, posted_at, text FROM {compared}
         JOIN (SELECT rowid AS place, post_id, text FROM posts) USING (place) ORDER BY account, place"""
-    early = f"""SELECT count(*) FILTER (removed), count(*) FILTER (NOT removed)
-        FROM {compared} JOIN watched_accounts USING ({ACCOUNT}) WHERE posted_at < watched_since"""
     reasons = "SELECT left_out, count(*) FROM candidates WHERE left_out IS NOT NULL GROUP BY 1 ORDER BY 1"
     return Sample(
         pl.DataFrame(con.sql(rows).to_arrow_table()),
         dict(con.execute(reasons).fetchall()),
         scalar(con, f"SELECT count(*) FROM {compared} WHERE certainty = 'presumed'"),
         scalar(con, "SELECT count(*) > 0 FROM batches SEMI JOIN candidates USING (batch_id) WHERE simulated"),
-        con.execute(early).fetchall()[0],
     )
 
 
 def _most_per_account(con: Connection, removed: bool) -> int:
     """The busiest accounts give up posts first, and each keeps at least one."""
-    query = "SELECT count(*) FROM candidates WHERE left_out IS NULL AND removed = ? GROUP BY account"
+    query = """SELECT count(*) FROM candidates WHERE left_out IS NULL AND removed = ?
+        GROUP BY account, before_watch"""
     sizes = first_column(con, query, [removed])
     limits = range(1, max(sizes, default=1) + 1)
     return max(bisect_right(limits, MOST_POSTS, key=lambda most: sum(min(size, most) for size in sizes)), 1)
