@@ -16,6 +16,8 @@ from crowdtrace.platforms.topics import Topics
         ("#ferry", "#ferryman", False),
         ("#Fähre", "Die ＃FÄHRE!", True),
         ("harbour bridge", "harbour\nbridge", True),
+        ("harbour bridge", "é harbour  \u2028bridge", True),
+        ("a - b", "A ‐ B", True),
         ("straße", "STRASSE", True),
         ("cafe", "café", False),
         ("o'neill", "O’Neill", True),
@@ -43,6 +45,10 @@ _LETTERS = st.text("aAsSß'’`´iIİıéÉe\u0301ǰẖΣςάΐᾳﬁＡ渡 \xa0
 def test_the_quick_test_passes_all_that_matches(before, topic, after, spelt):
     topics, text = Topics([f"x{topic}"]), f"{before} {spelt(f'x{topic}')} {after}"
     assert topics.may_be_in(text) or not topics.found_in(text)
+
+
+def test_one_word_of_a_phrase_does_not_pass_the_quick_test():
+    assert not Topics(["harbour bridge"]).may_be_in("The harbour has no bridge")
 
 
 def test_a_language_takes_its_regions():

@@ -23,7 +23,7 @@ _NEEDS_FOLDING = re.compile(
     "\ufeff]"
 )
 # `fold` has several spellings for each of these.
-_BETWEEN_PIECES = re.compile("[ '\"-]")
+_BETWEEN_PIECES = re.compile("['\"-]")
 
 
 class Topics:
@@ -37,21 +37,28 @@ class Topics:
             else:
                 self._phrases.append((fold(topic).strip(), topic))
         wanted = (*self._tags, *(phrase for phrase, _ in self._phrases))
-        pieces = [max(_BETWEEN_PIECES.split(words), key=len) for words in wanted]
+        pieces = [max(_BETWEEN_PIECES.split(words), key=len).strip() for words in wanted]
         self._any_piece = AhoCorasick(pieces).find_matches_as_indexes if all(pieces) else lambda _: True
 
     def may_be_in(self, text: str) -> bool:
         """A quick test that passes all that `found_in` would, if `text` includes the post's hashtags."""
+        # These two are what most often sends a text the slow way.
+        text = text.replace("\ufe0f", "").replace("…", "...")
         if text.isascii():
-            return bool(self._any_piece(text.lower()))
-        if _NEEDS_FOLDING.search(text) or not unicodedata.is_normalized("NFKC", text):
-            return bool(self._any_piece(fold(text)))
-        return bool(self._any_piece(unicodedata.normalize("NFC", text.casefold())))
+            text = text.lower()
+        elif _NEEDS_FOLDING.search(text) or not unicodedata.is_normalized("NFKC", text):
+            text = fold(text)
+        else:
+            text = unicodedata.normalize("NFC", text.casefold())
+        # A phrase is looked for whole, as one of its words may be in every other post.
+        if "  " in text or not text.isprintable():
+            text = " ".join(text.split())
+        return bool(self._any_piece(text))
 
     def found_in(self, text: str, tags: Iterable[str] = ()) -> list[str]:
         """The topics as they were typed. `tags` are those that the platform marks."""
         folded = fold(text)
-        found = [topic for phrase, topic in self._phrases if _has_whole(folded, phrase)]
+        found = [topic for phrase, topic in self._phrases if phrase in folded and _has_whole(folded, phrase)]
         for tag in dict.fromkeys(map(_tag_key, (*tags, *tags_in(text)))) if self._tags else ():
             found += self._tags.get(tag, ())
         return found

@@ -338,10 +338,7 @@ def test_doctor_tries_the_streams(watch, sandbox):
 def test_slowing_down_opens_no_gap(watch, world):
     """On this budget an account's polls are half an hour apart, and five times that would be overdue."""
     accounts = [world.person(f"person{number}.test") for number in range(30)]
-    watch.stream(*accounts)
-    watch.follow(
-        *accounts, stream_url=watch.sandbox.stream_url, watch_requests_per_hour=60, poll_by="round_robin"
-    )
+    watch.stream(*accounts, watch_requests_per_hour=60, poll_by="round_robin")
     polls = []
     for _ in range(7):
         watch.wait(minutes=40), watch.post(accounts[0])
