@@ -1,12 +1,15 @@
 """The filters and exports that the pages share."""
 
 import io
+import json
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
 from lxml import html
 
 from crowdtrace.core.home import Home
+from crowdtrace.core.time import to_instant
 from crowdtrace.exports import xlsx
 from crowdtrace.platforms.stored_accounts import find_accounts
 from crowdtrace.store.connection import reading
@@ -170,6 +173,35 @@ def test_the_periods_and_gaps_of_the_streams_are_exported(full):
         ]
         assert "a.test" not in repr(exported(full, "deletions", table=table, contents="shared"))
         assert exported(full, "deletions", table=table, last_day="2026-03-01") == []
+
+
+def test_the_export_of_a_source_has_its_own_gaps_and_no_others(client, home):
+    for source, hour in (("One", 1), ("two", 11)):
+        named = {"source": source, "platform": "test", "observed_at": NOON}
+        spans = [
+            {**named, "kind": kind, "address": "ws://127.0.0.1", "account_id": ""}
+            | {"started_at": at(start), "ended_at": at(start + 1)}
+            for kind in ("topics", "labels")
+            for start in (hour, hour + 2)
+        ]
+        accounts = [
+            {**named, "given_as": source, "account_id": source, "state": "ok"},
+            {**named, "given_as": f"typo of {source}", "account_id": None, "state": "unavailable"},
+        ]
+        posts = [post_row(source, account_id=source)]
+        publish(home, manifest={"source": source}, source_accounts=accounts, stream_spans=spans, posts=posts)
+
+    def gaps(**filters):
+        reply = client.get("posts/export", params={"format": "csv.zip", **filters}).raise_for_status()
+        with ZipFile(io.BytesIO(reply.content)) as archive:
+            found = json.loads(archive.read(archive.namelist()[1]))["gaps"]
+        return (
+            [gap["given_as"] for gap in found["accounts_not_read"]],
+            [(gap["kind"], to_instant(gap["started_at"])) for gap in found["not_covered_by_the_stream"]],
+        )
+
+    assert gaps(source="one") == (["typo of One"], [("labels", at(2)), ("topics", at(2))])
+    assert list(map(len, gaps())) == [2, 4]
 
 
 def test_a_workbook_from_a_form_goes_on_where_excel_ends(client, home, monkeypatch):

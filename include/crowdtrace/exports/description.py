@@ -60,6 +60,13 @@ class Scope:
     accounts: str | None = None
     # SQL for the `batch_id` of the batches behind the rows, where the caller knows them.
     batches: str | None = None
+    # The source that chose the accounts, in any case of letters.
+    source: str | None = None
+
+    @property
+    def of_source(self) -> str:
+        """SQL that is true of a row whose `source` is the scope's, and of any row if the scope has none."""
+        return f"lower(source) = lower({literal(self.source)})" if self.source else "true"
 
     def tables_with(self, column: str) -> list[str]:
         return sorted(table for table in self.tables if column in column_types()[table])
@@ -68,10 +75,12 @@ class Scope:
         """SQL for a table's or a view's rows within the scope."""
         columns = column_types()[table]
         tests = [f"{name} = {literal(value)}" for name, value in self.values.items() if name in columns]
-        # A source's row for an account that was never found has no id.
-        by_source = "source" in self.values and "source" in declared_tables()[table].key
-        if self.accounts and "account_id" in columns and not by_source:
-            tests.append(f"(platform, account_id) IN (SELECT (platform, account_id) FROM ({self.accounts}))")
+        if self.accounts and "account_id" in columns:
+            chosen = f"(platform, account_id) IN (SELECT (platform, account_id) FROM ({self.accounts}))"
+            if self.source and "source" in declared_tables()[table].key:
+                # A source's row for an account that was never found has no id.
+                chosen = f"if(account_id IS NULL, {self.of_source}, {chosen})"
+            tests.append(chosen)
         return f"(FROM {declared_tables()[table].full_name} WHERE {' AND '.join(tests) or 'true'})"
 
 

@@ -34,7 +34,7 @@ class ExportQuery:
     parameters: Parameters = None
     # The tables whose columns it has, under their own names. A user's query has none.
     tables: tuple[str, ...] = ()
-    # What the user asked for, for the description.
+    # What the user asked for, for the description. A `source` in it limits the gaps to that source's.
     asked: Mapping[str, object] = field(default_factory=dict)
     # SQL for the `platform` and `account_id` of the accounts that it is about, if not all.
     accounts: str | None = None
@@ -47,7 +47,8 @@ class ExportQuery:
 
     def scope(self, con: Connection) -> Scope:
         read = [f"FROM {table}" for table in self.tables] or [self.query]
-        return Scope(tables_behind(con, read), accounts=self.accounts)
+        source = self.asked.get("source")
+        return Scope(tables_behind(con, read), accounts=self.accounts, source=str(source) if source else None)
 
 
 def whole_table(con: Connection, name: str) -> ExportQuery:

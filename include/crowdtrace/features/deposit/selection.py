@@ -75,7 +75,7 @@ def select_rows(con: Connection, source: str | None) -> Selection:
         tests |= dict.fromkeys(("batches", "quality_results"), "batch_id IN (FROM deposited_batches)")
     read = tables_behind(con, [f"FROM {name}" for name in (of_accounts if source else tables)])
     scope = (
-        Scope(read, {"source": source}, "FROM deposited_accounts", "FROM deposited_batches")
+        Scope(read, {"source": source}, "FROM deposited_accounts", "FROM deposited_batches", source)
         if source
         else Scope(read)
     )
