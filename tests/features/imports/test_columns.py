@@ -105,6 +105,32 @@ def test_usual_exports_need_no_options(staged, tool):
     assert result.values(*fields) == [(*key, MOMENT, "hello", 7, 3)]
 
 
+def with_column(header, cells):
+    return f"id,date,{header}\n" + "".join(f"{n},{ISO},{cell}\n" for n, cell in enumerate(cells))
+
+
+def test_only_what_looks_like_a_language_is_one(staged):
+    languages = ["de", "pt-BR", "zh-Hant-TW", "es_419", "und", "ENG", "English", "scots gaelic"]
+    result = staged(with_column("lang", [*languages, " fr ", "n/a", "Ann", "Ask Ann Lee"]))
+    assert result.values("language") == [*languages, "fr", None, None, None]
+    assert json.loads(result.values("attributes")[-1]) == {"lang": "Ask Ann Lee"}
+    assert "Left 2 cells out of `language`" in result.batch.seal.note
+
+
+@pytest.mark.parametrize(
+    ("field", "cells", "taken"),
+    [
+        ("language", ["bob", "alice", "carol"], [None] * 3),
+        ("platform", ["Gab", "Truth Social", "微博", "Ann Lee"], ["gab", "truth social", "微博", "unknown"]),
+        ("platform", [f"user{n}" for n in range(51)], ["unknown"] * 51),
+    ],
+)
+def test_names_in_a_column_that_shared_files_show_stay_among_the_attributes(staged, field, cells, taken):
+    result = staged(with_column(field, cells))
+    assert result.values(field) == taken
+    assert [json.loads(kept)[field] for kept in result.values("attributes")] == cells
+
+
 def test_long_and_short_tweets_both_keep_their_text(staged):
     short = {"id_str": "1", "created_at": TWITTER, "text": "short"}
     long = {**short, "id_str": "2", "text": "cut…", "extended_tweet": {"full_text": "the whole"}}

@@ -2,8 +2,8 @@
 
 import logging
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from crowdtrace.features.imports.dates import (
     zones_given,
 )
 from crowdtrace.features.imports.job import Job
+from crowdtrace.features.imports.plain_cells import PLAIN_FIELDS, check_plain_cells
 from crowdtrace.features.imports.post_names import (
     COUNTS,
     LISTS,
@@ -70,11 +71,13 @@ class _Layout:
     profile: TableProfile | RecordProfile | None
     # The columns that go into `attributes`.
     others: Sequence[int] = ()
+    # How many columns are those of a table in the file. A profile has worked out the rest.
+    width: int = 0
 
 
 def stage_posts(job: Job, file: Path) -> None:
     con, options = job.con, job.options
-    layout = _read(job, file)
+    layout, taken = _check_plain_fields(job, _read(job, file))
     table, columns, profile = layout.table, layout.columns, layout.profile
     refuse_mangled_ids(
         con, table, (columns[field] for field in ("post_id", "account_id") if field in columns)
@@ -87,7 +90,7 @@ def stage_posts(job: Job, file: Path) -> None:
     define_date_macros(con, job.timezone, order, zones_given(con, table, dates, options.timezone))
     _describe(job, layout, order)
 
-    con.execute(f"CREATE TABLE parsed AS {_parsing(job, layout)}")
+    con.execute(f"CREATE TABLE parsed AS {_parsing(job, layout, taken)}")
     if scalar(con, "SELECT 1 FROM parsed WHERE problem = 'unreadable date' LIMIT 1"):
         for column in dates:
             refuse_unknown_zone(con, table, column)
@@ -135,7 +138,19 @@ def _read(job: Job, file: Path) -> _Layout:
     columns = {field: index for field, index in columns.items() if field not in overruled}
     used |= {index for field, index in columns.items() if field not in OTHER_REACTIONS}
     others = [i for i in range(width) if i not in used and not left_out.knows(table.headers[i])]
-    return _Layout(table, columns, profile, others)
+    return _Layout(table, columns, profile, others, width)
+
+
+def _check_plain_fields(job: Job, layout: _Layout) -> tuple[_Layout, dict[str, str]]:
+    """The layout, and SQL for each field of which not all cells are taken."""
+    others, taken = set(layout.others), {}
+    for field in PLAIN_FIELDS:
+        if (column := layout.columns.get(field)) is not None:
+            is_kept = column < layout.width
+            if cells := check_plain_cells(job, layout.table, field, column, is_kept):
+                taken[field] = cells
+                others |= {column} if is_kept else set()
+    return replace(layout, others=sorted(others)), taken
 
 
 def _settle_columns(job: Job, table: TextTable, columns: dict[str, int]) -> dict[str, int]:
@@ -197,10 +212,10 @@ def _describe(job: Job, layout: _Layout, order: str | None) -> None:
         log.info("Dates have the %s first.", "day" if order == "dmy" else "month")
 
 
-def _parsing(job: Job, layout: _Layout) -> str:
+def _parsing(job: Job, layout: _Layout, taken: Mapping[str, str]) -> str:
     """SQL for each row's fields, and the first reason, if any, why it cannot be a post."""
     table, columns = layout.table, layout.columns
-    cell = cells_of((*NAMES, *_OF_RECORDS), columns)
+    cell = cells_of((*NAMES, *_OF_RECORDS), columns) | dict(taken)
     if "time_of_day" in columns:
         cell["created_at"] = f"regexp_replace({cell['created_at']}, {_MIDNIGHT}, '')"
     for part in ("time_of_day", "utc_offset"):
@@ -215,7 +230,7 @@ def _parsing(job: Job, layout: _Layout) -> str:
     )
     padded = f"{cell['post_id']} ^@ ' ' OR ends_with({cell['post_id']}, ' ')"
     fields = {
-        "platform": f"coalesce(lower(bare({cell['platform']})), {platform})"
+        "platform": f"coalesce(lower(optional_id_of({cell['platform']})), {platform})"
         if "platform" in columns
         else platform,
         "post_id": f"optional_id_of({cell['post_id']})",
