@@ -131,6 +131,12 @@ def test_text_is_a_paragraph_to_a_line_on_small_and_large_pages(padding):
     assert lines == ["One bold line & 1 < 2", "Cell", "Next"]
 
 
+@pytest.mark.parametrize("padding", ["", "<i></i>" * 3000], ids=["small", "large"])
+def test_ruby_annotations_cut_no_name(padding):
+    name = "<ruby>温<rp>(</rp><RT lang='a>'><b>wēn</b></RT><rp>)</rp><rb>家</rb><rt>jiā<rb>宝<rt>bǎo</ruby>"
+    assert texts.visible_text(f"<p>总理{name}说<p>好{padding}").split() == ["总理温家宝说", "好"]
+
+
 @pytest.mark.parametrize(
     "hostile",
     [

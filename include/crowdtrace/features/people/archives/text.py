@@ -23,15 +23,19 @@ _MOST_COPIED_BYTES = 2**26
 _MARKUP = re.compile(
     rf"""<(?: !--.*?(?:-->|\Z)
         | (script|style|noscript|template|textarea|select|title|svg(?![^>]*/>))(?=[\s>]).*?(?:</\1[^>]*+>?|\Z)
+        | r[tp](?=[\s>]){_ATTRIBUTES}>?(?:[^<]++|</?(?:b|em|font|i|small|span|sup)\b[^<>]*+>)*+
         | /?([a-z][^\s/>]*+){_ATTRIBUTES}>?
         | [!?][^>]*+>?
         | )""",
     re.IGNORECASE | re.DOTALL | re.VERBOSE,
 )
 _INLINE = re.compile(
-    "a|abbr|acronym|b|bdi|big|cite|code|em|font|i|img|mark|nobr|q|s|small|span|strong|sub|sup|time|tt|u|wbr",
+    "a|abbr|acronym|b|bdi|big|cite|code|em|font|i|img|mark|nobr|q|s|small|span|strong|sub|sup|time|tt|u|wbr"
+    "|rb|rp|rt|rtc|ruby",
     re.IGNORECASE,
 )
+# Ruby annotations tell how characters are read, and stand between those of a name.
+_ANNOTATIONS = ["rt", "rp"]
 
 # An HTML parser ignores the slash of `<title/>`, and takes the rest of the page for the title.
 _XML_ONLY = re.compile(
@@ -92,8 +96,9 @@ def _as_html(markup: re.Match[str]) -> str:
 def _text_of(html: str) -> str:
     if not _is_safe_to_parse(html):
         html = _MARKUP.sub(_flatten, html)
+    text = extract_plain_text(html, list_bullets=False, alt_texts=False, skip_elements=_ANNOTATIONS)
     # Tabs part the cells of a table, whose names are in no one sentence.
-    return extract_plain_text(html, list_bullets=False, alt_texts=False).replace("\t\t", "\n")
+    return text.replace("\t\t", "\n")
 
 
 def _is_safe_to_parse(html: str) -> bool:
