@@ -3,7 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Annotated
 
 from pydantic import BeforeValidator
@@ -23,6 +23,11 @@ def to_instant(value: object) -> datetime:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise ValueError(f"{value!r} is not a date like 2026-03-31 or 2026-03-31T14:00+02:00") from None
+
+
+def until_after(last_day: date) -> str | None:
+    """The `until` of a period that includes its last day. None, for no end, if no day follows."""
+    return None if last_day == date.max else (last_day + timedelta(days=1)).isoformat()
 
 
 Instant = Annotated[datetime, BeforeValidator(to_instant)]

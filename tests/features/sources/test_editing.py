@@ -9,10 +9,13 @@ from hypothesis import strategies as st
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
+from crowdtrace.core.time import to_instant
 from crowdtrace.features.posts import HarvestOptions
+from crowdtrace.features.posts.pages.selection import Selection
 from crowdtrace.features.posts.stages import HARVEST
 from crowdtrace.features.sources.editing import merged_lines
-from crowdtrace.features.sources.source_form import FIELDS
+from crowdtrace.features.sources.inputs import for_model
+from crowdtrace.features.sources.source_form import FIELDS, INPUTS
 from crowdtrace.maintenance.erase_preview import out_of_reach
 from crowdtrace.platforms.accounts import named_by
 from crowdtrace.store.erasure_register import Person
@@ -311,3 +314,9 @@ def test_the_notes_beside_topics_do_not_become_topics(client, home):
     page = add_source(client, files={"topics_upload": ("list.csv", "#ferry;boats\n#bridge;cars\n")})
     assert "list.csv has several columns" in problems(page)["topics_upload"]
     assert files_of(home) == {}
+
+
+@pytest.mark.parametrize(("typed", "until"), [("2024-02-29", "2024-03-01"), ("9999-12-31", None)])
+def test_a_last_day_means_the_same_in_a_source_and_in_a_filter(typed, until):
+    saved = Source.model_validate(for_model(INPUTS.values(), {"name": "news", "until": typed}))
+    assert saved.until == Selection(last_day=typed).until == (until and to_instant(until))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, time
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -12,6 +12,8 @@ from pydantic.fields import FieldInfo
 
 from crowdtrace.core.options import choices, is_list
 from crowdtrace.core.setting_types import plain_type
+from crowdtrace.core.time import until_after
+from crowdtrace.web.toolkit.format import last_day
 
 Values = dict[str, str]
 # By the field's name. The empty name stands for the whole form.
@@ -62,7 +64,7 @@ def as_text(name: str, value: object) -> str:
     if isinstance(value, datetime):
         if value.time() != time() or value.date() == date.min:
             return value.isoformat()
-        return str(value.date() - timedelta(days=name == "until"))
+        return str(last_day(value) if name == "until" else value.date())
     return "" if value is None else str(value).removesuffix(".0" if isinstance(value, float) else "")
 
 
@@ -76,8 +78,8 @@ def for_model(inputs: Iterable[Input], values: Values) -> dict[str, Any]:
         elif text:
             given[each.name] = text.splitlines() if each.kind == "lines" else text
     # The model refuses what is no date, and takes a time of day as it is.
-    with suppress(KeyError, ValueError, OverflowError):
-        given["until"] = str(date.fromisoformat(given["until"]) + timedelta(days=1))
+    with suppress(KeyError, ValueError):
+        given["until"] = until_after(date.fromisoformat(given["until"]))
     return given
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from typing import Annotated, Any, Self, get_origin
 
 from fastapi import Depends, HTTPException, Request
@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
-from crowdtrace.core.time import to_instant
+from crowdtrace.core.time import to_instant, until_after
 
 # A publish waits for the pages that are being read, and new pages wait for both.
 _LONGEST_WAIT_SECONDS = 30
@@ -127,7 +127,7 @@ def _day_after(last_day: str, since: object, until: object) -> str | None:
         first = to_instant(since).date()
     if day < first:
         raise FieldError("last_day", "The last day is before the first.")
-    return None if day == date.max else (day + timedelta(days=1)).isoformat()
+    return until_after(day)
 
 
 @dataclass(frozen=True)
