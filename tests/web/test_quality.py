@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import pytest
 
 from crowdtrace.core.errors import CrowdtraceError
@@ -126,7 +129,19 @@ def test_a_new_audit_uses_the_new_threshold(client, home):
     configure(home, quality={"set_aside_share": "80%"})
     assert "It passed every blocking check" in text(client.post(address, headers=FROM_OUR_PAGES))
     assert query(home, "SELECT post_id FROM posts") == [("kept",)]
-    assert client.post(address, headers=FROM_OUR_PAGES).status_code == 400
+    audited = query(home, "SELECT DISTINCT audited_at FROM quality_results")
+    assert "It passed every blocking check" in text(client.post(address, headers=FROM_OUR_PAGES))
+    assert query(home, "SELECT DISTINCT audited_at FROM quality_results") == audited
+
+
+def test_both_requests_of_a_double_click_on_audit_again_lead_to_the_report(client, home):
+    batch = hold(home)
+    configure(home, quality={"set_aside_share": "80%"})
+    with ThreadPoolExecutor(2) as clicks:
+        pages = list(
+            clicks.map(partial(client.post, headers=FROM_OUR_PAGES), [f"quality/{batch.id}/audit"] * 2)
+        )
+    assert ["It passed every blocking check" in text(page) for page in pages] == [True, True]
 
 
 def test_the_watchs_published_batches_do_not_bury_the_rest(watched):

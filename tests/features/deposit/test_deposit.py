@@ -299,6 +299,8 @@ def test_the_page_warns_before_it_gives_the_file(client, tab, study, monkeypatch
     monkeypatch.setenv("CROWDTRACE_HOME", str(study.path))
     refused = client.get("deposit/download", params={"source": "zqsecond", "attribute": "party"})
     assert (refused.status_code, "No deposited account has" in text(refused)) == (400, True)
+    told = client.get("deposit/download", params={"attribute": "follows"})
+    assert "'follows' holds a name or an address, and was replaced by a pseudonym" in text(told)
     tab.goto("deposit")
     tab.get_by_label("Source").select_option("Zqsource")
     tab.get_by_role("checkbox", name="region").check()

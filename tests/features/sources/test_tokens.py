@@ -160,3 +160,12 @@ def test_a_variable_cannot_be_named_or_taken_to_another_server(client, home, own
     assert "Untick this" in problems(refused)["token_env"]
     submit(client, refused, token_env="").raise_for_status()
     assert tokens_seen(client, other) == set()
+
+
+def test_a_pasted_token_goes_when_the_last_source_clears_its_connection(client, airflow, own, connection):
+    add_source(client, "twin", **on(own), token_connection=connection).raise_for_status()
+    submit(client, open_form(client), token_connection="").raise_for_status()
+    submit(client, client.get("sources/edit?name=twin"), requests_per_day="7").raise_for_status()
+    assert airflow.connections == {connection: TOKEN}
+    submit(client, client.get("sources/edit?name=twin"), token_connection="").raise_for_status()
+    assert airflow.connections == {}

@@ -63,8 +63,7 @@ def save_edit(home: Home, edit: Edit, scheduler: Scheduler) -> Saved | None:
     if before:
         with home.changing_sources():
             lists.delete_if_unused(home, before.accounts_file)
-            if edit.token:
-                tokens.forget_token(home, before.token_connection, scheduler)
+            tokens.forget_token(home, before.token_connection, scheduler)
     return Saved(before, source)
 
 

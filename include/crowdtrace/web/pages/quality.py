@@ -312,11 +312,14 @@ def decide(
 
 @router.post("/{batch_id}/audit")
 def audit_again(request: Request, home: CurrentHome, batch_id: str) -> Response:
-    # Auditing any other would replace the report on which it was judged, or race with its run.
-    if (state := _find(home, batch_id).batch["state"]) != "held":
+    # Auditing any but a held batch would replace the report on which it was judged, or race with its run.
+    state, batch = _find(home, batch_id).batch["state"], Batch(home, batch_id)
+    if state == "held":
+        # The second request of a double click waits here, and then finds the batch decided.
+        with suppress(BatchHeldError), batch.working():
+            _show_failure(batch_id, runner.audit_and_publish(batch))
+    elif state != "published":
         raise InputError(f"Only a held batch can be audited again, and {batch_id} is {state}.")
-    with suppress(BatchHeldError):
-        _show_failure(batch_id, runner.audit_and_publish(Batch(home, batch_id)))
     return RedirectResponse(link(request, f"quality/{batch_id}", audited="yes"), 303)
 
 

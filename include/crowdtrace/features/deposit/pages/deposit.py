@@ -39,13 +39,15 @@ def download(request: Request, home: CurrentHome, asked: Annotated[Asked, Query(
     try:
         with reading(home) as con:
             choose_source(con, asked.source)
-            warnings = Attributes.read(con).only(asked.attribute).warnings()
+            Attributes.read(con).only(asked.attribute)
     except InputError as error:
         return _form(request, home, asked, 400, problem=str(error))
-    if warnings and not asked.despite_warnings:
-        return _form(request, home, asked, warnings=warnings)
     file = TemporaryFile(dir=home.folder("tmp"))  # noqa: SIM115
     written = write_deposit(home, DepositOptions(source=asked.source, attributes=asked.attribute), file)
+    # Only writing the file shows which values become pseudonyms.
+    if written.warnings and not asked.despite_warnings:
+        file.close()
+        return _form(request, home, asked, warnings=written.warnings)
     return file_attachment("deposit-simulated.zip" if written.simulated else "deposit.zip", file)
 
 
