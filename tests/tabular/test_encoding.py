@@ -36,7 +36,9 @@ def test_too_few_letters_to_tell_are_refused(text, encoding, right):
         choose(text.encode(encoding))
 
 
-@pytest.mark.parametrize("name", ["Gerhard Schröder", "José Mujica", "Enrique Peña Nieto", "Beto O’Rourke"])
+@pytest.mark.parametrize(
+    "name", ["Gerhard Schröder", "Café", "José Mujica", "Enrique Peña Nieto", "Beto O’Rourke"]
+)
 def test_one_name_can_be_enough(name):
     assert name.encode("cp1252").decode(choose(name.encode("cp1252"))[0]) == name
 

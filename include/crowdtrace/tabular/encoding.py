@@ -7,7 +7,7 @@ Other encodings seldom form valid UTF-8 by chance, so a file with much of that i
 import json
 import re
 from collections.abc import Callable, Iterator
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -79,8 +79,7 @@ def choose_encoding(file: Path, content: BinaryIO, remedy: str, report: Callable
         one, other = next(pair for pair in zip_longest(found[0].words, rival.words) if pair[0] != pair[1])
         raise InputError(
             f"{file} is not UTF-8, and has too few letters outside ASCII to tell its encoding: {encoding} "
-            "gives "
-            f"{one!r}, and {rival.encoding} {other!r}. {remedy}"
+            f"gives {one!r}, and {rival.encoding} {other!r}. {remedy}"
         )
     garbled = (
         f" It may garble {counted(utf8_runs, 'piece')} of UTF-8, as in {example!r}." if utf8_runs else ""
@@ -115,9 +114,17 @@ def _detect(sample: bytes) -> list[_Candidate]:
 
 def _rival(best: _Candidate, *others: _Candidate) -> _Candidate | None:
     """The best encoding that gives other words, if it is about as likely, or the first is implausible."""
-    rival = next((other for other in others if other.words != best.words), None)
-    is_close = rival and rival.score >= _CLOSE * best.score
-    return rival if is_close or any(map(_MIXED.search, best.words)) else None
+    rivals = [other for other in others if other.words != best.words]
+    if _is_plausible(best):
+        rivals = [rival for rival in rivals if _is_plausible(rival) and rival.score >= _CLOSE * best.score]
+    return next(iter(rivals), None)
+
+
+def _is_plausible(candidate: _Candidate) -> bool:
+    """No word mixes alphabets, or has an accented capital after a small letter, as "CafÈ" does."""
+    text = " ".join(candidate.words)
+    odd_capital = any(a.islower() and b.isupper() and not b.isascii() for a, b in pairwise(text))
+    return not (odd_capital or _MIXED.search(text))
 
 
 def _blocks_outside_ascii(content: BinaryIO) -> Iterator[bytes]:
