@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 class Evaluate(Stage[EvaluationOptions, "Night"]):
     name = "evaluate"
+    title = "Evaluation"
     options = EvaluationOptions
     dag_id = "nightly_evaluation"
     checks = checks.EVALUATE

@@ -62,6 +62,7 @@ class WebCrawlStage(EditionStage[WebCrawlOptions, CrawlJob]):
 
 class Rank(Stage[RankOptions, RankJob]):
     name = "rank"
+    title = "Ranking"
     options = RankOptions
     checks = checks.RANK
     plan_files = tables.RANK_PLAN

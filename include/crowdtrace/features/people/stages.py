@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 class Extract(Stage[ArchiveOptions, "Job"]):
     name = "extract"
+    title = "Extraction"
     options = ArchiveOptions
     dag_id = "archive_co_mentions"
     checks = checks.EXTRACT

@@ -249,7 +249,7 @@ def batches(
         "quality.html",
         listed=listed,
         filters=filters,
-        stages={name: stage.title or name.capitalize() for name, stage in all_stages().items()},
+        stages=_stage_titles(),
         days_shown=_DAYS_SHOWN,
         states_chart=states_chart(listed.per_day, first_day, today),
         trend_chart=trend_chart(listed.trend),
@@ -273,7 +273,7 @@ def report(
     panels = (read(request, home, found.batch) for read in offered("REPORT_PANELS"))
     template, values = next(filter(None, panels), Panel("report.html", {}))
     shown = {"report": found, "batch": found.batch, "platform": _platform(home, found)}
-    return render(request, template, audited=view.audited, **shown, **values)
+    return render(request, template, audited=view.audited, stages=_stage_titles(), **shown, **values)
 
 
 @router.get("/{batch_id}/validation.json")
@@ -321,6 +321,10 @@ def audit_again(request: Request, home: CurrentHome, batch_id: str) -> Response:
     elif state != "published":
         raise InputError(f"Only a held batch can be audited again, and {batch_id} is {state}.")
     return RedirectResponse(link(request, f"quality/{batch_id}", audited="yes"), 303)
+
+
+def _stage_titles() -> dict[str, str]:
+    return {name: stage.title or name.capitalize() for name, stage in all_stages().items()}
 
 
 def _show_failure(batch_id: str, outcome: runner.Outcome) -> None:

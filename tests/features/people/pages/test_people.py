@@ -188,7 +188,7 @@ def test_the_demos_archive_tells_its_story_and_gives_the_same_exports_when_read_
     overview = client.get("overview")
     assert rows(overview, "collections")[0][0] == "news Simulated"
     assert 'id="sources"' not in overview.text
-    assert "Extract of news" in part(client.get("quality?stage=extract"), "batches")
+    assert "Extraction of news" in part(client.get("quality?stage=extract"), "batches")
     [(batch_id,)] = query(home, "SELECT batch_id FROM batches")
     report = client.get(f"quality/{batch_id}")
     assert "Everyone in news" in text(follow(client, report, "See the collection’s people"))
