@@ -117,18 +117,15 @@ def test_only_what_looks_like_a_language_is_one(staged):
     assert "Left 2 cells out of `language`" in result.batch.seal.note
 
 
-@pytest.mark.parametrize(
-    ("field", "cells", "taken"),
-    [
-        ("language", ["bob", "alice", "carol"], [None] * 3),
-        ("platform", ["Gab", "Truth Social", "微博", "Ann Lee"], ["gab", "truth social", "微博", "unknown"]),
-        ("platform", [f"user{n}" for n in range(51)], ["unknown"] * 51),
-    ],
-)
-def test_names_in_a_column_that_shared_files_show_stay_among_the_attributes(staged, field, cells, taken):
-    result = staged(with_column(field, cells))
-    assert result.values(field) == taken
-    assert [json.loads(kept)[field] for kept in result.values("attributes")] == cells
+def test_a_column_of_names_gives_no_language(staged):
+    result = staged(with_column("language", names := ["bob", "alice", "carol"]))
+    assert result.values("language") == [None] * 3
+    assert [json.loads(kept)["language"] for kept in result.values("attributes")] == names
+
+
+def test_posts_of_two_platforms_may_share_an_id(staged):
+    result = staged(f"id,date,platform\n1,{ISO},Forum A\n1,{ISO},Forum B\n")
+    assert sorted(result.values("platform")) == ["forum a", "forum b"]
 
 
 def test_long_and_short_tweets_both_keep_their_text(staged):

@@ -23,7 +23,7 @@ from crowdtrace.features.imports.dates import (
     zones_given,
 )
 from crowdtrace.features.imports.job import Job
-from crowdtrace.features.imports.plain_cells import PLAIN_FIELDS, check_plain_cells
+from crowdtrace.features.imports.languages import check_languages
 from crowdtrace.features.imports.post_names import (
     COUNTS,
     LISTS,
@@ -77,7 +77,7 @@ class _Layout:
 
 def stage_posts(job: Job, file: Path) -> None:
     con, options = job.con, job.options
-    layout, taken = _check_plain_fields(job, _read(job, file))
+    layout, taken = _check_language(job, _read(job, file))
     table, columns, profile = layout.table, layout.columns, layout.profile
     refuse_mangled_ids(
         con, table, (columns[field] for field in ("post_id", "account_id") if field in columns)
@@ -141,16 +141,15 @@ def _read(job: Job, file: Path) -> _Layout:
     return _Layout(table, columns, profile, others, width)
 
 
-def _check_plain_fields(job: Job, layout: _Layout) -> tuple[_Layout, dict[str, str]]:
-    """The layout, and SQL for each field of which not all cells are taken."""
-    others, taken = set(layout.others), {}
-    for field in PLAIN_FIELDS:
-        if (column := layout.columns.get(field)) is not None:
-            is_kept = column < layout.width
-            if cells := check_plain_cells(job, layout.table, field, column, is_kept):
-                taken[field] = cells
-                others |= {column} if is_kept else set()
-    return replace(layout, others=sorted(others)), taken
+def _check_language(job: Job, layout: _Layout) -> tuple[_Layout, dict[str, str]]:
+    """The layout, and SQL for `language` if not all of its cells are taken."""
+    if (column := layout.columns.get("language")) is None:
+        return layout, {}
+    is_kept = column < layout.width
+    if not (cells := check_languages(job, layout.table, column, is_kept)):
+        return layout, {}
+    others = sorted({*layout.others, column}) if is_kept else layout.others
+    return replace(layout, others=others), {"language": cells}
 
 
 def _settle_columns(job: Job, table: TextTable, columns: dict[str, int]) -> dict[str, int]:
@@ -230,7 +229,7 @@ def _parsing(job: Job, layout: _Layout, taken: Mapping[str, str]) -> str:
     )
     padded = f"{cell['post_id']} ^@ ' ' OR ends_with({cell['post_id']}, ' ')"
     fields = {
-        "platform": f"coalesce(lower(optional_id_of({cell['platform']})), {platform})"
+        "platform": f"coalesce(lower(bare({cell['platform']})), {platform})"
         if "platform" in columns
         else platform,
         "post_id": f"optional_id_of({cell['post_id']})",
