@@ -48,8 +48,8 @@ class Topics:
             text = text.lower()
         elif _NEEDS_FOLDING.search(text) or not unicodedata.is_normalized("NFKC", text):
             text = fold(text)
-        else:
-            text = unicodedata.normalize("NFC", text.casefold())
+        elif (lower := text.casefold()) != text:
+            text = unicodedata.normalize("NFC", lower)
         # A phrase is looked for whole, as one of its words may be in every other post.
         if "  " in text or not text.isprintable():
             text = " ".join(text.split())

@@ -81,10 +81,18 @@ class _StreamedRecord(_Record):
     created_at: Any = None
 
 
+class _Feature(_Wire):
+    tag: str = ""
+
+
+class _Facet(_Wire):
+    features: list[_Feature] = []
+
+
 class _Words(_Wire):
-    text: str | None = None
-    tags: Any = None
-    facets: Raw = Raw(b"null")
+    text: str = ""
+    tags: list[str] | None = None
+    facets: list[_Facet] | None = None
 
 
 class _Outline(_Reference):
@@ -139,7 +147,7 @@ class _Lookup(_Wire):
 _ENTRY, _ENTRY_OUTLINE, _FEED = Decoder(_Entry), Decoder(_EntryOutline), Decoder(_Feed)
 _VIEW, _OUTLINE, _LOOKUP = Decoder(_View), Decoder(_Outline), Decoder(_Lookup)
 _ANY_ENTRY = Decoder(_AnyEntry)
-_RECORD, _WORDS, _ANYTHING = Decoder(_StreamedRecord), Decoder(_Words), Decoder()
+_RECORD, _WORDS = Decoder(_StreamedRecord), Decoder(_Words)
 
 
 def feed(
@@ -235,12 +243,12 @@ def shown_posts(body: str, read: LabelRead | None = None) -> LookupResult:
 
 
 def words_of(record: Raw) -> str:
-    """A record's text, with any hashtags that stand outside it, for a first look."""
+    """A record's text, with any hashtags that stand outside it, for a first look. An odd record raises."""
     words = _decode(_WORDS, record)
-    if words.tags is None and b"#tag" not in bytes(words.facets):
-        return words.text or ""
-    tags = facets.parts_of("", _ANYTHING.decode(words.facets), words.tags, None).tags
-    return " ".join([words.text or "", *tags])
+    if not (words.tags or words.facets):
+        return words.text
+    marked = [feature.tag for facet in words.facets or () for feature in facet.features]
+    return " ".join([words.text, *marked, *(words.tags or ())])
 
 
 def from_record(

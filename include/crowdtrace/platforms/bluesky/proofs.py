@@ -39,7 +39,7 @@ _BLOB_PREFIX = b"\x01\x55\x12\x20"
 _CID_BYTES = 36
 # A record may have 1 MB, and the tree above it adds little.
 _MOST_BYTES = 5 * 2**20
-_TID_DIGITS = "234567abcdefghijklmnopqrstuvwxyz"
+_TID_DIGITS = str.maketrans("234567abcdefghijklmnopqrstuvwxyz", "0123456789abcdefghijklmnopqrstuv")
 _TID = re.compile("[2-7a-j][2-7a-z]{12}")
 
 
@@ -138,7 +138,7 @@ def time_of(tid: str) -> datetime | None:
     """The time in a timestamp identifier. Revisions are such, and so are most records' keys."""
     if not _TID.fullmatch(tid):
         return None
-    number = sum(_TID_DIGITS.index(digit) << 5 * place for place, digit in enumerate(reversed(tid)))
+    number = int(tid.translate(_TID_DIGITS), 32)
     return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=number >> 10)
 
 

@@ -158,7 +158,8 @@ class Sifter:
         except MALFORMED:
             return MALFORMED_POST
         why_not = NOT_OURS
-        if self._topics and self.topic_span and not self.topic_span.has_had(frame.seq, time):
+        is_new = self.topic_span and not self.topic_span.has_had(frame.seq, time)
+        if self._topics and is_new and (not is_listed or self._may_be_of_a_topic(frame)):
             event.topics = self._topics.found_in(post.text or "", post.parts.tags if post.parts else ())
             if event.topics and not self._topics.takes_language(languages):
                 event.topics, why_not = (), OTHER_LANGUAGE
