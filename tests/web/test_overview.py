@@ -139,13 +139,16 @@ def test_an_open_gap_counts_for_the_last_week_only(client, home):
     assert rows(client.get("overview"), "watch")[0][2:5] == ["Never", "1 account", "168 h"]
 
 
-def test_images_are_no_part_of_the_budget(client, home):
+def test_images_and_streams_are_no_part_of_the_budget(client, home):
     configure(home, sources=[{"name": "one", "requests_per_day": 10, "watch": True}])
     with Ledger(home) as ledger:
-        for name in ("one", "one (images)", "one (images)"):
+        for name in ("one", "one (images)", "one (images)", "one (stream)"):
             ledger.charge(name, utc_now().date(), name, "run")
     page = client.get("overview")
-    assert "Requests today (UTC) 1 9 left of 10 budgeted; 2 image downloads besides" in text(page)
+    assert (
+        "Requests today (UTC) 1 9 left of 10 budgeted; 2 image downloads, 1 stream request besides"
+        in text(page)
+    )
     assert list(charts(page)[0]) == ["one"]
     assert rows(page, "watch") == [["one", "No account has been polled for this source yet."]]
 

@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
+from crowdtrace.core.text import counted
 from crowdtrace.core.time import utc_now
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.posts.freshness import harvest_age, last_harvest
@@ -173,7 +174,13 @@ def _curves(con: Connection) -> list[Row]:
 
 _DAYS_SHOWN = 14
 # The ledger's name for a source's image downloads, which are no part of its budget.
-_IMAGES = " (images)"
+# The ends of the ledger's names for requests that no budget covers.
+_BESIDES = {
+    "(images)": "image download",
+    "(proofs)": "proof download",
+    "(stream)": "stream request",
+    "(evidence files)": "evidence request",
+}
 
 
 class _PageNumbers(Parameters):
@@ -189,8 +196,11 @@ def read_overview(request: Request, home: Home) -> Row:
     first_day = today - timedelta(days=_DAYS_SHOWN - 1)
     with Ledger(home) as ledger:
         every_request = ledger.spent_by_day(first_day)
-    spending = [entry for entry in every_request if not entry[1].endswith(_IMAGES)]
-    images_today = sum(count for day, name, count in every_request if day == today and name.endswith(_IMAGES))
+    spending = [entry for entry in every_request if not entry[1].endswith(tuple(_BESIDES))]
+    besides = {
+        kind: sum(count for day, name, count in every_request if day == today and name.endswith(end))
+        for end, kind in _BESIDES.items()
+    }
     spent_today = {name: requests for day, name, requests in spending if day == today}
     with reading(home) as con:
         summary = read_summary(con, numbers.accounts_page, _only_watched(home))
@@ -205,7 +215,7 @@ def read_overview(request: Request, home: Home) -> Row:
         "simulated": [source.name for source in sources if source.simulated],
         "capped": list(by_budget.values()),
         "spent_today": sum(spent_today.values()),
-        "images_today": images_today,
+        "besides": ", ".join(counted(count, kind) for kind, count in besides.items() if count),
         "problems": page_of(_current_problems(home, summary["troubled_accounts"]), numbers.problems_page, 10),
         "lists": page_of(lists, numbers.lists_page, 10),
         "days_shown": _DAYS_SHOWN,
