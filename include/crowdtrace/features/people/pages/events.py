@@ -8,11 +8,11 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import Field, PositiveInt
 
 from crowdtrace.features.people.graph.bursts import find_bursts
-from crowdtrace.features.people.graph.evidence import gather_evidence, read_sentences
 from crowdtrace.features.people.graph.query import GraphQuery
-from crowdtrace.features.people.pages.view import SENTENCES_SHOWN, View, address, corpus_in, fitted
+from crowdtrace.features.people.pages.sentences import read_panel
+from crowdtrace.features.people.pages.view import View, address, corpus_in, fitted
 from crowdtrace.web.toolkit.context import CurrentHome
-from crowdtrace.web.toolkit.paging import Paged, page_of
+from crowdtrace.web.toolkit.paging import page_of
 from crowdtrace.web.toolkit.render import render
 
 router = APIRouter()
@@ -55,16 +55,5 @@ def event(request: Request, home: CurrentHome, view: Annotated[EventView, Query(
     within = GraphQuery(since=view.first, until=view.last + timedelta(1), whole_sentence=view.whole_sentence)
     with corpus_in(home, view) as corpus:
         persons = list(dict.fromkeys(corpus.lists.person_for(name) or name for name in view.who))
-        evidence = gather_evidence(corpus, within, persons)
-        sentences = Paged(evidence.sentences, view.page, SENTENCES_SHOWN)
-        sentences.rows = read_sentences(corpus, within, sentences.offset, sentences.size)
-    return render(
-        request,
-        "people_edge.html",
-        persons=persons,
-        within=within,
-        address=partial(address, request, view),
-        corpus=corpus,
-        evidence=evidence,
-        sentences=sentences,
-    )
+        panel = read_panel(corpus, within, persons, view.page)
+    return render(request, "people_edge.html", address=partial(address, request, view), **panel)

@@ -22,18 +22,18 @@ from crowdtrace.features.people.graph.entries import (
     read_entries,
     read_profile,
 )
-from crowdtrace.features.people.graph.evidence import gather_evidence, read_sentences
 from crowdtrace.features.people.graph.mending import list_problems, lists_without_collection
 from crowdtrace.features.people.graph.weights import PAIR, PersonGraph, Weights, build_graph
 from crowdtrace.features.people.languages import read_languages
 from crowdtrace.features.people.pages import events, mends
-from crowdtrace.features.people.pages.view import SENTENCES_SHOWN, View, address, corpus_in, corpus_of, fitted
+from crowdtrace.features.people.pages.sentences import read_panel
+from crowdtrace.features.people.pages.view import View, address, corpus_in, corpus_of, fitted
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, records
 from crowdtrace.web.toolkit.charts import COUNT_AXIS, MOST_SERIES, Chart, chart, label, trace
 from crowdtrace.web.toolkit.context import CurrentHome
 from crowdtrace.web.toolkit.downloads import AskedDownload
-from crowdtrace.web.toolkit.paging import SUCCEEDED, Paged, Row, last_attempt
+from crowdtrace.web.toolkit.paging import SUCCEEDED, Row, last_attempt
 from crowdtrace.web.toolkit.render import Panel, render
 
 
@@ -232,19 +232,8 @@ def edge(request: Request, home: CurrentHome, view: Annotated[EdgeView, Query()]
         within = view.within_window()
         # A link may be older than a merge.
         persons = [corpus.lists.person_for(name) or name for name in view.edge]
-        evidence = gather_evidence(corpus, within, persons)
-        sentences = Paged(evidence.sentences, view.page, SENTENCES_SHOWN)
-        sentences.rows = read_sentences(corpus, within, sentences.offset, sentences.size)
-    return render(
-        request,
-        "people_edge.html",
-        persons=persons,
-        within=within,
-        address=partial(address, request, view),
-        corpus=corpus,
-        evidence=evidence,
-        sentences=sentences,
-    )
+        panel = read_panel(corpus, within, persons, view.page)
+    return render(request, "people_edge.html", address=partial(address, request, view), **panel)
 
 
 @router.get("/collection")
