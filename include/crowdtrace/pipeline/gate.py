@@ -31,7 +31,7 @@ def run_checks(batch: Batch, checks: Sequence[Check]) -> Audit:
     check_thresholds(batch.home)
     checks = [check for check in checks if all(batch.plan_file(name).exists() for name in check.needs)]
     with batch.connect(only=_tables_in_sql(checks)) as con:
-        if batch.seal and sum(batch.seal.row_counts.values()) > SLICE_ROWS:
+        if _is_large(batch):
             # To keep their order, DuckDB would stream the rows on one core.
             con.execute("SET preserve_insertion_order = false")
         con.execute("SET VARIABLE collect_failed = ?", [bool(batch.seal and batch.seal.failure)])
@@ -43,6 +43,10 @@ def run_checks(batch: Batch, checks: Sequence[Check]) -> Audit:
             con, batch, {result.check_name: rows for result, rows in on_rows if not result.passed}
         )
     return Audit(audited_at=utc_now(), results=[*(result for result, _ in on_rows), *judge(measured)])
+
+
+def _is_large(batch: Batch) -> bool:
+    return batch.seal is not None and sum(batch.seal.row_counts.values()) > SLICE_ROWS
 
 
 def _tables_in_sql(checks: Sequence[Check]) -> set[str]:
@@ -108,7 +112,7 @@ def _rows_for(con: Connection, batch: Batch, expected: Expect) -> str | None:
         return None
     if expected.table == COLUMNS:
         parts = [_column_types(batch, table) for table in tables]
-    elif expected.type.endswith("unique") and sum(counts.values()) > SLICE_ROWS:
+    elif expected.type.endswith("unique") and _is_large(batch):
         parts = [_ids(batch, table, only_colliding=True) for table in tables]
         return f"({' UNION ALL '.join(parts)} ORDER BY id)"
     else:
