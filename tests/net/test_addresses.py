@@ -3,7 +3,7 @@
 import pytest
 
 from crowdtrace.net import client
-from crowdtrace.net.client import is_public
+from crowdtrace.net.addresses import is_public
 from crowdtrace.net.errors import FetchError
 from tests.net.scripted import reply
 

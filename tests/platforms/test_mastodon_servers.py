@@ -117,7 +117,7 @@ def test_a_private_host_that_webfinger_names_is_not_asked(home, stage, site):
 
 
 def test_only_a_domain_and_a_server_that_agree_give_an_id(home, stage, site, monkeypatch):
-    monkeypatch.setattr("crowdtrace.net.client.is_public", lambda address: address == "127.0.0.1")
+    monkeypatch.setattr("crowdtrace.net.addresses.is_public", lambda address: address == "127.0.0.1")
     ana = stage.account()
 
     def id_of(account):

@@ -4,7 +4,6 @@ import asyncio
 import json
 import logging
 import random
-import socket
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
@@ -12,7 +11,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 from weakref import WeakValueDictionary
@@ -22,11 +20,11 @@ import httpx
 from crowdtrace.core.text import without_half_characters
 from crowdtrace.core.time import Clock
 from crowdtrace.core.version import VERSION
+from crowdtrace.net.addresses import public_address
 from crowdtrace.net.credential import Credential
 from crowdtrace.net.errors import (
     FetchError,
     HostTroubleError,
-    PrivateAddressError,
     QuotaError,
     StatusError,
     TokenError,
@@ -56,8 +54,6 @@ _PACE_MARGIN = 1.05
 _LONGEST_PAUSE_SECONDS = 86400
 _MOST_POOLS = 160
 _LONGEST_BACKOFF_SECONDS = 60
-
-_NAT64 = ip_network("64:ff9b::/96")
 
 
 class Meter(Protocol):
@@ -381,28 +377,3 @@ async def _check_redirect(response: httpx.Response) -> None:
 
 def _host(url: httpx.URL) -> str:
     return url.netloc.decode()
-
-
-def is_public(text: str) -> bool:
-    address = ip_address(text)
-    if isinstance(address, IPv6Address):
-        if address.is_site_local:
-            return False
-        translated = IPv4Address(address.packed[-4:]) if address in _NAT64 else None
-        address = address.ipv4_mapped or address.sixtofour or translated or address
-    return address.is_global and not address.is_multicast and not address.is_reserved
-
-
-async def public_address(host: str) -> str:
-    """Resolve a host that fetched content named, and refuse one in the user's own network.
-
-    Connect to the address returned: a second look-up could give another answer.
-    """
-    try:
-        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError) as error:
-        raise TransientError(f"{host} cannot be resolved ({error})") from error
-    addresses = [str(entry[4][0]) for entry in found]
-    if not all(map(is_public, addresses)):
-        raise PrivateAddressError(f"{host} is a private address; set allow_private_addresses to follow it")
-    return addresses[0]

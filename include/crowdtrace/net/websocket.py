@@ -17,7 +17,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketExce
 from websockets.frames import CloseCode
 from websockets.typing import Subprotocol
 
-from crowdtrace.net.client import HttpClient, Reply, public_address
+from crowdtrace.net.addresses import public_address
+from crowdtrace.net.client import HttpClient, Reply
 from crowdtrace.net.errors import FetchError, TooLargeError, TransientError
 
 MOST_FRAME_BYTES = 6 * 2**20
