@@ -11,7 +11,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.core.time import utc_now
 from crowdtrace.features.posts import CrawlOptions, HarvestOptions, harvest_or_crawl
 from crowdtrace.pipeline import runner
-from crowdtrace.pipeline.batch import Audit, CheckResult
+from crowdtrace.pipeline.results import Audit, CheckResult
 from crowdtrace.sandbox.server import Sandbox
 from crowdtrace.sandbox.world import World
 from tests.support import configure, post_row, query, record, stage

@@ -10,8 +10,8 @@ from crowdtrace.core.features import offered
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import Source
 from crowdtrace.core.time import utc_now
-from crowdtrace.pipeline.batch import CheckResult
 from crowdtrace.pipeline.check import describe
+from crowdtrace.pipeline.results import CheckResult
 from crowdtrace.platforms.accounts import named_by
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, scalar

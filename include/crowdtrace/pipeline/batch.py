@@ -11,7 +11,6 @@ for_home/        files that a worker made for the home, such as images, until th
 A batch with a damaged file is moved to the home's `damaged` folder by whichever step finds that out.
 """
 
-import json
 import re
 import secrets
 import shutil
@@ -20,27 +19,24 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from filelock import Timeout
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ValidationError
+from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from crowdtrace.core.damaged import DAMAGED, set_aside
 from crowdtrace.core.deployment import Mirror
 from crowdtrace.core.errors import DamagedBatchError, InputError
 from crowdtrace.core.files import flush, make_folder, replace_durably, write_atomically
 from crowdtrace.core.home import Home
-from crowdtrace.core.settings import Severity
 from crowdtrace.core.time import utc_now
 from crowdtrace.core.version import code_version
 from crowdtrace.pipeline.integrity import checksums_in, find_damaged_file
+from crowdtrace.pipeline.results import Audit
 from crowdtrace.pipeline.tables import staged_tables
 from crowdtrace.store.ledger import Ledger
 from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, Parameters, literal, read_parquet, scalar, scratch
-
-Bound = Literal["at most", "at least"]
-Unit = Literal["rows", "share", "hours"]
 
 _FOR_HOME = "for_home"
 _MANIFEST, _SEAL, _AUDIT = "manifest.json", "sealed.json", "audit.json"
@@ -74,32 +70,6 @@ class Seal(BaseModel):
     failure: str | None = None
     # Of the rows' files, by name.
     checksums: dict[str, int] = {}
-
-
-def _from_json(value: object) -> object:
-    return json.loads(value) if isinstance(value, str) else value
-
-
-class CheckResult(BaseModel):
-    check_name: str
-    severity: Severity
-    passed: bool
-    observed: float
-    bound: Bound
-    threshold: float
-    unit: Unit
-    description: str
-    # For a check on rows, each expectation's result. The store keeps them as JSON.
-    expectations: Annotated[list[dict[str, Any]] | None, BeforeValidator(_from_json)] = None
-
-
-class Audit(BaseModel):
-    audited_at: AwareDatetime
-    results: list[CheckResult]
-
-    @property
-    def blockers(self) -> list[CheckResult]:
-        return [result for result in self.results if not result.passed and result.severity == "blocking"]
 
 
 Report = TypeVar("Report", bound=BaseModel)

@@ -6,7 +6,7 @@ from typing import Any
 
 from crowdtrace.core.home import Home
 from crowdtrace.core.settings import CheckSetting, Severity
-from crowdtrace.pipeline.batch import Bound, CheckResult, Unit
+from crowdtrace.pipeline.results import Bound, CheckResult, Unit
 
 # For `Expect.table`: the rows of all the batch's tables, each with its `table_name`, `id` and `observed_at`.
 EVERY_TABLE = "every table"

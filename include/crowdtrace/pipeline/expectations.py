@@ -18,8 +18,8 @@ from great_expectations.expectations.expectation_configuration import Expectatio
 from great_expectations.validator.validator import Validator
 
 from crowdtrace.core.errors import CrowdtraceError
-from crowdtrace.pipeline.batch import CheckResult
 from crowdtrace.pipeline.check import Expect, measurement_expectation
+from crowdtrace.pipeline.results import CheckResult
 from crowdtrace.store.sql import Connection
 
 # It would put 200 lines of its own above ours in a task's log.

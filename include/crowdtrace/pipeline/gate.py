@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from crowdtrace.core.settings import CheckSetting
 from crowdtrace.core.time import utc_now
-from crowdtrace.pipeline.batch import Audit, Batch, CheckResult
+from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.check import COLUMNS, EVERY_TABLE, Check, Expect
 from crowdtrace.pipeline.checks import check_thresholds
 from crowdtrace.pipeline.expectations import (
@@ -20,6 +20,7 @@ from crowdtrace.pipeline.expectations import (
     slices,
     validate,
 )
+from crowdtrace.pipeline.results import Audit, CheckResult
 from crowdtrace.pipeline.user_suites import run_suites
 from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, identifier, literal, scalar

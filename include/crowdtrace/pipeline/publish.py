@@ -8,8 +8,9 @@ from typing import Literal
 
 from crowdtrace.core.errors import CrowdtraceError
 from crowdtrace.core.time import utc_now
-from crowdtrace.pipeline.batch import Audit, Batch, Seal
+from crowdtrace.pipeline.batch import Batch, Seal
 from crowdtrace.pipeline.erased import remove_erased, remove_images
+from crowdtrace.pipeline.results import Audit
 from crowdtrace.pipeline.stage import AnyStage
 from crowdtrace.pipeline.tables import REPORT_TABLES
 from crowdtrace.store.connection import reading, writing

@@ -18,12 +18,13 @@ from crowdtrace.core.errors import BatchHeldError, CrowdtraceError, InputError
 from crowdtrace.core.home import Home
 from crowdtrace.core.terminal import show_progress
 from crowdtrace.core.time import Clock
-from crowdtrace.pipeline.batch import Audit, Batch
+from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.check import describe
 from crowdtrace.pipeline.checks import all_checks, check_thresholds
 from crowdtrace.pipeline.preload import import_great_expectations
 from crowdtrace.pipeline.publish import Decision, State, record, stored_decision
 from crowdtrace.pipeline.recovery import abandoned_batches, command_run, is_command, taking_over
+from crowdtrace.pipeline.results import Audit
 from crowdtrace.pipeline.stage import AnyStage, Options, Pace, Plan, Run, noting_failure, stage_named
 
 log = logging.getLogger(__name__)

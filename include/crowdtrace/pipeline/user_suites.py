@@ -11,9 +11,10 @@ from great_expectations.expectations import expectation as kinds
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from crowdtrace.core.errors import InputError
-from crowdtrace.pipeline.batch import Batch, CheckResult
+from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.check import Expect
 from crowdtrace.pipeline.expectations import ExpectationError, Finding, RowPlace, slices, validate
+from crowdtrace.pipeline.results import CheckResult
 from crowdtrace.pipeline.tables import staged_tables
 from crowdtrace.store.schema import staged_columns
 from crowdtrace.store.sql import Connection, identifier, literal, scalar

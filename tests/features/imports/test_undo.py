@@ -10,7 +10,7 @@ from crowdtrace.core.home import Home
 from crowdtrace.features.imports.options import ImportOptions
 from crowdtrace.features.imports.stages import IMPORT
 from crowdtrace.features.imports.undo import undo
-from crowdtrace.pipeline.batch import Audit
+from crowdtrace.pipeline.results import Audit
 from crowdtrace.search.search import search
 from crowdtrace.store.connection import reading, writing
 from tests.features.imports.importing import run_import

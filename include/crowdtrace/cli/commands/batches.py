@@ -8,9 +8,10 @@ from crowdtrace.cli.toolkit import current_home, echo_lines, format_option, prin
 from crowdtrace.core.errors import InputError
 from crowdtrace.core.terminal import printable
 from crowdtrace.pipeline import runner
-from crowdtrace.pipeline.batch import Batch, CheckResult
+from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.check import describe
 from crowdtrace.pipeline.checks import read_problems
+from crowdtrace.pipeline.results import CheckResult
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import records
 

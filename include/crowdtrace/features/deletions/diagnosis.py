@@ -13,7 +13,7 @@ from crowdtrace.maintenance.freshness import NAMED_ACCOUNTS, age_check, due_sinc
 from crowdtrace.maintenance.settings import MaintenanceSettings
 from crowdtrace.net.errors import FetchError
 from crowdtrace.net.websocket import StreamClient
-from crowdtrace.pipeline.batch import CheckResult
+from crowdtrace.pipeline.results import CheckResult
 from crowdtrace.platforms.lookup import NoControlError
 from crowdtrace.platforms.protocol import Connector
 from crowdtrace.platforms.registry import LOOKUPS

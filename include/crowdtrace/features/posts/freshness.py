@@ -8,8 +8,8 @@ from crowdtrace.core.settings import Source
 from crowdtrace.core.text import to_the_minute
 from crowdtrace.maintenance.freshness import NAMED_ACCOUNTS, age_check, due_since
 from crowdtrace.maintenance.settings import MaintenanceSettings
-from crowdtrace.pipeline.batch import CheckResult
 from crowdtrace.pipeline.checks import EMPTY_BATCHES
+from crowdtrace.pipeline.results import CheckResult
 from crowdtrace.store.sql import Connection, scalar
 
 

@@ -21,9 +21,10 @@ from crowdtrace.core.time import utc_now
 from crowdtrace.exports.tables import ExportQuery
 from crowdtrace.features.posts import PlatformStage
 from crowdtrace.pipeline import runner
-from crowdtrace.pipeline.batch import Batch, CheckResult
+from crowdtrace.pipeline.batch import Batch
 from crowdtrace.pipeline.check import validation_json
 from crowdtrace.pipeline.checks import EMPTY_BATCHES
+from crowdtrace.pipeline.results import CheckResult
 from crowdtrace.pipeline.stage import all_stages, stage_named
 from crowdtrace.store.connection import reading
 from crowdtrace.store.sql import Connection, first_column, records, scalar
